@@ -1,0 +1,100 @@
+package binpack
+
+import (
+	"log/slog"
+
+	"github.com/nodepack/nodepack/constraints"
+)
+
+// An Objective is what to minimise once pods, weights and preferences are served.
+type Objective string
+
+const (
+	// ObjectiveCost, the default, is the lowest price, then the fewest nodes.
+	ObjectiveCost Objective = "cost"
+	// ObjectiveNodes is the fewest nodes, then the lowest price.
+	ObjectiveNodes Objective = "nodes"
+)
+
+// An Effort is how much work goes into the search. It is counted in steps, so the plan
+// does not depend on the machine. More effort never gives a worse plan.
+type Effort string
+
+const (
+	// EffortFast returns the first good plan.
+	EffortFast Effort = "fast"
+	// EffortDefault suits an autoscaler's loop.
+	EffortDefault Effort = "default"
+	// EffortThorough suits a person who can wait ten seconds.
+	EffortThorough Effort = "thorough"
+)
+
+// Preferences is the policy for pods' soft rules.
+type Preferences string
+
+const (
+	// PreferencesBalanced, the default, is [PreferencesStrict] except for soft spread and anti-affinity over hostnames:
+	// there it is enough that no node holds more than a third, rounded up, of the pods that the rule selects.
+	PreferencesBalanced Preferences = "balanced"
+	// PreferencesStrict keeps each preference unless a pod would stay pending.
+	PreferencesStrict Preferences = "strict"
+	// PreferencesIgnore keeps none.
+	PreferencesIgnore Preferences = "ignore"
+)
+
+const defaultMaxOptions = 20
+
+// An Option configures a [Packer].
+type Option func(*config)
+
+type config struct {
+	pools                  []constraints.Pool
+	limits                 []constraints.Limit
+	handler                slog.Handler
+	objective              Objective
+	effort                 Effort
+	preferences            Preferences
+	minOptions, maxOptions int
+}
+
+// WithPools adds pools. Without any there is one, "default", that allows the whole catalog.
+func WithPools(pools ...constraints.Pool) Option {
+	return func(c *config) { c.pools = append(c.pools, pools...) }
+}
+
+// WithLimits adds limits that reach across pools.
+func WithLimits(limits ...constraints.Limit) Option {
+	return func(c *config) { c.limits = append(c.limits, limits...) }
+}
+
+// WithLogHandler sends records to handler. Without it the Packer is silent.
+func WithLogHandler(handler slog.Handler) Option {
+	return func(c *config) { c.handler = handler }
+}
+
+// WithObjective sets what to minimise.
+func WithObjective(objective Objective) Option {
+	return func(c *config) { c.objective = objective }
+}
+
+// WithEffort sets how hard to search.
+func WithEffort(effort Effort) Option {
+	return func(c *config) { c.effort = effort }
+}
+
+// WithPreferences sets the policy for soft rules.
+func WithPreferences(policy Preferences) Option {
+	return func(c *config) { c.preferences = policy }
+}
+
+// WithMinOptions makes each packing list at least n instance types, which leaves a spot launch room to manoeuvre.
+// Nodes are kept small enough for that, and a pod that fewer types can hold is left out.
+func WithMinOptions(n int) Option {
+	return func(c *config) { c.minOptions = n }
+}
+
+// WithMaxOptions cuts each packing's options to n, 20 by default.
+// The list is longer only where [WithMinOptions] or a pool's minValues needs it.
+func WithMaxOptions(n int) Option {
+	return func(c *config) { c.maxOptions = n }
+}

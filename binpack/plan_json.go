@@ -1,0 +1,50 @@
+package binpack
+
+import (
+	"encoding/json"
+	"fmt"
+)
+
+// packingJSON is a packing in the plan file, which spells out the counts for its readers.
+type packingJSON struct {
+	NodeSpec
+	Price               float64   `json:"price"`
+	InstanceTypeOptions []string  `json:"instanceTypeOptions"`
+	OptionPrices        []float64 `json:"optionPrices"`
+	NodeCount           int       `json:"nodeCount"`
+	PodCount            int       `json:"podCount"`
+	Resources           Resources `json:"resources"`
+	Nodes               []Node    `json:"nodes"`
+}
+
+// MarshalJSON writes the packing as the plan file has it.
+func (p Packing) MarshalJSON() ([]byte, error) {
+	prices := make([]float64, len(p.Options))
+	for i, option := range p.Options {
+		prices[i] = option.Price
+	}
+	return json.Marshal(packingJSON{
+		NodeSpec: p.NodeSpec, Price: p.Price, InstanceTypeOptions: p.optionNames(), OptionPrices: prices,
+		NodeCount: p.NodeCount(), PodCount: p.PodCount(), Resources: p.Resources, Nodes: p.Nodes,
+	})
+}
+
+// UnmarshalJSON reads a packing from a plan file, and refuses one whose counts contradict its nodes.
+func (p *Packing) UnmarshalJSON(data []byte) error {
+	var file packingJSON
+	if err := json.Unmarshal(data, &file); err != nil {
+		return err
+	}
+	*p = Packing{NodeSpec: file.NodeSpec, Price: file.Price, Resources: file.Resources, Nodes: file.Nodes}
+	if file.NodeCount != p.NodeCount() || file.PodCount != p.PodCount() {
+		return fmt.Errorf("packing of %q: nodeCount %d and podCount %d, but it lists %d nodes and %d pods",
+			p.InstanceType, file.NodeCount, file.PodCount, p.NodeCount(), p.PodCount())
+	}
+	for i, name := range file.InstanceTypeOptions {
+		p.Options = append(p.Options, InstanceTypeOption{InstanceType: name})
+		if i < len(file.OptionPrices) {
+			p.Options[i].Price = file.OptionPrices[i]
+		}
+	}
+	return nil
+}

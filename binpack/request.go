@@ -1,0 +1,64 @@
+package binpack
+
+import (
+	"log/slog"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+)
+
+// A Request is the state of a cluster, as listers return it. Nothing in it is changed, and its order does not matter.
+type Request struct {
+	// Pods holds pending and bound pods alike. Those with no spec.nodeName are placed. Finished pods,
+	// pending pods that are being deleted, and pods bound to a node that is not in the request are passed over.
+	// A pod is named "namespace/name" in a plan; an empty namespace means "default".
+	Pods []*corev1.Pod
+	// DaemonSets are charged to each node that they would run on, unless their pod is there already.
+	DaemonSets []*appsv1.DaemonSet
+	// Nodes are filled before anything is bought.
+	Nodes []*corev1.Node
+	// Launching lists nodes that were asked for and are not ready yet. They count as capacity and against limits.
+	Launching []Launch
+	// Unavailable lists offerings to leave out of this call, such as those that just failed to launch.
+	Unavailable []OfferingKey
+
+	// Namespaces give the labels that namespace selectors read.
+	Namespaces []*corev1.Namespace
+	// Claims, Volumes and StorageClasses tie pods to their disks. A pod whose claim is missing is left out.
+	Claims         []*corev1.PersistentVolumeClaim
+	Volumes        []*corev1.PersistentVolume
+	StorageClasses []*storagev1.StorageClass
+	// CSINodes give the attach limits of Nodes.
+	CSINodes []*storagev1.CSINode
+
+	// LogAttrs are added to every record of this call, such as a round's id.
+	LogAttrs []slog.Attr
+}
+
+// An OfferingKey names an offering. In [Request.Unavailable], an empty field matches anything.
+type OfferingKey struct {
+	InstanceType string `json:"instanceType"`
+	Zone         string `json:"zone"`
+	CapacityType string `json:"capacityType"`
+}
+
+// A NodeSpec says what to launch.
+type NodeSpec struct {
+	Pool string `json:"pool"`
+	OfferingKey
+	// Labels are those that the launcher must add to the node: the values chosen where the pool
+	// defines a label through its requirements, and old label names that pods rely on.
+	Labels map[string]string `json:"labels,omitempty"`
+}
+
+// A Launch is a node on its way.
+type Launch struct {
+	// Name is the name that the node has or will have. Once a Node of this name is in the request too,
+	// the two count once: its startup and not-ready taints are overlooked, and the catalog
+	// stands in for resources that it does not report yet.
+	Name string
+	NodeSpec
+	// Pods are those that the node was bought for. They keep their place while they are pending and still fit.
+	Pods []string
+}

@@ -1,0 +1,64 @@
+package constraints
+
+import (
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Labels that a new node gets beside Kubernetes' own. They are Karpenter's, so that its NodePools work unchanged.
+const (
+	LabelPool         = "karpenter.sh/nodepool"
+	LabelCapacityType = "karpenter.sh/capacity-type"
+)
+
+// ResourceNodes caps the number of nodes in [Pool.Limits] and [Limit.Resources].
+const ResourceNodes corev1.ResourceName = "nodes"
+
+// A Pool says which nodes may be launched and how they are set up. Only Name is required.
+type Pool struct {
+	Name string
+	// Weight ranks pools. A new node comes from the heaviest pool, within its limits,
+	// that can take one of the node's pods, whatever the price.
+	Weight int32
+	// Requirements narrow the offerings. One on a key that the catalog does not have
+	// defines a label of the pool's own, whose value is chosen for each node.
+	Requirements []Requirement
+	// Labels go on every new node.
+	Labels map[string]string
+	// Defaults is a node selector for new nodes of this pool, applied to each pod
+	// whose own node selector and required affinity do not mention the key.
+	Defaults map[string]string
+	// Taints go on every new node, and pods must tolerate them.
+	Taints []corev1.Taint
+	// StartupTaints are removed by an agent once the node is up, so pods need not tolerate them.
+	StartupTaints []corev1.Taint
+	// Limits cap the summed capacity of the pool's running, launching and new nodes.
+	Limits corev1.ResourceList
+	// MaxPods and PodsPerCore are the kubelet's settings. Above 0, MaxPods replaces
+	// a type's pod capacity and PodsPerCore can lower it.
+	MaxPods, PodsPerCore int32
+	// MinNodes is the size below which consolidation does not shrink the pool.
+	MinNodes int32
+	// Members picks the pool's nodes among those that have no [LabelPool].
+	// Where it is empty, it picks none.
+	Members []Requirement
+}
+
+// A Limit caps the summed capacity of the nodes that it selects, across pools: a project's quota or a zone's cap.
+type Limit struct {
+	Name string
+	// Selector picks running, launching and new nodes by their labels. Where it is empty, it picks all.
+	Selector  []Requirement
+	Resources corev1.ResourceList
+}
+
+// DefaultAWSPool returns the pool that suits the built-in catalog: no burstable types,
+// and amd64 unless a pod asks for another architecture.
+func DefaultAWSPool() Pool {
+	return Pool{
+		Name:     "default",
+		Defaults: map[string]string{corev1.LabelArchStable: "amd64"},
+		Requirements: []Requirement{{
+			Key: "karpenter.k8s.aws/instance-category", Operator: corev1.NodeSelectorOpNotIn, Values: []string{"t"},
+		}},
+	}
+}
