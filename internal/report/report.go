@@ -1,0 +1,51 @@
+// Package report presents plans: as a plan file, a table, a web page, or the difference between two.
+//
+// Its writers buffer their output. They use colour only if the writer is itself a terminal and NO_COLOR is not set.
+package report
+
+import (
+	"errors"
+	"io"
+
+	"github.com/nodepack/nodepack/binpack"
+)
+
+// A Report is a plan with what is needed to account for it.
+type Report struct {
+	Plan *binpack.Plan
+	// Request is the one that Plan was made for.
+	Request binpack.Request
+	// Workloads gives the owner of each pod, by "namespace/name". A pod that is not listed is a workload of its own.
+	Workloads map[string]Workload
+	// Today is set if Plan packs a running cluster anew.
+	Today *Today
+}
+
+// A Workload is what people manage pods by: a Deployment, a Job, or a bare Pod.
+type Workload struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+}
+
+// Today is what a cluster costs as it runs.
+type Today struct {
+	// Cost is the hourly price of the nodes that have one.
+	Cost float64 `json:"cost"`
+	// Nodes counts all nodes, priced or not.
+	Nodes int `json:"nodes"`
+	// Unpriced names the nodes that the catalog has no price for.
+	Unpriced []string `json:"unpriced,omitempty"`
+}
+
+// WriteTable writes the report for a terminal.
+func (r *Report) WriteTable(w io.Writer) error { return errors.ErrUnsupported }
+
+// WriteHTML writes the report as one self-contained page.
+func (r *Report) WriteHTML(w io.Writer) error { return errors.ErrUnsupported }
+
+// WriteExplanation writes where a pod went, or why it went nowhere, for a terminal.
+func WriteExplanation(w io.Writer, e *binpack.Explanation) error { return errors.ErrUnsupported }
+
+// WriteDiff writes what changed between two plans, as Markdown that also reads well in a terminal.
+func WriteDiff(w io.Writer, before, after *File) error { return errors.ErrUnsupported }
