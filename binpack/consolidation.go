@@ -1,0 +1,110 @@
+package binpack
+
+import (
+	"fmt"
+	"time"
+
+	policyv1 "k8s.io/api/policy/v1"
+)
+
+// A Disruption says what [Packer.Consolidate] may and must disturb. The zero value sets no limits of the caller's own.
+type Disruption struct {
+	// Budgets limit how many of their pods move at once.
+	Budgets []*policyv1.PodDisruptionBudget
+	// Protected names nodes that stay. They may still receive pods.
+	Protected []string
+	// MustGo names nodes to replace whatever it costs, such as unhealthy, reclaimed or outdated ones.
+	// Only a pod that fits nowhere else keeps such a node. Names that are not in the request are passed over.
+	MustGo []string
+	// MaxNodesPerStep, above 0, caps the nodes that one step removes.
+	MaxNodesPerStep int
+	// MaxSteps, above 0, ends the search after that many steps.
+	MaxSteps int
+	// MinSaving is the least hourly saving for which a step may move pods.
+	MinSaving float64
+	// Now tells when a karpenter.sh/do-not-disrupt duration has run out. If it is zero, none has.
+	Now time.Time
+}
+
+// A Consolidation is a list of steps that lower a cluster's cost.
+type Consolidation struct {
+	// CostBefore and CostAfter are the hourly price of the nodes that the catalog has a price for,
+	// without those that are being deleted.
+	CostBefore float64 `json:"costBefore"`
+	CostAfter  float64 `json:"costAfter"`
+	// Steps are taken in order, each once the pods of the last are ready. One may stop after any of them.
+	Steps []Step `json:"steps"`
+	// Kept says, by name, why each node of the request that no step removes stays.
+	Kept []KeptNode `json:"kept"`
+	// Interrupted is set when the context ended the search early. The steps are still valid.
+	Interrupted bool `json:"interrupted,omitempty"`
+	// Prices repeats the catalog's source.
+	Prices string `json:"prices,omitempty"`
+}
+
+// String returns a line such as "Computed 2 step(s) that take the hourly cost from 12.5 to 8.25".
+func (c *Consolidation) String() string {
+	return fmt.Sprintf("Computed %d step(s) that take the hourly cost from %.6g to %.6g", len(c.Steps), c.CostBefore, c.CostAfter)
+}
+
+// A Step is one change: launch these nodes, move these pods, remove those nodes.
+type Step struct {
+	Reason StepReason `json:"reason"`
+	// Saving is per hour. It can be negative for [StepMustGo].
+	Saving float64 `json:"saving"`
+	// Launch lists the nodes to have ready before any pod moves.
+	Launch []Packing `json:"launch"`
+	// NewNodes names the nodes of Launch, in order. The names stand for the real ones in Moves and in later steps.
+	NewNodes []string `json:"newNodes"`
+	// Moves are in an order in which each pod passes kube-scheduler's filters.
+	Moves []Move `json:"moves"`
+	// Remove names the nodes to cordon before the first move and to delete after the last.
+	Remove []string `json:"remove"`
+	// Relaxed lists what moved pods give up.
+	Relaxed []Relaxation `json:"relaxed,omitempty"`
+}
+
+// A Move is a pod to evict, and the node for its replacement.
+type Move struct {
+	Pod  string `json:"pod"`
+	From string `json:"from"`
+	To   string `json:"to"`
+	// Wave is 0 unless one node holds more of a budget's pods than may be down at once.
+	// Then each wave is evicted once the pods of the last are ready.
+	Wave int `json:"wave,omitempty"`
+}
+
+// A StepReason says why a step is proposed. Later releases may add reasons.
+type StepReason string
+
+// The reasons for a [Step].
+const (
+	StepMustGo    StepReason = "MustGo"    // the caller named the nodes
+	StepEmpty     StepReason = "Empty"     // no pod on the nodes needs another place
+	StepUnderused StepReason = "Underused" // their pods fit on the nodes that stay
+	StepCheaper   StepReason = "Cheaper"   // cheaper nodes can do their work
+)
+
+// A KeptNode is a node that stays.
+type KeptNode struct {
+	Node  string    `json:"node"`
+	Cause KeptCause `json:"cause"`
+	// Reason is a sentence for people. Its wording may change.
+	Reason string `json:"reason"`
+}
+
+// A KeptCause is the kind of rule that keeps a node. Later releases may add causes.
+type KeptCause string
+
+// The causes of [KeptNode].
+const (
+	KeptProtected  KeptCause = "Protected"  // by the caller, or by an annotation on the node
+	KeptUnmanaged  KeptCause = "Unmanaged"  // it is in no pool, or the catalog has no price for it
+	KeptInFlux     KeptCause = "InFlux"     // it is launching or being deleted, or pending pods need its room
+	KeptPod        KeptCause = "Pod"        // one of its pods must not be evicted
+	KeptBudget     KeptCause = "Budget"     // a PodDisruptionBudget allows no eviction
+	KeptMinNodes   KeptCause = "MinNodes"   // its pool is at its least size
+	KeptNoRoom     KeptCause = "NoRoom"     // one of its pods has no other place that is as good
+	KeptNoSaving   KeptCause = "NoSaving"   // moving its pods saves too little
+	KeptUnexamined KeptCause = "Unexamined" // the search ended first
+)
