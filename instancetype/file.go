@@ -1,0 +1,128 @@
+package instancetype
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// formatVersion is the newest file format that Read knows, and the one that Write makes.
+const formatVersion = 1
+
+// The file's types differ from the public ones in telling an absent value from a zero,
+// and in leaving quantities as text until an error can name their type.
+type (
+	catalogFile struct {
+		Version       *int       `json:"version"       yaml:"version"`
+		Source        string     `json:"source"        yaml:"source"`
+		InstanceTypes []fileType `json:"instanceTypes" yaml:"instanceTypes"`
+	}
+	fileType struct {
+		Name         string            `json:"name"         yaml:"name"`
+		Labels       map[string]string `json:"labels"       yaml:"labels"`
+		Capacity     fileResources     `json:"capacity"     yaml:"capacity"`
+		Overhead     fileResources     `json:"overhead"     yaml:"overhead"`
+		VolumeLimits map[string]int32  `json:"volumeLimits" yaml:"volumeLimits"`
+		Offerings    []fileOffering    `json:"offerings"    yaml:"offerings"`
+	}
+	fileOffering struct {
+		Zone         string            `json:"zone"         yaml:"zone"`
+		CapacityType string            `json:"capacityType" yaml:"capacityType"`
+		Price        *float64          `json:"price"        yaml:"price"`
+		Unavailable  bool              `json:"unavailable"  yaml:"unavailable"`
+		Labels       map[string]string `json:"labels"       yaml:"labels"`
+		Count        *int32            `json:"count"        yaml:"count"`
+	}
+	fileResources map[corev1.ResourceName]quantityText
+	quantityText  string
+)
+
+func checkVersion(version *int) error {
+	switch {
+	case version == nil:
+		return nil
+	case *version > formatVersion:
+		return fmt.Errorf("version: %d is newer than this nodepack, which reads up to version %d", *version, formatVersion)
+	case *version < 1:
+		return fmt.Errorf("version: %d is not a format version; the first is 1", *version)
+	default:
+		return nil
+	}
+}
+
+func (f *catalogFile) catalog() (*Catalog, error) {
+	if f.InstanceTypes == nil {
+		return nil, errors.New("instanceTypes: is missing")
+	}
+	catalog := &Catalog{Source: f.Source, InstanceTypes: make([]InstanceType, len(f.InstanceTypes))}
+	for i := range f.InstanceTypes {
+		var err error
+		if catalog.InstanceTypes[i], err = f.InstanceTypes[i].instanceType(); err != nil {
+			return nil, fmt.Errorf("%s: %w", describeType(i, f.InstanceTypes[i].Name), err)
+		}
+	}
+	return catalog, nil
+}
+
+func (f *fileType) instanceType() (InstanceType, error) {
+	t := InstanceType{Name: f.Name, Labels: f.Labels, VolumeLimits: f.VolumeLimits}
+	var err error
+	if t.Capacity, err = f.Capacity.parse(); err != nil {
+		return t, fmt.Errorf("capacity%w", err)
+	}
+	if t.Overhead, err = f.Overhead.parse(); err != nil {
+		return t, fmt.Errorf("overhead%w", err)
+	}
+	if f.Offerings == nil {
+		return t, errors.New("offerings: is missing, so the type has no price")
+	}
+	t.Offerings = make([]Offering, len(f.Offerings))
+	for i, o := range f.Offerings {
+		if o.Price == nil {
+			return t, fmt.Errorf("offerings[%d].price: is missing", i)
+		}
+		t.Offerings[i] = Offering{
+			Zone: o.Zone, CapacityType: o.CapacityType, Price: *o.Price,
+			Unavailable: o.Unavailable, Labels: o.Labels, Count: o.Count,
+		}
+	}
+	return t, nil
+}
+
+func (f fileResources) parse() (corev1.ResourceList, error) {
+	var list corev1.ResourceList
+	if f != nil {
+		list = make(corev1.ResourceList, len(f))
+	}
+	err := firstFault(f, func(name corev1.ResourceName, text quantityText) (err error) {
+		list[name], err = text.parse()
+		return err
+	})
+	return list, err
+}
+
+// UnmarshalJSON takes a string or a bare number.
+func (q *quantityText) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		return json.Unmarshal(data, (*string)(q))
+	}
+	*q = quantityText(data)
+	return nil
+}
+
+func (q quantityText) parse() (resource.Quantity, error) {
+	// ParseQuantity's time grows with the number of digits and with the exponent's value.
+	const maxLength, maxExponentLength = 64, len("e+18")
+	text := strings.TrimSpace(string(q))
+	exponent := strings.IndexAny(text, "eE")
+	if len(text) <= maxLength && (exponent < 0 || len(text)-exponent <= maxExponentLength) {
+		if quantity, err := resource.ParseQuantity(text); err == nil {
+			return quantity, nil
+		}
+	}
+	return resource.Quantity{}, fmt.Errorf("%.64q is not a quantity such as 2, 500m or 8Gi", text)
+}
