@@ -27,7 +27,7 @@ type (
 		Capacity     fileResources     `json:"capacity"     yaml:"capacity"`
 		Overhead     fileResources     `json:"overhead"     yaml:"overhead"`
 		VolumeLimits map[string]int32  `json:"volumeLimits" yaml:"volumeLimits"`
-		Offerings    []fileOffering    `json:"offerings"    yaml:"offerings"`
+		Offerings    []*fileOffering   `json:"offerings"    yaml:"offerings"`
 	}
 	fileOffering struct {
 		Zone         string            `json:"zone"         yaml:"zone"`
@@ -82,7 +82,7 @@ func (f *fileType) instanceType() (InstanceType, error) {
 	}
 	t.Offerings = make([]Offering, len(f.Offerings))
 	for i, o := range f.Offerings {
-		if o.Price == nil {
+		if o == nil || o.Price == nil {
 			return t, fmt.Errorf("offerings[%d].price: is missing", i)
 		}
 		t.Offerings[i] = Offering{
