@@ -1,0 +1,15 @@
+// Package provision is the loop around a packer: it gathers pending pods into batches, packs them,
+// launches the nodes and sees each through to being ready. It does no I/O itself.
+// The caller's [Cluster] reads the cluster and talks to the cloud.
+//
+//   - Nodes on their way count as capacity, so a pod is not bought for twice, even across a restart.
+//   - An offering with no capacity is left out for a while, and its pods are packed again at once.
+//   - Other failures back off, from a second up to a minute.
+//   - A node that never becomes ready is terminated and replaced. Meanwhile later batches go ahead.
+//   - Cancelling never cuts a launch short, so no instance goes unrecorded.
+//
+// With [Loop.Bind] the loop steers each pod to its planned node, and with [Loop.Evict] it also scales down.
+//
+// Work is logged in rounds. Each record of a round has the same "round" attribute, and the last is
+// "Watching for pod events".
+package provision

@@ -1,0 +1,164 @@
+package provision
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/instancetype"
+)
+
+// HoldTaint is the key of the NoSchedule taint that keeps kube-scheduler off a node
+// while the loop binds pods to it or drains it.
+const HoldTaint = "nodepack/held"
+
+// ErrNoCapacity is wrapped in the error of a launch that the cloud has no capacity for.
+var ErrNoCapacity = errors.New("no capacity")
+
+// A Cluster is the loop's way to a cluster and its cloud. The loop makes one call at a time.
+type Cluster interface {
+	// State returns the cluster as informers hold it. It may lag behind the loop's own changes,
+	// and is called up to ten times a second.
+	//
+	// Its Launching lists the instances that Launch has made and that still exist, each with the pods
+	// that it was bought for. The loop takes up those that are not in service yet, which is how it resumes
+	// after a restart and finds an instance whose launch seemed to fail.
+	State(ctx context.Context) (binpack.Request, error)
+
+	// Launch asks for one instance for each of packing.Nodes, and returns without waiting for them to boot.
+	// It describes those that it got, in that order and also beside an error, by the Node that each will register:
+	// its name, its provider ID and, if it took one of packing.Options, its instance type label.
+	// The context outlasts that of [Loop.Run], and ends after two minutes.
+	Launch(ctx context.Context, packing binpack.Packing) ([]*corev1.Node, error)
+
+	// Terminate ends the node's instance and deletes its Node. It is no error if they are gone already.
+	Terminate(ctx context.Context, node string) error
+}
+
+// A Loop keeps a cluster supplied with nodes. Cluster and Catalog are required.
+// Its fields must not change while it runs.
+type Loop struct {
+	Cluster Cluster
+	// Catalog and Options are those of [binpack.New].
+	Catalog *instancetype.Catalog
+	Options []binpack.Option
+	// LogHandler gets the loop's records and the packer's, in place of any handler in Options.
+	LogHandler slog.Handler
+
+	// A batch ends when no pod has joined it for IdleWindow (default 1s), or after MaxWindow (default 10s).
+	// Larger batches pack more cheaply.
+	IdleWindow, MaxWindow time.Duration
+	// Timeout (default 10m) is how long a node may take to become ready, or to drain.
+	Timeout time.Duration
+	// UnavailableFor (default 3m) is how long an offering is left out after [ErrNoCapacity].
+	UnavailableFor time.Duration
+	// ConsolidateEvery (default 30s) is how often the loop looks for nodes to remove or replace.
+	ConsolidateEvery time.Duration
+
+	// Hold adds or removes [HoldTaint]. Bind and Evict need it.
+	Hold func(ctx context.Context, node string, held bool) error
+	// Bind, if set, makes the loop bind each pod to its planned node. Nodes should then register with [HoldTaint].
+	// Pods with unbound claims or another scheduler's name are left to their scheduler.
+	Bind func(ctx context.Context, pod *corev1.Pod, node string) error
+	// Evict, if set, makes the loop scale down. It should use the Eviction API, whose refusals are tried again.
+	Evict func(ctx context.Context, pod *corev1.Pod) error
+	// Disruption says what scaling down may and must disturb. The loop sets its MaxSteps and Now.
+	Disruption func(ctx context.Context) (binpack.Disruption, error)
+
+	once       sync.Once
+	notified   chan struct{}
+	running    sync.Mutex
+	controller *controller
+}
+
+// Notify tells the loop that the cluster has changed. It never blocks, and suits an informer's event handlers.
+// Without it, a change can go unseen for ten seconds.
+func (l *Loop) Notify() {
+	l.once.Do(l.setUp)
+	select {
+	case l.notified <- struct{}{}:
+	default:
+	}
+}
+
+// Run works until the context ends, and then returns nil. An error means that the loop could not start.
+//
+// Run may be called again, for instance with a Catalog of newer prices, and carries on where it stopped.
+func (l *Loop) Run(ctx context.Context) error {
+	l.once.Do(l.setUp)
+	if !l.running.TryLock() {
+		return errors.New("provision: the loop is already running")
+	}
+	defer l.running.Unlock()
+	c := l.controller
+	if err := l.configure(c); err != nil {
+		return fmt.Errorf("provision: %w", err)
+	}
+
+	c.logStarting(ctx)
+	for ctx.Err() == nil {
+		c.look(ctx)
+		l.sleep(ctx, c.wake)
+	}
+	c.logStopped(ctx)
+	return nil
+}
+
+func (l *Loop) setUp() {
+	l.notified = make(chan struct{}, 1)
+	l.controller = newController(l)
+}
+
+func (l *Loop) configure(c *controller) (err error) {
+	switch {
+	case l.Cluster == nil:
+		return errors.New("the loop has no Cluster")
+	case l.Catalog == nil:
+		return errors.New("the loop has no Catalog")
+	case l.Hold == nil && (l.Bind != nil || l.Evict != nil):
+		return errors.New("the loop has Bind or Evict, which need Hold")
+	case min(l.IdleWindow, l.MaxWindow, l.Timeout, l.UnavailableFor, l.ConsolidateEvery) < 0:
+		return errors.New("IdleWindow, MaxWindow, Timeout, UnavailableFor and ConsolidateEvery must not be negative")
+	}
+	c.idleWindow = cmp.Or(l.IdleWindow, time.Second)
+	c.maxWindow = cmp.Or(l.MaxWindow, 10*time.Second)
+	c.timeout = cmp.Or(l.Timeout, 10*time.Minute)
+	c.unavailableFor = cmp.Or(l.UnavailableFor, 3*time.Minute)
+	c.consolidateEvery = cmp.Or(l.ConsolidateEvery, 30*time.Second)
+
+	handler := l.LogHandler
+	if handler == nil {
+		handler = slog.DiscardHandler
+	}
+	c.logger = slog.New(handler)
+	options := slices.Clip(l.Options)
+	if c.packer, err = binpack.New(l.Catalog, append(options, binpack.WithLogHandler(handler))...); err != nil {
+		return err
+	}
+	c.silent, err = binpack.New(l.Catalog, append(options, binpack.WithLogHandler(slog.DiscardHandler))...)
+	return err
+}
+
+// sleep waits until the given time, or until shortly after a notice, so that a burst of them costs one look.
+func (l *Loop) sleep(ctx context.Context, until time.Time) {
+	timer := time.NewTimer(time.Until(until))
+	defer timer.Stop()
+	for notified := l.notified; ; notified = nil {
+		select {
+		case <-ctx.Done():
+			return
+		case <-timer.C:
+			return
+		case <-notified:
+			timer.Reset(min(noticeDelay, time.Until(until)))
+		}
+	}
+}

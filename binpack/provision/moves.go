@@ -1,0 +1,168 @@
+package provision
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// replacementPatience is how long after a pod has gone its controller is still expected to replace it.
+const replacementPatience = 30 * time.Second
+
+// A move follows one pod from its eviction to its replacement being ready.
+//
+// From the start of the step, the view holds the pod as pending with a place on its destination. This stand-in keeps
+// the room from other batches. When the pod's controller makes a new pod, that one inherits the place.
+type move struct {
+	pod  *corev1.Pod
+	id   podID
+	wave int
+	// expected is set while a replacement is still to come.
+	expected          bool
+	evicted           bool
+	protectionChanged bool
+	gone              time.Time
+	// settled is set once the replacement is ready, or will not come.
+	settled bool
+}
+
+// protection holds the annotations by which users keep a pod or node from being disturbed.
+type protection [3]string
+
+func protectionOf(annotations map[string]string) protection {
+	return protection{
+		annotations["karpenter.sh/do-not-disrupt"],
+		annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"],
+		annotations["cluster-autoscaler.kubernetes.io/scale-down-disabled"],
+	}
+}
+
+// An owner is a pod's controller.
+type owner struct{ namespace, kind, name string }
+
+func ownerOf(pod *corev1.Pod) (owner, bool) {
+	ref := metav1.GetControllerOfNoCopy(pod)
+	if ref == nil {
+		return owner{}, false
+	}
+	return owner{namespaceOf(pod.Namespace), ref.Kind, ref.Name}, true
+}
+
+func (s *step) addMove(pod *corev1.Pod, wave int) *move {
+	m := &move{pod: pod, id: idOf(pod), wave: wave}
+	if _, m.expected = ownerOf(pod); m.expected {
+		s.standIns[m.id] = m
+	}
+	if affinity := pod.Spec.Affinity; affinity != nil && affinity.PodAntiAffinity != nil {
+		for _, term := range affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
+			s.excludes = s.excludes || term.TopologyKey != corev1.LabelHostname
+		}
+	}
+	s.moves = append(s.moves, m)
+	return m
+}
+
+func (s *step) standsIn(pod *corev1.Pod) bool { return s != nil && s.standIns[idOf(pod)] != nil }
+
+// isInTheWayOf reports whether an evicted pod, which the view no longer shows, may still repel this replacement.
+func (s *step) isInTheWayOf(pod *corev1.Pod) bool {
+	return s != nil && s.excludes && s.replacements[idOf(pod)] != nil &&
+		slices.ContainsFunc(s.moves, func(m *move) bool { return m.evicted && m.gone.IsZero() })
+}
+
+// observeStep brings the moves up to date, and makes the view show the cluster as the step will leave it.
+func (c *controller) observeStep(v *view) {
+	s := c.step
+	s.observeEvicted(v)
+	c.observeReplacements(v)
+	for id, m := range s.standIns {
+		if !m.gone.IsZero() && c.reached(m.gone.Add(replacementPatience)) {
+			m.expected = false
+			delete(s.standIns, id)
+			continue
+		}
+		standIn := withNode(m.pod, "")
+		standIn.Status = corev1.PodStatus{}
+		v.pending[id.name] = standIn
+	}
+}
+
+func (s *step) observeEvicted(v *view) {
+	missing := map[podID]*move{}
+	from := map[string]bool{}
+	for _, m := range s.moves {
+		missing[m.id], from[m.pod.Spec.NodeName] = m, true
+	}
+	v.bound = slices.DeleteFunc(v.bound, func(pod *corev1.Pod) bool {
+		if !from[pod.Spec.NodeName] {
+			return false
+		}
+		m := missing[idOf(pod)]
+		if m != nil && !isOverdue(pod) {
+			m.evicted = m.evicted || pod.DeletionTimestamp != nil
+			m.protectionChanged = protectionOf(pod.Annotations) != protectionOf(m.pod.Annotations)
+			delete(missing, m.id)
+		}
+		return m != nil
+	})
+	for _, m := range missing {
+		if m.gone.IsZero() {
+			m.evicted, m.gone = true, time.Now()
+		}
+	}
+}
+
+func (c *controller) observeReplacements(v *view) {
+	s := c.step
+	byOwner := map[owner][]*move{}
+	for _, m := range s.moves {
+		if o, ok := ownerOf(m.pod); ok {
+			byOwner[o] = append(byOwner[o], m)
+		}
+	}
+	siblings, starting := map[podID]bool{}, map[*move]bool{}
+	for _, pod := range v.state.Pods {
+		o, _ := ownerOf(pod)
+		if byOwner[o] == nil || isFinished(pod) {
+			continue
+		}
+		id := idOf(pod)
+		siblings[id] = true
+		if s.siblings != nil && !s.siblings[id] {
+			c.inherit(id, o, byOwner[o])
+		}
+		if m := s.replacements[id]; m != nil && !isReady(pod) && pod.DeletionTimestamp == nil {
+			starting[m] = true
+		}
+	}
+	s.siblings = siblings
+	for _, m := range s.moves {
+		m.settled = m.settled || m.evicted && !m.expected && !starting[m]
+	}
+}
+
+// inherit gives a new pod the place of an evicted one. A StatefulSet's pods are not alike, and keep their names.
+func (c *controller) inherit(id podID, o owner, moves []*move) {
+	i := slices.IndexFunc(moves, func(m *move) bool { return m.expected && m.id.name == id.name })
+	if i < 0 && o.kind != "StatefulSet" {
+		i = slices.IndexFunc(moves, func(m *move) bool { return m.expected && m.evicted })
+	}
+	if i < 0 {
+		return
+	}
+	m := moves[i]
+	m.expected, c.step.replacements[id] = false, m
+	delete(c.step.standIns, m.id)
+	if p := c.places[m.id.name]; p != nil {
+		delete(c.places, m.id.name)
+		p.uid, c.places[id.name] = id.uid, p
+	}
+}
+
+func isReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
