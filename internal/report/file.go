@@ -1,47 +1,107 @@
 package report
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"io"
+	"slices"
+	"strconv"
+	"unicode/utf8"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/constraints"
 )
+
+// fileVersion rises only with a change that an older reader would misread. New fields do not raise it.
+const fileVersion = 1
 
 // A File is the plan file: a plan's own fields, and beside them who pays for it.
 type File struct {
 	Version int `json:"version"`
 	binpack.Plan
 	Today *Today `json:"today,omitempty"`
+	// Usage has one item for each packing, in the same order.
+	Usage []Usage `json:"usage"`
+	// Workloads and Namespaces stand dearest first. The costs in each add up to the plan's.
+	Workloads  []WorkloadShare  `json:"workloads"`
+	Namespaces []NamespaceShare `json:"namespaces"`
+	// DaemonSets have no share, but a diff must be able to name them.
+	DaemonSets []DaemonSet `json:"daemonSets,omitempty"`
+}
+
+// A DaemonSet is what one asks of each node that it runs on.
+type DaemonSet struct {
+	Namespace string              `json:"namespace"`
+	Name      string              `json:"name"`
+	Requests  corev1.ResourceList `json:"requests,omitempty"`
+	Rules     string              `json:"rules,omitempty"`
+}
+
+func (d DaemonSet) workload() Workload {
+	return Workload{Kind: "DaemonSet", Namespace: d.Namespace, Name: d.Name}
+}
+
+func (r *Report) file(l *ledger) *File {
+	f := &File{Version: fileVersion, Plan: *r.Plan, Today: r.Today, Usage: []Usage{}, Workloads: []WorkloadShare{}}
+	for _, packing := range f.Packings {
+		f.Usage = append(f.Usage, usageOf(packing.Resources))
+	}
+	for _, a := range l.accounts {
+		f.Workloads = append(f.Workloads, a.WorkloadShare)
+	}
+	f.Namespaces = namespaceShares(f.Workloads)
+	for _, set := range r.Request.DaemonSets {
+		pod := &corev1.Pod{Spec: set.Spec.Template.Spec}
+		f.DaemonSets = append(f.DaemonSets, DaemonSet{
+			Namespace: cmp.Or(set.Namespace, metav1.NamespaceDefault), Name: set.Name,
+			Requests: constraints.PodRequests(pod), Rules: fingerprint(&pod.Spec),
+		})
+	}
+	slices.SortFunc(f.DaemonSets, func(a, b DaemonSet) int { return a.workload().compare(b.workload()) })
+	return f
 }
 
 // WriteJSON writes the plan file.
 func (r *Report) WriteJSON(w io.Writer) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(File{Version: 1, Plan: *r.Plan, Today: r.Today})
+	data, err := json.MarshalIndent(r.file(newLedger(r)), "", "  ")
+	if err != nil {
+		return err
+	}
+	_, err = w.Write(append(escapeInvisible(data), '\n'))
+	return err
 }
 
 // WriteYAML writes the plan file as YAML.
 func (r *Report) WriteYAML(w io.Writer) error {
-	data, err := yaml.Marshal(File{Version: 1, Plan: *r.Plan, Today: r.Today})
+	data, err := json.Marshal(r.file(newLedger(r)))
 	if err != nil {
+		return err
+	}
+	if data, err = yaml.JSONToYAML(escapeInvisible(data)); err != nil {
 		return err
 	}
 	_, err = w.Write(data)
 	return err
 }
 
-// ReadFile reads a plan file, in JSON or YAML. The caller adds the file's name to an error.
-func ReadFile(r io.Reader) (*File, error) {
-	data, err := io.ReadAll(r)
-	if err != nil {
-		return nil, err
+// escapeInvisible escapes the control characters above ASCII's first 32, which encoding/json leaves as they are.
+// A terminal would obey them, and YAML forbids them.
+func escapeInvisible(data []byte) []byte {
+	invisible := func(r rune) bool { return r >= 0x7f && r <= 0xffff && !strconv.IsGraphic(r) }
+	var out []byte
+	for {
+		at := bytes.IndexFunc(data, invisible)
+		if at < 0 {
+			return append(out, data...)
+		}
+		r, width := utf8.DecodeRune(data[at:])
+		out = fmt.Appendf(append(out, data[:at]...), `\u%04x`, r)
+		data = data[at+width:]
 	}
-	var file File
-	if err := yaml.Unmarshal(data, &file); err != nil {
-		return nil, err
-	}
-	return &file, nil
 }

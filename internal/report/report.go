@@ -4,8 +4,7 @@
 package report
 
 import (
-	"errors"
-	"io"
+	"cmp"
 
 	"github.com/nodepack/nodepack/binpack"
 )
@@ -28,6 +27,12 @@ type Workload struct {
 	Name      string `json:"name"`
 }
 
+func (w Workload) String() string { return w.Kind + " " + w.Namespace + "/" + w.Name }
+
+func (w Workload) compare(other Workload) int {
+	return cmp.Or(cmp.Compare(w.Namespace, other.Namespace), cmp.Compare(w.Name, other.Name), cmp.Compare(w.Kind, other.Kind))
+}
+
 // Today is what a cluster costs as it runs.
 type Today struct {
 	// Cost is the hourly price of the nodes that have one.
@@ -37,15 +42,3 @@ type Today struct {
 	// Unpriced names the nodes that the catalog has no price for.
 	Unpriced []string `json:"unpriced,omitempty"`
 }
-
-// WriteTable writes the report for a terminal.
-func (r *Report) WriteTable(w io.Writer) error { return errors.ErrUnsupported }
-
-// WriteHTML writes the report as one self-contained page.
-func (r *Report) WriteHTML(w io.Writer) error { return errors.ErrUnsupported }
-
-// WriteExplanation writes where a pod went, or why it went nowhere, for a terminal.
-func WriteExplanation(w io.Writer, e *binpack.Explanation) error { return errors.ErrUnsupported }
-
-// WriteDiff writes what changed between two plans, as Markdown that also reads well in a terminal.
-func WriteDiff(w io.Writer, before, after *File) error { return errors.ErrUnsupported }

@@ -1,0 +1,282 @@
+"use strict";
+// Users' text reaches the page only as text nodes. Long lists are drawn in part: the nodes
+// that are in view, and the others a batch at a time.
+
+const data = JSON.parse(document.getElementById("data").textContent);
+for (const list of Object.keys(data)) data[list] ??= [];
+
+const $ = (selector) => document.querySelector(selector);
+const search = $("#search"), viewport = $("#nodes"), rows = $("#rows");
+const rowHeight = parseFloat(getComputedStyle(viewport).getPropertyValue("--row"));
+const CPU = 0, MEMORY = 1;
+const largest = [CPU, MEMORY].map((r) => data.shapes.reduce((most, shape) => Math.max(most, shape.capacity[r]), 0));
+const palette = ["#4c7fe0", "#f0923b", "#35a882", "#dd5a6a", "#9570d6", "#e3bd32", "#3fb3d1", "#d874b8", "#86b340", "#a9764f"];
+
+let filter; // what the search box or the chosen share lets through
+let shown = []; // the nodes that pass it
+let selected = 0; // an index into shown
+
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+function styled(made, style) {
+  Object.assign(made.style, style);
+  return made;
+}
+
+const div = (className, ...children) => element("div", { className }, ...children);
+const small = (text, className = "") => element("small", { className }, text);
+const count = (n, noun) => `${n} ${noun}${n === 1 ? "" : "s"}`;
+const percent = (part, whole) => `${whole > 0 ? (100 * part) / whole : 0}%`;
+const colour = (workload) => palette[workload] ?? `hsl(${(workload * 137.508) % 360} 48% ${[68, 46, 58][workload % 3]}%)`;
+const swatch = (workload) => styled(element("i"), { background: colour(workload) });
+const workloadOf = (run) => data.sizes[run.size].workload;
+const podCount = (runs) => runs.reduce((sum, run) => sum + run.pods.length, 0);
+
+// fill shows the first batch of items, and a button that adds the next.
+function fill(list, items, batch, draw, wrap = (button) => element("li", {}, button)) {
+  const add = (from) => {
+    const drawn = items.slice(from, from + batch).map(draw);
+    list.append(...drawn);
+    const left = items.length - from - batch;
+    if (left > 0) {
+      const more = wrap(element("button", { className: "more", onclick: () => {
+        more.remove();
+        const first = add(from + batch)[0];
+        first.tabIndex = -1;
+        first.focus();
+      } }, `Show more (${left} left)`));
+      list.append(more);
+    }
+    return drawn;
+  };
+  list.replaceChildren();
+  add(0);
+  return list;
+}
+
+// Filters
+
+function textFilter(query) {
+  const pattern = new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
+  const text = (...texts) => texts.some((candidate) => pattern.test(candidate));
+  const workloads = data.workloads.map((w) => text(`${w.kind} ${w.name}`));
+  const shapes = data.shapes.map((shape) => text(shape.name, shape.place, shape.detail));
+  return {
+    active: query !== "",
+    text,
+    shape: (index) => shapes[index],
+    pods: (run) => (workloads[workloadOf(run)] ? run.pods : run.pods.filter((pod) => pattern.test(pod))),
+  };
+}
+
+function shareFilter(share, owns) {
+  return { active: true, share, text: () => true, shape: () => false, pods: (run) => (owns(workloadOf(run)) ? run.pods : []) };
+}
+
+const matching = (node, run) => (filter.shape(node.shape) ? run.pods : filter.pods(run));
+
+function applyFilter(next) {
+  filter = next;
+  let pods = 0;
+  const workloads = new Set();
+  shown = data.nodes.filter((node) => {
+    const before = pods;
+    for (const run of node.runs) {
+      const found = matching(node, run).length;
+      pods += found;
+      if (found) workloads.add(workloadOf(run));
+    }
+    return pods > before;
+  });
+  const nodes = count(data.nodes.length, "node");
+  $("#status").textContent = `${count(pods, "pod")} on ${filter.active ? `${shown.length} of ${nodes}` : nodes}`;
+  rows.style.height = `${shown.length * rowHeight}px`;
+  viewport.scrollTop = 0;
+  select(0);
+  drawPackings(new Set(shown.map((node) => node.shape)));
+  return workloads;
+}
+
+function applySearch() {
+  const workloads = applyFilter(textFilter(search.value.trim()));
+  drawShares(workloads);
+  drawGroups($("#unplaced"), data.unplaced);
+  drawGroups($("#relaxed"), data.relaxed);
+}
+
+// Nodes
+
+function track(node, resource) {
+  const shape = data.shapes[node.shape], capacity = shape.capacity[resource];
+  const part = (className, amount) => styled(element("span", { className }), { width: percent(amount, capacity) });
+  const width = $("#scale").checked ? percent(capacity, largest[resource]) : "100%";
+  const bar = styled(div("track", part("taken", shape.taken[resource])), { width });
+  for (const run of node.runs) {
+    const size = data.sizes[run.size], found = matching(node, run).length;
+    for (const [pods, className] of [[found, "run"], [run.pods.length - found, "run dim"]]) {
+      if (pods === 0 || size.requests[resource] === 0) continue;
+      const segment = part(className, pods * size.requests[resource]);
+      segment.title = `${data.workloads[size.workload].name}: ${count(pods, "pod")} of ${size.text}`;
+      // A line parts the pods, unless they are so narrow that the lines would hide the colour.
+      const podPixels = (size.requests[resource] / capacity) * parseFloat(width) / 100 * trackPixels;
+      bar.append(styled(segment, { backgroundColor: colour(size.workload), backgroundSize: podPixels >= 4 ? percent(1, pods) : "100%" }));
+    }
+  }
+  bar.append(part("reserve", shape.reserve[resource]));
+  return bar;
+}
+
+let trackPixels = 0;
+
+function drawRow(index) {
+  const node = shown[index], shape = data.shapes[node.shape];
+  const label = div("clip", div("clip", element("b", {}, shape.name)), small(shape.place, "clip"));
+  const row = element("div", { className: "row", id: `node-${index}`, role: "option", onclick: () => select(index) },
+    label, div("", track(node, CPU)), div("", track(node, MEMORY)));
+  row.ariaSelected = index === selected;
+  row.ariaPosInSet = index + 1;
+  row.ariaSetSize = shown.length;
+  row.ariaLabel = `${shape.name}, ${shape.place}, ${count(podCount(node.runs), "pod")}`;
+  return styled(row, { top: `${index * rowHeight}px` });
+}
+
+function drawRows() {
+  const margin = 4;
+  const first = Math.max(0, Math.floor(viewport.scrollTop / rowHeight) - margin);
+  const end = Math.min(shown.length, Math.ceil((viewport.scrollTop + viewport.clientHeight) / rowHeight) + margin);
+  trackPixels = $(".head").lastElementChild.clientWidth;
+  const drawn = [];
+  for (let index = first; index < end; index++) drawn.push(drawRow(index));
+  if (selected < shown.length && (selected < first || selected >= end)) drawn.push(drawRow(selected));
+  rows.replaceChildren(...drawn);
+}
+
+function select(index) {
+  selected = Math.max(0, Math.min(index, shown.length - 1));
+  const top = selected * rowHeight;
+  viewport.scrollTop = Math.min(top, Math.max(viewport.scrollTop, top + rowHeight - viewport.clientHeight));
+  if (shown.length) viewport.setAttribute("aria-activedescendant", `node-${selected}`);
+  else viewport.removeAttribute("aria-activedescendant");
+  drawRows();
+  drawDetail(shown[selected]);
+}
+
+// podNames is a summary that opens on the names, which are drawn only then.
+function podNames(summary, names, open, marked = new Set()) {
+  const details = element("details", { open }, element("summary", {}, ...summary));
+  const draw = () => {
+    if (!details.open || details.childElementCount > 1) return;
+    details.append(fill(element("ul", { className: "names" }), names, 50, (name) => element("li", {}, marked.has(name) ? element("mark", {}, name) : name)));
+  };
+  details.ontoggle = draw;
+  draw();
+  return element("li", {}, details);
+}
+
+function drawDetail(node) {
+  if (!node) {
+    $("#detail").replaceChildren(small(filter.active ? "No node matches." : "No pod was placed."));
+    return;
+  }
+  const shape = data.shapes[node.shape];
+  const used = (r) => node.runs.reduce((sum, run) => sum + run.pods.length * data.sizes[run.size].requests[r], shape.taken[r]);
+  const figure = (x) => Number(x.toFixed(2));
+  const room = (r, unit) => `${figure(used(r) / unit)} of ${figure((shape.capacity[r] - shape.reserve[r]) / unit)}`;
+  const runs = node.runs.map((run) => ({ run, found: filter.active ? filter.pods(run) : [] }));
+  runs.sort((a, b) => (b.found.length > 0) - (a.found.length > 0));
+  const list = fill(element("ul"), runs, 100, ({ run, found }) => {
+    const size = data.sizes[run.size];
+    const summary = [swatch(size.workload), div("clip", data.workloads[size.workload].name, small(size.text, "clip")), div("number", `× ${run.pods.length}`)];
+    return podNames(summary, [...new Set([...found, ...run.pods])], found.length > 0, new Set(found));
+  });
+  $("#detail").replaceChildren(
+    element("h2", {}, node.name ? `${shape.name}, node ${node.name}` : shape.name),
+    small(shape.place), small(shape.detail), small(`${room(CPU, 1)} cpu · ${room(MEMORY, 2 ** 30)}Gi`),
+    div("scroll", element("h3", {}, count(podCount(node.runs), "new pod")), list,
+      ...(shape.options ? [element("h3", {}, "Other types that would do"), small(shape.options)] : [])));
+}
+
+// Shares, packings and pods left out
+
+function drawShares(workloadsFound) {
+  const draw = (share, mark, owns) => {
+    const button = element("button", { className: "share", title: share.name, onclick: () => {
+      const chosen = filter.share !== share;
+      applyFilter(chosen ? shareFilter(share, owns) : textFilter(search.value.trim()));
+      for (const other of document.querySelectorAll(".share")) other.ariaPressed = chosen && other === button;
+    } },
+    mark,
+    div("clip", share.name, small([share.kind, count(share.pods, "pod")].filter(Boolean).join(", "), "clip")),
+    div("number", share.perMonth, small(`${(100 * share.share).toFixed(1)}%`)));
+    button.ariaPressed = false;
+    return element("li", {}, button);
+  };
+  const namespaceOf = (index) => data.workloads[index].name.split("/", 1)[0];
+  const workloads = [...data.workloads.keys()].filter((index) => workloadsFound.has(index) || filter.text(data.workloads[index].name));
+  const namespaces = new Set(workloads.map(namespaceOf));
+  fill($("#workloads"), workloads, 25, (index) => draw(data.workloads[index], swatch(index), (other) => other === index));
+  fill($("#namespaces"), data.namespaces.filter((share) => namespaces.has(share.name)), 25,
+    (share) => draw(share, element("span"), (index) => namespaceOf(index) === share.name));
+}
+
+function drawPackings(shapesFound) {
+  const cell = (className, ...children) => element("td", { className }, ...children);
+  const split = ({ name, mark, parts }) => div("split",
+    div("clip", name),
+    div("track", ...["pods", "taken", "reserve", "waste"].map((className, i) => styled(element("span", { className }), { width: `${parts[i]}%` }))),
+    div("number", parts.join(" / ") + " %"),
+    element("b", {}, mark));
+  const found = [...data.packings.keys()].filter((index) => shapesFound.has(index));
+  $("#packings").hidden = found.length === 0;
+  fill($("#packings tbody"), found, 50, (index) => {
+    const packing = data.packings[index], shape = data.shapes[index];
+    return element("tr", {}, cell("number", index + 1), cell("", element("b", {}, shape.name), small(`${shape.place} · ${shape.detail}`)),
+      cell("number", packing.nodes), cell("number", packing.pods), cell("", ...packing.resources.map(split)),
+      cell("number", packing.perHour), cell("number", packing.perMonth));
+  }, (button) => element("tr", {}, element("td", { colSpan: 7 }, button)));
+}
+
+function drawGroups(section, groups) {
+  const found = groups
+    .map((group) => (filter.text(group.cause, group.reason) ? group : { ...group, pods: group.pods.filter((pod) => filter.text(pod)) }))
+    .filter((group) => group.pods.length > 0);
+  section.hidden = found.length === 0;
+  fill(section.querySelector("ul"), found, 20, ({ cause, reason, pods }) => {
+    const who = pods.length > 1 ? `${pods[0]} and ${pods.length - 1} more` : pods[0];
+    return podNames([element("b", {}, cause), `${who}: ${reason}`], pods, false);
+  });
+}
+
+// Input
+
+search.oninput = applySearch;
+search.onkeydown = (event) => {
+  if (event.key !== "Enter" && event.key !== "ArrowDown") return;
+  event.preventDefault();
+  viewport.focus();
+};
+viewport.onkeydown = (event) => {
+  const page = Math.floor(viewport.clientHeight / rowHeight);
+  const step = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, End: Infinity, Home: -Infinity }[event.key];
+  if (step === undefined) return;
+  event.preventDefault();
+  select(selected + step);
+};
+document.onkeydown = (event) => {
+  if (event.key === "/" && event.target !== search && !event.ctrlKey && !event.metaKey) {
+    event.preventDefault();
+    search.focus();
+    search.select();
+  } else if (event.key === "Escape" && filter.active) {
+    search.value = "";
+    applySearch();
+  }
+};
+viewport.onscroll = $("#scale").onchange = drawRows;
+
+applySearch();
+new ResizeObserver(drawRows).observe(viewport);

@@ -1,0 +1,130 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/nodepack/nodepack/binpack"
+)
+
+// The sentences that the table and the page share.
+
+const interruptedNote = "The search was interrupted: this plan is valid, but a full run may find a cheaper one."
+
+func assignedPods(nodes []binpack.Assignment) int {
+	return lo.SumBy(nodes, func(a binpack.Assignment) int { return len(a.Pods) })
+}
+
+func (f *File) pendingPods() int {
+	return f.PodCount() + assignedPods(f.Existing) + len(f.Unschedulable)
+}
+
+// placement says where the pods went.
+func (f *File) placement() string {
+	parts := []string{"no new nodes"}
+	if len(f.Packings) > 0 {
+		parts[0] = count(f.PodCount(), "pod") + " on " + count(f.NodeCount(), "new node")
+	}
+	if len(f.Existing) > 0 {
+		parts = append(parts, count(assignedPods(f.Existing), "pod")+" on "+count(len(f.Existing), "existing node"))
+	}
+	if len(f.Unschedulable) > 0 {
+		parts = append(parts, count(len(f.Unschedulable), "pod")+" not placed")
+	}
+	return strings.Join(parts, ", ")
+}
+
+// gap is rounded up, so that it never promises more than is proven.
+func (f *File) gap() string {
+	return percent(math.Ceil(round(f.Gap()*1e4, 5))/1e4, 2)
+}
+
+func (f *File) provenCheapest() bool { return round(f.Gap(), 9) == 0 }
+
+func (f *File) gapSentence() string {
+	switch {
+	case f.provenCheapest():
+		return "gap 0%: no valid plan is cheaper"
+	case f.LowerBound <= 0:
+		return "no lower bound is proven"
+	}
+	return fmt.Sprintf("gap %s: no valid plan costs under %s", f.gap(), f.bound())
+}
+
+// bound is rounded down for the same reason.
+func (f *File) bound() string {
+	scale := math.Pow10(hourDecimals)
+	return perHour(math.Floor(round(f.LowerBound*scale, 4)) / scale)
+}
+
+// requested says what all pending pods ask for.
+func (f *File) requested() string {
+	total := amounts{}
+	for _, w := range f.Workloads {
+		total.add(amountsOf(w.Requests))
+	}
+	return total.String()
+}
+
+// saving compares the plan with today's cost, and says so where the two do not cover the same.
+func (f *File) saving() string {
+	saved := f.Today.Cost - f.Cost
+	var sentence string
+	switch {
+	case len(f.Today.Unpriced) == f.Today.Nodes:
+		return "unknown, as no node of today has a price"
+	case round(saved*hoursPerMonth, monthDecimals) == 0:
+		sentence = "none"
+	case saved > 0:
+		sentence = fmt.Sprintf("%s a month (%s)", perMonth(saved), percent(saved/f.Today.Cost, 1))
+	default:
+		sentence = fmt.Sprintf("none: the plan costs %s a month more", perMonth(-saved))
+	}
+	if n := len(f.Today.Unpriced); n > 0 {
+		sentence += ", not counting " + count(n, "node") + " with no price"
+	}
+	if n := len(f.Unschedulable); n > 0 {
+		sentence += ", with " + count(n, "pod") + " left out"
+	}
+	return sentence
+}
+
+// A group is the pods that were left out for one reason, or gave up one rule.
+type group struct {
+	Cause  string   `json:"cause"`
+	Reason string   `json:"reason"`
+	Pods   []string `json:"pods"`
+}
+
+func (f *File) unplacedGroups() []group {
+	return groupPods(f.Unschedulable, func(u binpack.Unschedulable) (cause, reason, pod string) { return string(u.Cause), u.Reason, u.Pod })
+}
+
+func (f *File) relaxedGroups() []group {
+	return groupPods(f.Relaxed, func(r binpack.Relaxation) (cause, reason, pod string) { return string(r.Kind), r.Rule, r.Pod })
+}
+
+// groupPods returns groups by cause, and within a cause the largest first.
+func groupPods[T any](items []T, fields func(T) (cause, reason, pod string)) []group {
+	pods := map[[2]string][]string{}
+	for _, item := range items {
+		cause, reason, pod := fields(item)
+		key := [2]string{cause, reason}
+		pods[key] = append(pods[key], pod)
+	}
+	groups := lo.MapToSlice(pods, func(key [2]string, names []string) group { return group{key[0], key[1], names} })
+	slices.SortFunc(groups, func(a, b group) int {
+		return cmp.Or(cmp.Compare(a.Cause, b.Cause), cmp.Compare(len(b.Pods), len(a.Pods)), cmp.Compare(a.Reason, b.Reason))
+	})
+	return groups
+}
+
+// countPods counts once a pod that gave up several rules.
+func countPods(groups []group) int {
+	return len(lo.Uniq(lo.FlatMap(groups, func(g group, _ int) []string { return g.Pods })))
+}
