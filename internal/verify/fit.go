@@ -1,0 +1,75 @@
+package verify
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+var cordon = []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}}
+
+// checkNode applies the rules that look at one node alone. More pods never mend what it finds, so order plays no part.
+func checkNode(n *node, report reporter) {
+	if len(n.placed) == 0 {
+		return
+	}
+	everyone := slices.Concat(n.placed, n.residents)
+	for i, p := range n.placed {
+		checkAdmission(p, n, report)
+		checkPorts(p, n, everyone[i+1:], report)
+		checkDisks(p, n, everyone[i+1:], report)
+	}
+	checkResources(n, report)
+	checkAttachLimits(n, report)
+}
+
+func checkAdmission(p *pod, n *node, report reporter) {
+	if p.refusal != "" {
+		report(RuleUnplaceable, "pod %q is placed, but %s", p.name, p.refusal)
+	}
+	if n.DeletionTimestamp != nil {
+		report(RuleTaints, "pod %q is on node %q, which is being deleted", p.name, n.Name)
+	}
+	if n.Spec.Unschedulable && p.untolerated(cordon) != nil {
+		report(RuleTaints, "pod %q is on node %q, which is cordoned", p.name, n.Name)
+	}
+	if taint := p.untolerated(n.Spec.Taints); taint != nil {
+		report(RuleTaints, "pod %q does not tolerate %q on node %q", p.name, taint.ToString(), n.Name)
+	}
+	if !p.selects(n.Node) {
+		report(RuleSelector, "pod %q does not select node %q", p.name, n.Name)
+	}
+	if !n.isNew || len(n.pool.Defaults) == 0 {
+		return
+	}
+	for _, key := range slices.Sorted(maps.Keys(n.pool.Defaults)) {
+		if value, ok := n.Labels[stableKey(key)]; (!ok || value != n.pool.Defaults[key]) && !p.mentions(key) {
+			report(RuleSelector, "pod %q is on node %q, but its pool's default for %q is %q", p.name, n.Name, key, n.pool.Defaults[key])
+		}
+	}
+}
+
+func checkPorts(p *pod, n *node, others []*pod, report reporter) {
+	for _, port := range p.ports {
+		if i := slices.IndexFunc(others, func(other *pod) bool { return slices.ContainsFunc(other.ports, port.clashes) }); i >= 0 {
+			report(RuleHostPorts, "pods %q and %q both take port %d on node %q", p.name, others[i].name, port.number, n.Name)
+		}
+	}
+}
+
+// checkResources looks only at what the placed pods ask for: the residents may have overdrawn anything else.
+func checkResources(n *node, report reporter) {
+	added, held := amounts{}, amounts{}
+	for _, p := range n.placed {
+		added.add(p.requests)
+	}
+	for _, p := range n.residents {
+		held.add(p.requests)
+	}
+	for _, name := range slices.Sorted(maps.Keys(added)) {
+		if total := added[name] + held[name]; added[name] > 0 && (total > n.allocatable[name] || total >= vast) {
+			report(RuleResources, "node %q has %s of %q, and its pods ask for %s", n.Name, quantity(name, n.allocatable[name]), name, quantity(name, total))
+		}
+	}
+}

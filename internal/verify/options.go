@@ -1,0 +1,102 @@
+package verify
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// checkOptionList judges a packing's options as a list, and returns the specs of the further ones that can be launched.
+func (c *Cluster) checkOptionList(packing Packing, report reporter) []Spec {
+	if len(packing.Options) == 0 || packing.Options[0].InstanceType != packing.InstanceType {
+		report(RuleOptions, "its options do not start with its instance type")
+	}
+	var further []Spec
+	listed, floor := map[string]bool{}, 0.0
+	for i, option := range packing.Options {
+		spec := packing.Spec
+		spec.InstanceType = option.InstanceType
+		if listed[option.InstanceType] {
+			report(RuleOptions, "option %q is listed twice", option.InstanceType)
+			continue
+		}
+		listed[option.InstanceType] = true
+		if err := c.allowed(spec); err != nil {
+			report(RuleOptions, "option %q cannot be launched: %v", option.InstanceType, err)
+			continue
+		}
+		price := c.offering(spec.Offering).Price
+		if option.Price != 0 && !samePrice(option.Price, price) {
+			report(RuleCost, "option %q is said to cost %g, and costs %g", option.InstanceType, option.Price, price)
+		}
+		if i == 0 {
+			continue
+		}
+		if price < floor && !samePrice(price, floor) {
+			report(RuleOptions, "option %q follows a dearer one", option.InstanceType)
+		}
+		further, floor = append(further, spec), price
+	}
+	c.checkBreadth(append([]Spec{packing.Spec}, further...), report)
+	return further
+}
+
+func (c *Cluster) checkBreadth(options []Spec, report reporter) {
+	if len(options) < c.in.MinOptions {
+		report(RuleMinValues, "it has %d options, and %d are asked for", len(options), c.in.MinOptions)
+	}
+	pool := c.pools[options[0].Pool]
+	for _, r := range pool.Requirements {
+		if r.MinValues == 0 {
+			continue
+		}
+		values := map[string]bool{}
+		for _, spec := range options {
+			if value, ok := c.template(unnamed, spec).Labels[stableKey(r.Key)]; ok {
+				values[value] = true
+			}
+		}
+		if len(values) < r.MinValues {
+			report(RuleMinValues, "its options span %d values of %q, and pool %q asks for %d", len(values), r.Key, pool.Name, r.MinValues)
+		}
+	}
+}
+
+// checkOptions judges the plan again for each further option, with all nodes of packing i taking it.
+func (c *Cluster) checkOptions(l *layout, i int, further []Spec, report reporter) {
+	if len(l.packings[i]) == 0 {
+		return
+	}
+	// The replay is the costly part, and would find the same again for nodes that look alike to it.
+	views := func(nodes []*node) string {
+		var all strings.Builder
+		for _, n := range nodes {
+			all.WriteString(c.topologyView(n))
+		}
+		return all.String()
+	}
+	sound := map[string]bool{views(l.packings[i]): true}
+	for _, spec := range further {
+		failed := false
+		reportOnce := func(_ Rule, format string, args ...any) {
+			if !failed {
+				report(RuleOptions, "with option %q, %s", spec.InstanceType, fmt.Sprintf(format, args...))
+			}
+			failed = true
+		}
+		packings := slices.Clone(l.packings)
+		packings[i] = nil
+		for _, chosen := range l.packings[i] {
+			n := c.newNode(chosen.Name, spec)
+			n.placed = chosen.placed
+			checkNode(n, reportOnce)
+			packings[i] = append(packings[i], n)
+		}
+		launched := slices.Concat(packings...)
+		c.checkLimits(launched, reportOnce)
+		if view := views(packings[i]); !failed && !sound[view] {
+			c.checkTopology(slices.Concat(l.existing, launched), l.order, l.relaxed, reportOnce)
+			sound[view] = !failed
+		}
+	}
+}

@@ -1,0 +1,111 @@
+package verify
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodepack/nodepack/constraints"
+)
+
+// A scope is the set of nodes that a spread constraint looks at.
+type scope struct {
+	// pod stands for all pods with the same node selection and tolerations.
+	pod *pod
+	// keys are those of all the pod's required spread constraints. A node needs every one.
+	keys                       []string
+	honorAffinity, honorTaints bool
+	offered                    map[string][]string
+}
+
+func (c *Cluster) scopeOf(p *pod, constraint corev1.TopologySpreadConstraint, keys []string) *scope {
+	s := &scope{
+		pod: p, keys: keys, offered: map[string][]string{},
+		honorAffinity: constraint.NodeAffinityPolicy == nil || *constraint.NodeAffinityPolicy == corev1.NodeInclusionPolicyHonor,
+		honorTaints:   constraint.NodeTaintsPolicy != nil && *constraint.NodeTaintsPolicy == corev1.NodeInclusionPolicyHonor,
+	}
+	spec := &p.object.Spec
+	description := fmt.Sprintf("%q %t %t %q %q", keys, s.honorAffinity, s.honorTaints, spec.NodeSelector, p.nodeTerms())
+	for _, t := range spec.Tolerations {
+		description += fmt.Sprintf(" %q", []string{t.Key, string(t.Operator), t.Value, string(t.Effect)})
+	}
+	return c.rules.scopes.get(description, func() *scope { return s })
+}
+
+func (s *scope) hasKeys(labels map[string]string) bool {
+	return !slices.ContainsFunc(s.keys, func(key string) bool { _, ok := labels[key]; return !ok })
+}
+
+// includes reports whether a node is eligible. No scope includes all nodes.
+func (s *scope) includes(n *node) bool {
+	if s == nil {
+		return true
+	}
+	included, known := n.inScope[s]
+	if !known {
+		included = s.hasKeys(n.Labels) &&
+			(!s.honorAffinity || s.pod.selects(n.Node)) &&
+			(!s.honorTaints || s.pod.untolerated(n.Spec.Taints) == nil)
+		if n.inScope == nil {
+			n.inScope = map[*scope]bool{}
+		}
+		n.inScope[s] = included
+	}
+	return included
+}
+
+// domainsOnOffer returns the values of a key that pools could launch for the scope's pod, whatever their limits and sizes.
+func (c *Cluster) domainsOnOffer(s *scope, key string) []string {
+	if domains, known := s.offered[key]; known {
+		return domains
+	}
+	found := map[string]bool{}
+	for _, pool := range c.pools {
+		madeUp := slices.Contains(c.ownKeys(pool), stableKey(key)) && len(listedValues(pool, key)) == 0
+		if madeUp || s.pod.untolerated(pool.Taints) != nil {
+			continue
+		}
+		for _, own := range c.ownLabelChoices(pool, s.pod.nodeTests()) {
+			for _, n := range c.nodesOnOffer(pool, own) {
+				if !found[n.Labels[key]] && s.hasKeys(n.Labels) && s.pod.selects(n) {
+					found[n.Labels[key]] = true
+				}
+			}
+		}
+	}
+	s.offered[key] = slices.Collect(maps.Keys(found))
+	return s.offered[key]
+}
+
+// nodesOnOffer returns a node, with all its old label names, for each offering that the pool can launch.
+func (c *Cluster) nodesOnOffer(pool *constraints.Pool, own map[string]string) []*corev1.Node {
+	description := fmt.Sprintf("%q %q", pool.Name, own)
+	nodes, known := c.offers[description]
+	if known {
+		return nodes
+	}
+	for _, spec := range c.specsOnOffer(pool, own) {
+		labels := c.fixedLabels(pool, spec.Offering)
+		maps.Copy(labels, own)
+		labels[corev1.LabelHostname] = unnamed
+		addOldNames(labels, func(string) bool { return true })
+		nodes = append(nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: unnamed, Labels: labels}})
+	}
+	c.offers[description] = nodes
+	return nodes
+}
+
+func (c *Cluster) specsOnOffer(pool *constraints.Pool, own map[string]string) []Spec {
+	var specs []Spec
+	for _, t := range c.in.Catalog.InstanceTypes {
+		for _, o := range t.Offerings {
+			if spec := (Spec{Pool: pool.Name, Offering: Offering{t.Name, o.Zone, o.CapacityType}, Labels: own}); c.allowed(spec) == nil {
+				specs = append(specs, spec)
+			}
+		}
+	}
+	return specs
+}
