@@ -7,11 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
-	"os/signal"
-	"syscall"
+	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/nodepack/nodepack/internal/console"
+	"github.com/nodepack/nodepack/internal/report"
 )
 
 const (
@@ -19,6 +22,7 @@ const (
 	exitBadInput      = 1
 	exitBadUsage      = 2
 	exitUnschedulable = 3
+	exitInterrupted   = 130
 )
 
 // errUnschedulable ends a command whose result is printed but leaves pods out.
@@ -30,10 +34,7 @@ type usageError struct{ error }
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	// The first signal asks for the best plan so far; a second one kills.
-	context.AfterFunc(ctx, stop)
-	os.Exit(run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	os.Exit(run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 
 // run executes a command line and returns its exit status.
@@ -58,10 +59,27 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	case errors.Is(err, errUnschedulable):
 		return exitUnschedulable
 	case !started || errors.As(err, new(usageError)):
-		fmt.Fprintf(stderr, "nodepack: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
+		printError(stderr, err)
+		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 		return exitBadUsage
-	default:
-		fmt.Fprintf(stderr, "nodepack: %v\n", err)
-		return exitBadInput
+	}
+	if format := cmd.Flags().Lookup(logFormatFlag); format != nil && format.Changed {
+		log := slog.New(console.New(stderr).Handler(format.Value.String(), slog.LevelError))
+		log.ErrorContext(ctx, "Command failed", "event", "commandFailed", "error", err)
+	} else {
+		printError(stderr, err)
+	}
+	if errors.Is(err, context.Canceled) {
+		return exitInterrupted
+	}
+	return exitBadInput
+}
+
+// printError keeps an error's lines, and spells out whatever else in it a terminal would obey.
+func printError(stderr io.Writer, err error) {
+	prefix := "nodepack: "
+	for line := range strings.Lines(strings.ReplaceAll(err.Error(), "\n\t", "\n  ")) {
+		fmt.Fprintln(stderr, prefix+report.Safe(strings.TrimSuffix(line, "\n")))
+		prefix = "  "
 	}
 }

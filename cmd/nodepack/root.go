@@ -21,7 +21,10 @@ Exit status: 0 success, 1 bad input, 2 bad usage, 3 a plan that leaves pods out.
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
-	// One command a line.
+		newPackCommand(),
+		newExplainCommand(),
+		newVerifyCommand(),
+		newDiffCommand(),
 	)
 	return root
 }

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/internal/console"
+	"github.com/nodepack/nodepack/internal/manifest"
+	"github.com/nodepack/nodepack/internal/sizing"
+)
+
+const logFormatFlag = "log-format"
+
+var manifestExtensions = []string{"yaml", "yml", "json"}
+
+// packFlags are shared by the commands that read manifests. Such a command calls addPackFlags, and when it runs, load and then search.
+type packFlags struct {
+	cmd *cobra.Command
+
+	paths       []string
+	catalogPath string
+	read        manifest.Options
+
+	objective              binpack.Objective
+	effort                 binpack.Effort
+	preferences            binpack.Preferences
+	minOptions, maxOptions int
+	timeout                time.Duration
+
+	logFormat, logLevel string
+	console             *console.Console
+}
+
+func addPackFlags(cmd *cobra.Command) *packFlags {
+	f := &packFlags{cmd: cmd, objective: binpack.ObjectiveCost, effort: binpack.EffortDefault, preferences: binpack.PreferencesBalanced}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringArrayVarP(&f.paths, "filename", "f", nil, "a manifest `file`, a folder of them, or - for standard input; may be repeated")
+	flags.StringVar(&f.catalogPath, "catalog", "", "a catalog `file` of instance types and prices (default: built-in AWS us-east-1)")
+	flags.StringVarP(&f.read.Namespace, "namespace", "n", "default", "the namespace of objects that name none")
+	flags.BoolVar(&f.read.HPAMax, "hpa-max", false, "size each autoscaled workload for its maxReplicas")
+	choiceFlag(cmd, &f.objective, "objective", "", "what to minimise", binpack.ObjectiveCost, binpack.ObjectiveNodes)
+	choiceFlag(cmd, &f.effort, "effort", "", "how hard to search", binpack.EffortFast, binpack.EffortDefault, binpack.EffortThorough)
+	choiceFlag(cmd, &f.preferences, "preferences", "", "how to treat pods' soft rules",
+		binpack.PreferencesBalanced, binpack.PreferencesStrict, binpack.PreferencesIgnore)
+	flags.IntVar(&f.minOptions, "min-options", 0, "the fewest instance types that each packing must list")
+	flags.IntVar(&f.maxOptions, "max-options", 20, "the most instance types that a packing lists")
+	flags.DurationVar(&f.timeout, "timeout", 0, "stop searching after this long, such as 5s, and print the best so far")
+	choiceFlag(cmd, &f.logFormat, logFormatFlag, "", "write log records to standard error", "text", "json")
+	choiceFlag(cmd, &f.logLevel, "log-level", "", "the least level to log (default warn, or info with --log-format)", "debug", "info", "warn", "error")
+	cobra.CheckErr(errors.Join(
+		cmd.MarkFlagRequired("filename"),
+		cmd.MarkFlagFilename("filename", manifestExtensions...),
+		cmd.MarkFlagFilename("catalog", manifestExtensions...),
+	))
+	return f
+}
+
+func (f *packFlags) addFromScratch() {
+	f.cmd.Flags().BoolVar(&f.read.FromScratch, "from-scratch", false, "pack running pods too, as if there were no nodes")
+}
+
+// load reads the manifests and the catalog, and logs the warnings.
+func (f *packFlags) load() (*sizing.Input, error) {
+	switch {
+	case f.minOptions < 0:
+		return nil, usagef("--min-options must not be negative")
+	case f.maxOptions < 1:
+		return nil, usagef("--max-options must be at least 1")
+	case f.timeout < 0:
+		return nil, usagef("--timeout must not be negative")
+	case f.catalogPath == "" && f.cmd.Flags().Changed("catalog"):
+		return nil, usagef("--catalog is empty")
+	}
+	f.console, f.read.Stdin = console.New(f.cmd.ErrOrStderr()), f.cmd.InOrStdin()
+	defer f.console.Progress("Reading manifests")()
+	in, err := sizing.Load(f.paths, f.catalogPath, f.read)
+	if err != nil {
+		return nil, err
+	}
+	in.Log(f.cmd.Context(), slog.New(f.logHandler()))
+	return in, nil
+}
+
+func (f *packFlags) logHandler() slog.Handler {
+	level := slog.LevelWarn
+	if f.logFormat != "" {
+		level = slog.LevelInfo
+	}
+	if f.logLevel != "" {
+		cobra.CheckErr(level.UnmarshalText([]byte(f.logLevel)))
+	}
+	return f.console.Handler(f.logFormat, level)
+}
+
+// options configure a packer, or a check of its plan.
+func (f *packFlags) options(in *sizing.Input) []binpack.Option {
+	return []binpack.Option{
+		binpack.WithPools(in.Pools...), binpack.WithLogHandler(f.logHandler()),
+		binpack.WithObjective(f.objective), binpack.WithEffort(f.effort), binpack.WithPreferences(f.preferences),
+		binpack.WithMinOptions(f.minOptions), binpack.WithMaxOptions(f.maxOptions),
+	}
+}
+
+// search gives work a packer, and a context that Ctrl-C or the timeout ends. At any other time, or a second time, Ctrl-C kills.
+func (f *packFlags) search(in *sizing.Input, work func(context.Context, *binpack.Packer) error) error {
+	ctx, stop := signal.NotifyContext(f.cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+	defer f.console.Progress(fmt.Sprintf("Packing %d pods; Ctrl-C prints the best so far", len(in.Request.Pods)))()
+
+	return sizing.WithHeadroom(func() error {
+		packer, err := binpack.New(in.Catalog, f.options(in)...)
+		if err != nil {
+			return err
+		}
+		if f.timeout == 0 {
+			return work(ctx, packer)
+		}
+		timed, cancel := context.WithTimeout(ctx, f.timeout)
+		defer cancel()
+		if err = work(timed, packer); errors.Is(err, context.DeadlineExceeded) {
+			return fmt.Errorf("no result within --timeout %s", f.timeout)
+		}
+		return err
+	})
+}

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"context"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/internal/report"
+)
+
+func newPackCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "pack -f FILE|DIR|-",
+		Short: "Compute the nodes to launch",
+		Long: `Pack places every pending pod in the manifests, on the nodes that they hold or on new ones,
+and prints what to launch and what it costs. Ctrl-C prints the best plan so far.
+
+It exits with 3 if the plan leaves pods out.`,
+		Example: `  # A rendered chart, at built-in AWS prices
+  helm template shop ./chart | nodepack pack -f -
+
+  # Your own pools and prices, sized for peak load
+  nodepack pack -f manifests/ -f nodepools.yaml --catalog catalog.json --hpa-max
+
+  # What should this cluster cost?
+  kubectl get nodes,pods,daemonsets,pvc,pv,storageclasses -A -o json |
+    nodepack pack -f - --from-scratch -o html > plan.html`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	flags := addPackFlags(cmd)
+	flags.addFromScratch()
+	output := "table"
+	choiceFlag(cmd, &output, "output", "o", "the format of the plan", "table", "json", "yaml", "html")
+	writers := map[string]func(*report.Report, io.Writer) error{
+		"table": (*report.Report).WriteTable, "json": (*report.Report).WriteJSON,
+		"yaml": (*report.Report).WriteYAML, "html": (*report.Report).WriteHTML,
+	}
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		in, err := flags.load()
+		if err != nil {
+			return err
+		}
+		var plan *binpack.Plan
+		err = flags.search(in, func(ctx context.Context, packer *binpack.Packer) (err error) {
+			plan, err = packer.Pack(ctx, in.Request)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if err := writers[output](in.Report(plan), cmd.OutOrStdout()); err != nil {
+			return err
+		}
+		if len(plan.Unschedulable) > 0 {
+			return errUnschedulable
+		}
+		return nil
+	}
+	return cmd
+}

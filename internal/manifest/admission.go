@@ -1,0 +1,101 @@
+package manifest
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// admission adds to a pod what the API server's admission plugins would, from the objects in the input.
+type admission struct {
+	*reader
+	// defaultRequests are by namespace.
+	defaultRequests map[string]corev1.ResourceList
+	// priorities are by class. The empty name holds the global default, if there is one.
+	priorities map[string]int32
+}
+
+func newAdmission(r *reader) admission {
+	a := admission{
+		reader:          r,
+		defaultRequests: map[string]corev1.ResourceList{},
+		priorities:      map[string]int32{"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000},
+	}
+	for _, limitRange := range all[*corev1.LimitRange](r) {
+		for _, item := range limitRange.Spec.Limits {
+			if item.Type == corev1.LimitTypeContainer {
+				// The API server fills a missing defaultRequest from default, then max, then min.
+				namespace := limitRange.Namespace
+				a.defaultRequests[namespace] = firstOfEach(a.defaultRequests[namespace], item.DefaultRequest, item.Default, item.Max, item.Min)
+			}
+		}
+	}
+	for _, class := range all[*schedulingv1.PriorityClass](r) {
+		a.priorities[class.Name] = class.Value
+		if lowest, found := a.priorities[""]; class.GlobalDefault && (!found || class.Value < lowest) {
+			a.priorities[""] = class.Value
+		}
+	}
+	return a
+}
+
+// firstOfEach merges lists, the first that has a resource winning.
+func firstOfEach(lists ...corev1.ResourceList) corev1.ResourceList {
+	merged := corev1.ResourceList{}
+	for _, list := range slices.Backward(lists) {
+		maps.Copy(merged, list)
+	}
+	return merged
+}
+
+// admit changes spec in place. An error starts with a field of the spec.
+func (a admission) admit(namespace string, spec *corev1.PodSpec) error {
+	if defaults := a.defaultRequests[namespace]; len(defaults) > 0 {
+		for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+			for i := range containers {
+				// A container's own limit becomes its request before any LimitRange is looked at.
+				resources := &containers[i].Resources
+				resources.Requests = firstOfEach(resources.Requests, resources.Limits, defaults)
+			}
+		}
+	}
+	if spec.Priority == nil {
+		if priority, found := a.priorities[spec.PriorityClassName]; found {
+			spec.Priority = &priority
+		} else if spec.PriorityClassName != "" {
+			a.warnings.add(warnNoPriority, spec.PriorityClassName)
+		}
+	}
+	if spec.RuntimeClassName == nil || *spec.RuntimeClassName == "" {
+		return nil
+	}
+	class := find[*nodev1.RuntimeClass](a.reader, Workload{Kind: "RuntimeClass", Name: *spec.RuntimeClassName})
+	if class == nil {
+		a.warnings.add(warnNoRuntimeClass, *spec.RuntimeClassName)
+		return nil
+	}
+	return applyRuntimeClass(class, spec)
+}
+
+func applyRuntimeClass(class *nodev1.RuntimeClass, spec *corev1.PodSpec) error {
+	if class.Overhead != nil {
+		spec.Overhead = class.Overhead.PodFixed
+	}
+	if class.Scheduling == nil {
+		return nil
+	}
+	selector := class.Scheduling.NodeSelector
+	for _, key := range slices.Sorted(maps.Keys(selector)) {
+		if own, found := spec.NodeSelector[key]; found && own != selector[key] {
+			return fmt.Errorf("nodeSelector.%s: is %q, but RuntimeClass %s needs %q", key, own, class.Name, selector[key])
+		}
+	}
+	spec.NodeSelector = labels.Merge(spec.NodeSelector, selector)
+	spec.Tolerations = slices.Concat(spec.Tolerations, class.Scheduling.Tolerations)
+	return nil
+}

@@ -1,0 +1,95 @@
+package manifest
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	strictjson "sigs.k8s.io/json"
+)
+
+// An entry is a decoded object.
+type entry struct {
+	origin
+	id    Workload
+	value metav1.Object
+	// ignored lists the faults of fields that were passed over.
+	ignored []error
+}
+
+func (e *entry) errorf(format string, args ...any) error {
+	return e.origin.errorf("%s: %w", e.id, fmt.Errorf(format, args...))
+}
+
+// decode returns nil for an object of a kind that is not read.
+func (r *reader) decode(o object) (*entry, error) {
+	if o.Kind == "" && (o.HasMetadata || o.HasItems) {
+		return nil, o.errorf("kind: is missing")
+	}
+	k, isRead := o.lookup()
+	if !isRead {
+		return nil, nil //nolint:nilnil // Not an error.
+	}
+	if o.Kind == kindPod && r.podCount.Add(1) > maxPods {
+		return nil, o.errorf("%w", errTooManyPods)
+	}
+	if len(o.text) > maxObjectBytes {
+		return nil, o.errorf("%s: %w", o.Kind, errObjectTooLarge)
+	}
+	e := &entry{origin: o.origin, value: k.empty()}
+	err := checkMagnitudes(o.text, k)
+	if err == nil {
+		if e.ignored, err = strictjson.UnmarshalStrict(o.text, e.value); err != nil {
+			err = locate(parseTree(o.text), k, err)
+		}
+	}
+	if err != nil {
+		// Decoding may have stopped before the name.
+		var named struct {
+			Metadata struct{ Name, Namespace, GenerateName string }
+		}
+		_ = json.Unmarshal(o.text, &named)
+		e.id = r.identify(o.Kind, k, named.Metadata.Namespace, cmp.Or(named.Metadata.Name, named.Metadata.GenerateName))
+		return nil, e.errorf("%w", err)
+	}
+	e.id = r.identify(o.Kind, k, e.value.GetNamespace(), e.value.GetName())
+	if e.id.Name == "" && e.value.GetGenerateName() == "" {
+		return nil, o.errorf("%s: metadata.name: is missing", o.Kind)
+	}
+	if k.partial {
+		e.ignored = nil
+	}
+	e.value.SetNamespace(e.id.Namespace)
+	e.value.SetManagedFields(nil)
+	return e, e.complete(o.typeMeta)
+}
+
+func (r *reader) identify(kindName string, k kind, namespace, name string) Workload {
+	if k.clusterWide {
+		return Workload{Kind: kindName, Name: name}
+	}
+	return Workload{kindName, cmp.Or(namespace, r.Namespace), name}
+}
+
+var listIndex = regexp.MustCompile(`\[\d+\]`)
+
+// warnOfFields warns once for each field of a kind. A newer cluster's additions to status are of no concern.
+func (r *reader) warnOfFields(e *entry) {
+	for _, fault := range e.ignored {
+		var field strictjson.FieldError
+		if !errors.As(fault, &field) || strings.HasPrefix(field.FieldPath(), "status.") {
+			continue
+		}
+		topic := warnUnknownField
+		if strings.HasPrefix(fault.Error(), "duplicate") {
+			topic = warnRepeatedKey
+		}
+		key := e.id.Kind + " " + listIndex.ReplaceAllString(field.FieldPath(), "")
+		r.warnings.addOnce(topic, key, func() string { return fmt.Sprintf("%s in %s (%s)", field.FieldPath(), e.id, e.origin) })
+	}
+	e.ignored = nil
+}

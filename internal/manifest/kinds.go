@@ -1,0 +1,114 @@
+package manifest
+
+import (
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// The kinds that the code refers to by name.
+const (
+	kindPod         = "Pod"
+	kindNode        = "Node"
+	kindDeployment  = "Deployment"
+	kindReplicaSet  = "ReplicaSet"
+	kindStatefulSet = "StatefulSet"
+	kindDaemonSet   = "DaemonSet"
+	kindJob         = "Job"
+	kindCronJob     = "CronJob"
+	kindAutoscaler  = "HorizontalPodAutoscaler"
+)
+
+// A kind is a type of object that is read.
+type kind struct {
+	group string
+	// formerGroup is one that older clusters served it from.
+	formerGroup string
+	clusterWide bool
+	// partial is set if the Go type has only some of the fields, so that unknown ones are no fault.
+	partial bool
+	empty   func() metav1.Object
+}
+
+func empty[T any, P interface {
+	*T
+	metav1.Object
+}]() metav1.Object {
+	return P(new(T))
+}
+
+var kinds = map[string]kind{
+	kindPod:                 {empty: empty[corev1.Pod]},
+	"ReplicationController": {empty: empty[corev1.ReplicationController]},
+	"LimitRange":            {empty: empty[corev1.LimitRange]},
+	"PersistentVolumeClaim": {empty: empty[corev1.PersistentVolumeClaim]},
+	"PersistentVolume":      {clusterWide: true, empty: empty[corev1.PersistentVolume]},
+	kindNode:                {clusterWide: true, empty: empty[corev1.Node]},
+	"Namespace":             {clusterWide: true, empty: empty[corev1.Namespace]},
+	kindDeployment:          {group: "apps", formerGroup: "extensions", empty: empty[appsv1.Deployment]},
+	kindReplicaSet:          {group: "apps", formerGroup: "extensions", empty: empty[appsv1.ReplicaSet]},
+	kindDaemonSet:           {group: "apps", formerGroup: "extensions", empty: empty[appsv1.DaemonSet]},
+	kindStatefulSet:         {group: "apps", empty: empty[appsv1.StatefulSet]},
+	kindJob:                 {group: "batch", empty: empty[batchv1.Job]},
+	kindCronJob:             {group: "batch", empty: empty[batchv1.CronJob]},
+	kindAutoscaler:          {group: "autoscaling", empty: empty[autoscalingv2.HorizontalPodAutoscaler]},
+	"PodDisruptionBudget":   {group: "policy", empty: empty[policyv1.PodDisruptionBudget]},
+	"RuntimeClass":          {group: "node.k8s.io", clusterWide: true, empty: empty[nodev1.RuntimeClass]},
+	"PriorityClass":         {group: "scheduling.k8s.io", clusterWide: true, empty: empty[schedulingv1.PriorityClass]},
+	"StorageClass":          {group: "storage.k8s.io", clusterWide: true, empty: empty[storagev1.StorageClass]},
+	"CSINode":               {group: "storage.k8s.io", clusterWide: true, empty: empty[storagev1.CSINode]},
+	"NodePool":              {group: "karpenter.sh", clusterWide: true, empty: empty[nodePool]},
+	"Provisioner":           {group: "karpenter.sh", clusterWide: true, empty: empty[provisioner]},
+	"EC2NodeClass":          {group: "karpenter.k8s.aws", clusterWide: true, partial: true, empty: empty[nodeClass]},
+	"AKSNodeClass":          {group: "karpenter.azure.com", clusterWide: true, partial: true, empty: empty[nodeClass]},
+}
+
+func (t typeMeta) group() string {
+	group, _, found := strings.Cut(t.APIVersion, "/")
+	if !found {
+		return ""
+	}
+	return group
+}
+
+// lookup finds the kind that reads objects of this type. An operator's kind may share a built-in one's name.
+func (t typeMeta) lookup() (kind, bool) {
+	k, found := kinds[t.Kind]
+	if t.Kind == kindAutoscaler && t.APIVersion == "autoscaling/v1" {
+		k.empty = empty[autoscalingv1.HorizontalPodAutoscaler]
+	}
+	group := t.group()
+	return k, found && (group == "" || group == k.group || group == k.formerGroup)
+}
+
+// Kinds that make no pods. Those of the groups that hold workloads are listed one by one, so that a misspelt kind is noticed.
+var (
+	podlessKinds = []string{
+		"Binding", "ComponentStatus", "ConfigMap", "ControllerRevision", "Endpoints", "Event", "Ingress", "NetworkPolicy",
+		"PodSecurityPolicy", "PodTemplate", "ResourceQuota", "Secret", "Service", "ServiceAccount",
+		"AWSNodeTemplate", "NodeClaim", "Machine",
+		"AlertmanagerConfig", "PodMonitor", "Probe", "PrometheusRule", "ScrapeConfig", "ServiceMonitor",
+		"ExternalSecret", "SealedSecret", "SecretProviderClass", "SecretStore", "ClusterSecretStore",
+	}
+	podlessGroups = []string{
+		"admissionregistration.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io", "certificates.k8s.io",
+		"coordination.k8s.io", "discovery.k8s.io", "events.k8s.io", "flowcontrol.apiserver.k8s.io", "gateway.networking.k8s.io",
+		"metrics.k8s.io", "networking.k8s.io", "rbac.authorization.k8s.io", "resource.k8s.io", "snapshot.storage.k8s.io",
+		"storage.k8s.io", "cert-manager.io", "cilium.io", "elbv2.k8s.aws", "networking.gke.io", "networking.istio.io",
+		"route.openshift.io", "security.istio.io", "traefik.io",
+	}
+)
+
+func (t typeMeta) makesNoPods() bool {
+	return slices.Contains(podlessKinds, t.Kind) || slices.Contains(podlessGroups, t.group())
+}

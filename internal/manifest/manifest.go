@@ -1,0 +1,88 @@
+// Package manifest turns Kubernetes files, as people have them, into a packing request.
+//
+// Files are cut into objects, which are decoded on all cores and gathered in an inventory. The package then
+// stands in for the cluster: it makes the pods that controllers would make, admits them as the
+// API server would, and provides the claims that do not exist yet.
+package manifest
+
+import (
+	"cmp"
+	"io"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+
+	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/constraints"
+)
+
+// Options say how to read. The zero value takes the files as they are.
+type Options struct {
+	// Stdin is read for the path "-".
+	Stdin io.Reader
+	// Namespace is given to objects that have none. It defaults to "default".
+	Namespace string
+	// HPAMax sizes each autoscaled workload for its HorizontalPodAutoscaler's maximum.
+	HPAMax bool
+	// FromScratch takes running pods off their nodes and leaves the nodes out of the request.
+	FromScratch bool
+}
+
+// A Cluster is what a set of files describes.
+type Cluster struct {
+	Request binpack.Request
+	Pools   []constraints.Pool
+	Budgets []*policyv1.PodDisruptionBudget
+	// Nodes are those in the files. Unlike the request's, they are kept under [Options.FromScratch].
+	Nodes []*corev1.Node
+	// Workloads gives the owner of each pod in the request, by "namespace/name".
+	Workloads map[string]Workload
+	// Objects counts all objects in the files, of kinds that matter or not.
+	Objects  int
+	Warnings []Warning
+}
+
+// A Workload is the topmost known controller of a pod, or the pod itself.
+type Workload struct {
+	Kind, Namespace, Name string
+}
+
+func (w Workload) String() string {
+	if w.Namespace == "" {
+		return w.Kind + " " + w.Name
+	}
+	return w.Kind + " " + w.Namespace + "/" + w.Name
+}
+
+// Read reads files, folders and, for "-", standard input. An error names the file, the line and the field.
+func Read(paths []string, options Options) (*Cluster, error) {
+	options.Namespace = cmp.Or(options.Namespace, corev1.NamespaceDefault)
+	r := &reader{Options: options, bytesLeft: maxInputBytes, byName: map[Workload]*entry{}}
+	for _, path := range paths {
+		if err := r.readPath(path); err != nil {
+			return nil, err
+		}
+	}
+	return r.cluster()
+}
+
+// cluster builds the result from all that was read.
+func (r *reader) cluster() (*Cluster, error) {
+	r.settle()
+	pools, err := r.pools()
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{
+		Pools:     pools,
+		Budgets:   all[*policyv1.PodDisruptionBudget](r),
+		Nodes:     all[*corev1.Node](r),
+		Workloads: map[string]Workload{},
+		Objects:   r.objects,
+	}
+	if err := r.fillRequest(c); err != nil {
+		return nil, err
+	}
+	c.Warnings = r.warnings.list()
+	return c, nil
+}

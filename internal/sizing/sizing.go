@@ -1,0 +1,62 @@
+// Package sizing joins manifests with a catalog: it is what the commands do between their flags and the packer.
+package sizing
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/manifest"
+	"github.com/nodepack/nodepack/internal/report"
+)
+
+// An Input is a cluster and what can be bought for it.
+type Input struct {
+	*manifest.Cluster
+	Catalog     *instancetype.Catalog
+	fromScratch bool
+}
+
+// Load reads manifests and a catalog. Without a catalog's path the built-in one serves,
+// and with it the careful AWS pool unless the manifests have pools of their own.
+func Load(paths []string, catalogPath string, options manifest.Options) (*Input, error) {
+	catalog, err := ReadCatalog(catalogPath)
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := manifest.Read(paths, options)
+	if err != nil {
+		return nil, err
+	}
+	if catalogPath == "" && len(cluster.Pools) == 0 {
+		cluster.Pools = []constraints.Pool{constraints.DefaultAWSPool()}
+	}
+	return &Input{Cluster: cluster, Catalog: catalog, fromScratch: options.FromScratch}, nil
+}
+
+// Log says what was read, and what was passed over or assumed.
+func (in *Input) Log(ctx context.Context, log *slog.Logger) {
+	req := &in.Request
+	log.LogAttrs(ctx, slog.LevelInfo, fmt.Sprintf("Read %d objects", in.Objects),
+		slog.String("event", "manifestsRead"), slog.Int("objects", in.Objects), slog.Int("pods", len(req.Pods)),
+		slog.Int("daemonSets", len(req.DaemonSets)), slog.Int("existingNodes", len(in.Nodes)), slog.Int("pools", len(in.Pools)))
+	for _, w := range in.Warnings {
+		log.LogAttrs(ctx, slog.LevelWarn, w.Message,
+			slog.String("event", w.Event), slog.Int("count", w.Count), slog.Any("examples", w.Examples))
+	}
+}
+
+// Report returns a plan for this input, ready to be written.
+func (in *Input) Report(plan *binpack.Plan) *report.Report {
+	r := &report.Report{Plan: plan, Request: in.Request, Workloads: make(map[string]report.Workload, len(in.Workloads))}
+	for pod, workload := range in.Workloads {
+		r.Workloads[pod] = report.Workload(workload)
+	}
+	if in.fromScratch {
+		r.Today = today(in.Nodes, in.Catalog)
+	}
+	return r
+}
