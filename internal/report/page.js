@@ -15,6 +15,7 @@ const palette = ["#4c7fe0", "#f0923b", "#35a882", "#dd5a6a", "#9570d6", "#e3bd32
 let filter; // what the search box or the chosen share lets through
 let shown = []; // the nodes that pass it
 let selected = 0; // an index into shown
+let trackPixels = 0; // the width of the largest node's bar
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -73,8 +74,8 @@ function textFilter(query) {
   };
 }
 
-function shareFilter(share, owns) {
-  return { active: true, share, text: () => true, shape: () => false, pods: (run) => (owns(workloadOf(run)) ? run.pods : []) };
+function shareFilter(button, owns) {
+  return { active: true, button, text: () => true, shape: () => false, pods: (run) => (owns(workloadOf(run)) ? run.pods : []) };
 }
 
 const matching = (node, run) => (filter.shape(node.shape) ? run.pods : filter.pods(run));
@@ -129,8 +130,6 @@ function track(node, resource) {
   bar.append(part("reserve", shape.reserve[resource]));
   return bar;
 }
-
-let trackPixels = 0;
 
 function drawRow(index) {
   const node = shown[index], shape = data.shapes[node.shape];
@@ -205,8 +204,8 @@ function drawDetail(node) {
 function drawShares(workloadsFound) {
   const draw = (share, mark, owns) => {
     const button = element("button", { className: "share", title: share.name, onclick: () => {
-      const chosen = filter.share !== share;
-      applyFilter(chosen ? shareFilter(share, owns) : textFilter(search.value.trim()));
+      const chosen = filter.button !== button;
+      applyFilter(chosen ? shareFilter(button, owns) : textFilter(search.value.trim()));
       for (const other of document.querySelectorAll(".share")) other.ariaPressed = chosen && other === button;
     } },
     mark,
@@ -215,7 +214,7 @@ function drawShares(workloadsFound) {
     button.ariaPressed = false;
     return element("li", {}, button);
   };
-  const namespaceOf = (index) => data.workloads[index].name.split("/", 1)[0];
+  const namespaceOf = (index) => data.workloads[index].namespace;
   const workloads = [...data.workloads.keys()].filter((index) => workloadsFound.has(index) || filter.text(data.workloads[index].name));
   const namespaces = new Set(workloads.map(namespaceOf));
   fill($("#workloads"), workloads, 25, (index) => draw(data.workloads[index], swatch(index), (other) => other === index));
@@ -271,12 +270,15 @@ document.onkeydown = (event) => {
     event.preventDefault();
     search.focus();
     search.select();
-  } else if (event.key === "Escape" && filter.active) {
+  } else if (event.key === "Escape" && filter.button) {
+    filter.button.click();
+  } else if (event.key === "Escape" && search.value) {
     search.value = "";
     applySearch();
   }
 };
 viewport.onscroll = $("#scale").onchange = drawRows;
 
+document.body.style.setProperty("--nodes", data.nodes.length);
 applySearch();
 new ResizeObserver(drawRows).observe(viewport);

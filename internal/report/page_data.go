@@ -32,11 +32,12 @@ type pair [2]float64
 func (a amounts) pair() pair { return pair{a[corev1.ResourceCPU], a[corev1.ResourceMemory]} }
 
 type pageShare struct {
-	Name     string  `json:"name"`
-	Kind     string  `json:"kind,omitempty"`
-	Pods     int     `json:"pods"`
-	Share    float64 `json:"share"`
-	PerMonth string  `json:"perMonth"`
+	Name      string  `json:"name"`
+	Namespace string  `json:"namespace,omitempty"`
+	Kind      string  `json:"kind,omitempty"`
+	Pods      int     `json:"pods"`
+	Share     float64 `json:"share"`
+	PerMonth  string  `json:"perMonth"`
 }
 
 type pagePacking struct {
@@ -86,10 +87,10 @@ type pageRun struct {
 func newPageData(r *Report, f *File, l *ledger) *pageData {
 	d := &pageData{
 		Workloads: pageShares(f.Cost, f.Workloads, func(w WorkloadShare) pageShare {
-			return pageShare{Name: w.Namespace + "/" + w.Name, Kind: w.Kind, Pods: w.Pods, Share: w.Cost}
+			return pageShare{Name: Safe(w.Namespace + "/" + w.Name), Namespace: Safe(w.Namespace), Kind: Safe(w.Kind), Pods: w.Pods, Share: w.Cost}
 		}),
 		Namespaces: pageShares(f.Cost, f.Namespaces, func(n NamespaceShare) pageShare {
-			return pageShare{Name: n.Namespace, Pods: n.Pods, Share: n.Cost}
+			return pageShare{Name: Safe(n.Namespace), Pods: n.Pods, Share: n.Cost}
 		}),
 		Unplaced: safeGroups(f.unplacedGroups()),
 		Relaxed:  safeGroups(f.relaxedGroups()),
@@ -121,7 +122,6 @@ func pageShares[T any](total float64, items []T, row func(T) pageShare) []pageSh
 	rows := lo.Map(items, func(item T, _ int) pageShare { return row(item) })
 	costs := lo.Map(rows, func(row pageShare, _ int) float64 { return row.Share })
 	for i, monthly := range apportion(costs, total*hoursPerMonth, monthDecimals) {
-		rows[i].Name, rows[i].Kind = Safe(rows[i].Name), Safe(rows[i].Kind)
 		rows[i].Share, rows[i].PerMonth = round(ratio(costs[i], total), 4), money(monthly, monthDecimals)
 	}
 	return rows
