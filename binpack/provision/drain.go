@@ -17,6 +17,11 @@ func (c *controller) advanceStep(ctx context.Context, v *view) error {
 	if s.failure != nil {
 		return s.failure
 	}
+	for _, m := range s.moves {
+		if m.protectionChanged && !m.evicted {
+			return fmt.Errorf("the annotations that protect pod %s have changed", m.id.name)
+		}
+	}
 	if s.draining.IsZero() {
 		if ready, err := c.prepareDrain(ctx, v); !ready {
 			return err
@@ -122,9 +127,6 @@ func (c *controller) evict(ctx context.Context) error {
 	for _, m := range s.moves {
 		if m.evicted || m.wave > wave {
 			continue
-		}
-		if m.protectionChanged {
-			return fmt.Errorf("the annotations that protect pod %s have changed", m.id.name)
 		}
 		err := c.loop.Evict(ctx, m.pod)
 		if ctx.Err() != nil {
