@@ -1,0 +1,148 @@
+// Package simcloud simulates a cloud beside a real control plane.
+//
+// An instance is a ConfigMap in kube-system, so that it outlives the autoscaler as a real one would.
+// A [Cloud] makes and deletes those, and [Machines] brings them to life.
+package simcloud
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/binpack/provision"
+)
+
+const (
+	namespace      = metav1.NamespaceSystem
+	instanceLabel  = "nodepack/simulated-instance"
+	instanceKey    = "instance.json"
+	providerPrefix = "simulated://"
+)
+
+// A Cloud implements the autoscaler's Cloud. It serves one caller at a time.
+type Cloud struct {
+	Client kubernetes.Interface
+	// Packer describes the nodes that the cloud sells.
+	Packer *binpack.Packer
+	// Stock, above 0, is how many instances of each offering there are.
+	Stock int
+	// FailEvery, above 0, fails every so-manyth launch. By turns the cloud is out of capacity,
+	// refuses the call, or makes the instances and loses its reply.
+	FailEvery int
+
+	launches, failures int
+}
+
+type instance struct {
+	Launch binpack.Launch
+	Node   *corev1.Node
+}
+
+// Launch makes an instance for each node of the packing, as far as the stock goes.
+func (c *Cloud) Launch(ctx context.Context, packing binpack.Packing, taints []corev1.Taint) ([]*corev1.Node, error) {
+	if c.launches++; c.FailEvery <= 0 || c.launches%c.FailEvery != 0 {
+		return c.create(ctx, packing, taints)
+	}
+	switch c.failures++; c.failures % 3 {
+	case 1:
+		return nil, fmt.Errorf("simulated shortage: %w", provision.ErrNoCapacity)
+	case 2:
+		return nil, errors.New("simulated rate limit")
+	default:
+		_, err := c.create(ctx, packing, taints)
+		return nil, errors.Join(errors.New("simulated loss of the reply"), err)
+	}
+}
+
+func (c *Cloud) create(ctx context.Context, packing binpack.Packing, taints []corev1.Taint) ([]*corev1.Node, error) {
+	left, err := c.left(ctx, packing)
+	if err != nil {
+		return nil, err
+	}
+	var nodes []*corev1.Node
+	for i, planned := range packing.Nodes {
+		if i >= left {
+			return nodes, fmt.Errorf("the stock of %d is used up: %w", c.Stock, provision.ErrNoCapacity)
+		}
+		id := rand.String(8)
+		node, err := c.Packer.Template("node-"+id, packing.NodeSpec)
+		if err != nil {
+			return nodes, err
+		}
+		node.Spec.ProviderID = providerPrefix + "i-" + id
+		node.Spec.Taints = append(node.Spec.Taints, taints...)
+		record, err := json.Marshal(instance{binpack.Launch{Name: node.Name, NodeSpec: packing.NodeSpec, Pods: planned.Pods}, node})
+		if err != nil {
+			return nodes, err
+		}
+		_, err = c.Client.CoreV1().ConfigMaps(namespace).Create(ctx, &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: map[string]string{instanceLabel: "true"}},
+			Data:       map[string]string{instanceKey: string(record)},
+		}, metav1.CreateOptions{})
+		if err != nil {
+			return nodes, err
+		}
+		nodes = append(nodes, node)
+	}
+	return nodes, nil
+}
+
+// left returns how many nodes the packing can have.
+func (c *Cloud) left(ctx context.Context, packing binpack.Packing) (int, error) {
+	if c.Stock <= 0 {
+		return len(packing.Nodes), nil
+	}
+	instances, err := c.Instances(ctx)
+	left := c.Stock
+	for _, sold := range instances {
+		if sold.OfferingKey == packing.OfferingKey {
+			left--
+		}
+	}
+	return left, err
+}
+
+// Instances lists the instances that exist.
+func (c *Cloud) Instances(ctx context.Context) ([]binpack.Launch, error) {
+	list, err := c.Client.CoreV1().ConfigMaps(namespace).List(ctx, metav1.ListOptions{LabelSelector: instanceLabel})
+	if err != nil {
+		return nil, err
+	}
+	var launches []binpack.Launch
+	for i := range list.Items {
+		found, err := decode(&list.Items[i])
+		if err != nil {
+			return nil, err
+		}
+		launches = append(launches, found.Launch)
+	}
+	return launches, nil
+}
+
+// Terminate ends the node's instance.
+func (c *Cloud) Terminate(ctx context.Context, node string) error {
+	return unlessGone(c.Client.CoreV1().ConfigMaps(namespace).Delete(ctx, node, metav1.DeleteOptions{}))
+}
+
+func decode(record *corev1.ConfigMap) (instance, error) {
+	found := instance{Node: &corev1.Node{}}
+	if err := json.Unmarshal([]byte(record.Data[instanceKey]), &found); err != nil {
+		return found, fmt.Errorf("instance %s: %w", record.Name, err)
+	}
+	return found, nil
+}
+
+func unlessGone(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

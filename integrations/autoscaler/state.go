@@ -1,0 +1,103 @@
+package autoscaler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/nodepack/nodepack/binpack"
+)
+
+// MustGoAnnotation, set to "true" on a node, has the node replaced whatever it costs.
+const MustGoAnnotation = "nodepack/must-go"
+
+// listInterval spares the cloud's API, which unlike the cluster cannot be watched.
+const listInterval = 10 * time.Second
+
+// A cluster implements [provision.Cluster] and the loop's hooks.
+type cluster struct {
+	Config
+	informers informers.SharedInformerFactory
+
+	instances []binpack.Launch
+	listed    time.Time
+}
+
+// watch starts the informers, and returns when they are full or the context has ended.
+func (c *cluster) watch(ctx context.Context, changed func()) error {
+	core, storage := c.informers.Core().V1(), c.informers.Storage().V1()
+	for _, informer := range []cache.SharedIndexInformer{
+		core.Pods().Informer(), core.Nodes().Informer(), core.Namespaces().Informer(),
+		core.PersistentVolumeClaims().Informer(), core.PersistentVolumes().Informer(),
+		storage.StorageClasses().Informer(), storage.CSINodes().Informer(),
+		c.informers.Apps().V1().DaemonSets().Informer(), c.informers.Policy().V1().PodDisruptionBudgets().Informer(),
+	} {
+		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+			AddFunc:    func(any) { changed() },
+			UpdateFunc: func(any, any) { changed() },
+			DeleteFunc: func(any) { changed() },
+		})
+		if err != nil {
+			return err
+		}
+	}
+	c.informers.Start(ctx.Done())
+	c.informers.WaitForCacheSync(ctx.Done())
+	return nil
+}
+
+func (c *cluster) State(ctx context.Context) (binpack.Request, error) {
+	if time.Since(c.listed) > listInterval {
+		instances, err := c.Cloud.Instances(ctx)
+		if err != nil {
+			return binpack.Request{}, fmt.Errorf("listing instances: %w", err)
+		}
+		c.instances, c.listed = instances, time.Now()
+	}
+
+	core, storage := c.informers.Core().V1(), c.informers.Storage().V1()
+	var err error
+	req := binpack.Request{
+		Launching:      c.instances,
+		Pods:           all(core.Pods().Lister(), &err),
+		Nodes:          all(core.Nodes().Lister(), &err),
+		DaemonSets:     all(c.informers.Apps().V1().DaemonSets().Lister(), &err),
+		Namespaces:     all(core.Namespaces().Lister(), &err),
+		Claims:         all(core.PersistentVolumeClaims().Lister(), &err),
+		Volumes:        all(core.PersistentVolumes().Lister(), &err),
+		StorageClasses: all(storage.StorageClasses().Lister(), &err),
+		CSINodes:       all(storage.CSINodes().Lister(), &err),
+	}
+	return req, err
+}
+
+func (c *cluster) disruption(context.Context) (binpack.Disruption, error) {
+	var err error
+	disruption := binpack.Disruption{
+		Budgets:         all(c.informers.Policy().V1().PodDisruptionBudgets().Lister(), &err),
+		MaxNodesPerStep: c.MaxNodesPerStep,
+		MinSaving:       c.MinSaving,
+	}
+	for _, node := range all(c.informers.Core().V1().Nodes().Lister(), &err) {
+		if node.Annotations[MustGoAnnotation] == "true" {
+			disruption.MustGo = append(disruption.MustGo, node.Name)
+		}
+	}
+	return disruption, err
+}
+
+type lister[T any] interface {
+	List(labels.Selector) ([]T, error)
+}
+
+// all returns a lister's objects, and joins any error to errs.
+func all[T any](l lister[T], errs *error) []T {
+	objects, err := l.List(labels.Everything())
+	*errs = errors.Join(*errs, err)
+	return objects
+}
