@@ -91,11 +91,22 @@ func isBlank(line []byte) bool {
 	return len(line) == 0 || line[0] == '#'
 }
 
+// trimComments cuts blank and comment lines from the end.
+func trimComments(text []byte) []byte {
+	for {
+		end := bytes.LastIndexByte(text, '\n')
+		if end < 0 || !isBlank(text[end:]) {
+			return text
+		}
+		text = text[:end]
+	}
+}
+
 func (r *reader) splitDocument(doc span) ([]object, error) {
 	if first := bytes.TrimSpace(doc.text)[0]; first != '{' && first != '[' {
 		return r.splitYAML(doc)
 	}
-	objects, err := splitJSON(doc, typeMeta{}, 0)
+	objects, err := splitJSON(span{doc.origin, trimComments(doc.text)}, typeMeta{}, 0)
 	if errors.Is(err, errNotJSON) {
 		// YAML's flow style and JSON with comments start the same way.
 		fromYAML, yamlErr := r.splitYAML(doc)

@@ -1,0 +1,53 @@
+package manifest
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func FuzzRead(f *testing.F) {
+	for _, text := range spellings() {
+		f.Add(text, false)
+	}
+	for _, fault := range faults() {
+		f.Add(fault.input, false)
+	}
+	f.Add(strings.Join(dump(), ""), true)
+	f.Add(zonalClass+workload("apps/v1", "StatefulSet", "name: db", "volumeClaimTemplates: [{metadata: {name: data}}]"), false)
+	f.Fuzz(func(t *testing.T, text string, fromScratch bool) {
+		c, err := tryRead(Options{FromScratch: fromScratch, HPAMax: fromScratch}, text)
+		if err != nil {
+			require.True(t, strings.HasPrefix(err.Error(), "standard input:"), "the error names the file: %v", err)
+			return
+		}
+		require.Len(t, c.Workloads, len(c.Request.Pods), "each pod has its own name")
+	})
+}
+
+// FuzzCutItems checks that parsing a list item by item finds what parsing it whole does.
+func FuzzCutItems(f *testing.F) {
+	for _, text := range spellings() {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		docs, err := documents(span{text: []byte(text)})
+		if err != nil || len(docs) != 1 {
+			return
+		}
+		whole, err := new(reader).parseYAML(docs[0], typeMeta{})
+		if err != nil {
+			return
+		}
+		cut, err := new(reader).splitYAML(docs[0])
+		require.NoError(t, err)
+		require.Len(t, cut, len(whole))
+		for i := range whole {
+			require.True(t, json.Valid(cut[i].text))
+			require.Equal(t, whole[i].head, cut[i].head)
+			require.Equal(t, string(whole[i].text), string(cut[i].text))
+		}
+	})
+}
