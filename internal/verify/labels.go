@@ -138,11 +138,11 @@ func tellingValues(key string, requirements []constraints.Requirement, tests []c
 	return slices.Compact(values)
 }
 
-// addOldNames copies each stable label to those of its old names that are wanted.
-func addOldNames(labels map[string]string, wanted func(old string) bool) {
+// addOldNames copies each stable label to its old names.
+func addOldNames(labels map[string]string) {
 	for old, stable := range stableKeys {
 		_, taken := labels[old]
-		if value, ok := labels[stable]; ok && !taken && wanted(old) {
+		if value, ok := labels[stable]; ok && !taken {
 			labels[old] = value
 		}
 	}

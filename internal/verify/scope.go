@@ -91,7 +91,7 @@ func (c *Cluster) nodesOnOffer(pool *constraints.Pool, own map[string]string) []
 		labels := c.fixedLabels(pool, spec.Offering)
 		maps.Copy(labels, own)
 		labels[corev1.LabelHostname] = unnamed
-		addOldNames(labels, func(string) bool { return true })
+		addOldNames(labels)
 		nodes = append(nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: unnamed, Labels: labels}})
 	}
 	c.offers[description] = nodes

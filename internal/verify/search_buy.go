@@ -1,0 +1,230 @@
+package verify
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// A candidate is a new node that the search may buy.
+type candidate struct {
+	spec  Spec
+	price float64
+	// effect is equal for candidates that topology rules and limits cannot tell apart.
+	effect string
+	// copies has the node for each position in search.loads, as each needs its own hostname.
+	copies map[int]*node
+}
+
+func (s *search) listCandidates() {
+	var tests []corev1.NodeSelectorRequirement
+	for _, p := range s.pods {
+		tests = append(tests, p.nodeTests()...)
+	}
+	for _, d := range s.daemons {
+		tests = append(tests, d.pod.nodeTests()...)
+	}
+	for i := range s.in.Pools {
+		pool := &s.in.Pools[i]
+		for _, own := range s.ownLabelChoices(pool, tests) {
+			for _, spec := range s.specsOnOffer(pool, own) {
+				s.addCandidate(spec)
+			}
+		}
+	}
+	slices.SortStableFunc(s.candidates, func(a, b *candidate) int { return cmp.Compare(a.price, b.price) })
+}
+
+func (s *search) addCandidate(spec Spec) {
+	labels := s.template(unnamed, spec).Labels
+	addOldNames(labels)
+	spec.Labels = maps.Clone(spec.Labels)
+	for old := range stableKeys {
+		if value, ok := labels[old]; ok {
+			spec.Labels[old] = value
+		}
+	}
+	c := &candidate{spec: spec, price: s.offering(spec.Offering).Price, copies: map[int]*node{}}
+	n := s.copyOf(c, -1)
+	c.effect = s.topologyView(n)
+	for _, q := range s.quotas {
+		c.effect += fmt.Sprint(q.charge([]*node{n}))
+	}
+	if passes(func(report reporter) { s.checkLimits([]*node{n}, report) }) {
+		s.candidates = append(s.candidates, c)
+	}
+}
+
+func (s *search) copyOf(c *candidate, position int) *node {
+	if c.copies[position] == nil {
+		c.copies[position] = s.newNode(fmt.Sprintf("%s (%d)", unnamed, position), c.spec)
+	}
+	return c.copies[position]
+}
+
+// choicesFor returns, cheapest first, the cheapest candidate of each effect that holds the load.
+func (s *search) choicesFor(load podSet) []*candidate {
+	choices, known := s.choices[load]
+	if known {
+		return choices
+	}
+	for _, c := range s.candidates {
+		if !slices.ContainsFunc(choices, func(other *candidate) bool { return other.effect == c.effect }) && s.holds(s.copyOf(c, -1), load) {
+			choices = append(choices, c)
+		}
+	}
+	s.choices[load] = choices
+	return choices
+}
+
+// A purchase is one split of the pods, with the new nodes that have been chosen so far.
+type purchase struct {
+	// shapes is equal for loads of equal pods.
+	shapes []string
+	nodes  []*node
+	chosen []int
+	tally  *tally
+}
+
+func (s *search) buyAll() {
+	p := &purchase{shapes: make([]string, len(s.loads)), chosen: make([]int, len(s.loads))}
+	for n, load := range s.loads {
+		for i := range s.pods {
+			if load&(1<<i) != 0 {
+				p.shapes[n] += string(rune('a' + s.kind[i]))
+			}
+		}
+	}
+	split := fmt.Sprintf("%q", slices.Concat(p.shapes[:len(s.existing)], slices.Sorted(slices.Values(p.shapes[len(s.existing):]))))
+	if s.tried[split] {
+		return
+	}
+	s.tried[split] = true
+
+	p.tally = s.newTally(nil)
+	for n, load := range s.loads {
+		if n < len(s.existing) {
+			p.nodes = append(p.nodes, s.loaded(s.existing[n], load))
+			p.tally.addNode(p.nodes[n], 1)
+		} else {
+			p.nodes = append(p.nodes, s.loaded(s.copyOf(s.choicesFor(load)[0], n), load))
+		}
+	}
+	if passes(func(report reporter) { checkSharedClaims(p.nodes, report) }) {
+		s.buy(p, len(s.existing), 0)
+	}
+}
+
+// buy tries each choice for node n. Nodes with equal loads take their choices in rising order.
+func (s *search) buy(p *purchase, n int, cost float64) {
+	if n == len(s.loads) {
+		if order, ok := s.findOrder(p); ok {
+			s.found, s.budget = s.planOf(p, order, cost), cost-priceStep
+		}
+		return
+	}
+	from := 0
+	for earlier := len(s.existing); earlier < n; earlier++ {
+		if p.shapes[earlier] == p.shapes[n] {
+			from = p.chosen[earlier]
+		}
+	}
+	choices := s.choicesFor(s.loads[n])
+	for i := from; i < len(choices) && !s.done() && cost+choices[i].price+s.floor(n+1) < s.budget; i++ {
+		p.chosen[n], p.nodes[n] = i, s.loaded(s.copyOf(choices[i], n), s.loads[n])
+		if !passes(func(report reporter) { s.checkLimits(p.nodes[len(s.existing):n+1], report) }) {
+			continue
+		}
+		p.tally.addNode(p.nodes[n], 1)
+		if !slices.ContainsFunc(p.nodes[n].placed, func(placed *pod) bool { return p.tally.hopeless(placed, p.nodes[n], s.strict) }) {
+			s.buy(p, n+1, cost+choices[i].price)
+		}
+		p.tally.addNode(p.nodes[n], -1)
+	}
+}
+
+// findOrder returns an order in which the pods of a whole purchase can be bound, if the purchase is valid.
+func (s *search) findOrder(p *purchase) ([]string, bool) {
+	t := p.tally
+	t.nodes = p.nodes
+	clear(t.domains)
+	var pods []*pod
+	var homes []*node
+	for _, n := range p.nodes {
+		for _, placed := range n.placed {
+			if !passes(func(report reporter) { t.checkInPlace(placed, n, s.strict, report) }) {
+				return nil, false
+			}
+			pods, homes = append(pods, placed), append(homes, n)
+		}
+	}
+	// Working backwards: a pod can come last if it passes with all the rest in place.
+	order, deadEnds := make([]string, len(pods)), map[podSet]bool{}
+	var unbind func(bound podSet, count int) bool
+	unbind = func(bound podSet, count int) bool {
+		found := count == 0
+		for i := 0; i < len(pods) && !found && !deadEnds[bound]; i++ {
+			if bound&(1<<i) != 0 {
+				t.add(pods[i], homes[i], -1)
+				order[count-1] = pods[i].name
+				found = passes(func(report reporter) { t.checkTurn(pods[i], homes[i], s.strict, report) }) && unbind(bound&^(1<<i), count-1)
+				t.add(pods[i], homes[i], 1)
+			}
+		}
+		deadEnds[bound] = !found
+		return found
+	}
+	return order, unbind(1<<len(pods)-1, len(pods))
+}
+
+func (s *search) planOf(p *purchase, order []string, cost float64) *Plan {
+	plan := &Plan{Cost: cost, Order: order}
+	for i, n := range p.nodes {
+		var names []string
+		for _, placed := range n.placed {
+			names = append(names, placed.name)
+		}
+		if n.isNew {
+			c := s.choicesFor(s.loads[i])[p.chosen[i]]
+			plan.Packings = append(plan.Packings, Packing{
+				Spec: c.spec, Price: c.price, Options: []Option{{c.spec.InstanceType, c.price}}, Nodes: [][]string{names},
+			})
+		} else if len(names) > 0 {
+			plan.Existing = append(plan.Existing, Assignment{Node: n.Name, Pods: names})
+		}
+	}
+	for _, pending := range s.pending {
+		switch {
+		case !slices.Contains(order, pending.name):
+			plan.Unschedulable = append(plan.Unschedulable, Unschedulable{Pod: pending.name, Reason: "left out by exhaustive search"})
+		case !s.strict && len(pending.spreads) > 0:
+			plan.RelaxedSpread = append(plan.RelaxedSpread, pending.name)
+		}
+	}
+	return plan
+}
+
+func (t *tally) addNode(n *node, change int) {
+	for _, p := range slices.Concat(n.residents, n.placed) {
+		t.add(p, n, change)
+	}
+}
+
+// hopeless reports whether a pod in the tally breaks a rule that no further node or pod can mend.
+func (t *tally) hopeless(p *pod, n *node, strict bool) bool {
+	for _, s := range p.spreads {
+		if !s.scope.includes(n) || strict && s.key == corev1.LabelHostname && t.near(s.counter, n) > s.maxSkew {
+			return true
+		}
+	}
+	if slices.ContainsFunc(p.partners, func(c *counter) bool { _, ok := n.Labels[c.key]; return !ok }) {
+		return true
+	}
+	t.add(p, n, -1)
+	defer t.add(p, n, 1)
+	_, broken := t.repelled(p, n)
+	return broken
+}
