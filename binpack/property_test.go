@@ -17,9 +17,9 @@ import (
 )
 
 var (
-	firstSeed = flag.Uint64("seed", 1, "the first seed of the property tests")
-	seedCount = flag.Int("seeds", 0, "how many seeds each property test tries, instead of its usual number")
-	shown     = flag.Int("show", 2, "how many failing seeds each property test shrinks and prints")
+	firstSeed     = flag.Uint64("seed", 1, "the first seed of the property tests")
+	seedCount     = flag.Int("seeds", 0, "how many seeds each property test tries, instead of its usual number")
+	shownFailures = flag.Int("show", 2, "how many failing seeds each property test shrinks and prints")
 )
 
 // searchSteps bounds one exhaustive search. A seed that needs more is replaced by the next.
@@ -68,7 +68,7 @@ func TestPropertyCostEqualsExhaustiveSearch(t *testing.T) {
 		case err != nil:
 			return err
 		case cheapest == nil:
-			return fmt.Errorf("the search missed a valid plan:\n%s", describe(packed.plan))
+			return fmt.Errorf("the search missed a valid plan:\n%s", sketch(packed.plan))
 		case packed.plan.LowerBound > cheapest.Cost+1e-6:
 			return packed.beaten("the bound is above the cheapest plan", cheapest)
 		case packed.plan.Cost > cheapest.Cost+1e-6:
@@ -107,7 +107,7 @@ func forSeeds(t *testing.T, count int, generate func(seed uint64) *scenario.Scen
 			continue
 		}
 		failed[kind(err)] = append(failed[kind(err)], seed)
-		if printed++; printed <= *shown {
+		if printed++; printed <= *shownFailures {
 			smallest := generate(seed).Shrink(func(s *scenario.Scenario) bool {
 				again := guarded(seed, s)
 				return again != nil && kind(again) == kind(err)
@@ -137,7 +137,7 @@ func packAndVerify(ctx context.Context, s *scenario.Scenario, options ...binpack
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w\n%s", err, describe(binpack.VerifyPlan(plan)))
+		return nil, fmt.Errorf("%w\n%s", err, sketch(binpack.VerifyPlan(plan)))
 	}
 	return plan, nil
 }
@@ -172,7 +172,7 @@ func (s *searchable) vouch(found *verify.Plan, err error) (*verify.Plan, error) 
 		return nil, err
 	}
 	if faults := s.cluster.Check(*found); len(faults) > 0 {
-		return nil, fmt.Errorf("the search found a plan that is not valid: %v\n%s", faults, describe(*found))
+		return nil, fmt.Errorf("the search found a plan that is not valid: %v\n%s", faults, sketch(*found))
 	}
 	return found, nil
 }
@@ -185,10 +185,10 @@ func (s *searchable) beaten(how string, by *verify.Plan) error {
 			}
 		}
 	}
-	return fmt.Errorf("%s:\npacked: %s\nfound: %s", how, describe(s.plan), describe(*by))
+	return fmt.Errorf("%s:\npacked: %s\nfound: %s", how, sketch(s.plan), sketch(*by))
 }
 
-func describe(plan verify.Plan) string {
+func sketch(plan verify.Plan) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "cost %.6g, bound %.6g, order %v, relaxed spread %v", plan.Cost, plan.LowerBound, plan.Order, plan.RelaxedSpread)
 	for _, p := range plan.Packings {
