@@ -41,20 +41,17 @@ type (
 	quantityText  string
 )
 
-func checkVersion(version *int) error {
-	switch {
-	case version == nil:
-		return nil
-	case *version > formatVersion:
+func refuseNewer(version *int) error {
+	if version != nil && *version > formatVersion {
 		return fmt.Errorf("version: %d is newer than this nodepack, which reads up to version %d", *version, formatVersion)
-	case *version < 1:
-		return fmt.Errorf("version: %d is not a format version; the first is 1", *version)
-	default:
-		return nil
 	}
+	return nil
 }
 
 func (f *catalogFile) catalog() (*Catalog, error) {
+	if f.Version != nil && *f.Version < 1 {
+		return nil, fmt.Errorf("version: %d is not a format version; the first is 1", *f.Version)
+	}
 	if f.InstanceTypes == nil {
 		return nil, errors.New("instanceTypes: is missing")
 	}

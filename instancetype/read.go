@@ -62,7 +62,7 @@ func decodeJSON(data []byte) (*catalogFile, error) {
 		InstanceTypes []struct{} `json:"instanceTypes"`
 	}
 	_ = json.Unmarshal(data, &outline) // The full decoding reports the same faults, and better.
-	if err := errors.Join(checkVersion(outline.Version), checkTypeCount(len(outline.InstanceTypes))); err != nil {
+	if err := errors.Join(refuseNewer(outline.Version), checkTypeCount(len(outline.InstanceTypes))); err != nil {
 		return nil, err
 	}
 	var file catalogFile
@@ -89,7 +89,7 @@ func decodeYAML(data []byte) (*catalogFile, error) {
 		err := decoder.Decode(&file)
 		if file != nil {
 			// A newer version explains unknown fields, so it is reported first.
-			if err := checkVersion(file.Version); err != nil {
+			if err := refuseNewer(file.Version); err != nil {
 				return nil, err
 			}
 		}

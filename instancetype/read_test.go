@@ -127,6 +127,7 @@ func TestReadNamesTheFault(t *testing.T) {
 		"cut short":          {version1(t)[:150], "did not find expected"},
 		"newer":              {inJSON(`"version":1`, `"version":2,"novel":1`), "version: 2 is newer than this nodepack"},
 		"newer YAML":         {inYAML("source:", "novel: 1\nversion: 2\nsource:"), "version: 2 is newer than this nodepack"},
+		"version as text":    {inJSON(`"version":1`, `"version":"1"`), "version: a JSON string"},
 		"version 0":          {inJSON(`"version":1`, `"version":0`), "version: 0 is not"},
 		"misspelt":           {inJSON("overhead", "overheads"), `unknown field "instanceTypes[1].overheads"`},
 		"wrong case":         {inJSON(`"zone"`, `"Zone"`), `unknown field "instanceTypes[1].offerings[0].Zone"`},

@@ -25,6 +25,7 @@ Exit status: 0 success, 1 bad input, 2 bad usage, 3 a plan that leaves pods out.
 		newExplainCommand(),
 		newVerifyCommand(),
 		newDiffCommand(),
+		newCatalogCommand(),
 	)
 	return root
 }

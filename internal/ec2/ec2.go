@@ -22,8 +22,9 @@ const (
 // A Type is what labels tell of an instance type. A field at its zero value gives no label.
 type Type struct {
 	Name, Region, Arch, CPUMaker string
+	Hypervisor                   string
 	CPUs, MemoryMiB, LocalNVMeGB int64
-	GPUs                         int64
+	GPUs, GPUMemoryMiB           int64
 	GPUMaker, GPUName            string
 }
 
@@ -45,6 +46,8 @@ func (t Type) Labels() map[string]string {
 		LabelPrefix + "local-nvme":       strconv.FormatInt(t.LocalNVMeGB, 10),
 		LabelPrefix + "gpu-count":        strconv.FormatInt(t.GPUs, 10),
 		LabelPrefix + "gpu-manufacturer": t.GPUMaker,
+		LabelPrefix + "gpu-memory":       strconv.FormatInt(t.GPUMemoryMiB, 10),
+		LabelPrefix + "hypervisor":       t.Hypervisor,
 		LabelPrefix + "gpu-name":         t.GPUName,
 	}
 	maps.DeleteFunc(labels, func(_, value string) bool { return value == "" || value == "0" })
