@@ -163,6 +163,11 @@ func (g *generator) addLaunchingNode(name string) {
 	pool := pick(g, g.Pools...)
 	settled, spec := g.launch(name, pool)
 	g.Settled = append(g.Settled, settled)
+	for _, t := range g.Catalog.InstanceTypes {
+		if t.Name == spec.InstanceType && t.VolumeLimits != nil {
+			g.LateCSINodes = append(g.LateCSINodes, CSINode(name, t.VolumeLimits))
+		}
+	}
 	stage := g.between(0, 2)
 	if stage <= 1 {
 		g.Launching = append(g.Launching, binpack.Launch{Name: name, NodeSpec: spec})

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/nodepack/nodepack/binpack"
@@ -25,6 +26,8 @@ type Scenario struct {
 
 	// Settled has the running and launching nodes as they will be once all are up.
 	Settled []*corev1.Node `json:"-"`
+	// LateCSINodes are those that the launching nodes will have by then.
+	LateCSINodes []*storagev1.CSINode `json:"-"`
 	// Uses has the features of each pod by its name in a plan, and under "" those of the rest.
 	Uses map[string][]Feature `json:"-"`
 }
