@@ -6,10 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
-	"strings"
 
-	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	strictjson "sigs.k8s.io/json"
@@ -17,6 +14,7 @@ import (
 
 const (
 	maxFileBytes = 256 << 20
+	maxValues    = 10_000_000
 	// A YAML parser needs many times the file's size in memory.
 	maxYAMLBytes = 16 << 20
 )
@@ -46,6 +44,8 @@ func decodeFile(r io.Reader) (*catalogFile, error) {
 		return nil, err
 	case len(data) > maxFileBytes:
 		return nil, fmt.Errorf("is larger than the limit of %d MiB", maxFileBytes>>20)
+	case bytes.Count(data, []byte(",")) > maxValues:
+		return nil, fmt.Errorf("has more than the limit of %d values", maxValues)
 	case json.Valid(data):
 		return decodeJSON(data)
 	case len(data) > maxYAMLBytes:
@@ -78,46 +78,4 @@ func decodeJSON(data []byte) (*catalogFile, error) {
 		return nil, faults[0]
 	}
 	return &file, err
-}
-
-func decodeYAML(data []byte) (*catalogFile, error) {
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	decoder.KnownFields(true)
-	var found *catalogFile
-	for {
-		var file *catalogFile
-		err := decoder.Decode(&file)
-		if file != nil {
-			// A newer version explains unknown fields, so it is reported first.
-			if err := refuseNewer(file.Version); err != nil {
-				return nil, err
-			}
-		}
-		mismatch, mismatched := errors.AsType[*yaml.TypeError](err)
-		switch {
-		case mismatched:
-			return nil, describeMismatch(mismatch.Errors[0])
-		case errors.Is(err, io.EOF) && found == nil:
-			return nil, errors.New("is empty")
-		case errors.Is(err, io.EOF):
-			return found, nil
-		case err != nil:
-			return nil, err
-		case file != nil && found != nil:
-			return nil, errors.New("has more than one YAML document")
-		case file != nil:
-			found = file
-		}
-	}
-}
-
-// describeMismatch rewords the YAML decoder's message, which names Go types and quotes the file's text unescaped.
-func describeMismatch(message string) error {
-	if field, _, ok := strings.Cut(message, " not found in type "); ok {
-		message = field + " is unknown"
-	} else if value, _, ok := strings.Cut(message, " into "); ok {
-		message = strings.Replace(value, "cannot unmarshal !!", "a YAML ", 1) + " does not belong here"
-	}
-	escaped := strconv.Quote(message)
-	return fmt.Errorf("%.300s", strings.ReplaceAll(escaped[1:len(escaped)-1], `\"`, `"`))
 }

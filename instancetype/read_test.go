@@ -118,7 +118,7 @@ func TestWriteRefusesAnInvalidCatalog(t *testing.T) {
 func TestReadNamesTheFault(t *testing.T) {
 	inJSON := func(from, to string) string { return strings.Replace(version1(t), from, to, 1) }
 	inYAML := func(from, to string) string { return strings.Replace(everyFieldYAML, from, to, 1) }
-	bomb := "a: &a [x,x,x,x,x,x,x,x,x]\ninstanceTypes: [&t {offerings: [&o {labels: {a: b}}" +
+	bomb := "instanceTypes: [&t {offerings: [&o {labels: {a: b}}" +
 		strings.Repeat(",*o", 3000) + "]}" + strings.Repeat(",*t", 3000) + "]"
 	for name, tc := range map[string]struct{ text, want string }{
 		"empty":              {"# nothing\n", "catalog: is empty"},
@@ -145,7 +145,11 @@ func TestReadNamesTheFault(t *testing.T) {
 		"unit":               {inJSON("32Gi", "32GB"), `instance type "most": capacity["memory"]: "32GB" is not a quantity`},
 		"endless exponent":   {inJSON("32Gi", "1e-999999999"), "is not a quantity"},
 		"two documents":      {everyFieldYAML + everyFieldYAML, "more than one YAML document"},
-		"alias bomb":         {bomb, "excessive aliasing"},
+		"alias bomb":         {bomb, "expand beyond the limit"},
+		"long alias":         {"a: &a " + strings.Repeat("x", 100_000) + "\nb: [" + strings.Repeat("*a,", 1000) + "]", "expand beyond the limit"},
+		"many keys":          {"{" + strings.Repeat("a: 1,", 10_000) + "}", "expand beyond the limit"},
+		"alias to itself":    {"instanceTypes: &a [*a]", "line 1"},
+		"many values":        {strings.Repeat(",", 10_000_001), "limit of 10000000 values"},
 		"too many":           {`{"instanceTypes":[{}` + strings.Repeat(",{}", 100_000) + "]}", "100001 is more than the limit of 100000"},
 	} {
 		t.Run(name, func(t *testing.T) {

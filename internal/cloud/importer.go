@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	maxFileBytes = 1 << 30
+	maxFileBytes = 256 << 20
 	maxTypes     = 100_000
 	// No real figure comes near maxFigure, and the overhead formulas cannot overflow below it.
 	maxFigure = 1 << 30

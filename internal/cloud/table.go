@@ -15,6 +15,7 @@ import (
 
 const (
 	maxTableBytes = 64 << 20
+	maxLineBytes  = 64 << 10
 	maxTableRows  = 1_000_000
 )
 
@@ -28,6 +29,11 @@ func (im *Importer) readTable(data []byte) error {
 	}
 	if !bytes.Contains(data, []byte("\n")) {
 		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n")) // Excel's "CSV (Macintosh)".
+	}
+	for line := range bytes.Lines(data) {
+		if len(line) > maxLineBytes {
+			return fmt.Errorf("has a line longer than the limit of %d KiB for a table", maxLineBytes>>10)
+		}
 	}
 	h, reader, err := findHeader(data)
 	if err != nil {
@@ -56,6 +62,7 @@ func (im *Importer) readTable(data []byte) error {
 }
 
 func (im *Importer) dataRows(h *header, reader *csv.Reader) (rows []*row, err error) {
+	names := map[string]bool{}
 	for {
 		cells, err := reader.Read()
 		if errors.Is(err, io.EOF) {
@@ -78,7 +85,10 @@ func (im *Importer) dataRows(h *header, reader *csv.Reader) (rows []*row, err er
 		case len(rows) == maxTableRows:
 			return nil, fmt.Errorf("has more than the limit of %d rows", maxTableRows)
 		default:
-			rows = append(rows, r)
+			rows, names[name] = append(rows, r), true
+		}
+		if err := checkTypeCount(len(names)); err != nil {
+			return nil, err
 		}
 	}
 }

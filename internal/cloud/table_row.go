@@ -196,7 +196,7 @@ func (im *Importer) addRow(r *row) error {
 		im.quoted[key] = p
 		im.addPrice(name, p)
 	}
-	return checkTypeCount(len(im.rows))
+	return nil
 }
 
 // A tableQuote names what a table may price only once.

@@ -1,9 +1,11 @@
 package cloud_test
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -80,6 +82,8 @@ func TestTableNamesTheFault(t *testing.T) {
 		`line 3: "small" has another size`:                            header + "small,2,8,1\nsmall,4,8,1",
 		`line 3: "small" has another on-demand price`:                 header + "small,2,8,1\nsmall,2,8,2",
 		`save it as "CSV UTF-8"`:                                      header + "small,2,8,1 \x80",
+		`has a line longer than the limit`:                            strings.Repeat(",", 70_000),
+		`has more than the limit of 100000 types`:                     header + strings.Join(lo.Times(100_001, strconv.Itoa), ",2,8,1\n"),
 		`parse error on line 2`:                                       header + `"small,2,8,1`,
 		`"small": has one count for several zones`:                    "name,cpu,memory,zone,count,price,spot\nsmall,2,8,,3,1\nsmall,,,a,,,1\nsmall,,,b,,,1",
 	} {
