@@ -80,6 +80,7 @@ func TestFilesAsTheyAreSaved(t *testing.T) {
 var badFiles = map[string]string{
 	``:                                  "not a plan file",
 	`[1]`:                               "not a plan file",
+	`{"cost": null, "packings": []}`:    "not a plan file",
 	"kind: Deployment":                  "not a plan file",
 	"a: [":                              "not a plan file: yaml: line 1",
 	"{\n\"cost\": 1,\n}":                "line 3",

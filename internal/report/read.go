@@ -62,7 +62,7 @@ func checkHeader(data []byte) error {
 	switch {
 	case version > fileVersion:
 		return fmt.Errorf("version: the plan file has format %d, and this nodepack reads up to %d: upgrade nodepack", version, fileVersion)
-	case header.Cost == nil || header.Packings == nil:
+	case header.Cost == nil || string(header.Cost) == "null" || header.Packings == nil:
 		return errors.New(`not a plan file: it needs "cost" and "packings", as "nodepack pack -o json" writes them`)
 	case malformed:
 		return fmt.Errorf("version: %.40s is not a whole number from 1 up", header.Version)
