@@ -27,7 +27,7 @@ func Verify(catalog *instancetype.Catalog, req Request, plan *Plan, options ...O
 	faults := cluster.Check(verifyPlan(plan))
 	var errs []error
 	for _, fault := range faults[:min(len(faults), maxListedFaults)] {
-		errs = append(errs, fault)
+		errs = append(errs, errors.New(fault.String()))
 	}
 	if more := len(faults) - len(errs); more > 0 {
 		errs = append(errs, fmt.Errorf("and %d more faults", more))

@@ -52,7 +52,7 @@ func prune(object map[string]any, stillFails func() bool) {
 		if !isList {
 			children = []any{value}
 		}
-		for i := len(children) - 1; i >= 0; i-- {
+		for i, child := range slices.Backward(children) {
 			if isList && slices.Contains(shrinkableLists, key) {
 				shorter := slices.Concat(children[:i], children[i+1:])
 				if object[key] = shorter; stillFails() {
@@ -61,7 +61,7 @@ func prune(object map[string]any, stillFails func() bool) {
 				}
 				object[key] = children
 			}
-			if child, ok := children[i].(map[string]any); ok {
+			if child, ok := child.(map[string]any); ok {
 				prune(child, stillFails)
 			}
 		}

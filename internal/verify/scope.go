@@ -28,10 +28,11 @@ func (c *Cluster) scopeOf(p *pod, constraint corev1.TopologySpreadConstraint, ke
 		honorTaints:   constraint.NodeTaintsPolicy != nil && *constraint.NodeTaintsPolicy == corev1.NodeInclusionPolicyHonor,
 	}
 	spec := &p.object.Spec
-	description := fmt.Sprintf("%q %t %t %q %q", keys, s.honorAffinity, s.honorTaints, spec.NodeSelector, p.nodeTerms())
+	var tolerations []string
 	for _, t := range spec.Tolerations {
-		description += fmt.Sprintf(" %q", []string{t.Key, string(t.Operator), t.Value, string(t.Effect)})
+		tolerations = append(tolerations, t.Key, string(t.Operator), t.Value, string(t.Effect))
 	}
+	description := fmt.Sprintf("%q %t %t %q %q %q", keys, s.honorAffinity, s.honorTaints, spec.NodeSelector, p.nodeTerms(), tolerations)
 	return c.rules.scopes.get(description, func() *scope { return s })
 }
 

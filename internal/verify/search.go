@@ -76,12 +76,13 @@ func (c *Cluster) newSearch(strict bool, steps int) (*search, error) {
 	}
 	kinds, priorities := map[string][]*pod{}, map[int32]bool{}
 	for _, p := range c.pending {
-		description := fmt.Sprintf("%q %q %s", p.namespace, p.object.Labels, &p.object.Spec)
+		var claims []string
 		for _, d := range p.disks {
 			if c.claims[d.claim] != nil {
-				description += " " + d.claim
+				claims = append(claims, d.claim)
 			}
 		}
+		description := fmt.Sprintf("%q %q %q %s", p.namespace, p.object.Labels, claims, &p.object.Spec)
 		kinds[description], priorities[p.priority()] = append(kinds[description], p), true
 	}
 	ranks := slices.Sorted(maps.Keys(priorities))
