@@ -1,0 +1,190 @@
+package benchmarks
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/instancetype"
+)
+
+var cases = []struct {
+	name     string
+	workload workload
+	pods     int
+	// thorough takes seconds, so only one case has it.
+	thorough bool
+}{
+	{"inflate", inflate, 2000, false},
+	{"web", web, 3000, true},
+	{"batch", batch, 5000, false},
+	{"distinct", distinct, 2000, false},
+	{"ruled", ruled, 3000, false},
+}
+
+func newPacker(tb testing.TB, catalog *instancetype.Catalog, effort binpack.Effort) *binpack.Packer {
+	packer, err := binpack.New(catalog, options(effort)...)
+	require.NoError(tb, err)
+	return packer
+}
+
+// placeAll fails if a pod is left out, since that would make any packer quick and cheap.
+func placeAll(tb testing.TB, packer *binpack.Packer, req binpack.Request) *binpack.Plan {
+	plan, err := packer.Pack(context.Background(), req)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	if len(plan.Unschedulable) > 0 {
+		tb.Fatalf("%d pods left out, such as %+v", len(plan.Unschedulable), plan.Unschedulable[0])
+	}
+	return plan
+}
+
+func timed(f func()) time.Duration {
+	start := time.Now()
+	f()
+	return time.Since(start)
+}
+
+// compare runs subject and yardstick in turn, and reports the subject's time and the ratio of the two.
+func compare(b *testing.B, unit string, subject, yardstick func() time.Duration) {
+	var spent, measure time.Duration
+	for b.Loop() {
+		measure += yardstick()
+		spent += subject()
+	}
+	b.ReportMetric(float64(spent)/float64(b.N), "ns/op")
+	b.ReportMetric(float64(spent)/float64(measure), unit)
+}
+
+func BenchmarkPack(b *testing.B) {
+	catalog := wideCatalog()
+	for _, c := range cases {
+		for _, effort := range []binpack.Effort{binpack.EffortFast, binpack.EffortDefault, binpack.EffortThorough} {
+			if effort == binpack.EffortThorough && !c.thorough {
+				continue
+			}
+			b.Run(fmt.Sprintf("%s-%d/%s", c.name, c.pods, effort), func(b *testing.B) {
+				req := newGenerator(1).request(c.workload, c.pods)
+				b.ReportAllocs()
+				var plan *binpack.Plan
+				for b.Loop() {
+					plan = placeAll(b, newPacker(b, catalog, effort), req)
+				}
+				b.ReportMetric(float64(c.pods*b.N)/b.Elapsed().Seconds(), "pods/s")
+				b.ReportMetric(float64(plan.NodeCount()), "nodes")
+				b.ReportMetric(plan.Cost, "cost")
+				b.ReportMetric(100*plan.Gap(), "gap-%")
+			})
+		}
+	}
+}
+
+func BenchmarkNew(b *testing.B) {
+	catalog := wideCatalog()
+	b.ReportAllocs()
+	for b.Loop() {
+		newPacker(b, catalog, binpack.EffortDefault)
+	}
+}
+
+// copied keeps the compiler from dropping a copy.
+var copied *corev1.Pod
+
+func BenchmarkOnePod(b *testing.B) {
+	run := func(b *testing.B, catalog *instancetype.Catalog) {
+		const copies = 100 // one is too quick for the clock
+		packer, req := newPacker(b, catalog, binpack.EffortDefault), newGenerator(1).request(web, 1)
+		compare(b, "x-DeepCopy",
+			func() time.Duration { return timed(func() { placeAll(b, packer, req) }) },
+			func() time.Duration {
+				return timed(func() {
+					for range copies {
+						copied = req.Pods[0].DeepCopy()
+					}
+				}) / copies
+			})
+	}
+	b.Run("synthetic", func(b *testing.B) { run(b, wideCatalog()) })
+	b.Run("aws", func(b *testing.B) {
+		corpus := os.Getenv("NODEPACK_CORPUS")
+		if corpus == "" {
+			b.Skip("NODEPACK_CORPUS is not set")
+		}
+		file, err := os.Open(filepath.Join(corpus, "catalogs", "aws.json"))
+		require.NoError(b, err)
+		defer file.Close()
+		catalog, err := instancetype.Read(file)
+		require.NoError(b, err)
+		run(b, catalog)
+	})
+}
+
+// afterGC times f from a collected heap, so that it does not pay for the garbage of what ran before.
+func afterGC(f func()) func() time.Duration {
+	return func() time.Duration {
+		runtime.GC()
+		return timed(f)
+	}
+}
+
+func BenchmarkBusyCluster(b *testing.B) {
+	packer := newPacker(b, wideCatalog(), binpack.EffortDefault)
+	req := busyCluster(b, packer, 5000)
+	compare(b, "x-DeepCopy", afterGC(func() { placeAll(b, packer, req) }), afterGC(func() {
+		for _, node := range req.Nodes {
+			runtime.KeepAlive(node.DeepCopy())
+		}
+		for _, pod := range req.Pods {
+			copied = pod.DeepCopy()
+		}
+	}))
+}
+
+func BenchmarkGrowth(b *testing.B) {
+	run := func(next workload, pods int) func(*testing.B) {
+		return func(b *testing.B) {
+			catalog := wideCatalog()
+			small, large := newGenerator(1).request(next, pods), newGenerator(1).request(next, 10*pods)
+			var before, after runtime.MemStats
+			pack := func(req binpack.Request) func() time.Duration {
+				return afterGC(func() {
+					packer := newPacker(b, catalog, binpack.EffortDefault)
+					runtime.ReadMemStats(&before)
+					placeAll(b, packer, req)
+					runtime.ReadMemStats(&after)
+				})
+			}
+			compare(b, "x-time", pack(large), pack(small)) // the large one runs last
+			b.ReportMetric(float64(after.TotalAlloc-before.TotalAlloc)/1e6, "MB-allocated")
+		}
+	}
+	b.Run("web-15000-to-150000", run(web, 15_000))
+	b.Run("distinct-2000-to-20000", run(distinct, 2000))
+}
+
+func BenchmarkCancel(b *testing.B) {
+	catalog, req := wideCatalog(), newGenerator(1).request(distinct, 2000)
+	// The deadline must come after the first plan, or there is nothing to return.
+	first := timed(func() { placeAll(b, newPacker(b, catalog, binpack.EffortFast), req) })
+	packer := newPacker(b, catalog, binpack.EffortThorough)
+	var worst time.Duration
+	for b.Loop() {
+		deadline := time.Now().Add(3*first + 50*time.Millisecond)
+		ctx, cancel := context.WithDeadline(b.Context(), deadline)
+		plan, err := packer.Pack(ctx, req)
+		worst = max(worst, time.Since(deadline))
+		cancel()
+		require.NoError(b, err)
+		require.True(b, plan.Interrupted, "the search ended before its deadline")
+	}
+	b.ReportMetric(worst.Seconds()*1000, "ms-late")
+}
