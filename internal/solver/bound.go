@@ -1,0 +1,126 @@
+package solver
+
+import (
+	"math"
+	"slices"
+	"sort"
+
+	"github.com/nodepack/nodepack/internal/bitset"
+)
+
+// lowerBound returns a cost that no valid plan for the same pods, preferences and weights can go below.
+func (m *model) lowerBound(p *plan, cost []float64) float64 {
+	j := m.relaxation(p)
+	if len(j.items) == 0 || m.Offers == 0 {
+		return 0
+	}
+	counts, hardest := make([]int, len(j.items)), 0.0
+	for i, l := range j.items {
+		counts[i] = l.n
+		if l.item.allowed.Within(m.offers) && !l.item.allowed.Empty() {
+			hardest = max(hardest, cost[l.item.allowed.First()])
+		}
+	}
+	bound := m.newTerritory(j.items, fullReach).price(counts, cost, m.Headroom, true).bound
+	return max(hardest, m.roundUp(bound, cost))
+}
+
+// roundUp lifts a bound to a whole number of nodes where all cost the same.
+func (m *model) roundUp(bound float64, cost []float64) float64 {
+	if price := cost[0]; price > 0 && price == cost[m.Offers-1] {
+		return float64(math.Ceil(bound/price-1e-6) * price)
+	}
+	return bound
+}
+
+// relaxation returns the placed pods under only those rules that every comparable plan must keep.
+func (m *model) relaxation(p *plan) *job {
+	placed, conceded := make([]int, len(m.classes)), make([]bool, len(m.classes))
+	for _, step := range p.order {
+		placed[step.Class] += step.Count
+		for _, preference := range step.Unmet {
+			conceded[step.Class] = conceded[step.Class] || slices.Contains(m.classes[step.Class].kept, preference)
+		}
+	}
+	var pods, everyone []load
+	for root, n := range placed {
+		if c := m.classes[root]; n > 0 {
+			everyone = append(everyone, load{c.item, n})
+			if conceded[root] {
+				c = m.loosest(c)
+			}
+			pods = append(pods, load{c.item, n})
+		}
+	}
+	j := m.newJob(m.newCensus(nil, nil, nil), nil, everyone)
+	anchorable := m.anchorable(p, pods)
+	for _, l := range pods {
+		it := l.item.within(nil)
+		it.touches = slices.DeleteFunc(slices.Clone(it.touches), func(t touch) bool { return p.lenient != nil && p.lenient[t.counter] })
+		if anchorable != nil {
+			it = it.within(anchorable)
+		}
+		for _, least := range j.leastByDomain(p, l) {
+			j.add(it.within(least.shapes), least.n)
+			l.n -= least.n
+		}
+		j.add(it, l.n)
+	}
+	return j
+}
+
+// anchorable returns the shapes but for offers that weights rule out: those on which every pod
+// has a heavier pool without limits. It returns nil if weights rule out nothing for certain.
+func (m *model) anchorable(p *plan, pods []load) bitset.Set {
+	if len(m.tiers) < 2 || p.score.misweighted > 0 || p.score.dropped > 0 {
+		return nil
+	}
+	shapes, unlimited := bitset.Full(len(m.Shapes)).Drop(m.offers), m.offers.Clone().Drop(m.limited)
+	for _, l := range pods {
+		for _, tier := range m.tiers[:min(m.topTier(l.item.allowed.And(unlimited))+1, len(m.tiers))] {
+			shapes.Merge(l.item.allowed.And(tier))
+		}
+	}
+	return shapes
+}
+
+type confinement struct {
+	shapes bitset.Set
+	n      int
+}
+
+// leastByDomain returns how many of the pods each domain must get under a strict spread that counts no other class.
+// The floor is at least the lowest level at which all fit under the skew, and no counted domain is below the floor.
+func (j *job) leastByDomain(p *plan, l load) []confinement {
+	m, c := j.m, l.item.class
+	at := slices.IndexFunc(c.owns, func(k int) bool {
+		return m.Counters[k].Rule == Spread && !m.perNode(k) && j.parties[k] == c && feeding(c, k) == 1 && !m.daemonFed[k] &&
+			(p.lenient == nil || !p.lenient[k])
+	})
+	if at < 0 {
+		return nil
+	}
+	k := c.owns[at]
+	counts := j.census.tallies[k].byDomain
+	fitAt := func(floor int) bool {
+		room := 0
+		for _, h := range counts {
+			room += max(0, floor+m.Counters[k].Max-int(h.fed))
+		}
+		return room >= l.n
+	}
+	floor := sort.Search(math.MaxInt32, fitAt)
+	var least []confinement
+	for d, h := range counts {
+		if n := floor - int(h.fed); n > 0 && j.census.counted(k, d, false) {
+			shapes := bitset.New(len(m.Shapes))
+			for _, cell := range m.cells(c) {
+				if j.census.domain(k, cell.site) == d {
+					shapes.Merge(cell.shapes)
+				}
+			}
+			least = append(least, confinement{shapes, n})
+		}
+	}
+	return least
+}

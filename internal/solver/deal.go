@@ -1,0 +1,156 @@
+package solver
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/nodepack/nodepack/internal/bitset"
+)
+
+// A hand is the pods of one class as they are dealt out to cells.
+type hand struct {
+	class *class
+	cells []cell
+	seats []seat
+	left  int
+	// dealt counts the pods in each cell.
+	dealt []int
+}
+
+// A seat is a cell that can take pods of a class.
+type seat struct {
+	cell int
+	// free estimates how many fit without a new node.
+	free int
+	// tier and price describe the best offer. tier is len(m.tiers) where nothing can be bought.
+	tier  int
+	price float64
+}
+
+// deal gives each pod a cell, one pod at a time and by the true rules, before any node is chosen.
+// It returns the pods as a job, and those that no cell admits.
+func (m *model) deal(base *plan, pods []load) (*job, []load) {
+	census := m.fullCensus(base)
+	var hands []*hand
+	var free []load
+	nodes, affordable := m.withIdleNodes(base.nodes, pods), m.affordable(m.budgetAfter(base.nodes))
+	hazards := m.hazards(census, pods)
+	for _, l := range pods {
+		c := l.item.class
+		if len(c.zonal) == 0 {
+			free = append(free, l)
+			continue
+		}
+		h := &hand{class: c, cells: m.cells(c), left: l.n}
+		h.dealt = make([]int, len(h.cells))
+		offers := avoiding(l.item, hazards, affordable).allowed.And(affordable)
+		m.findSeats(h, offers, nodes)
+		hands = append(hands, h)
+	}
+	// Pods with no choice go first, so that those with one can make up for them.
+	slices.SortStableFunc(hands, func(a, b *hand) int {
+		return cmp.Or(a.class.rank-b.class.rank, len(a.seats)-len(b.seats), len(a.class.owns)-len(b.class.owns))
+	})
+	dealer := dealer{m: m, census: census, crowd: map[int]int{}}
+	for live := slices.Clone(hands); dealer.round(live); {
+		live = slices.DeleteFunc(live, func(h *hand) bool { return h.left == 0 })
+	}
+	j := m.newJob(census, hazards, slices.Concat(pods, placedPods(base.nodes)))
+	j.affordable = affordable
+	for _, l := range free {
+		j.add(j.untied(l.item), l.n)
+	}
+	var left []load
+	for _, h := range hands {
+		j.tie(h.class, h.dealt, true)
+		if h.left > 0 {
+			left = append(left, load{h.class.item, h.left})
+		}
+	}
+	return j, left
+}
+
+func (m *model) findSeats(h *hand, offers bitset.Set, nodes []node) {
+	free := make([]int, len(h.cells))
+	for i := range nodes {
+		if n := &nodes[i]; h.class.item.allowed.Has(n.shape) && m.spares(n, h.class.Size) {
+			m.scratch.resume(n)
+			free[h.cells[0].bySite[m.Shapes[n.shape].Site]] += min(h.left, m.scratch.room(h.class.item))
+		}
+	}
+	for i, cell := range h.cells {
+		here := offers.And(cell.shapes)
+		s := seat{cell: i, free: free[i], tier: m.topTier(here), price: math.Inf(1)}
+		if s.tier < len(m.tiers) {
+			s.price = m.cost[here.Keep(m.tiers[s.tier]).First()]
+		} else if s.free == 0 {
+			continue
+		}
+		h.seats = append(h.seats, s)
+	}
+}
+
+// spares reports whether a node has that much left.
+func (m *model) spares(n *node, size []int64) bool {
+	room := m.Shapes[n.shape].Room
+	for r, amount := range size {
+		if amount > room[r]-n.used[r] {
+			return false
+		}
+	}
+	return true
+}
+
+type dealer struct {
+	m      *model
+	census *census
+	// crowd counts the pods dealt to each site.
+	crowd map[int]int
+}
+
+// round deals all that can be dealt at present, and reports whether that was anything.
+func (d *dealer) round(hands []*hand) bool {
+	progress := false
+	for _, h := range hands {
+		for h.left > 0 {
+			s := d.choose(h)
+			if s == nil {
+				break
+			}
+			site := h.cells[s.cell].site
+			if h.dealt[s.cell] == 0 {
+				d.census.addSite(site, 1)
+			}
+			d.census.add(h.class, spot{-1, site}, 1)
+			d.crowd[site]++
+			h.dealt[s.cell]++
+			h.left--
+			s.free--
+			progress = true
+		}
+	}
+	return progress
+}
+
+// choose returns the admitted seat that keeps spreads level, then the one with room, the heaviest, the cheapest, the emptiest.
+func (d *dealer) choose(h *hand) *seat {
+	var best *seat
+	bestSkew := 0
+	for i := range h.seats {
+		s := &h.seats[i]
+		at := spot{-1, h.cells[s.cell].site}
+		if s.free <= 0 && s.tier == len(d.m.tiers) || !d.census.admits(h.class, at) {
+			continue
+		}
+		skew := d.census.skew(h.class, at)
+		order := -1
+		if best != nil {
+			order = cmp.Or(skew-bestSkew, min(max(best.free, 0), h.left)-min(max(s.free, 0), h.left), s.tier-best.tier, cmp.Compare(s.price, best.price))
+		}
+		if order < 0 || order == 0 && d.crowd[at.site] < d.crowd[h.cells[best.cell].site] {
+			best, bestSkew = s, skew
+		}
+	}
+	return best
+}

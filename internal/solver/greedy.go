@@ -1,0 +1,216 @@
+package solver
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/nodepack/nodepack/internal/bitset"
+)
+
+// The greedy method builds one node at a time around the most valuable item left, keeps the shape that gives the
+// most value for its price, and repeats that node while the items last: the sequential heuristic of cutting stock
+// (Haessler, 1971), with values from the resource prices of what is left.
+
+const (
+	// sampleSize is the most items that one node chooses from, which keeps the method linear.
+	sampleSize = 192
+	// repriceAt is the share of the value left at which prices are worked out again.
+	repriceAt = 0.6
+)
+
+type greedy struct {
+	*stock
+	territory *territory
+	// deck holds each copy once, shuffled, so that a sample has the mix of the whole.
+	deck   []int32
+	cursor int
+	drawn  []bool
+	sample []int
+	// seeds holds the items, the next to start a node last.
+	seeds []*item
+	// pricedValue is the stock's value when it was last priced, and pricedTier the tier that was being served.
+	pricedValue float64
+	pricedTier  int
+}
+
+// fullStock returns a stock of all the job's items, beside nodes that hold none of them.
+func (m *model) fullStock(j *job, beside []node) *stock {
+	s := m.newStock(j)
+	copy(s.quotas, j.quotas)
+	s.setBudget(m.budgetAfter(beside))
+	for _, l := range j.items {
+		s.restock(l.item, l.n)
+	}
+	return s
+}
+
+// packGreedily adds the stock to the open nodes and to new ones, and returns all nodes and what found no place.
+func (s *stock) packGreedily(open []node) ([]node, []load) {
+	if s.copies == 0 {
+		return open, nil
+	}
+	g := &greedy{stock: s, drawn: make([]bool, len(s.items))}
+	s.trust = slices.Repeat([]float64{1}, len(s.m.families))
+	g.reprice()
+	nodes := g.topUpAll(open)
+	if s.value < g.pricedValue && s.copies > 0 {
+		g.reprice()
+	}
+	nodes, left := g.buy(nodes)
+	s.trust = nil
+	return nodes, left
+}
+
+func (g *greedy) reprice() {
+	m := g.m
+	if g.territory == nil || len(m.tiers) > 1 {
+		g.territory = m.newTerritory(g.items, func(it *item) bitset.Set {
+			if tier := g.tier(it); len(m.tiers) > 1 && tier < len(m.tiers) {
+				return it.reach.And(m.tiers[tier])
+			}
+			return it.reach
+		})
+	}
+	g.prices = g.territory.price(g.left, m.cost, g.budget, false)
+	g.value = g.valueOf(g.leftovers())
+	g.pricedValue = g.value
+	for family := range g.trust {
+		g.trust[family] = (g.trust[family] + 1) / 2
+	}
+	tiers := make([]int, len(g.items))
+	g.seeds = g.seeds[:0]
+	for _, id := range g.waiting() {
+		it := g.items[id].item
+		g.seeds, tiers[id] = append(g.seeds, it), g.tier(it)
+	}
+	slices.SortFunc(g.seeds, func(a, b *item) int {
+		if tiers[a.id] != tiers[b.id] {
+			return tiers[b.id] - tiers[a.id]
+		}
+		return cmp.Or(cmp.Compare(g.prices.value[a.id], g.prices.value[b.id]), b.id-a.id)
+	})
+	g.pricedTier = tiers[g.seeds[len(g.seeds)-1].id]
+}
+
+// draw returns the waiting items, or a sample of them.
+func (g *greedy) draw() []int {
+	if len(g.live) <= 2*sampleSize && len(g.waiting()) <= sampleSize {
+		return g.live
+	}
+	if g.deck == nil {
+		for _, id := range g.waiting() {
+			g.deck = append(g.deck, slices.Repeat([]int32{int32(id)}, g.left[id])...)
+		}
+		g.rng.Shuffle(len(g.deck), func(a, b int) { g.deck[a], g.deck[b] = g.deck[b], g.deck[a] })
+	}
+	g.sample = g.sample[:0]
+	for looks := min(len(g.deck), 3*sampleSize); looks > 0 && len(g.sample) < sampleSize && len(g.deck) > 0; {
+		g.cursor %= len(g.deck)
+		id := g.deck[g.cursor]
+		if g.left[id] == 0 {
+			g.deck[g.cursor], g.deck = g.deck[len(g.deck)-1], g.deck[:len(g.deck)-1]
+			continue
+		}
+		if !g.drawn[id] {
+			g.drawn[id], g.sample = true, append(g.sample, int(id))
+		}
+		g.cursor, looks = g.cursor+1, looks-1
+	}
+	for _, id := range g.sample {
+		g.drawn[id] = false
+	}
+	return g.sample
+}
+
+// topUpAll fills the nodes that are there already, the smallest room first so that large rooms stay for large items.
+func (g *greedy) topUpAll(open []node) []node {
+	nodes := slices.Clone(open)
+	order, room := make([]int, len(nodes)), make([]float64, len(nodes))
+	for i, nd := range nodes {
+		order[i] = i
+		for r, used := range nd.used {
+			room[i] += float64(g.prices.unit[nd.shape*g.m.dims+r] * float64(g.m.Shapes[nd.shape].Room[r]-used))
+		}
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(room[a], room[b]) })
+	// Room that a sample misses is paid for twice, so all items are offered unless that would be quadratic.
+	const exhaustiveUpTo = 4_000_000
+	for done, i := range order {
+		if g.copies == 0 || g.m.stopped() {
+			break
+		}
+		ids := g.live
+		if len(ids)*(len(order)-done) > exhaustiveUpTo {
+			ids = g.draw()
+		}
+		g.offer(ids, max(g.prices.nodes, float64(len(order)-done)), 0)
+		filled, added := g.topUp(&nodes[i])
+		g.budget.spend(&g.m.Shapes[added.shape], -1)
+		g.take(&added, 1)
+		nodes[i] = filled
+		if len(added.loads) > 0 && len(ids) == len(g.live) {
+			g.waiting()
+		}
+	}
+	return nodes
+}
+
+func (g *greedy) buy(nodes []node) ([]node, []load) {
+	m := g.m
+	var (
+		shapes   []int
+		stranded []load
+		// An ending is the nodes so far and one for all the rest, which may beat going on.
+		ending     []node
+		spent      float64
+		endingCost = math.Inf(1)
+		previous   = -1
+	)
+	for g.copies > 0 && !m.stopped() {
+		if last, found := g.finisher(); found && spent+m.cost[last.shape] < endingCost && stranded == nil {
+			ending, endingCost = append(slices.Clip(nodes), last), spent+m.cost[last.shape]
+		}
+		seed := g.nextSeed()
+		nodesLeft := max(1, g.prices.nodes*g.value/g.pricedValue)
+		g.offer(g.draw(), nodesLeft, 0)
+		shapes = g.shortlist(shapes[:0], seed, g.shapesToTry(nodesLeft), 0)
+		if previous >= 0 {
+			shapes = g.propose(shapes, seed, previous)
+		}
+		nd, found := g.bestNode(seed, shapes)
+		if !found {
+			stranded = append(stranded, load{seed, g.left[seed.id]})
+			g.restock(seed, -g.left[seed.id])
+			continue
+		}
+		copies := min(g.repeats(&nd), max(1, int(nodesLeft/3)))
+		g.take(&nd, copies)
+		for range copies {
+			nodes = append(nodes, nd)
+		}
+		spent, previous = spent+float64(m.cost[nd.shape]*float64(copies)), nd.shape
+	}
+	if ending != nil && (stranded != nil || compareCost(endingCost, spent) <= 0) {
+		return ending, nil
+	}
+	return nodes, append(stranded, g.leftovers()...)
+}
+
+func (g *greedy) nextSeed() *item {
+	for g.left[g.seeds[len(g.seeds)-1].id] == 0 {
+		g.seeds = g.seeds[:len(g.seeds)-1]
+	}
+	seed := g.seeds[len(g.seeds)-1]
+	tier := g.tier(seed)
+	if tier < len(g.m.tiers) && (g.value < repriceAt*g.pricedValue || tier != g.pricedTier) {
+		g.reprice()
+		seed = g.seeds[len(g.seeds)-1]
+	}
+	return seed
+}
+
+// shapesToTry is higher where nodes hold few items: promise says less there, and a fill is cheap.
+func (g *greedy) shapesToTry(nodesLeft float64) int {
+	return min(max(int(48*nodesLeft/float64(g.copies)), 2), 8)
+}

@@ -1,0 +1,143 @@
+package solver
+
+import (
+	"slices"
+
+	"github.com/nodepack/nodepack/internal/bitset"
+)
+
+// A job is a set of items so tied that any packing of them all keeps the rules that span nodes.
+type job struct {
+	m *model
+	// items is indexed by item id.
+	items []load
+	// quotas holds the copies that each quota allows in each of its domains.
+	quotas []int
+
+	// census counts the items as they were dealt or placed.
+	census              *census
+	hazards, affordable bitset.Set
+	// parties holds, for each counter, the one class that owns or feeds it, or several.
+	parties map[int]*class
+}
+
+// A quota lets the spare pods of a spread go to any domain that can take one more.
+type quota struct {
+	offset int
+	domain []int // by site
+}
+
+func (q *quota) at(site int) int { return q.offset + q.domain[site] }
+
+func (m *model) newJob(census *census, hazards bitset.Set, everyone []load) *job {
+	j := &job{m: m, census: census, hazards: hazards, affordable: m.offers, parties: map[int]*class{}}
+	for _, l := range everyone {
+		for _, k := range l.item.class.zonal {
+			if party, known := j.parties[k]; known && party != l.item.class {
+				j.parties[k] = nil
+			} else {
+				j.parties[k] = l.item.class
+			}
+		}
+	}
+	return j
+}
+
+// placedPods returns the nodes' plain loads, summed by class.
+func placedPods(nodes []node) []load {
+	index := map[*item]int{}
+	var pods []load
+	for _, n := range nodes {
+		for _, l := range n.loads {
+			if i, known := index[l.item]; known {
+				pods[i].n += l.n
+			} else {
+				index[l.item], pods = len(pods), append(pods, l)
+			}
+		}
+	}
+	return untied(pods)
+}
+
+func (j *job) add(it *item, n int) *item {
+	if n > 0 {
+		it.id = len(j.items)
+		j.items = append(j.items, load{it, n})
+	}
+	return it
+}
+
+// untied returns a copy of an item that keeps clear of hazards.
+func (j *job) untied(it *item) *item { return avoiding(it, j.hazards, j.affordable) }
+
+// avoiding returns a copy of the item without the hazards, unless it needs them.
+func avoiding(it *item, hazards, affordable bitset.Set) *item {
+	if it.allowed.Meets(hazards) {
+		if safe := it.allowed.Clone().Drop(hazards); safe.Meets(affordable) {
+			return it.within(bitset.Full(64 * len(hazards)).Drop(hazards))
+		}
+	}
+	return it.within(nil)
+}
+
+// A tying says which item stands for the pods of a class in each cell.
+type tying struct {
+	// fixed has an item for each cell, and how many pods must stay there. The others are spares.
+	fixed []load
+	spare *item
+}
+
+// tie adds the pods of a class, given their number in each cell.
+func (j *job) tie(c *class, counts []int, withSpares bool) tying {
+	cells := j.m.cells(c)
+	t := tying{fixed: make([]load, len(cells))}
+	stay := counts
+	if withSpares {
+		stay, t.spare = j.findSpares(c, cells, counts)
+	}
+	for i, n := range stay {
+		if n > 0 {
+			t.fixed[i] = load{j.add(j.untied(c.item.within(cells[i].shapes)), n), n}
+		}
+	}
+	return t
+}
+
+// findSpares frees the pods above the floor of a rule that concerns no other class: with the floor held by
+// pods that stay, and a quota on the rest, every arrangement is valid and has an order.
+func (j *job) findSpares(c *class, cells []cell, counts []int) (stay []int, spare *item) {
+	m := j.m
+	if len(c.zonal) != 1 {
+		return counts, nil
+	}
+	k := c.zonal[0]
+	counter := &m.Counters[k]
+	if j.parties[k] != c || counter.Rule == Affinity || m.daemonFed[k] || j.census.isLenient(k) || feeding(c, k) == 0 || !slices.Contains(c.owns, k) {
+		return counts, nil
+	}
+	floor, tier, layout := j.census.ceiling(k)-counter.Max, m.topTier(c.item.allowed), &m.Layouts[counter.Layout]
+	stay = slices.Clone(counts)
+	allowance, open, spares := make([]int, len(layout.Offered)), bitset.New(len(m.Shapes)), 0
+	for i, cell := range cells {
+		d := layout.Domain[cell.site]
+		if d < 0 || counter.Rule == Spread && !j.census.counted(k, d, false) {
+			continue
+		}
+		if here := m.topTier(c.item.allowed.And(cell.shapes)); here != tier && here < len(m.tiers) {
+			continue // weight, not price, decides about this domain
+		}
+		others := int(j.census.tallies[k].byDomain[d].fed) - counts[i]
+		stay[i] = min(counts[i], max(0, floor-others))
+		spares += counts[i] - stay[i]
+		if allowance[d] = max(0, floor+counter.Max-others-stay[i]); allowance[d] > 0 {
+			open.Merge(cell.shapes)
+		}
+	}
+	if spares == 0 {
+		return counts, nil
+	}
+	spare = c.item.within(open)
+	spare.quota = &quota{offset: len(j.quotas), domain: layout.Domain}
+	j.quotas = append(j.quotas, allowance...)
+	return stay, j.add(spare, spares)
+}

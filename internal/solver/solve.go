@@ -1,0 +1,25 @@
+package solver
+
+import "errors"
+
+// ErrStopped is returned when the search is stopped before it has any plan.
+var ErrStopped = errors.New("stopped before the first plan")
+
+// Solve packs a problem that has at least one class. It polls stopped, from several goroutines,
+// and once that reports true returns the best plan so far.
+func Solve(p *Problem, effort Effort, stopped func() bool) (*Result, error) {
+	m := newModel(p, stopped)
+	best, proven := m.firstPlan()
+	if stopped() {
+		return nil, ErrStopped
+	}
+	s := &search{model: m, best: best, proven: proven}
+	for stage := Fast; stage <= effort && !s.proven && !stopped(); stage++ {
+		s.improve(stage)
+	}
+	result := &Result{Order: s.best.order, Interrupted: stopped() && !s.proven, Bound: s.priceBound()}
+	for _, n := range s.best.nodes {
+		result.Nodes = append(result.Nodes, Node{Shape: n.shape, Pods: classCounts(n.loads), Used: n.used})
+	}
+	return result, nil
+}
