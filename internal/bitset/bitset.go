@@ -138,3 +138,13 @@ func (s Set) AppendKey(key []byte) []byte {
 	}
 	return key
 }
+
+// FirstMissing returns the least integer that is not a member.
+func (s Set) FirstMissing() int {
+	for i, word := range s {
+		if word != ^uint64(0) {
+			return i<<6 + bits.TrailingZeros64(^word)
+		}
+	}
+	return len(s) << 6
+}

@@ -1,0 +1,170 @@
+// Package compile turns Kubernetes objects into the solver's classes, shapes and counters, one rule to a file,
+// and turns the solver's result back into names. It does not search.
+//
+// A target is anything that a pod could land on: first the offers, each an offering in a pool, and then the
+// running and launching nodes. Rules about labels and taints become sets of targets.
+package compile
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/instancetype"
+)
+
+// A Catalog is what depends only on the instance types, pools and limits. It is safe for concurrent use.
+type Catalog struct {
+	types  []instancetype.InstanceType
+	byName map[string]int
+	// capacity and allocatable hold each resource's amount for each type.
+	capacity, allocatable map[corev1.ResourceName][]int64
+	// offerings has each offering once, in no pool. offers has those that each pool allows.
+	offerings, offers *table
+	pools             []*pool
+	limits            []constraints.Limit
+	// reserved lists the offerings that have a count.
+	reserved []offer
+}
+
+// NewCatalog validates and indexes its arguments. Each packing must have at least minOptions instance types.
+func NewCatalog(catalog *instancetype.Catalog, pools []constraints.Pool, limits []constraints.Limit, minOptions int) (*Catalog, error) {
+	if err := cmp.Or(catalog.Validate(), validatePools(pools), validateLimits(limits)); err != nil {
+		return nil, err
+	}
+	c := &Catalog{types: catalog.InstanceTypes, byName: make(map[string]int, len(catalog.InstanceTypes))}
+	c.limits = slices.SortedFunc(slices.Values(limits), func(a, b constraints.Limit) int { return strings.Compare(a.Name, b.Name) })
+	c.indexResources()
+	c.offerings = &table{catalog: c, offers: c.sortedOfferings()}
+	for _, o := range c.offerings.offers {
+		if c.offering(o).Count != nil {
+			c.reserved = append(c.reserved, o)
+		}
+	}
+	for _, p := range slices.SortedFunc(slices.Values(pools), func(a, b constraints.Pool) int { return strings.Compare(a.Name, b.Name) }) {
+		c.pools = append(c.pools, c.newPool(p, minOptions))
+	}
+	var err error
+	c.offers, err = c.newTable(nil)
+	return c, err
+}
+
+func (c *Catalog) indexResources() {
+	n := len(c.types)
+	c.capacity = map[corev1.ResourceName][]int64{corev1.ResourcePods: slices.Repeat([]int64{instancetype.DefaultPods}, n)}
+	c.allocatable = map[corev1.ResourceName][]int64{}
+	for i := range c.types {
+		c.byName[c.types[i].Name] = i
+		for name, quantity := range c.types[i].Capacity {
+			amounts := c.capacity[name]
+			if amounts == nil {
+				amounts = make([]int64, n)
+				c.capacity[name] = amounts
+			}
+			amounts[i] = amountOf(name, quantity)
+		}
+	}
+	for name, amounts := range c.capacity {
+		c.allocatable[name] = slices.Clone(amounts)
+	}
+	for i := range c.types {
+		for name, quantity := range c.types[i].Overhead {
+			if amounts := c.allocatable[name]; amounts != nil {
+				amounts[i] = max(0, amounts[i]-amountOf(name, quantity))
+			}
+		}
+	}
+}
+
+// sortedOfferings returns all offerings by price, and then by their names.
+func (c *Catalog) sortedOfferings() []offer {
+	count := 0
+	for i := range c.types {
+		count += len(c.types[i].Offerings)
+	}
+	offers := make([]offer, 0, count)
+	for i := range c.types {
+		for o := range c.types[i].Offerings {
+			offers = append(offers, offer{price: c.types[i].Offerings[o].Price, machine: int32(i), offering: int32(o), setup: -1})
+		}
+	}
+	slices.SortFunc(offers, func(a, b offer) int {
+		switch {
+		case a.price != b.price:
+			return cmp.Compare(a.price, b.price)
+		case a.machine != b.machine:
+			return strings.Compare(c.types[a.machine].Name, c.types[b.machine].Name)
+		}
+		first, second := c.offering(a), c.offering(b)
+		return cmp.Or(strings.Compare(first.Zone, second.Zone), strings.Compare(first.CapacityType, second.CapacityType))
+	})
+	return offers
+}
+
+func (c *Catalog) offering(o offer) *instancetype.Offering {
+	return &c.types[o.machine].Offerings[o.offering]
+}
+
+// A Spec says what to launch.
+type Spec struct {
+	Pool, InstanceType, Zone, CapacityType string
+	Labels                                 map[string]string
+}
+
+// find returns the pool, the type and the offering that a spec names.
+func (c *Catalog) find(spec Spec) (*pool, offer, error) {
+	p := c.pool(spec.Pool)
+	if p == nil {
+		return nil, offer{}, fmt.Errorf("pool: %q is unknown", spec.Pool)
+	}
+	machine, known := c.byName[spec.InstanceType]
+	if !known {
+		return nil, offer{}, fmt.Errorf("instanceType: %q is not in the catalog", spec.InstanceType)
+	}
+	offering := slices.IndexFunc(c.types[machine].Offerings, func(o instancetype.Offering) bool {
+		return o.Zone == spec.Zone && o.CapacityType == spec.CapacityType
+	})
+	if offering < 0 {
+		return nil, offer{}, fmt.Errorf("zone: %q is not offered in zone %q as %q", spec.InstanceType, spec.Zone, spec.CapacityType)
+	}
+	return p, offer{machine: int32(machine), offering: int32(offering)}, nil
+}
+
+func (c *Catalog) pool(name string) *pool {
+	if i, found := slices.BinarySearchFunc(c.pools, name, func(p *pool, name string) int { return strings.Compare(p.Name, name) }); found {
+		return c.pools[i]
+	}
+	return nil
+}
+
+// capacityOf returns a type's capacity in a pool, whose kubelet settings decide the pod slots.
+func (c *Catalog) capacityOf(p *pool, machine int32, name corev1.ResourceName) int64 {
+	amounts := c.capacity[name]
+	switch {
+	case name == constraints.ResourceNodes:
+		return 1
+	case amounts == nil:
+		return 0
+	case name != corev1.ResourcePods:
+		return amounts[machine]
+	}
+	pods := amounts[machine]
+	if p.MaxPods > 0 {
+		pods = int64(p.MaxPods)
+	}
+	if cores := min((c.capacity[corev1.ResourceCPU][machine]+999)/1000, 1<<30); p.PodsPerCore > 0 {
+		pods = min(pods, int64(p.PodsPerCore)*cores)
+	}
+	return pods
+}
+
+func (c *Catalog) allocatableOf(p *pool, machine int32, name corev1.ResourceName) int64 {
+	if c.capacity[name] == nil {
+		return 0
+	}
+	return max(0, c.capacityOf(p, machine, name)-c.capacity[name][machine]+c.allocatable[name][machine])
+}

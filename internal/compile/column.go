@@ -1,0 +1,61 @@
+package compile
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/bitset"
+)
+
+// A column holds one label of many nodes, so that a requirement is tested once for each distinct value.
+type column struct {
+	// ids index values, and are negative where the label is absent.
+	ids    []int32
+	values []string
+	index  map[string]int32
+}
+
+func newColumn(rows int) *column { return &column{ids: make([]int32, rows), index: map[string]int32{}} }
+
+func (c *column) intern(value string) int32 {
+	if value == noLabel {
+		return -1
+	}
+	id, known := c.index[value]
+	if !known {
+		id = int32(len(c.values))
+		c.index[value], c.values = id, append(c.values, value)
+	}
+	return id
+}
+
+func (c *column) id(row int) int32 { return c.ids[row] }
+
+func (c *column) value(row int) string {
+	if id := c.ids[row]; id >= 0 {
+		return c.values[id]
+	}
+	return noLabel
+}
+
+// mark adds the rows that pass to a set, shifted by offset. Rows without the label are read as having the fallback.
+func (c *column) mark(r constraints.Requirement, into bitset.Set, offset int, fallback string) {
+	passes := make([]bool, len(c.values)+1)
+	passes[0] = r.Matches(fallback, fallback != noLabel)
+	if r.Operator == corev1.NodeSelectorOpIn {
+		for _, value := range r.Values {
+			if id, known := c.index[value]; known {
+				passes[id+1] = true
+			}
+		}
+	} else {
+		for id, value := range c.values {
+			passes[id+1] = r.Matches(value, true)
+		}
+	}
+	for row, id := range c.ids {
+		if passes[id+1] {
+			into.Add(offset + row)
+		}
+	}
+}

@@ -1,0 +1,195 @@
+package compile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/bitset"
+)
+
+type pool struct {
+	constraints.Pool
+	// allows holds the catalog's offerings that pass the requirements.
+	allows bitset.Set
+	// emptiedBy is the requirement that left none.
+	emptiedBy string
+	own       []ownLabel
+	// minValues is what the options of each packing must span.
+	minValues []constraints.Requirement
+}
+
+// An ownLabel is a label that a pool defines through its requirements.
+type ownLabel struct {
+	key   string
+	tests []constraints.Requirement
+	// values holds the usual value first. listed is set if an In requirement names them all.
+	values []string
+	listed bool
+}
+
+// noLabel stands for a node without the label. No label can have this value.
+const noLabel = "\x00"
+
+// builtInKeys get their values from the offering, so a pool cannot define them.
+var builtInKeys = []string{corev1.LabelTopologyZone, constraints.LabelCapacityType, corev1.LabelInstanceTypeStable, corev1.LabelOSStable}
+
+func (c *Catalog) newPool(given constraints.Pool, minOptions int) *pool {
+	p := &pool{Pool: given, allows: bitset.Full(len(c.offerings.offers))}
+	if minOptions > 1 {
+		p.minValues = append(p.minValues, constraints.Requirement{Key: corev1.LabelInstanceTypeStable, MinValues: minOptions})
+	}
+	narrow := func(r constraints.Requirement, fallback string) {
+		if p.allows.Empty() {
+			return
+		}
+		col, passing := c.offerings.column(r.Key), bitset.New(len(c.offerings.offers))
+		if col.mark(r, passing, 0, fallback); p.allows.Keep(passing).Empty() {
+			p.emptiedBy = r.String()
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(given.Labels)) {
+		narrow(equals(key, given.Labels[key]), given.Labels[key])
+	}
+	for _, r := range given.Requirements {
+		r.Key = stableKey(r.Key)
+		if r.MinValues > 1 {
+			p.minValues = append(p.minValues, r)
+		}
+		fixed := p.label(r.Key)
+		if fixed != noLabel || slices.Contains(builtInKeys, r.Key) || len(c.offerings.column(r.Key).values) > 0 {
+			narrow(r, fixed)
+		} else if i := slices.IndexFunc(p.own, func(l ownLabel) bool { return l.key == r.Key }); i >= 0 {
+			p.own[i].tests = append(p.own[i].tests, r)
+		} else {
+			p.own = append(p.own, ownLabel{key: r.Key, tests: []constraints.Requirement{r}})
+		}
+	}
+	for i := range p.own {
+		if p.own[i].findValues(); len(p.own[i].values) == 0 {
+			clear(p.allows)
+			p.emptiedBy = p.own[i].tests[0].String()
+		}
+	}
+	return p
+}
+
+// label returns the value that the pool gives to every node, or noLabel.
+func (p *pool) label(key string) string {
+	if key == constraints.LabelPool {
+		return p.Name
+	}
+	if value, has := p.Labels[key]; has {
+		return value
+	}
+	return noLabel
+}
+
+func equals(key, value string) constraints.Requirement {
+	return constraints.Requirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}}
+}
+
+func (l *ownLabel) accepts(value string) bool {
+	return !slices.ContainsFunc(l.tests, func(r constraints.Requirement) bool { return !r.Matches(value, value != noLabel) })
+}
+
+// open reports whether pods can choose among values.
+func (l *ownLabel) open() bool { return len(l.values) > 1 || !l.listed && !isReserved(l.key) }
+
+func (l *ownLabel) findValues() {
+	candidates := []string{noLabel}
+	if in := slices.IndexFunc(l.tests, func(r constraints.Requirement) bool { return r.Operator == corev1.NodeSelectorOpIn }); in >= 0 {
+		candidates, l.listed = l.tests[in].Values, true
+	} else if !isReserved(l.key) {
+		candidates = append(candidates, suggestedValues(l.tests)...)
+	}
+	for _, value := range candidates {
+		if l.accepts(value) && !slices.Contains(l.values, value) && (l.listed || len(l.values) == 0) {
+			l.values = append(l.values, value)
+		}
+	}
+}
+
+// valuesFor adds to an open-ended label's values those that the requirements of pods point to.
+func (l *ownLabel) valuesFor(asked []constraints.Requirement) []string {
+	if l.listed || isReserved(l.key) {
+		return l.values
+	}
+	more := slices.DeleteFunc(suggestedValues(slices.Concat(asked, l.tests)), func(value string) bool { return !l.accepts(value) || value == l.values[0] })
+	slices.Sort(more)
+	return slices.Concat(l.values, slices.Compact(more))
+}
+
+// suggestedValues returns values of which one passes the requirements, if any value can.
+func suggestedValues(requirements []constraints.Requirement) []string {
+	var values []string
+	bounds, refused := []int64{0}, 0
+	for _, r := range requirements {
+		switch r.Operator {
+		case corev1.NodeSelectorOpIn:
+			values = append(values, r.Values...)
+		case corev1.NodeSelectorOpNotIn:
+			refused = max(refused, len(r.Values))
+		default:
+			for _, value := range r.Values {
+				if bound, err := strconv.ParseInt(value, 10, 64); err == nil {
+					bounds = append(bounds, bound)
+				}
+			}
+		}
+	}
+	for _, bound := range bounds {
+		for n := bound; n >= 0 && n <= bound+int64(refused)+1; n++ {
+			values = append(values, strconv.FormatInt(n, 10))
+		}
+	}
+	return values
+}
+
+// isReserved reports whether a key belongs to Kubernetes or Karpenter, so that no value may be made up for it.
+func isReserved(key string) bool {
+	domain, _, prefixed := strings.Cut(key, "/")
+	return prefixed && (strings.HasPrefix(domain, "karpenter.") || slices.ContainsFunc([]string{"kubernetes.io", "k8s.io"}, func(owner string) bool {
+		return domain == owner || strings.HasSuffix(domain, "."+owner)
+	}))
+}
+
+func validatePools(pools []constraints.Pool) error {
+	names := map[string]bool{}
+	for i, p := range pools {
+		if p.Name == "" {
+			return fmt.Errorf("pools[%d]: name: is empty", i)
+		}
+		err := cmp.Or(validateRequirements("requirements", p.Requirements), validateRequirements("members", p.Members),
+			checkList("limits", p.Limits), validateTaints("taints", p.Taints), validateTaints("startupTaints", p.StartupTaints))
+		_, setsHostname := p.Labels[corev1.LabelHostname]
+		switch {
+		case names[p.Name]:
+			err = errors.New("name: is used twice")
+		case min(p.MaxPods, p.PodsPerCore, p.MinNodes) < 0:
+			err = errors.New("maxPods, podsPerCore or minNodes: is negative")
+		case setsHostname || slices.ContainsFunc(p.Requirements, func(r constraints.Requirement) bool { return r.Key == corev1.LabelHostname }):
+			err = fmt.Errorf("labels or requirements: %s differs for each node, so a pool cannot set it", corev1.LabelHostname)
+		}
+		if names[p.Name] = true; err != nil {
+			return fmt.Errorf("pool %q: %w", p.Name, err)
+		}
+	}
+	return nil
+}
+
+func validateRequirements(field string, requirements []constraints.Requirement) error {
+	for i, r := range requirements {
+		if err := r.Validate(); err != nil {
+			return fmt.Errorf("%s[%d].%w", field, i, err)
+		}
+	}
+	return nil
+}

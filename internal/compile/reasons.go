@@ -1,0 +1,127 @@
+package compile
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// A Cause is the kind of rule that keeps a pod out.
+type Cause string
+
+// The causes. Package binpack documents them.
+const (
+	CauseInvalidSpec  Cause = "InvalidSpec"
+	CauseUnsupported  Cause = "Unsupported"
+	CauseGated        Cause = "Gated"
+	CauseNoOffering   Cause = "NoOffering"
+	CauseNodeSelector Cause = "NodeSelector"
+	CauseTaints       Cause = "Taints"
+	CauseVolumes      Cause = "Volumes"
+	CauseResources    Cause = "Resources"
+	CauseHostPorts    Cause = "HostPorts"
+	CauseTopology     Cause = "Topology"
+	CauseMinValues    Cause = "MinValues"
+	CauseLimits       Cause = "Limits"
+)
+
+type fault struct {
+	cause      Cause
+	reason     string
+	shortfalls []Shortfall
+}
+
+// A Shortfall compares a request with the room on the nearest node.
+type Shortfall struct {
+	Resource           corev1.ResourceName
+	Requested, Offered resource.Quantity
+}
+
+// An Exclusion is a pod that stays out, and why.
+type Exclusion struct {
+	Pod        string
+	Cause      Cause
+	Reason     string
+	Shortfalls []Shortfall
+}
+
+// Usage is what a plan takes of limits and of existing nodes.
+type Usage struct {
+	c        *Compiled
+	headroom []int64
+	// used is indexed by shape.
+	used map[int][]int64
+}
+
+// NewUsage returns the usage of an empty plan.
+func (c *Compiled) NewUsage() *Usage {
+	return &Usage{c: c, headroom: slices.Clone(c.problem.Headroom), used: map[int][]int64{}}
+}
+
+// Buy counts n new nodes.
+func (u *Usage) Buy(spec Spec, n int) {
+	p, wanted, err := u.c.catalog.find(spec)
+	for i, o := range u.c.table.offers {
+		s := u.c.table.setupOf(i)
+		if err == nil && o.machine == wanted.machine && o.offering == wanted.offering && s.pool == p && labels.SelectorFromValidatedSet(s.chosen).Matches(labels.Set(spec.Labels)) {
+			spend(u.headroom, u.c.appendCharges(nil, i), n)
+			return
+		}
+	}
+}
+
+// Occupy counts the pods on existing nodes, given the node of each.
+func (u *Usage) Occupy(nodeOf map[string]string) {
+	c := u.c
+	for id, cl := range c.classes {
+		for _, g := range cl.groups {
+			for _, p := range g.pods {
+				if i, found := slices.BinarySearchFunc(c.nodes, nodeOf[p.name], func(n *node, name string) int { return strings.Compare(n.name, name) }); found {
+					if u.used[c.problem.Offers+i] == nil {
+						u.used[c.problem.Offers+i] = make([]int64, c.asked)
+					}
+					addTo(u.used[c.problem.Offers+i], c.problem.Classes[id].Size)
+				}
+			}
+		}
+	}
+}
+
+// exclusions gives a reason to the pods at fault and to those left of each class.
+func (c *Compiled) exclusions(left [][]pending, usage *Usage) []Exclusion {
+	var out []Exclusion
+	exclude := func(p pending, f *fault) { out = append(out, Exclusion{p.name, f.cause, f.reason, f.shortfalls}) }
+	for _, w := range c.workloads {
+		for i := 0; w.fault != nil && i < len(w.pods); i++ {
+			exclude(w.pods[i], w.fault)
+		}
+	}
+	for id, pods := range left {
+		// What is left of a class is a subsequence of its groups' pods.
+		for _, g := range c.classes[id].groups {
+			var f *fault
+			for i := 0; len(pods) > 0 && i < len(g.pods); i++ {
+				if g.pods[i].Pod == pods[0].Pod {
+					if f == nil {
+						f = c.diagnose(id, g, usage).fault
+					}
+					exclude(pods[0], f)
+					pods = pods[1:]
+				}
+			}
+		}
+	}
+	slices.SortFunc(out, func(a, b Exclusion) int { return strings.Compare(a.Pod, b.Pod) })
+	return out
+}
+
+// joinWords returns "a, b and c".
+func joinWords(words []string) string {
+	if len(words) < 2 {
+		return strings.Join(words, "")
+	}
+	return strings.Join(words[:len(words)-1], ", ") + " and " + words[len(words)-1]
+}

@@ -1,0 +1,156 @@
+package compile
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+)
+
+// Input is one call's objects and settings.
+type Input struct {
+	Pods           []*corev1.Pod
+	DaemonSets     []*appsv1.DaemonSet
+	Nodes          []*corev1.Node
+	Launching      []Launch
+	Namespaces     []*corev1.Namespace
+	Claims         []*corev1.PersistentVolumeClaim
+	Volumes        []*corev1.PersistentVolume
+	StorageClasses []*storagev1.StorageClass
+	CSINodes       []*storagev1.CSINode
+	// Unavailable names offerings by type, zone and capacity type, of which an empty one matches all.
+	Unavailable []Spec
+
+	// KeepPreferences takes soft rules as required for a start, and Balanced eases those over hostnames.
+	KeepPreferences, Balanced bool
+	FewestNodes               bool
+	MaxOptions                int
+}
+
+// A Launch is a node on its way, and the pods that it was bought for.
+type Launch struct {
+	Name string
+	Spec
+	Pods []string
+}
+
+// A request is the input, read as far as can be without knowing the offers.
+type request struct {
+	*Input
+	catalog   *Catalog
+	nodes     []*node
+	daemons   []*daemon
+	workloads []*workload
+	groups    []*group
+	storage   *storage
+	// The solver sees the first asked of the dims.
+	dims  []dimension
+	asked int
+	// selectors holds those of pending pods, and banners those of other pods' anti-affinity.
+	selectors, banners *selectorIndex
+	banKeys            map[*podSelector][]string
+}
+
+// A group is the pods of a workload whose labels the same selectors pick.
+type group struct {
+	*workload
+	pods     []pending
+	pickedBy []*podSelector
+	bans     []ban
+}
+
+func (c *Catalog) read(in *Input) (*request, error) {
+	r := &request{Input: in, catalog: c, banKeys: map[*podSelector][]string{}}
+	namespaces, namespaceErr := indexed("namespaces", in.Namespaces, (*corev1.Namespace).GetName)
+	r.selectors, r.banners = newSelectorIndex(namespaces), newSelectorIndex(namespaces)
+	nodes, nodesByName, nodeErr := c.readNodes(in)
+	daemons, daemonErr := readDaemons(in.DaemonSets)
+	storage, storageErr := newStorage(in)
+	if err := cmp.Or(namespaceErr, nodeErr, daemonErr, storageErr); err != nil {
+		return nil, err
+	}
+	r.nodes, r.daemons, r.storage = nodes, daemons, storage
+	for _, d := range daemons {
+		d.bans = r.banners.appendBans(nil, d.pod)
+		r.noteBans(d.bans)
+	}
+	waiting, err := r.sortPods(in.Pods, nodesByName)
+	if err != nil {
+		return nil, err
+	}
+	r.groupPods(waiting)
+	for _, w := range r.workloads {
+		w.read(r.selectors, in.KeepPreferences)
+	}
+	for _, w := range r.workloads {
+		if w.fault == nil {
+			r.splitByLabels(w)
+		}
+	}
+	if len(r.groups) == 0 {
+		return r, nil
+	}
+	return r, r.readResidents()
+}
+
+func (r *request) noteBans(bans []ban) {
+	for _, b := range bans {
+		if !slices.Contains(r.banKeys[b.selector], b.key) {
+			r.banKeys[b.selector] = append(r.banKeys[b.selector], b.key)
+		}
+	}
+}
+
+func (r *request) splitByLabels(w *workload) {
+	if len(r.selectors.byKey)+len(r.banners.byKey) == 0 {
+		r.groups = append(r.groups, &group{workload: w, pods: w.pods})
+		return
+	}
+	var (
+		pickedBy, bannedBy []*podSelector
+		key, lastKey       []byte
+		last               *group
+	)
+	index := map[string]*group{}
+	for i, p := range w.pods {
+		pickedBy, bannedBy = r.selectors.appendPicking(pickedBy[:0], p.Pod), r.banners.appendPicking(bannedBy[:0], p.Pod)
+		key = appendInts(key[:0], len(pickedBy))
+		for _, selectors := range [...][]*podSelector{pickedBy, bannedBy} {
+			for _, s := range selectors {
+				key = appendInts(key, s.id)
+			}
+		}
+		if last == nil || string(key) != string(lastKey) {
+			if last = index[string(key)]; last == nil {
+				last = &group{workload: w, pickedBy: slices.Clone(pickedBy), bans: r.bansOf(bannedBy)}
+				index[string(key)], r.groups = last, append(r.groups, last)
+			}
+			lastKey = append(lastKey[:0], key...)
+		}
+		if len(index) == 1 {
+			last.pods = w.pods[: i+1 : i+1]
+		} else {
+			last.pods = append(last.pods, p)
+		}
+		for _, s := range pickedBy {
+			s.pods++
+		}
+	}
+}
+
+// bansOf lists the selectors' bans in an order that does not depend on that of the bound pods.
+func (r *request) bansOf(selectors []*podSelector) []ban {
+	var bans []ban
+	for _, s := range selectors {
+		for _, key := range r.banKeys[s] {
+			bans = append(bans, ban{s, key})
+		}
+	}
+	slices.SortFunc(bans, func(a, b ban) int {
+		return cmp.Or(strings.Compare(a.key, b.key), strings.Compare(a.selector.key, b.selector.key))
+	})
+	return bans
+}

@@ -1,0 +1,110 @@
+package compile
+
+import (
+	"cmp"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/constraints"
+)
+
+// requests is what a pod is charged, its slot included.
+type requests map[corev1.ResourceName]int64
+
+func requestsOf(pod *corev1.Pod) (requests, error) {
+	if err := checkResources(pod); err != nil {
+		return nil, err
+	}
+	total := constraints.PodRequests(pod)
+	if err := checkList("the sum of requests", total); err != nil {
+		return nil, err
+	}
+	amounts := requests{}
+	for name, quantity := range total {
+		if amount := amountOf(name, quantity); amount > 0 {
+			amounts[name] = amount
+		}
+	}
+	amounts[corev1.ResourcePods] = 1
+	return amounts, nil
+}
+
+func checkResources(pod *corev1.Pod) error {
+	check := func(r *corev1.ResourceRequirements) error {
+		if r == nil {
+			return nil
+		}
+		return cmp.Or(checkList("resources.requests", r.Requests), checkList("resources.limits", r.Limits))
+	}
+	for kind, containers := range [][]corev1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
+		for i := range containers {
+			if err := check(&containers[i].Resources); err != nil {
+				return fmt.Errorf("spec.%s[%d].%w", [...]string{"containers", "initContainers"}[kind], i, err)
+			}
+		}
+	}
+	if err := cmp.Or(check(pod.Spec.Resources), checkList("overhead", pod.Spec.Overhead)); err != nil {
+		return fmt.Errorf("spec.%w", err)
+	}
+	if pod.Spec.NodeName == "" {
+		return nil
+	}
+	err := cmp.Or(check(pod.Status.Resources), checkList("allocatedResources", pod.Status.AllocatedResources))
+	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses} {
+		for i := range statuses {
+			err = cmp.Or(err, check(statuses[i].Resources), checkList("allocatedResources", statuses[i].AllocatedResources))
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("status: %w", err)
+	}
+	return nil
+}
+
+func isSidecar(c *corev1.Container) bool {
+	return c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways
+}
+
+// appendRequests appends a key for all that requestsOf reads.
+func appendRequests(key []byte, pod *corev1.Pod) []byte {
+	spec, bound := &pod.Spec, pod.Spec.NodeName != ""
+	for _, containers := range [...][]corev1.Container{spec.Containers, spec.InitContainers} {
+		key = appendInts(key, len(containers))
+		for i := range containers {
+			c := &containers[i]
+			key = appendBool(appendResources(appendResources(key, c.Resources.Requests), c.Resources.Limits), isSidecar(c))
+			if bound && len(pod.Status.ContainerStatuses) > 0 {
+				key = appendStrings(key, c.Name)
+			}
+		}
+	}
+	if key = appendBool(appendResources(key, spec.Overhead), spec.Resources != nil); spec.Resources != nil {
+		key = appendResources(appendResources(key, spec.Resources.Requests), spec.Resources.Limits)
+	}
+	if bound {
+		key = appendResize(key, &pod.Status)
+	}
+	return key
+}
+
+func appendResize(key []byte, status *corev1.PodStatus) []byte {
+	appendActual := func(actual *corev1.ResourceRequirements, allocated corev1.ResourceList) {
+		if key = appendBool(appendResources(key, allocated), actual != nil); actual != nil {
+			key = appendResources(key, actual.Requests)
+		}
+	}
+	appendActual(status.Resources, status.AllocatedResources)
+	for _, statuses := range [...][]corev1.ContainerStatus{status.ContainerStatuses, status.InitContainerStatuses} {
+		for i := range statuses {
+			key = appendStrings(key, statuses[i].Name)
+			appendActual(statuses[i].Resources, statuses[i].AllocatedResources)
+		}
+	}
+	for i := range status.Conditions {
+		if status.Conditions[i].Type == corev1.PodResizePending {
+			key = appendStrings(key, status.Conditions[i].Reason)
+		}
+	}
+	return key
+}

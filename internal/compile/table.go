@@ -1,0 +1,185 @@
+package compile
+
+import (
+	"fmt"
+	"maps"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/constraints"
+)
+
+// An offer is an offering of a type, set up by a pool.
+type offer struct {
+	price             float64
+	machine, offering int32
+	// setup indexes the table's setups, and is negative for a bare offering.
+	setup int32
+	// market is shared by offers that differ in instance type only.
+	market int32
+}
+
+// A setup is a pool with a value chosen for each label of its own.
+type setup struct {
+	*pool
+	chosen map[string]string
+	// invented lists the chosen keys whose value the pool does not name.
+	invented []string
+}
+
+// A table lists offers, cheapest first, and reads their labels by column.
+type table struct {
+	catalog *Catalog
+	offers  []offer
+	setups  []setup
+	// markets lists the offers of each market.
+	markets [][]int32
+	// unavailable lists the offers that the catalog marks so.
+	unavailable []int
+
+	mutex   sync.Mutex
+	columns map[string]*column
+}
+
+const maxOffers = 5_000_000
+
+// newTable crosses pools and offerings. A pool's own label takes its usual value, unless asked has the key.
+func (c *Catalog) newTable(asked map[string][]constraints.Requirement) (*table, error) {
+	t, count := &table{catalog: c}, 0
+	for _, p := range c.pools {
+		setups, offerings := []setup{{pool: p}}, p.allows.Count()
+		for i := 0; i < len(p.own) && offerings > 0; i++ {
+			values := p.own[i].values[:1]
+			if requirements, read := asked[p.own[i].key]; read {
+				values = p.own[i].valuesFor(requirements)
+			}
+			if count+len(setups)*len(values)*offerings > maxOffers {
+				return nil, fmt.Errorf("pool %q: requirements: the values of %s make more than the limit of %d offerings", p.Name, p.own[i].key, maxOffers)
+			}
+			setups = withEachValue(setups, &p.own[i], values)
+		}
+		if count += len(setups) * offerings; count > maxOffers {
+			return nil, fmt.Errorf("pool %q: all pools together allow more than the limit of %d offerings", p.Name, maxOffers)
+		}
+		t.setups = append(t.setups, setups...)
+	}
+	t.offers = make([]offer, 0, count)
+	zones, capacityTypes := c.offerings.column(corev1.LabelTopologyZone), c.offerings.column(constraints.LabelCapacityType)
+	markets := map[[3]int32]int32{}
+	for i, o := range c.offerings.offers {
+		for s := range t.setups {
+			if !t.setups[s].allows.Has(i) {
+				continue
+			}
+			key := [3]int32{int32(s), zones.id(i), capacityTypes.id(i)}
+			market, known := markets[key]
+			if !known {
+				market, markets[key], t.markets = int32(len(t.markets)), int32(len(t.markets)), append(t.markets, nil)
+			}
+			o.setup, o.market = int32(s), market
+			if c.offering(o).Unavailable {
+				t.unavailable = append(t.unavailable, len(t.offers))
+			}
+			t.markets[market], t.offers = append(t.markets[market], int32(len(t.offers))), append(t.offers, o)
+		}
+	}
+	return t, nil
+}
+
+func withEachValue(setups []setup, label *ownLabel, values []string) []setup {
+	var more []setup
+	for _, s := range setups {
+		for _, value := range values {
+			next := s
+			if value != noLabel {
+				next.chosen = map[string]string{label.key: value}
+				maps.Copy(next.chosen, s.chosen)
+			}
+			if !label.listed {
+				next.invented = append([]string{label.key}, s.invented...)
+			}
+			more = append(more, next)
+		}
+	}
+	return more
+}
+
+func (t *table) setupOf(i int) *setup { return &t.setups[t.offers[i].setup] }
+
+// column returns the offers' values of a label.
+func (t *table) column(key string) *column {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if col := t.columns[key]; col != nil {
+		return col
+	}
+	col := t.readColumn(key)
+	// Keys that no offer has are not kept, since pods can name any number of them.
+	if len(col.values) > 0 {
+		if t.columns == nil {
+			t.columns = map[string]*column{}
+		}
+		t.columns[key] = col
+	}
+	return col
+}
+
+func (t *table) readColumn(key string) *column {
+	const unread = -2
+	col, types := newColumn(len(t.offers)), t.catalog.types
+	byType, bySetup := make([]int32, len(types)), make([]int32, len(t.setups))
+	for i := range byType {
+		byType[i] = unread
+	}
+	for s := range t.setups {
+		value, chosen := t.setups[s].chosen[key]
+		if !chosen {
+			value = t.setups[s].label(key)
+		}
+		bySetup[s] = col.intern(value)
+	}
+	for i, o := range t.offers {
+		id := col.intern(t.offeringLabel(o, key))
+		if id < 0 {
+			if byType[o.machine] == unread {
+				byType[o.machine] = col.intern(t.typeLabel(o, key))
+			}
+			id = byType[o.machine]
+		}
+		if o.setup >= 0 && (id < 0 || key == constraints.LabelPool) {
+			id = bySetup[o.setup]
+		}
+		col.ids[i] = id
+	}
+	return col
+}
+
+func (t *table) offeringLabel(o offer, key string) string {
+	offering := t.catalog.offering(o)
+	switch {
+	case key == corev1.LabelTopologyZone && offering.Zone != "":
+		return offering.Zone
+	case key == constraints.LabelCapacityType && offering.CapacityType != "":
+		return offering.CapacityType
+	case len(offering.Labels) > 0:
+		if value, has := offering.Labels[key]; has {
+			return value
+		}
+	}
+	return noLabel
+}
+
+func (t *table) typeLabel(o offer, key string) string {
+	machine := &t.catalog.types[o.machine]
+	if key == corev1.LabelInstanceTypeStable {
+		return machine.Name
+	}
+	if value, has := machine.Labels[key]; has {
+		return value
+	}
+	if key == corev1.LabelOSStable {
+		return string(corev1.Linux)
+	}
+	return noLabel
+}

@@ -1,0 +1,95 @@
+package compile
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/internal/bitset"
+)
+
+// A taintGroup is the targets that have one taint.
+type taintGroup struct {
+	taint   corev1.Taint
+	targets bitset.Set
+}
+
+func (t *targets) groupTaints() {
+	index := map[corev1.Taint]bitset.Set{}
+	group := func(taint corev1.Taint) bitset.Set {
+		taint.TimeAdded = nil
+		if index[taint] == nil {
+			index[taint] = bitset.New(t.size)
+			t.taintGroups = append(t.taintGroups, taintGroup{taint, index[taint]})
+		}
+		return index[taint]
+	}
+	for _, p := range t.table.catalog.pools {
+		for _, taint := range p.Taints {
+			group(taint).Merge(t.offersOf(func(s *setup) bool { return s.pool == p }))
+		}
+	}
+	for i, n := range t.existing {
+		for _, taint := range n.taints {
+			group(taint).Add(t.offerCount() + i)
+		}
+	}
+}
+
+// toleratedBy returns the targets without a blocking taint that the tolerations miss. The caller must not change the set.
+func (t *targets) toleratedBy(tolerations []corev1.Toleration) bitset.Set {
+	key := string(appendTolerations(nil, tolerations))
+	if t.tolerated[key] == nil {
+		set := t.all.Clone()
+		for _, group := range t.untolerated(tolerations, false) {
+			set.Drop(group.targets)
+		}
+		t.tolerated[key] = set
+	}
+	return t.tolerated[key]
+}
+
+// untolerated returns the groups whose taint the tolerations miss: the PreferNoSchedule ones, or all others.
+func (t *targets) untolerated(tolerations []corev1.Toleration, soft bool) []taintGroup {
+	var groups []taintGroup
+	for _, group := range t.taintGroups {
+		covers := func(toleration corev1.Toleration) bool { return tolerates(&toleration, &group.taint) }
+		if (group.taint.Effect == corev1.TaintEffectPreferNoSchedule) == soft && !slices.ContainsFunc(tolerations, covers) {
+			groups = append(groups, group)
+		}
+	}
+	return groups
+}
+
+// tolerates leaves out Gt and Lt, which match nothing while their feature gate is off, as it is by default.
+func tolerates(toleration *corev1.Toleration, taint *corev1.Taint) bool {
+	if toleration.Effect != "" && toleration.Effect != taint.Effect || toleration.Key != "" && toleration.Key != taint.Key {
+		return false
+	}
+	equal := toleration.Operator == "" || toleration.Operator == corev1.TolerationOpEqual
+	return toleration.Operator == corev1.TolerationOpExists || equal && toleration.Value == taint.Value
+}
+
+func checkTolerations(tolerations []corev1.Toleration) error {
+	known := []corev1.TolerationOperator{"", corev1.TolerationOpEqual, corev1.TolerationOpExists, corev1.TolerationOpGt, corev1.TolerationOpLt}
+	for i, toleration := range tolerations {
+		if !slices.Contains(known, toleration.Operator) {
+			return fmt.Errorf("spec.tolerations[%d].operator: %q is unknown", i, toleration.Operator)
+		}
+	}
+	return nil
+}
+
+func validateTaints(field string, taints []corev1.Taint) error {
+	effects := []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute, corev1.TaintEffectPreferNoSchedule}
+	for i, taint := range taints {
+		if taint.Key == "" {
+			return fmt.Errorf("%s[%d].key: is empty", field, i)
+		}
+		if !slices.Contains(effects, taint.Effect) {
+			return fmt.Errorf("%s[%d].effect: %q is none of %v", field, i, taint.Effect, effects)
+		}
+	}
+	return nil
+}
