@@ -1,8 +1,13 @@
 package binpack
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // An Explanation says where a pod went, or why it went nowhere.
@@ -33,5 +38,51 @@ type Narrowing struct {
 
 // Explain says where plan, which was made for req, puts the pod "namespace/name", or why it cannot.
 func (p *Packer) Explain(ctx context.Context, req Request, plan *Plan, pod string) (*Explanation, error) {
-	return nil, errors.ErrUnsupported
+	if plan == nil {
+		return nil, errors.New("plan: is nil")
+	}
+	compiled, err := p.compile(req)
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return nil, err
+	}
+	e, usage, nodeOf := &Explanation{Pod: pod}, compiled.NewUsage(), map[string]string{}
+	for _, packing := range plan.Packings {
+		usage.Buy(packing.spec(), packing.NodeCount())
+		if slices.ContainsFunc(packing.Nodes, func(n Node) bool { return slices.Contains(n.Pods, pod) }) {
+			e.NewNode = &packing.NodeSpec
+		}
+	}
+	for _, assignment := range plan.Existing {
+		for _, name := range assignment.Pods {
+			nodeOf[name] = assignment.Node
+		}
+	}
+	e.Node = cmp.Or(nodeOf[pod], boundTo(req.Pods, pod))
+	if i := slices.IndexFunc(plan.Unschedulable, func(u Unschedulable) bool { return u.Pod == pod }); i >= 0 {
+		e.Unschedulable = new(plan.Unschedulable[i])
+		usage.Occupy(nodeOf)
+	} else if e.Node == "" && e.NewNode == nil {
+		return nil, fmt.Errorf("pod %q: is neither in the plan nor bound to a node", pod)
+	} else {
+		usage = compiled.NewUsage() // a placed pod had the choice that there was before the plan
+	}
+	e.Relaxed = slices.DeleteFunc(slices.Clone(plan.Relaxed), func(r Relaxation) bool { return r.Pod != pod })
+	if diagnosis := compiled.Diagnose(pod, usage); diagnosis != nil {
+		for _, step := range diagnosis.Steps {
+			e.Steps = append(e.Steps, Narrowing{Rule: step.Rule, Offerings: step.Offers, Nodes: step.Nodes})
+		}
+		if e.Unschedulable != nil {
+			e.Suggestions = diagnosis.Suggestions
+		}
+	}
+	return e, nil
+}
+
+func boundTo(pods []*corev1.Pod, name string) string {
+	for _, pod := range pods {
+		if pod.Spec.NodeName != "" && cmp.Or(pod.Namespace, corev1.NamespaceDefault)+"/"+pod.Name == name {
+			return pod.Spec.NodeName
+		}
+	}
+	return ""
 }

@@ -1,9 +1,11 @@
 package binpack
 
 import (
+	"fmt"
 	"log/slog"
 
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/solver"
 )
 
 // An Objective is what to minimise once pods, weights and preferences are served.
@@ -97,4 +99,33 @@ func WithMinOptions(n int) Option {
 // The list is longer only where [WithMinOptions] or a pool's minValues needs it.
 func WithMaxOptions(n int) Option {
 	return func(c *config) { c.maxOptions = n }
+}
+
+var efforts = map[Effort]solver.Effort{EffortFast: solver.Fast, EffortDefault: solver.Default, EffortThorough: solver.Thorough}
+
+func newConfig(options []Option) (config, error) {
+	c := config{objective: ObjectiveCost, effort: EffortDefault, preferences: PreferencesBalanced, maxOptions: defaultMaxOptions}
+	for _, option := range options {
+		option(&c)
+	}
+	if len(c.pools) == 0 {
+		c.pools = []constraints.Pool{{Name: "default"}}
+	}
+	if c.handler == nil {
+		c.handler = slog.DiscardHandler
+	}
+	_, knownEffort := efforts[c.effort]
+	switch {
+	case c.objective != ObjectiveCost && c.objective != ObjectiveNodes:
+		return c, fmt.Errorf("objective: %q is neither cost nor nodes", c.objective)
+	case !knownEffort:
+		return c, fmt.Errorf("effort: %q is none of fast, default and thorough", c.effort)
+	case c.preferences != PreferencesBalanced && c.preferences != PreferencesStrict && c.preferences != PreferencesIgnore:
+		return c, fmt.Errorf("preferences: %q is none of balanced, strict and ignore", c.preferences)
+	case c.minOptions < 0:
+		return c, fmt.Errorf("min options: %d is negative", c.minOptions)
+	case c.maxOptions < 1:
+		return c, fmt.Errorf("max options: %d is below 1", c.maxOptions)
+	}
+	return c, nil
 }

@@ -58,6 +58,7 @@ type Launch struct {
 	// the two count once: its startup and not-ready taints are overlooked, and the catalog
 	// stands in for resources that it does not report yet.
 	Name string
+	// NodeSpec may be left empty for a Node that is in the request, only to keep places on it for Pods.
 	NodeSpec
 	// Pods are those that the node was bought for. They keep their place while they are pending and still fit.
 	Pods []string

@@ -45,11 +45,8 @@ type Relaxation struct {
 	Spread    bool
 }
 
-// Expand names a result, which is nil if there was no problem to solve.
+// Expand names a result, which is empty if there was no problem to solve.
 func (c *Compiled) Expand(result *solver.Result) *Plan {
-	if result == nil {
-		result = &solver.Result{}
-	}
 	plan := &Plan{}
 	onNode, left := c.handOut(result, plan)
 	usage := c.NewUsage()

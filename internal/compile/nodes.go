@@ -81,6 +81,9 @@ func (c *Catalog) readNodes(in *Input) ([]*node, map[string]*node, error) {
 	}
 	launched := map[string]bool{}
 	for i, launch := range in.Launching {
+		if launch.Pool == "" && launch.InstanceType == "" && byName[launch.Name] != nil {
+			continue // it only holds places on a running node
+		}
 		template, err := c.Template(launch.Name, launch.Spec)
 		if launch.Name == "" || launched[launch.Name] {
 			err = errors.New("name: is empty or used twice")

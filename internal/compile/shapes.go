@@ -135,6 +135,15 @@ func (c *Compiled) demand() (total, least []int64) {
 	return total, least
 }
 
+// wantedMasks returns the masks that classes require, as against those that they prefer.
+func (c *Compiled) wantedMasks() bitset.Set {
+	wanted := bitset.New(len(c.masks))
+	for _, cl := range c.classes {
+		wanted.Add(cl.mask)
+	}
+	return wanted
+}
+
 // keepUndominated drops an offer if one that costs no more could replace it in every plan: as large, up to
 // what all pods ask for, in the same domains and pool weight, open to the same pods, and no harder on limits.
 func (c *Compiled) keepUndominated() {
@@ -146,10 +155,7 @@ func (c *Compiled) keepUndominated() {
 	var kept []contender
 	frontiers, byKind := map[arena]*[]int{}, make([]*[]int, len(c.kinds))
 	total, least := c.demand()
-	wanted := bitset.New(len(c.masks))
-	for _, cl := range c.classes {
-		wanted.Add(cl.mask)
-	}
+	wanted := c.wantedMasks()
 	full := make([]int64, len(c.dims))
 	var charges []solver.Charge
 	for i, o := range c.table.offers {
