@@ -89,7 +89,7 @@ func (c *controller) look(ctx context.Context) {
 	}
 
 	for _, stage := range []func(context.Context, *view){
-		c.resume, c.awaitNodes, c.recheck, c.gather, c.provision, c.consolidate, c.steer, c.release, c.terminate,
+		c.resume, c.awaitNodes, c.recheck, c.consolidate, c.gather, c.provision, c.steer, c.release, c.terminate,
 	} {
 		if stage(ctx, v); ctx.Err() != nil || v.outdated {
 			return

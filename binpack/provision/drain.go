@@ -86,7 +86,7 @@ func (c *controller) prepareDrain(ctx context.Context, v *view) (bool, error) {
 		}
 	}
 	if !ready {
-		return false, nil
+		return false, c.checkStandIns()
 	}
 
 	for name := range s.leaving {
@@ -103,12 +103,18 @@ func (c *controller) prepareDrain(ctx context.Context, v *view) (bool, error) {
 	if len(s.standIns) > 0 && !c.check(ctx, v) {
 		return false, nil
 	}
-	for _, m := range s.moves {
-		if p := c.places[m.id.name]; s.standIns[m.id] != nil && p != nil && p.node == "" {
-			return false, fmt.Errorf("pod %s no longer has a place", m.id.name)
+	err := c.checkStandIns()
+	return err == nil, err
+}
+
+// checkStandIns refuses a step that would need more nodes than it was planned with.
+func (c *controller) checkStandIns() error {
+	for _, m := range c.step.moves {
+		if p := c.places[m.id.name]; c.step.standIns[m.id] != nil && p != nil && p.node == "" {
+			return fmt.Errorf("pod %s no longer has a place", m.id.name)
 		}
 	}
-	return true, nil
+	return nil
 }
 
 // evict takes the earliest wave that has not settled.

@@ -146,17 +146,15 @@ func TestLeftoversOfTheSchedulerAreBoughtFor(t *testing.T) {
 		w.start()
 		addTightPods(w)
 		time.Sleep(5 * time.Minute)
-		assert.Empty(t, w.pending())
-		assert.Len(t, w.log.find("Trying again for"), 1)
-		assert.Greater(t, len(w.bill()), 2)
-		w.assertQuiet()
+		assert.Len(t, w.log.find("Trying again for 1 pod(s)"), 1)
+		w.assertSettled("large", "large", "large")
 	})
 }
 
-// addTightPods adds pods that fill two large nodes, though not if each goes to the emptiest in turn.
+// addTightPods adds pods that fill two large nodes, though not if the small ones are placed first.
 func addTightPods(w *world) {
-	w.add("a", 4, "4")
-	w.add("b", 1, "16")
+	w.add("a", 2, "7")
+	w.add("b", 2, "9")
 }
 
 func TestPodsThatTheSchedulerIgnoresAreReported(t *testing.T) {

@@ -25,7 +25,7 @@ func TestSteeringKeepsATightPlan(t *testing.T) {
 		w.start()
 		addTightPods(w)
 		time.Sleep(time.Minute)
-		assert.ElementsMatch(t, []string{"a-0", "a-1", "a-2", "a-3", "b-0"}, w.called("bind"))
+		assert.ElementsMatch(t, []string{"a-0", "a-1", "b-0", "b-1"}, w.called("bind"))
 		assert.Len(t, w.log.find("Found"), 1, "checking a plan is silent")
 		w.assertSettled("large", "large")
 	})

@@ -71,7 +71,7 @@ func (c *controller) findSteps(ctx context.Context, v *view) ([]binpack.Step, er
 		}
 	}
 	urgent := slices.ContainsFunc(disruption.MustGo, func(node string) bool { return v.nodes[node] != nil })
-	if c.isGrowing() && !urgent && time.Since(c.consolidateAt) < c.timeout {
+	if c.isGrowing(v) && !urgent && time.Since(c.consolidateAt) < c.timeout {
 		return nil, nil
 	}
 	c.consolidateAt = time.Now().Add(c.consolidateEvery)
@@ -90,9 +90,10 @@ func (c *controller) findSteps(ctx context.Context, v *view) ([]binpack.Step, er
 }
 
 // isGrowing reports whether pods are on their way to nodes, which makes it a poor time to judge the cluster.
-func (c *controller) isGrowing() bool {
+func (c *controller) isGrowing(v *view) bool {
 	placed := c.countPlaces(func(p *place) bool { return p.node != "" })
-	return len(c.rounds) > 0 || c.countPlaces(needsNode) > 0 || placed > 0 && time.Since(c.stirredAt) < schedulerPatience
+	unpacked := len(v.pending) - len(c.places) + c.countPlaces(needsNode)
+	return len(c.rounds) > 0 || unpacked > 0 || placed > 0 && time.Since(c.stirredAt) < schedulerPatience
 }
 
 func (c *controller) startStep(ctx context.Context, v *view, planned binpack.Step) {

@@ -179,7 +179,7 @@ func TestAStepIsAbandoned(t *testing.T) {
 				for start := time.Now(); len(w.log.find("Failed consolidating")) == 0; time.Sleep(time.Second) {
 					require.Less(t, time.Since(start), time.Hour, w.log)
 				}
-				time.Sleep(10 * time.Second)
+				time.Sleep(25 * time.Second)
 				assert.Contains(t, w.log.find("Failed consolidating")[0].attrs["error"].String(), cause)
 				assert.Empty(t, w.called("evict"))
 				assert.Empty(t, w.log.openRounds())

@@ -108,7 +108,7 @@ func (c *controller) awaitNodes(ctx context.Context, v *view) {
 		} else if c.reached(t.since.Add(c.timeout)) {
 			c.giveUp(ctx, v, t, lack)
 			for _, pod := range planned[t.name] {
-				c.places[pod].node, c.places[pod].toBuy = "", !c.step.standsIn(v.pending[pod])
+				c.places[pod].node, c.places[pod].toBuy = "", true
 			}
 		}
 	}
