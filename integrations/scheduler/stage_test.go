@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
@@ -53,7 +54,9 @@ func newStage(t *testing.T) *stage {
 		// These would add not-ready taints and finalizers that no controller is there to remove, and refuse a bare priority.
 		DisableAdmission: []string{"TaintNodesByCondition", "StorageObjectInUseProtection", "Priority"},
 	})
-	return &stage{t: t, client: plane.Client, extender: filter}
+	config := rest.CopyConfig(plane.Config)
+	config.WarningHandler = rest.NoWarnings{} // old label names and null selectors are there on purpose
+	return &stage{t: t, client: kubernetes.NewForConfigOrDie(config), extender: filter}
 }
 
 // set creates all but the pending pods, as they will be once the plan's nodes are up, and returns each placed pod's node.
