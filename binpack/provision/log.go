@@ -16,8 +16,8 @@ import (
 
 const (
 	keyRound = "round"
-	// namesShown caps the names in one record.
-	namesShown = 5
+	// namesShown caps the pods that one record names.
+	namesShown = 3
 )
 
 func (c *controller) log(ctx context.Context, r *round, level slog.Level, event, message string, attrs ...slog.Attr) {
@@ -30,7 +30,7 @@ func (c *controller) log(ctx context.Context, r *round, level slog.Level, event,
 
 func nodeAttr(name string) slog.Attr         { return slog.String("node", name) }
 func podAttr(name string) slog.Attr          { return slog.String("pod", name) }
-func errorAttr(err error) slog.Attr          { return slog.Any("error", err) }
+func errorAttr(err error) slog.Attr          { return slog.String("error", err.Error()) }
 func durationSince(t time.Time) slog.Attr    { return slog.Duration("duration", time.Since(t)) }
 func retryIn(delay time.Duration) slog.Attr  { return slog.Duration("retryIn", delay) }
 func nodeNamesAttr(names []string) slog.Attr { return slog.Any("nodeNames", names) }
@@ -138,7 +138,7 @@ func (c *controller) logReleased(ctx context.Context, t *target) {
 
 func (c *controller) logStuck(ctx context.Context, pods []string) {
 	c.log(ctx, nil, slog.LevelWarn, "podsStuck", fmt.Sprintf("Found %d pod(s) that have room and are not being scheduled", len(pods)),
-		slog.Int("pods", len(pods)), slog.Any("podNames", pods[:min(len(pods), namesShown)]))
+		slog.Int("pods", len(pods)), slog.Any("examples", pods[:min(len(pods), namesShown)]))
 }
 
 func (c *controller) logFailed(ctx context.Context, r *round, err error, delay time.Duration) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -21,7 +22,13 @@ import (
 // inWorld runs a test on a fake clock.
 func inWorld(t *testing.T, test func(*testing.T, *world)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) { test(t, newWorld(t)) })
+	manual, err := os.ReadFile("../../docs/logging.md")
+	require.NoError(t, err)
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t)
+		test(t, w)
+		w.log.assertDocumented(t, string(manual))
+	})
 }
 
 // inEachWorld runs a test steered and not, with a State that is current and one that lags.

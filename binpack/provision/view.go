@@ -131,6 +131,10 @@ func (c *controller) request(v *view) binpack.Request {
 			continue
 		case c.step.removes(name):
 			node = cordoned(node)
+		case t != nil && t.launch != nil && t.booting: // any other taint is taken to be a startup one, declared or not
+			expected := *node
+			expected.Spec.Taints = t.template.Spec.Taints
+			node = &expected
 		case t != nil && t.launch != nil:
 		case len(planned[name]) > 0 && isUp(node):
 			req.Launching = append(req.Launching, binpack.Launch{Name: name, Pods: planned[name]})

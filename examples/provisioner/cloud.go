@@ -76,8 +76,8 @@ func (c *cloud) boot(node *corev1.Node, pods []string) {
 	})
 }
 
-func (c *cloud) addPods(count int) {
-	requests := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1"), corev1.ResourceMemory: resource.MustParse("1Gi")}
+func (c *cloud) addPods(count int, cpu string) {
+	requests := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse("1Gi")}
 	c.change(func() {
 		for range count {
 			c.state.Pods = append(c.state.Pods, &corev1.Pod{

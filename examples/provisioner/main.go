@@ -42,11 +42,11 @@ func run(out io.Writer) error {
 	defer cancel()
 	go func() {
 		defer cancel()
-		cloud.addPods(200)
+		cloud.addPods(200, "1")
 		<-closed
 
 		cloud.setOutage(true)
-		cloud.addPods(40)
+		cloud.addPods(15, "4")
 		<-closed
 
 		cloud.setOutage(false)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -406,70 +405,4 @@ func sorted[T any](objects map[string]T) []T {
 		list = append(list, objects[name])
 	}
 	return list
-}
-
-// A journal is a handler that keeps Info records and above.
-type journal struct {
-	mutex   sync.Mutex
-	records []record
-}
-
-type record struct {
-	at      time.Time
-	message string
-	attrs   map[string]slog.Value
-}
-
-func (j *journal) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelInfo }
-func (j *journal) WithAttrs([]slog.Attr) slog.Handler               { panic("not expected") }
-func (j *journal) WithGroup(string) slog.Handler                    { panic("not expected") }
-
-func (j *journal) Handle(_ context.Context, r slog.Record) error {
-	kept := record{at: r.Time, message: r.Message, attrs: map[string]slog.Value{}}
-	r.Attrs(func(attr slog.Attr) bool {
-		kept.attrs[attr.Key] = attr.Value
-		return true
-	})
-	j.mutex.Lock()
-	defer j.mutex.Unlock()
-	j.records = append(j.records, kept)
-	return nil
-}
-
-func (j *journal) find(prefix string) []record {
-	j.mutex.Lock()
-	defer j.mutex.Unlock()
-	return slices.DeleteFunc(slices.Clone(j.records), func(r record) bool { return !strings.HasPrefix(r.message, prefix) })
-}
-
-func (j *journal) messages() []string {
-	var messages []string
-	for _, r := range j.find("") {
-		messages = append(messages, r.message)
-	}
-	return messages
-}
-
-// openRounds returns those, since the last start, whose last record does not close them.
-func (j *journal) openRounds() map[int64]bool {
-	open := map[int64]bool{}
-	for _, r := range j.find("") {
-		switch round, inRound := r.attrs["round"]; {
-		case r.message == "Starting provisioning loop":
-			clear(open)
-		case r.message == "Watching for pod events":
-			delete(open, round.Int64())
-		case inRound:
-			open[round.Int64()] = true
-		}
-	}
-	return open
-}
-
-func (j *journal) String() string {
-	var text strings.Builder
-	for _, r := range j.find("") {
-		fmt.Fprintln(&text, r.at.Format(time.TimeOnly), r.message, r.attrs)
-	}
-	return text.String()
 }
