@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/internal/console"
 	"github.com/nodepack/nodepack/internal/report"
 )
 
@@ -51,7 +52,7 @@ POD is a pod or a workload, as namespace/name or by its name alone. It exits wit
 			return err
 		}
 		if output == "json" {
-			encoder := json.NewEncoder(cmd.OutOrStdout())
+			encoder := json.NewEncoder(console.InertJSON(cmd.OutOrStdout()))
 			encoder.SetIndent("", "  ")
 			err = encoder.Encode(explanation)
 		} else {

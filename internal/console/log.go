@@ -17,7 +17,7 @@ func (c *Console) Handler(format string, level slog.Level) slog.Handler {
 	options := &slog.HandlerOptions{Level: level}
 	switch format {
 	case "json":
-		return slog.NewJSONHandler(inertJSON{c}, options)
+		return slog.NewJSONHandler(InertJSON(c), options)
 	case "text":
 		return slog.NewTextHandler(c, options)
 	default:
@@ -25,7 +25,9 @@ func (c *Console) Handler(format string, level slog.Level) slog.Handler {
 	}
 }
 
-// inertJSON escapes the characters that JSON allows in a string and a terminal may obey.
+// InertJSON returns a writer for whole JSON values. It escapes the characters that JSON allows in a string and a terminal may obey.
+func InertJSON(out io.Writer) io.Writer { return inertJSON{out} }
+
 type inertJSON struct{ out io.Writer }
 
 func (w inertJSON) Write(record []byte) (int, error) {

@@ -12,7 +12,7 @@ const (
 	// maxObjectBytes is above the 3 MiB that an API server accepts.
 	maxObjectBytes = 4 << 20
 	// maxYAMLBytes is for one document, or one item of a list in block style: YAML is parsed into a tree many times its size.
-	maxYAMLBytes = 32 << 20
+	maxYAMLBytes = 16 << 20
 	// maxAliasBytes bounds what YAML aliases may expand to, over all files.
 	maxAliasBytes = 16 << 20
 	maxYAMLDepth  = 500
