@@ -95,15 +95,16 @@ func TestPackLog(t *testing.T) {
 }
 
 func TestFromScratchCommand(t *testing.T) {
-	var dump string
+	var objects strings.Builder
 	for i, instanceType := range []string{"large", "large", "retired"} {
-		dump += fmt.Sprintf(`---
+		fmt.Fprintf(&objects, `---
 {kind: Node, metadata: {name: n%d, labels: {node.kubernetes.io/instance-type: %s, topology.kubernetes.io/zone: a}},
  status: {capacity: {cpu: 8, memory: 32Gi, pods: 110}}}
 ---
 {kind: Pod, metadata: {name: p%[1]d}, spec: {nodeName: n%[1]d, containers: [{resources: {requests: {cpu: 1}}}]}}
 `, i, instanceType)
 	}
+	dump := objects.String()
 	asItIs := planOf(t, onTwoTypes(t, dump, "pack", "-o", "json"))
 	assert.Zero(t, asItIs.Cost)
 	assert.Nil(t, asItIs.Today)

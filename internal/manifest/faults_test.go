@@ -75,11 +75,12 @@ func TestErrorsGiveTheLineAndTheField(t *testing.T) {
 
 // bomb returns YAML in which each of 12 levels refers nine times to the one before.
 func bomb(first, level string) string {
-	text := "kind: ConfigMap\nl0: &l0 " + first + "\n"
+	var text strings.Builder
+	text.WriteString("kind: ConfigMap\nl0: &l0 " + first + "\n")
 	for i := 1; i <= 12; i++ {
-		text += fmt.Sprintf("l%d: &l%[1]d "+level+"\n", i, strings.Repeat(fmt.Sprintf("*l%d,", i-1), 9))
+		fmt.Fprintf(&text, "l%d: &l%[1]d "+level+"\n", i, strings.Repeat(fmt.Sprintf("*l%d,", i-1), 9))
 	}
-	return text
+	return text.String()
 }
 
 func TestLimits(t *testing.T) {

@@ -21,7 +21,7 @@ func (r *reader) take(objects []object) error {
 	}
 	for i, o := range objects {
 		if o.Kind == "" {
-			r.warnings.addOnce(warnNoKind, o.file, o.origin.String)
+			r.warnings.addOnce(warnNoKind, o.file, o.String)
 			continue
 		}
 		r.objects++

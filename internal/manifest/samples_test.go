@@ -1,8 +1,11 @@
 package manifest
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -59,11 +62,7 @@ func TestSampleManifests(t *testing.T) {
 			c := read(t, sample(t, "manifests/"+name))
 			assert.Equal(t, want.objects, c.Objects)
 			assert.Equal(t, want.pending, totalOf(pending(c)...))
-			events := ""
-			for _, w := range c.Warnings {
-				events += w.Event
-			}
-			assert.Equal(t, want.warning, events)
+			assert.ElementsMatch(t, strings.Fields(want.warning), slices.Collect(maps.Keys(warned(c))))
 		})
 	}
 }
