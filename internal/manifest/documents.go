@@ -41,12 +41,27 @@ var (
 
 // split cuts a file into its objects, as JSON.
 func (r *reader) split(file string, text []byte) ([]object, error) {
+	replaceLoneReturns(text)
 	docs, err := documents(span{origin{file: file, line: 1}, text})
 	if err != nil {
 		return nil, err
 	}
 	objects, err := mapParallel(docs, r.splitDocument)
 	return slices.Concat(objects...), err
+}
+
+// replaceLoneReturns makes every line end in a line feed. YAML also ends a line, and a comment, at a carriage return.
+func replaceLoneReturns(text []byte) {
+	for {
+		i := bytes.IndexByte(text, '\r')
+		if i < 0 {
+			return
+		}
+		if !bytes.HasPrefix(text[i+1:], newline) {
+			text[i] = '\n'
+		}
+		text = text[i+1:]
+	}
 }
 
 // documents cuts a file at its "---" lines. Each document starts at its first line of content, and empty ones are left out.

@@ -40,7 +40,7 @@ func faults() []fault {
 		{"apiVersion: v1\nmetadata: {name: p}\n", "1: kind: is missing"},
 		{"kind: [Pod]\n", "1: kind: must be a string"},
 		{yamlA + yamlB, `10: kind: is given twice: is a "---"`},
-		{yamlA + "---\nkind: Pod\nspec:\n\tcontainers: []\n", "12: is not valid YAML"},
+		{yamlA + "---\nkind: Pod\nspec:\n\tcontainers: []\n", "12: is not valid YAML: found character that cannot start any token; it is indented with tabs"},
 		{"kind: List\nitems:\n" + asItem("", yamlA) + "- kind: Pod\n", "11: Pod: metadata.name: is missing"},
 		{`{"kind": "List", "items": [` + jsonA + `, {"kind": "Pod"}]}`, "1: items[1]: Pod: metadata.name: is missing"},
 		{"{\"kind\": \"List\", \"items\": [\n" + jsonA + ",\n{\"kind\":\n\"Pod\" \"x\"}]}", "4: is not valid JSON"},

@@ -58,6 +58,7 @@ func savedForms(t *testing.T, text string) map[string]string {
 	return map[string]string{
 		"as it is":        text,
 		"CRLF":            crlf,
+		"CR":              strings.ReplaceAll("# top\n"+text, "\n", "\r"),
 		"byte-order mark": "\ufeff" + text,
 		"UTF-16LE":        utf16(unicode.LittleEndian),
 		"UTF-16BE":        utf16(unicode.BigEndian),

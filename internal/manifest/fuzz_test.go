@@ -33,7 +33,9 @@ func FuzzCutItems(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		docs, err := documents(span{text: []byte(text)})
+		file := span{text: []byte(text)}
+		replaceLoneReturns(file.text)
+		docs, err := documents(file)
 		if err != nil || len(docs) != 1 {
 			return
 		}

@@ -107,8 +107,15 @@ func describeYAML(doc span, err error) error {
 	}
 	line, _ := strconv.Atoi(parts[1])
 	at := doc.below(max(line-1, 0))
-	if bytes.Contains(doc.text, []byte("{{- ")) || bytes.Contains(doc.text, []byte("{{ .Values")) {
+	holds := func(s string) bool { return bytes.Contains(doc.text, []byte(s)) }
+	var hint string
+	switch {
+	case holds("{{- ") || holds("{{ .Values"):
 		return at.errorf("is not valid YAML: %s; it %w", parts[2], errTemplate)
+	case holds("\n\t"):
+		hint = "; it is indented with tabs"
+	case holds("\u00a0"):
+		hint = "; it holds a no-break space"
 	}
-	return at.errorf("is not valid YAML: %s", parts[2])
+	return at.errorf("is not valid YAML: %s%s", parts[2], hint)
 }
