@@ -34,12 +34,14 @@ type storage struct {
 	defaultClass string
 	// reserved names the volume whose claimRef points at a claim.
 	reserved map[Workload]string
+	// sharedVolumes stand in for those of claims that many nodes can use.
+	sharedVolumes map[string]*corev1.PersistentVolume
 }
 
 func newStorage(r *reader) storage {
 	s := storage{
 		reader: r, claims: map[Workload]*corev1.PersistentVolumeClaim{}, provided: map[Workload]bool{},
-		classes: map[string]*storagev1.StorageClass{}, reserved: map[Workload]string{},
+		classes: map[string]*storagev1.StorageClass{}, reserved: map[Workload]string{}, sharedVolumes: map[string]*corev1.PersistentVolume{},
 	}
 	for _, claim := range all[*corev1.PersistentVolumeClaim](r) {
 		s.claims[Workload{kindClaim, claim.Namespace, claim.Name}] = claim
@@ -103,20 +105,55 @@ func (s storage) provideClaim(namespace, name string, template *corev1.Persisten
 
 	switch volume := cmp.Or(claim.Spec.VolumeName, s.reserved[id]); {
 	case s.byName[Workload{Kind: "PersistentVolume", Name: volume}] != nil:
-		claim.Spec.VolumeName = volume
-		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, annotationBindCompleted, "yes")
+		bind(claim, volume)
 	case claim.Status.Phase == corev1.ClaimLost:
 	case volume != "":
 		s.warnings.add(warnNoVolume, volume)
 		claim.Spec.VolumeName, claim.Status = "", corev1.PersistentVolumeClaimStatus{}
 		delete(claim.Annotations, annotationBindCompleted)
 		delete(claim.Annotations, annotationSelectedNode)
-		s.provisionOnLanding(&claim.ObjectMeta, &claim.Spec)
+		s.assume(claim)
 	case isLive(claim) && s.isGiven(s.className(&claim.ObjectMeta, &claim.Spec)):
 		// It exists, and so does its class: the packer can tell whether it is stuck.
 	default:
-		s.provisionOnLanding(&claim.ObjectMeta, &claim.Spec)
+		s.assume(claim)
 	}
+}
+
+// assume provisions a claim. The packer keeps the users of an unbound claim on one node,
+// so one that is meant for many nodes is bound to a volume that reaches all that its class allows.
+func (s storage) assume(claim *corev1.PersistentVolumeClaim) {
+	s.provisionOnLanding(&claim.ObjectMeta, &claim.Spec)
+	modes, class := claim.Spec.AccessModes, s.classes[*claim.Spec.StorageClassName]
+	if !slices.Contains(modes, corev1.ReadWriteMany) && !slices.Contains(modes, corev1.ReadOnlyMany) {
+		return
+	}
+	name := claim.Name + "." + claim.Namespace + "." + assumedClass
+	volume := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PersistentVolumeSpec{
+		AccessModes: modes, NodeAffinity: affinityFor(class.AllowedTopologies),
+		PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: class.Provisioner, VolumeHandle: name}},
+	}}
+	s.sharedVolumes[name] = volume
+	bind(claim, name)
+}
+
+func bind(claim *corev1.PersistentVolumeClaim, volume string) {
+	claim.Spec.VolumeName = volume
+	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, annotationBindCompleted, "yes")
+}
+
+func affinityFor(topologies []corev1.TopologySelectorTerm) *corev1.VolumeNodeAffinity {
+	if len(topologies) == 0 {
+		return nil
+	}
+	terms := make([]corev1.NodeSelectorTerm, len(topologies))
+	for i, topology := range topologies {
+		for _, e := range topology.MatchLabelExpressions {
+			terms[i].MatchExpressions = append(terms[i].MatchExpressions,
+				corev1.NodeSelectorRequirement{Key: e.Key, Operator: corev1.NodeSelectorOpIn, Values: e.Values})
+		}
+	}
+	return &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: terms}}
 }
 
 func (s storage) isGiven(class string) bool {
@@ -155,6 +192,9 @@ func (s storage) provisionOnLanding(meta *metav1.ObjectMeta, spec *corev1.Persis
 
 func (s storage) fill(req *binpack.Request) {
 	req.Volumes = all[*corev1.PersistentVolume](s.reader)
+	for _, name := range slices.Sorted(maps.Keys(s.sharedVolumes)) {
+		req.Volumes = append(req.Volumes, s.sharedVolumes[name])
+	}
 	for _, id := range slices.SortedFunc(maps.Keys(s.claims), compareWorkloads) {
 		req.Claims = append(req.Claims, s.claims[id])
 	}

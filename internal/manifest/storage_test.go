@@ -59,6 +59,13 @@ func TestClaims(t *testing.T) {
 		c := read(t, user, zonalClass, claim("", ""))
 		assert.Len(t, waitingClass(t, c, c.Request.Claims[0].Spec.StorageClassName).AllowedTopologies, 1)
 	})
+	t.Run("for many nodes", func(t *testing.T) {
+		c := read(t, user, zonalClass, claim("", "accessModes: [ReadWriteMany]"))
+		require.Len(t, c.Request.Volumes, 1)
+		volume := c.Request.Volumes[0]
+		assert.Equal(t, volume.Name, c.Request.Claims[0].Spec.VolumeName)
+		assert.Equal(t, []string{"a"}, volume.Spec.NodeAffinity.Required.NodeSelectorTerms[0].MatchExpressions[0].Values)
+	})
 	t.Run("of an absent class", func(t *testing.T) {
 		c := read(t, user, claim("", "storageClassName: gp3"))
 		assert.Equal(t, "gp3", waitingClass(t, c, c.Request.Claims[0].Spec.StorageClassName).Name)
