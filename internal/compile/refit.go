@@ -1,0 +1,226 @@
+package compile
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodepack/nodepack/internal/bitset"
+	"github.com/nodepack/nodepack/internal/fleet"
+	"github.com/nodepack/nodepack/internal/solver"
+)
+
+// A Refit puts the pods of a result on new nodes that are chosen elsewhere. The ID of a [fleet.Offer] is its target.
+type Refit struct {
+	c    *Compiled
+	base *solver.Result
+	// Groups divides the result's new nodes by pool, capacity type and the pods that they admit.
+	Groups []fleet.Group
+}
+
+// NewRefit prepares to change the new nodes of a result.
+func (c *Compiled) NewRefit(base *solver.Result) *Refit {
+	r := &Refit{c: c, base: base}
+	index, offers := map[string]int{}, map[int]*fleet.Offer{}
+	for _, n := range base.Nodes {
+		if n.Shape >= c.problem.Offers {
+			continue
+		}
+		target := c.targetOf[n.Shape]
+		o, masks := c.table.offers[target], c.kinds[c.kindOf[target]].masks
+		key := fmt.Sprint(o.setup, masks, c.catalog.offering(o).CapacityType)
+		if _, known := index[key]; !known {
+			g := fleet.Group{Demand: make([]int64, c.asked)}
+			for i, other := range c.table.offers {
+				if other.setup != o.setup || c.catalog.offering(other).CapacityType != c.catalog.offering(o).CapacityType ||
+					!masks.Within(c.kinds[c.kindOf[i]].masks) {
+					continue
+				}
+				if offers[i] = cmp.Or(offers[i], c.fleetOffer(i)); offers[i] != nil {
+					g.Offers = append(g.Offers, offers[i])
+				}
+			}
+			index[key], r.Groups = len(r.Groups), append(r.Groups, g)
+		}
+		g := &r.Groups[index[key]]
+		g.Planned = append(g.Planned, offers[target])
+		addTo(g.Demand, n.Used)
+	}
+	return r
+}
+
+func (c *Compiled) fleetOffer(target int) *fleet.Offer {
+	o, room := c.table.offers[target], make([]int64, len(c.dims))
+	if !c.roomOf(target, room) {
+		return nil
+	}
+	return &fleet.Offer{
+		ID: target, Type: c.catalog.types[o.machine].Name, Zone: c.zoneOf(target), Price: o.price,
+		Cores: c.catalog.capacity[corev1.ResourceCPU][o.machine] / 1000, Room: room[:c.asked],
+	}
+}
+
+// Template returns the node that an offer gives.
+func (r *Refit) Template(offer *fleet.Offer) (*corev1.Node, error) {
+	c := r.c
+	return c.catalog.Template("(new)", Spec{
+		Pool: c.table.setupOf(offer.ID).pool.Name, InstanceType: offer.Type, Zone: offer.Zone,
+		CapacityType: c.catalog.offering(c.table.offers[offer.ID]).CapacityType, Labels: c.labelsFor(offer.ID),
+	})
+}
+
+// Existing returns the running and launching nodes as they will be once all are ready.
+func (r *Refit) Existing() []*corev1.Node {
+	nodes := make([]*corev1.Node, len(r.c.nodes))
+	for i, n := range r.c.nodes {
+		nodes[i] = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.name, Labels: n.labels}, Spec: corev1.NodeSpec{Taints: n.taints}}
+		if !n.leaving {
+			nodes[i].Status.Allocatable = n.allocatable
+		}
+	}
+	return nodes
+}
+
+func (r *Refit) headroom(f fleet.Fleet) []int64 {
+	headroom := slices.Clone(r.c.problem.Headroom)
+	for _, offer := range f {
+		spend(headroom, r.c.appendCharges(nil, offer.ID), 1)
+	}
+	return headroom
+}
+
+// Allowed reports whether the limits allow the fleet.
+func (r *Refit) Allowed(f fleet.Fleet) bool {
+	return len(r.c.limits) == 0 || slices.Min(r.headroom(f)) >= 0
+}
+
+// Place returns a plan that launches just the fleet, whose options are no smaller than its own types.
+// It returns nil if it finds none that uses every node and serves the pods as well as the first result.
+func (r *Refit) Place(f fleet.Fleet, stopped func() bool) *Plan {
+	c := r.restricted(f)
+	// To the solver the fleet exists already, so it has nothing to buy.
+	fixed := c.problem
+	fixed.Offers, fixed.Hints = 0, r.hints(c, len(f))
+	result, err := solver.Solve(&fixed, solver.Fast, stopped)
+	if err != nil || result.Interrupted || !r.servesAsWell(result) {
+		return nil
+	}
+	onNode, _ := c.handOut(result, &Plan{})
+	total, _ := c.demand()
+	headroom, used := r.headroom(f), map[string][]int64{}
+	for i := range result.Nodes {
+		n := &result.Nodes[i]
+		if n.Shape >= len(f) {
+			continue
+		}
+		// Options are chosen for what a node holds, and the scheduler may fill it to the brim.
+		used[onNode[i][0]], n.Used = n.Used, slices.Clone(f[n.Shape].Room)
+		for d := range n.Used {
+			n.Used[d] = min(n.Used[d], total[d])
+		}
+		charges := c.problem.Shapes[n.Shape].Charges
+		spend(headroom, charges, -1)
+		flexible := len(c.table.setupOf(f[n.Shape].ID).minValues) == 0 || c.flexible(n.Shape, n.Pods, n.Used, headroom)
+		if spend(headroom, charges, 1); !flexible {
+			return nil
+		}
+	}
+	if len(used) < len(f) {
+		return nil
+	}
+	plan := c.Expand(result)
+	for _, packing := range plan.Packings {
+		sum := make([]int64, len(c.dims))
+		for _, pod := range slices.Concat(packing.Nodes...) {
+			addTo(sum, used[pod])
+		}
+		for d, dim := range c.dims {
+			if _, has := packing.Pods[dim.resource]; has {
+				packing.Pods[dim.resource] = quantityOf(dim.resource, sum[d])
+			}
+		}
+	}
+	return plan
+}
+
+// restricted returns a copy whose offers are the fleet's nodes, one each.
+func (r *Refit) restricted(f fleet.Fleet) *Compiled {
+	c, offers := *r.c, r.c.problem.Offers
+	c.problem.Shapes, c.problem.Offers, c.targetOf = nil, len(f), nil
+	for _, offer := range f {
+		k := &c.kinds[c.kindOf[offer.ID]]
+		c.targetOf = append(c.targetOf, offer.ID)
+		c.problem.Shapes = append(c.problem.Shapes,
+			solver.Shape{Room: offer.Room, Site: k.site, Residents: k.residents, Charges: c.appendCharges(nil, offer.ID)})
+	}
+	c.problem.Shapes, c.targetOf = append(c.problem.Shapes, r.c.problem.Shapes[offers:]...), append(c.targetOf, r.c.targetOf[offers:]...)
+	byShape := make([]bitset.Set, len(c.masks))
+	for i, mask := range c.masks {
+		byShape[i] = bitset.Of(len(c.targetOf), func(shape int) bool { return mask.Has(c.targetOf[shape]) })
+	}
+	c.problem.Classes = slices.Clone(c.problem.Classes)
+	for i, cl := range c.classes {
+		out := &c.problem.Classes[i]
+		out.Allowed, out.Preferences = byShape[cl.mask], slices.Clone(out.Preferences)
+		for j, w := range cl.wishes {
+			out.Preferences[j].Allowed = byShape[w.mask]
+		}
+	}
+	c.hinted = map[solver.Placement][]*corev1.Pod{}
+	for hint, pods := range r.c.hinted {
+		hint.Node += len(f) - offers
+		c.hinted[hint] = pods
+	}
+	return &c
+}
+
+// hints keep what the first result put on existing nodes, and start each new node with a pod, so that none stays empty.
+func (r *Refit) hints(c *Compiled, newNodes int) []solver.Placement {
+	var hints []solver.Placement
+	left := make([]int, len(c.classes))
+	for _, n := range r.base.Nodes {
+		for _, count := range n.Pods {
+			if existing := n.Shape - r.c.problem.Offers; existing >= 0 {
+				hints = append(hints, solver.Placement{Node: newNodes + existing, Class: count.Of, Count: count.N})
+			} else {
+				left[count.Of] += count.N
+			}
+		}
+	}
+	// The best pod for that is one which few other nodes take, and then one that no rule ties to other pods.
+	seeds, choices := make([]int, len(c.classes)), make([]int, len(c.classes))
+	for id := range seeds {
+		seeds[id], choices[id] = id, c.problem.Classes[id].Allowed.Count()
+	}
+	slices.SortStableFunc(seeds, func(a, b int) int {
+		return cmp.Or(choices[a]-choices[b], len(c.problem.Classes[a].Owns)-len(c.problem.Classes[b].Owns))
+	})
+	for shape := range newNodes {
+		i := slices.IndexFunc(seeds, func(id int) bool {
+			cl := &c.problem.Classes[id]
+			return left[id] > 0 && cl.Allowed.Has(shape) && atMost(cl.Size, c.problem.Shapes[shape].Room) &&
+				!slices.ContainsFunc(cl.Preferences, func(p solver.Preference) bool { return !p.Allowed.Has(shape) && !p.Allowed.Empty() })
+		})
+		if i >= 0 {
+			hints = append(hints, solver.Placement{Node: shape, Class: seeds[i], Count: 1})
+			left[seeds[i]]--
+		}
+	}
+	slices.SortFunc(hints, func(a, b solver.Placement) int { return cmp.Or(a.Node-b.Node, a.Class-b.Class) })
+	return hints
+}
+
+// servesAsWell reports whether a result places the same pods as the first, and gives up no more for any class.
+func (r *Refit) servesAsWell(result *solver.Result) bool {
+	placed, unmet := make([]int, len(r.c.classes)), make([]int, len(r.c.classes))
+	for sign, steps := range map[int][]solver.Step{1: result.Order, -1: r.base.Order} {
+		for _, step := range steps {
+			placed[step.Class] += sign * step.Count
+			unmet[step.Class] += sign * step.Count * (len(step.Unmet) + oneIf(step.Lenient))
+		}
+	}
+	return slices.Min(placed) >= 0 && slices.Max(unmet) <= 0
+}

@@ -1,0 +1,168 @@
+// Package fleet looks for the cheapest set of nodes that a scheduler fills by itself.
+//
+// A scheduler that spreads leaves its free room in equal scraps, so the last large pods find none. Few large nodes of
+// one size gather the scraps, and cost much less than adding nodes to a tight plan. The search therefore builds a ladder
+// of ever roomier fleets for each size, and bisects each ladder with forecasts.
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+)
+
+const (
+	// Tolerance is the share of the pods that may be stranded, on average over the scenarios.
+	Tolerance = 0.004
+	// penalty prices what is stranded beyond that: a hundredth of the pods is as bad as a tenth more cost.
+	penalty = 10
+
+	minScenarios, maxScenarios = 2, 16
+	// leastForecasts is how many fleets the budget must be enough for.
+	leastForecasts = 12
+)
+
+// An Offer is a node that can be bought.
+type Offer struct {
+	// ID is the caller's own.
+	ID         int
+	Type, Zone string
+	Price      float64
+	Cores      int64
+	// Room is what is left for pending pods, in the dimensions of [Group.Demand].
+	Room []int64
+}
+
+// A Fleet has an entry for each node.
+type Fleet []*Offer
+
+// Cost returns the hourly price.
+func (f Fleet) Cost() float64 {
+	sum := 0.0
+	for _, offer := range f {
+		sum += offer.Price
+	}
+	return sum
+}
+
+// A Group is a part of a plan whose nodes can stand in for each other, since they admit the same pods.
+type Group struct {
+	Planned Fleet
+	// Demand is what the plan puts on those nodes.
+	Demand []int64
+	Offers []*Offer
+}
+
+// A Search says how to judge fleets.
+type Search struct {
+	// Forecast returns the share of the pods that is stranded in a scenario, and the work that it took to tell.
+	Forecast func(f Fleet, scenario int) (stranded float64, work int)
+	// Allowed reports quickly whether the limits allow the fleet.
+	Allowed func(Fleet) bool
+	// Holds reports whether there is a valid plan for the fleet. The last fleet for which it says so is the result.
+	Holds func(Fleet) bool
+	// Budget is the work after which no further ladder is begun.
+	Budget int
+
+	scenarios int
+	// parts has the best fleet so far, group by group, and stranded its forecast.
+	parts    []Fleet
+	stranded float64
+}
+
+// Run improves on the planned fleet, and returns the share that the best one strands. It stops early if the context ends.
+func (s *Search) Run(ctx context.Context, groups []Group) float64 {
+	groups = slices.Clone(groups)
+	slices.SortStableFunc(groups, func(a, b Group) int { return cmp.Compare(b.Planned.Cost(), a.Planned.Cost()) })
+	for _, g := range groups {
+		s.parts = append(s.parts, g.Planned)
+	}
+	planned := slices.Concat(s.parts...)
+	_, work := s.Forecast(planned, 0)
+	s.scenarios = min(max(s.Budget/leastForecasts/(work+1), minScenarios), maxScenarios)
+	if s.stranded = s.forecast(ctx, planned, math.Inf(1)); s.stranded <= Tolerance {
+		return s.stranded
+	}
+	// A second pass takes back what a group got only because those after it were still short.
+	for range min(len(groups), 2) {
+		for i := range groups {
+			first := true
+			for ladder := range groups[i].ladders() {
+				if ctx.Err() != nil || (s.Budget <= 0 && (!first || s.stranded <= Tolerance)) {
+					break
+				}
+				s.climb(ctx, i, ladder)
+				first = false
+			}
+		}
+	}
+	return s.stranded
+}
+
+// forecast returns the mean share stranded, or infinity as soon as it must be above limit.
+func (s *Search) forecast(ctx context.Context, f Fleet, limit float64) float64 {
+	mean := 0.0
+	for scenario := range s.scenarios {
+		stranded, work := s.Forecast(f, scenario)
+		s.Budget -= work
+		// The order of age is the likeliest, so it counts for a quarter and the rest share what is left.
+		if scenario == 0 {
+			mean += stranded / 4
+		} else {
+			mean += float64(stranded*3) / 4 / float64(s.scenarios-1)
+		}
+		if mean > limit || ctx.Err() != nil {
+			return math.Inf(1)
+		}
+	}
+	return mean
+}
+
+func score(cost, stranded float64) float64 {
+	return cost * (1 + float64(penalty*max(0, stranded-Tolerance)))
+}
+
+// climb looks for a better fleet with one group's nodes taken from a ladder, which rises in cost.
+func (s *Search) climb(ctx context.Context, group int, ladder []Fleet) {
+	with := func(part Fleet) Fleet {
+		return slices.Concat(slices.Concat(s.parts[:group]...), part, slices.Concat(s.parts[group+1:]...))
+	}
+	best := score(with(s.parts[group]).Cost(), s.stranded)
+	ladder = slices.DeleteFunc(ladder, func(part Fleet) bool {
+		f := with(part)
+		return f.Cost() >= best || !s.Allowed(f)
+	})
+	if len(ladder) == 0 {
+		return
+	}
+	// The top rung shows how little this ladder can strand. The lowest rung that does as well is wanted.
+	low, high := -1, len(ladder)-1
+	stranded := s.forecast(ctx, with(ladder[high]), max(Tolerance, s.stranded))
+	if math.IsInf(stranded, 1) {
+		return
+	}
+	goal := stranded + Tolerance
+	if stranded <= Tolerance {
+		goal = Tolerance
+	}
+	type rung struct {
+		part     Fleet
+		stranded float64
+	}
+	passed := []rung{{ladder[high], stranded}}
+	for high-low > 1 {
+		middle := (low + high) / 2
+		if stranded := s.forecast(ctx, with(ladder[middle]), goal); stranded <= goal {
+			high, passed = middle, append(passed, rung{ladder[middle], stranded})
+		} else {
+			low = middle
+		}
+	}
+	for _, r := range slices.Backward(passed) {
+		if f := with(r.part); score(f.Cost(), r.stranded) < best && s.Holds(f) {
+			s.parts[group], s.stranded = r.part, r.stranded
+			return
+		}
+	}
+}

@@ -1,0 +1,213 @@
+package predict
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// A Forecast is how one scenario ends.
+type Forecast struct {
+	// Stranded is the share of the pending pods that finds no node, by CPU, by count or by devices, whichever is largest.
+	Stranded float64
+	// Pods is their number.
+	Pods int
+	// Work is the number of times that a node was looked at.
+	Work int
+}
+
+// Run schedules the pending pods on the running nodes and the new ones. Each scenario, from 0 up, is another order
+// of arrival and another way to break ties. Equal new nodes should be the same pointer. If the context ends, the forecast means nothing.
+func (m *Model) Run(ctx context.Context, newNodes []*corev1.Node, scenario int) Forecast {
+	random := rand.New(rand.NewPCG(uint64(scenario), 0))
+	queue := m.queue(scenario, random)
+	s := m.newScheduler(newNodes, random)
+	// A pod that waits for its spread or its partner is tried again once others have bound.
+	for waiting := math.MaxInt; len(queue) < waiting; {
+		waiting = len(queue)
+		queue = slices.DeleteFunc(queue, func(c *class) bool { return ctx.Err() == nil && s.schedule(c) })
+	}
+	forecast := Forecast{Pods: len(queue), Work: s.work}
+	for r, name := range m.resources {
+		if name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage {
+			continue
+		}
+		var stranded, total float64
+		for _, c := range queue {
+			stranded += float64(c.requests[r])
+		}
+		for _, c := range m.pending {
+			total += float64(float64(c.requests[r]) * float64(c.count))
+		}
+		forecast.Stranded = max(forecast.Stranded, stranded/max(total, 1))
+	}
+	return forecast
+}
+
+// A scheduler is the state of one run.
+type scheduler struct {
+	*Model
+	random *rand.Rand
+	nodes  []*node
+	// free holds each node's room, resource by resource.
+	free []int64
+	// domains gives, for each key and node, the number of the label's value, or -1.
+	domains [][]int32
+	// counts gives, for each counter and domain, a number of pods, and totals their sum.
+	counts [][]int32
+	totals []int32
+	// next is the node at which the next search starts.
+	next, work int
+	// failedAt is, for each class, the value of bindings when one of its pods last found no node.
+	failedAt []int
+	bindings int
+
+	feasible []int
+	limits   []int32
+	scores   []int64
+	raw      []int64
+}
+
+func (m *Model) newScheduler(newNodes []*corev1.Node, random *rand.Rand) *scheduler {
+	s := &scheduler{Model: m, random: random, nodes: slices.Clone(m.running), failedAt: make([]int, len(m.pending)), bindings: 1}
+	for _, object := range newNodes {
+		if m.templates[object] == nil {
+			m.templates[object] = m.newNode(object, nil)
+		}
+		s.nodes = append(s.nodes, m.templates[object])
+	}
+	random.Shuffle(len(s.nodes), func(i, j int) { s.nodes[i], s.nodes[j] = s.nodes[j], s.nodes[i] })
+	sizes := make([]int, len(m.keys))
+	for k, key := range m.keys {
+		domains, numbers := make([]int32, len(s.nodes)), map[string]int32{}
+		for i, n := range s.nodes {
+			value, present := n.object.Labels[key]
+			if _, known := numbers[value]; present && !known && k != hostnameKey {
+				numbers[value] = int32(len(numbers))
+			}
+			switch {
+			case k == hostnameKey:
+				domains[i] = int32(i)
+			case present:
+				domains[i] = numbers[value]
+			default:
+				domains[i] = -1
+			}
+			sizes[k] = max(sizes[k], int(domains[i])+1)
+		}
+		s.domains = append(s.domains, domains)
+	}
+	s.totals = make([]int32, len(m.counterKeys))
+	for _, k := range m.counterKeys {
+		s.counts = append(s.counts, make([]int32, sizes[k]))
+	}
+	for i, n := range s.nodes {
+		s.free = append(s.free, n.allocatable...)
+		for _, c := range n.tenants {
+			s.bind(c, i)
+		}
+	}
+	return s
+}
+
+func (s *scheduler) room(node int) []int64 {
+	return s.free[node*len(s.resources):][:len(s.resources)]
+}
+
+// count returns the counter's value in the node's domain, and false if the node is in none.
+func (s *scheduler) count(id counter, node int) (int32, bool) {
+	if domain := s.domains[s.counterKeys[id]][node]; domain >= 0 {
+		return s.counts[id][domain], true
+	}
+	return 0, false
+}
+
+func (s *scheduler) bind(c *class, node int) {
+	s.bindings++
+	for r, room := 0, s.room(node); r < len(room); r++ {
+		room[r] -= c.requests[r]
+	}
+	for _, id := range c.raises {
+		if domain := s.domains[s.counterKeys[id]][node]; domain >= 0 {
+			s.counts[id][domain]++
+			s.totals[id]++
+		}
+	}
+}
+
+// schedule binds a pod of the class, and reports whether it could.
+func (s *scheduler) schedule(c *class) bool {
+	if s.failedAt[c.index] == s.bindings {
+		return false
+	}
+	s.limits = s.limits[:0]
+	for _, rule := range c.spread {
+		s.limits = append(s.limits, s.fewest(c, rule)+rule.maxSkew-rule.self)
+	}
+	// In a large cluster the scheduler stops looking once it has enough nodes to choose from.
+	enough := max(100, len(s.nodes)*max(5, 50-len(s.nodes)/125)/100)
+	s.feasible = s.feasible[:0]
+	for seen := 0; seen < len(s.nodes) && len(s.feasible) < enough; seen++ {
+		if s.fits(c, s.next) {
+			s.feasible = append(s.feasible, s.next)
+		}
+		if s.next++; s.next == len(s.nodes) {
+			s.next = 0
+		}
+		s.work++
+	}
+	if len(s.feasible) == 0 {
+		s.failedAt[c.index] = s.bindings
+		return false
+	}
+	s.bind(c, s.choose(c))
+	return true
+}
+
+// fewest returns the lowest count among the rule's domains.
+func (s *scheduler) fewest(c *class, rule spread) int32 {
+	if int(rule.minDomains) > len(s.counts[rule.counter]) {
+		return 0
+	}
+	lowest, floor := int32(math.MaxInt32-rule.maxSkew), int32(0)
+	if s.counterKeys[rule.counter] != hostnameKey && len(s.counts[rule.counter]) > 0 {
+		floor = slices.Min(s.counts[rule.counter])
+	}
+	for i := 0; i < len(s.nodes) && lowest > floor; i++ {
+		if count, in := s.count(rule.counter, i); in && (rule.anyNode || s.nodes[i].welcomes[c.index].selected) {
+			lowest = min(lowest, count)
+		}
+	}
+	return lowest
+}
+
+func (s *scheduler) fits(c *class, node int) bool {
+	for r, room := range s.room(node) {
+		if c.requests[r] > max(room, 0) {
+			return false
+		}
+	}
+	if !s.nodes[node].welcomes[c.index].admitted {
+		return false
+	}
+	for i := range c.spread {
+		if count, in := s.count(c.spread[i].counter, node); !in || count > s.limits[i] {
+			return false
+		}
+	}
+	for _, id := range c.avoids {
+		if count, _ := s.count(id, node); count > 0 {
+			return false
+		}
+	}
+	for _, id := range c.needs {
+		// The first pod of a group that needs only itself may go anywhere.
+		if count, in := s.count(id, node); !in || (count == 0 && (s.totals[id] > 0 || !slices.Contains(c.raises, id))) {
+			return false
+		}
+	}
+	return true
+}
