@@ -3,9 +3,40 @@ package binpack
 import (
 	"context"
 	"errors"
+	"fmt"
+	"time"
 )
 
-// Consolidate returns steps that lower the cost of the request's nodes.
+// Consolidate returns steps that lower the cost of the request's nodes. After each step every pod has a valid place.
+// The request's pending pods have the first claim on free room.
+//
+// It starts only for a saving that a 2% move in prices could not have caused, and then goes on to smaller ones.
+// So it proposes nothing for its own result, or for a cluster that costs no more than [Packer.Pack] would make it.
+//
+// Like a plan, the result does not depend on the order of the input. If the context ends,
+// the steps found so far come back marked as interrupted, or its error if there are none.
 func (p *Packer) Consolidate(ctx context.Context, req Request, disruption Disruption) (*Consolidation, error) {
-	return nil, errors.ErrUnsupported
+	start := time.Now()
+	result, err := p.consolidate(ctx, req, disruption)
+	p.newLog(ctx, req.LogAttrs).consolidation(result, err, start)
+	return result, err
+}
+
+func (p *Packer) consolidate(ctx context.Context, req Request, disruption Disruption) (*Consolidation, error) {
+	if err := disruption.validate(); err != nil {
+		return nil, fmt.Errorf("disruption: %w", err)
+	}
+	c, err := newCluster(ctx, p, req, disruption)
+	if err != nil {
+		return nil, err
+	}
+	result := &Consolidation{CostBefore: hourly(priceOf(c.nodes)), Prices: p.catalog.Source}
+	s := &shrinker{cluster: c, steps: []Step{}}
+	err = s.run(ctx)
+	ended := errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+	if result.Interrupted = ended && len(s.steps) > 0; err != nil && !result.Interrupted {
+		return nil, err
+	}
+	result.Steps, result.Kept, result.CostAfter = s.steps, s.kept(), hourly(priceOf(c.nodes))
+	return result, nil
 }

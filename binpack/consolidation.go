@@ -1,7 +1,9 @@
 package binpack
 
 import (
+	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	policyv1 "k8s.io/api/policy/v1"
@@ -11,7 +13,7 @@ import (
 type Disruption struct {
 	// Budgets limit how many of their pods move at once.
 	Budgets []*policyv1.PodDisruptionBudget
-	// Protected names nodes that stay. They may still receive pods.
+	// Protected names nodes that stay, even if MustGo names them too. They may still receive pods.
 	Protected []string
 	// MustGo names nodes to replace whatever it costs, such as unhealthy, reclaimed or outdated ones.
 	// Only a pod that fits nowhere else keeps such a node. Names that are not in the request are passed over.
@@ -22,8 +24,26 @@ type Disruption struct {
 	MaxSteps int
 	// MinSaving is the least hourly saving for which a step may move pods.
 	MinSaving float64
-	// Now tells when a karpenter.sh/do-not-disrupt duration has run out. If it is zero, none has.
+	// MinAge keeps nodes that were created less than this long before Now.
+	MinAge time.Duration
+	// Now is needed for MinAge, and tells when a karpenter.sh/do-not-disrupt duration has run out. If it is zero, none has.
 	Now time.Time
+}
+
+func (d *Disruption) validate() error {
+	switch {
+	case d.MaxNodesPerStep < 0:
+		return fmt.Errorf("MaxNodesPerStep: %d is negative", d.MaxNodesPerStep)
+	case d.MaxSteps < 0:
+		return fmt.Errorf("MaxSteps: %d is negative", d.MaxSteps)
+	case d.MinSaving < 0 || math.IsNaN(d.MinSaving):
+		return fmt.Errorf("MinSaving: %v is not a price of 0 or more", d.MinSaving)
+	case d.MinAge < 0:
+		return fmt.Errorf("MinAge: %v is negative", d.MinAge)
+	case d.MinAge > 0 && d.Now.IsZero():
+		return errors.New("MinAge: needs Now")
+	}
+	return nil
 }
 
 // A Consolidation is a list of steps that lower a cluster's cost.
@@ -98,7 +118,7 @@ type KeptCause string
 
 // The causes of [KeptNode].
 const (
-	KeptProtected  KeptCause = "Protected"  // by the caller, or by an annotation on the node
+	KeptProtected  KeptCause = "Protected"  // by the caller, by its age, or by an annotation on it
 	KeptUnmanaged  KeptCause = "Unmanaged"  // it is in no pool, or the catalog has no price for it
 	KeptInFlux     KeptCause = "InFlux"     // it is launching or being deleted, or pending pods need its room
 	KeptPod        KeptCause = "Pod"        // one of its pods must not be evicted

@@ -57,6 +57,7 @@ type config struct {
 	effort                 Effort
 	preferences            Preferences
 	minOptions, maxOptions int
+	unsteered              bool
 }
 
 // WithPools adds pools. Without any there is one, "default", that allows the whole catalog.

@@ -51,7 +51,13 @@ func (p *Packer) packLogged(ctx context.Context, req Request, effort Effort, log
 		}
 		phase("solve")
 	}
-	plan := planOf(compiled.Expand(result))
+	expanded := compiled.Expand(result)
+	if p.unsteered {
+		if expanded, err = loosen(ctx, req, compiled, result, expanded, effort); err != nil {
+			return nil, err
+		}
+	}
+	plan := planOf(expanded)
 	plan.LowerBound, plan.Interrupted, plan.Prices = min(tidy(result.Bound), plan.Cost), result.Interrupted, p.catalog.Source
 	phase("expand")
 	return plan, nil

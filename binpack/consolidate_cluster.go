@@ -1,0 +1,351 @@
+package binpack
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/eviction"
+	"github.com/nodepack/nodepack/internal/nodeprice"
+)
+
+// A cluster is the state that consolidation works on: the request, with the steps so far applied.
+type cluster struct {
+	packer *Packer
+	rules  Disruption
+	// rest is the request without its pods and nodes.
+	rest  Request
+	nodes []*host
+	pools poolSizes
+	// names holds the name and hostname of each node of the request.
+	names    sets.Set[string]
+	launched int
+}
+
+// A host is a node with its pods.
+type host struct {
+	node *corev1.Node
+	pool *poolSize
+	// price is 0 if it is unknown, or if the node is being deleted.
+	price float64
+	// tenants need another place if the node goes. The other pods go with it, or have not arrived yet.
+	tenants []*tenant
+	others  []*corev1.Pod
+
+	mustGo bool
+	// closed nodes take no pods.
+	closed bool
+	// pinned says why the node may not be removed, and tried why the last attempt failed.
+	pinned, tried objection
+}
+
+// A tenant is a pod that can move.
+type tenant struct {
+	key string
+	// pod is a shallow copy, whose node name is changed in place.
+	pod    *corev1.Pod
+	host   *host
+	budget *eviction.Budget
+	load   load
+	// value is its share of the price of a fresh plan.
+	value float64
+}
+
+// An objection is why a node stays. The zero value is none.
+type objection struct {
+	cause  KeptCause
+	reason string
+}
+
+func objectionf(cause KeptCause, format string, args ...any) objection {
+	return objection{cause, fmt.Sprintf(format, args...)}
+}
+
+func (o objection) none() bool { return o.cause == "" }
+
+// pin keeps the node, unless the caller wants it gone. The first reason stands.
+func (h *host) pin(why objection) {
+	if h.pinned.none() && !h.mustGo {
+		h.pinned = why
+	}
+}
+
+func newCluster(ctx context.Context, p *Packer, req Request, rules Disruption) (*cluster, error) {
+	mustGo := sets.New(rules.MustGo...).Delete(rules.Protected...)
+	// Packing the request as it stands also checks it.
+	req.Pods, req.Nodes = awaitingPlace(req), withClosed(req.Nodes, mustGo)
+	plan, err := packWhole(ctx, p.steered(), req, EffortFast)
+	if err != nil {
+		return nil, err
+	}
+	budgets, err := eviction.NewBudgets(rules.Budgets, req.Pods)
+	if err != nil {
+		return nil, err
+	}
+	c := &cluster{packer: p, rules: rules, rest: req, pools: newPoolSizes(p.pools), names: sets.New[string]()}
+	c.rest.Pods, c.rest.Nodes, c.rest.Launching, c.rest.CSINodes = nil, nil, nil, slices.Clip(req.CSINodes)
+	hosts, err := c.addNodes(req, mustGo)
+	if err != nil {
+		return nil, err
+	}
+	pending := c.addPods(req.Pods, hosts, budgets)
+	for _, assignment := range plan.Existing {
+		h := hosts[assignment.Node]
+		h.pin(objectionf(KeptInFlux, "pending pod %s needs its room", assignment.Pods[0]))
+		for _, key := range assignment.Pods {
+			if pod := pending[key]; pod != nil {
+				h.others = append(h.others, movedTo(pod, assignment.Node))
+			}
+		}
+	}
+	return c, nil
+}
+
+// awaitingPlace returns the request's pods, those that are about to lose a node that is being deleted as pending.
+func awaitingPlace(req Request) []*corev1.Pod {
+	deleting := sets.New[string]()
+	for _, node := range req.Nodes {
+		if node != nil && node.DeletionTimestamp != nil {
+			deleting.Insert(node.Name)
+		}
+	}
+	if len(deleting) == 0 {
+		return req.Pods
+	}
+	pods := slices.Clone(req.Pods)
+	for i, pod := range pods {
+		if pod != nil && deleting.Has(pod.Spec.NodeName) && eviction.NeedsPlace(pod) {
+			pods[i] = movedTo(pod, "")
+		}
+	}
+	return pods
+}
+
+func withClosed(nodes []*corev1.Node, names sets.Set[string]) []*corev1.Node {
+	nodes = slices.Clone(nodes)
+	for i, node := range nodes {
+		if node != nil && names.Has(node.Name) {
+			nodes[i] = closed(node)
+		}
+	}
+	return nodes
+}
+
+// closed returns the node without room. It still counts against limits, as it does until its replacement is ready.
+// A cordon would not do, since some pods tolerate it.
+func closed(node *corev1.Node) *corev1.Node {
+	copied := *node
+	copied.Status.Allocatable = corev1.ResourceList{corev1.ResourcePods: {}}
+	if len(node.Status.Capacity) == 0 {
+		copied.Status.Capacity = node.Status.Allocatable
+	}
+	return &copied
+}
+
+func movedTo(pod *corev1.Pod, node string) *corev1.Pod {
+	copied := *pod
+	copied.Spec.NodeName, copied.Status.NominatedNodeName = node, ""
+	return &copied
+}
+
+func (c *cluster) addNodes(req Request, mustGo sets.Set[string]) (map[string]*host, error) {
+	hosts := make(map[string]*host, len(req.Nodes))
+	for _, node := range req.Nodes {
+		hosts[node.Name] = &host{node: node}
+	}
+	for _, launch := range req.Launching {
+		if h := hosts[launch.Name]; h != nil && launch.InstanceType == "" {
+			continue // it only holds places on a running node
+		}
+		node, err := c.packer.Template(launch.Name, launch.NodeSpec)
+		if err != nil {
+			return nil, err
+		}
+		hosts[launch.Name] = &host{node: node, closed: true, pinned: objection{KeptInFlux, "it is still launching"}}
+	}
+	protected := sets.New(c.rules.Protected...)
+	prices := nodeprice.NewList(c.packer.catalog)
+	for _, name := range slices.Sorted(maps.Keys(hosts)) {
+		h := hosts[name]
+		c.nodes = append(c.nodes, h)
+		c.names.Insert(name, h.node.Labels[corev1.LabelHostname])
+		if h.node.DeletionTimestamp != nil {
+			h.pinned = objection{KeptInFlux, "it is being deleted"}
+			continue
+		}
+		var priced bool
+		h.price, priced = prices.Of(h.node)
+		if h.pool = c.pools.of(h.node); h.pool != nil {
+			h.pool.nodes++
+		}
+		if mustGo.Has(name) {
+			h.mustGo, h.closed, h.pinned = true, true, objection{}
+		}
+		h.pin(c.nodeObjection(h, protected.Has(name), priced))
+	}
+	return hosts, nil
+}
+
+func (c *cluster) nodeObjection(h *host, protected, priced bool) objection {
+	switch annotation := eviction.NodeObjection(h.node); {
+	case protected:
+		return objection{KeptProtected, "the caller protects it"}
+	case annotation != "":
+		return objection{KeptProtected, "it is annotated " + annotation}
+	case h.pool == nil && h.node.Labels[constraints.LabelPool] != "":
+		return objectionf(KeptUnmanaged, "its pool %q is not among those given", h.node.Labels[constraints.LabelPool])
+	case h.pool == nil:
+		return objection{KeptUnmanaged, "it belongs to no pool"}
+	case !priced:
+		return objectionf(KeptUnmanaged, "the catalog has no price for type %q in its zone and capacity type", h.node.Labels[corev1.LabelInstanceTypeStable])
+	case c.rules.MinAge > 0 && c.rules.Now.Sub(h.node.CreationTimestamp.Time) < c.rules.MinAge:
+		return objectionf(KeptProtected, "it is less than %v old", c.rules.MinAge)
+	}
+	return objection{}
+}
+
+// addPods gives each node its pods, and returns the pending ones by name.
+func (c *cluster) addPods(pods []*corev1.Pod, hosts map[string]*host, budgets *eviction.Budgets) map[string]*corev1.Pod {
+	pending := map[string]*corev1.Pod{}
+	bound := make(map[*host][]*tenant, len(hosts))
+	tenants := make([]tenant, len(pods))
+	for i, pod := range pods {
+		if pod.Spec.NodeName == "" {
+			pending[keyOf(pod)] = pod
+		} else if h := hosts[pod.Spec.NodeName]; h != nil && !eviction.Finished(pod) {
+			tenants[i] = tenant{key: keyOf(pod), pod: pod, host: h}
+			bound[h] = append(bound[h], &tenants[i])
+		}
+	}
+	for h, all := range bound {
+		slices.SortFunc(all, func(a, b *tenant) int { return cmp.Compare(a.key, b.key) })
+		for _, t := range all {
+			if why := eviction.PodObjection(t.pod, c.rules.Now); why != "" {
+				h.pin(objectionf(KeptPod, "pod %s %s", t.key, why))
+			}
+			if !eviction.NeedsPlace(t.pod) {
+				h.others = append(h.others, t.pod)
+				continue
+			}
+			var why string
+			if t.budget, why = budgets.Charged(t.pod); why != "" {
+				h.pin(objectionf(KeptBudget, "pod %s %s", t.key, why))
+			}
+			t.pod, t.load = movedTo(t.pod, h.node.Name), loadOf(t.pod)
+			h.tenants = append(h.tenants, t)
+		}
+	}
+	return pending
+}
+
+func keyOf(pod *corev1.Pod) string {
+	return cmp.Or(pod.Namespace, metav1.NamespaceDefault) + "/" + pod.Name
+}
+
+// apply takes a trial's step.
+func (c *cluster) apply(t *trial) (Step, error) {
+	step := t.step
+	added, err := c.newHosts(&step)
+	if err != nil {
+		return Step{}, err
+	}
+	leaving := sets.New(t.nodes...)
+	c.nodes = append(slices.DeleteFunc(c.nodes, leaving.Has), added...)
+	c.launched = t.launched
+	for _, h := range t.nodes {
+		if h.pool != nil {
+			h.pool.nodes--
+		}
+	}
+	for _, h := range added {
+		h.pool.nodes++
+		c.rest.CSINodes = append(c.rest.CSINodes, c.packer.attachLimits(h.node))
+	}
+	hosts := make(map[string]*host, len(c.nodes))
+	for _, h := range c.nodes {
+		hosts[h.node.Name] = h
+	}
+	for _, move := range step.Moves {
+		pod, to := t.pods[move.Pod], hosts[move.To]
+		pod.host, pod.pod.Spec.NodeName = to, move.To
+		to.tenants = append(to.tenants, pod)
+		to.tried = objection{}
+	}
+	return step, nil
+}
+
+// attachLimits returns the CSINode that a new node will have.
+func (p *Packer) attachLimits(node *corev1.Node) *storagev1.CSINode {
+	csi := &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: node.Name}}
+	for i := range p.catalog.InstanceTypes {
+		if t := &p.catalog.InstanceTypes[i]; t.Name == node.Labels[corev1.LabelInstanceTypeStable] {
+			for driver, count := range t.VolumeLimits {
+				csi.Spec.Drivers = append(csi.Spec.Drivers,
+					storagev1.CSINodeDriver{Name: driver, Allocatable: &storagev1.VolumeNodeResources{Count: &count}})
+			}
+		}
+	}
+	return csi
+}
+
+// newHosts returns the nodes that a step launches, still empty.
+func (c *cluster) newHosts(step *Step) ([]*host, error) {
+	var hosts []*host
+	for _, packing := range step.Launch {
+		for range packing.Nodes {
+			node, err := c.packer.Template(step.NewNodes[len(hosts)], packing.NodeSpec)
+			if err != nil {
+				return nil, err
+			}
+			hosts = append(hosts, &host{node: node, price: packing.Price, pool: c.pools.of(node)})
+		}
+	}
+	return hosts, nil
+}
+
+// request returns the cluster as a request in which the tenants of the leaving nodes are pending.
+// The function that it returns puts them back.
+func (c *cluster) request(leaving sets.Set[*host], keepNodes bool) (Request, func()) {
+	req := c.rest
+	req.Nodes, req.Pods = make([]*corev1.Node, 0, len(c.nodes)), make([]*corev1.Pod, 0, c.podCount())
+	for _, h := range c.nodes {
+		leaves := leaving.Has(h)
+		for _, t := range h.tenants {
+			if leaves {
+				t.pod.Spec.NodeName = ""
+			}
+			req.Pods = append(req.Pods, t.pod)
+		}
+		if !leaves {
+			req.Pods = append(req.Pods, h.others...)
+		}
+		if !leaves && !h.closed {
+			req.Nodes = append(req.Nodes, h.node)
+		} else if !leaves || keepNodes {
+			req.Nodes = append(req.Nodes, closed(h.node))
+		}
+	}
+	return req, func() {
+		for h := range leaving {
+			for _, t := range h.tenants {
+				t.pod.Spec.NodeName, t.pod.Status.NominatedNodeName = h.node.Name, ""
+			}
+		}
+	}
+}
+
+func (c *cluster) podCount() int {
+	n := 0
+	for _, h := range c.nodes {
+		n += len(h.tenants) + len(h.others)
+	}
+	return n
+}

@@ -1,0 +1,129 @@
+package binpack
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/constraints"
+)
+
+func priceOf(hosts []*host) float64 {
+	sum := 0.0
+	for _, h := range hosts {
+		sum += h.price
+	}
+	return sum
+}
+
+// hourly rounds away the error of summing prices.
+func hourly(price float64) float64 { return math.Round(price*1e9) / 1e9 }
+
+// A poolSize is a pool with the number of its nodes.
+type poolSize struct {
+	*constraints.Pool
+	nodes int
+}
+
+// spare is how many nodes the pool can lose.
+func (p *poolSize) spare() int { return max(0, p.nodes-int(p.MinNodes)) }
+
+type poolSizes []*poolSize
+
+func newPoolSizes(pools []constraints.Pool) poolSizes {
+	sizes := make(poolSizes, len(pools))
+	for i := range pools {
+		sizes[i] = &poolSize{Pool: &pools[i]}
+	}
+	slices.SortFunc(sizes, func(a, b *poolSize) int { return cmp.Or(cmp.Compare(b.Weight, a.Weight), cmp.Compare(a.Name, b.Name)) })
+	return sizes
+}
+
+func (s poolSizes) named(name string) *poolSize {
+	if i := slices.IndexFunc(s, func(p *poolSize) bool { return p.Name == name }); i >= 0 {
+		return s[i]
+	}
+	return nil
+}
+
+// of returns the node's pool, or nil.
+func (s poolSizes) of(node *corev1.Node) *poolSize {
+	if name, labelled := node.Labels[constraints.LabelPool]; labelled {
+		return s.named(name)
+	}
+	fails := func(r constraints.Requirement) bool {
+		value, present := node.Labels[r.Key]
+		return !r.Matches(value, present)
+	}
+	for _, pool := range s {
+		if len(pool.Members) > 0 && !slices.ContainsFunc(pool.Members, fails) {
+			return pool
+		}
+	}
+	return nil
+}
+
+// A load is a rough measure of requests or room. It only ranks nodes: what fits is for packing to say.
+type load struct{ milliCPU, memory, devices, pods int64 }
+
+func (l *load) addList(list corev1.ResourceList) {
+	for name, quantity := range list {
+		switch {
+		case name == corev1.ResourceCPU:
+			l.milliCPU += quantity.MilliValue()
+		case name == corev1.ResourceMemory:
+			l.memory += quantity.Value()
+		case name == corev1.ResourcePods:
+			l.pods += quantity.Value()
+		case strings.HasSuffix(string(name), "/gpu"):
+			l.devices += quantity.Value()
+		}
+	}
+}
+
+func (l *load) add(other load) {
+	*l = load{l.milliCPU + other.milliCPU, l.memory + other.memory, l.devices + other.devices, l.pods + other.pods}
+}
+
+func loadOf(pod *corev1.Pod) load {
+	l := load{pods: 1}
+	for i := range pod.Spec.Containers {
+		l.addList(pod.Spec.Containers[i].Resources.Requests)
+	}
+	// The full rules are ten times as slow, and seldom change the ranking.
+	if l.milliCPU == 0 || pod.Spec.Resources != nil {
+		l = load{pods: 1}
+		l.addList(constraints.PodRequests(pod))
+	}
+	return l
+}
+
+// size weighs the resources in cores, at about the ratios of the large clouds' prices.
+func (l load) size() float64 {
+	const coresPerByte, coresPerDevice, coresPerPod = 1.0 / (8 << 30), 24, 0.01
+	return float64(float64(l.milliCPU)/1000) + float64(float64(l.memory)*coresPerByte) +
+		float64(l.devices*coresPerDevice) + float64(float64(l.pods)*coresPerPod)
+}
+
+// fullness is the share that the tenants use of the node's fullest resource.
+func (h *host) fullness() float64 {
+	var used, room load
+	for _, t := range h.tenants {
+		used.add(t.load)
+	}
+	room.addList(h.node.Status.Allocatable)
+	share := func(used, room int64) float64 { return float64(used) / float64(max(room, 1)) }
+	return max(share(used.milliCPU, room.milliCPU), share(used.memory, room.memory), share(used.devices, room.devices), share(used.pods, room.pods))
+}
+
+// value is what the node's tenants cost in a fresh plan.
+func (h *host) value() float64 {
+	sum := 0.0
+	for _, t := range h.tenants {
+		sum += t.value
+	}
+	return sum
+}

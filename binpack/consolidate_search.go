@@ -1,0 +1,375 @@
+package binpack
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodepack/nodepack/internal/eviction"
+)
+
+const (
+	// leastShare is the part of its nodes' price that a step must save.
+	leastShare = 0.02
+	// priceDrift is the move in prices, either way, that must not wake consolidation up.
+	priceDrift = 0.02
+	// underused is the fullness below which a node is tried even in a cluster that is close to a fresh plan.
+	underused = 0.5
+	// clearlyBetter is how much more a small step must save for each pod that it moves, to be preferred to a large one.
+	clearlyBetter = 1.25
+	// trialWork, divided by the number of pods, is how many trials the search spends before it gives an idea up.
+	trialWork          = 200_000
+	minTries, maxTries = 2, 24
+)
+
+// errEnoughSteps ends the search at [Disruption.MaxSteps].
+var errEnoughSteps = errors.New("enough steps")
+
+// A shrinker searches for steps. It packs all movable pods afresh to learn what they should cost, ranks the nodes by how
+// far they are from that, and removes the shortest run of the worst that gets close. Each attempt is a call of the packer.
+type shrinker struct {
+	*cluster
+	steps []Step
+	// fresh is the price of a fresh plan for the movable pods, and conceded what they give up even there.
+	fresh    float64
+	conceded sets.Set[concession]
+	finished bool
+}
+
+func (s *shrinker) run(ctx context.Context) error {
+	for _, phase := range []func(context.Context) error{s.replaceMustGo, s.removeEmpty, s.measure, s.shrink} {
+		if err := phase(ctx); errors.Is(err, errEnoughSteps) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	s.finished = true
+	return nil
+}
+
+func (s *shrinker) take(t *trial) error {
+	step, err := s.apply(t)
+	if err != nil {
+		return err
+	}
+	if s.steps = append(s.steps, step); len(s.steps) == s.rules.MaxSteps {
+		return errEnoughSteps
+	}
+	return nil
+}
+
+// where returns the nodes that may go and pass the test.
+func (s *shrinker) where(test func(*host) bool) []*host {
+	var hosts []*host
+	for _, h := range s.nodes {
+		if h.pinned.none() && test(h) {
+			hosts = append(hosts, h)
+		}
+	}
+	return hosts
+}
+
+func (s *shrinker) replaceMustGo(ctx context.Context) error {
+	for {
+		group := s.group(s.where(func(h *host) bool { return h.mustGo }), len(s.nodes))
+		if len(group) == 0 {
+			return nil
+		}
+		t, err := s.try(ctx, group, s.packer.effort, nil)
+		// Where there is room for some of the pods, a node may do better alone than in the group.
+		if err == nil && len(t.stuck) > 0 && len(group) > 1 {
+			rest := slices.DeleteFunc(slices.Clone(group), func(h *host) bool { return !t.stuck[h].none() })
+			if len(rest) == 0 {
+				rest = group[:1]
+			}
+			t, err = s.try(ctx, rest, s.packer.effort, nil)
+		}
+		if err == nil && len(t.stuck) == 0 {
+			err = s.take(t)
+		}
+		if err != nil {
+			return err
+		}
+		for h, why := range t.stuck {
+			h.pinned = why
+		}
+	}
+}
+
+func (s *shrinker) removeEmpty(context.Context) error {
+	empty := s.where(func(h *host) bool { return len(h.tenants) == 0 && h.price > 0 })
+	slices.SortStableFunc(empty, func(a, b *host) int { return cmp.Compare(b.price, a.price) })
+	lost := map[*poolSize]int{}
+	empty = slices.DeleteFunc(empty, func(h *host) bool {
+		lost[h.pool]++
+		return lost[h.pool] > h.pool.spare()
+	})
+	for group := range slices.Chunk(empty, cmp.Or(s.rules.MaxNodesPerStep, len(empty), 1)) {
+		t := newTrial(group)
+		s.writeStep(t, &Plan{})
+		if err := s.take(t); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// movable returns the nodes whose pods might be moved for a saving.
+func (s *shrinker) movable() []*host {
+	return s.where(func(h *host) bool { return len(h.tenants) > 0 })
+}
+
+// measure packs the movable pods as if their nodes had never been bought.
+func (s *shrinker) measure(ctx context.Context) error {
+	for again := true; ; again = false {
+		t := newTrial(s.movable())
+		if len(t.nodes) == 0 {
+			return nil
+		}
+		req, restore := s.request(sets.New(t.nodes...), false)
+		plan, err := packWhole(ctx, s.packer, req, s.packer.effort)
+		restore()
+		if err != nil {
+			return err
+		}
+		// A pod that only lost the contest for a limit or a domain may find a place when fewer pods move.
+		t.stickUnplaced(slices.DeleteFunc(plan.Unschedulable, func(u Unschedulable) bool {
+			return u.Cause == CauseLimits || u.Cause == CauseTopology
+		}))
+		for h, why := range t.stuck {
+			h.pin(why)
+		}
+		if len(t.stuck) == 0 || !again {
+			s.appraise(t, plan)
+			return nil
+		}
+	}
+}
+
+// appraise shares the price of each packing of the fresh plan among its pods, by size.
+func (s *shrinker) appraise(t *trial, plan *Plan) {
+	s.fresh, s.conceded = plan.Cost, sets.New[concession]()
+	for _, r := range plan.Relaxed {
+		s.conceded.Insert(concessionOf(t.pods[r.Pod].pod, r))
+	}
+	share := func(price float64, pods []*tenant) {
+		var total load
+		for _, pod := range pods {
+			total.add(pod.load)
+		}
+		for _, pod := range pods {
+			pod.value = float64(price*pod.load.size()) / total.size()
+		}
+	}
+	// Pods that need no new node keep a share of what is paid today.
+	var all []*tenant
+	for _, h := range t.nodes {
+		all = append(all, h.tenants...)
+	}
+	share(cmp.Or(plan.Cost, t.removed), all)
+	for _, packing := range plan.Packings {
+		var pods []*tenant
+		for _, node := range packing.Nodes {
+			for _, key := range node.Pods {
+				pods = append(pods, t.pods[key])
+			}
+		}
+		share(packing.Price*float64(packing.NodeCount()), pods)
+	}
+}
+
+// worth reports whether paying added in place of removed saves enough. Until there is a step, it must do so even if
+// prices have just drifted in its favour. What a finished search left alone therefore cannot start the next.
+func (s *shrinker) worth(removed, added float64) bool {
+	if len(s.steps) == 0 {
+		removed, added = removed/(1+priceDrift), added/(1-priceDrift)
+	}
+	return removed > added && removed-added >= max(removed*leastShare, s.rules.MinSaving)
+}
+
+// candidates returns the nodes to try, the worst buy first.
+func (s *shrinker) candidates(tried sets.Set[*host]) []*host {
+	hosts := s.movable()
+	cost := priceOf(hosts)
+	if len(s.steps) == 0 && hourly(cost-s.fresh) <= 0 {
+		return nil
+	}
+	near := !s.worth(cost, s.fresh)
+	hosts = slices.DeleteFunc(hosts, func(h *host) bool { return h.price == 0 || tried.Has(h) || (near && h.fullness() >= underused) })
+	rank := make(map[*host]float64, len(hosts))
+	for _, h := range hosts {
+		rank[h] = hourly(h.value() / h.price)
+	}
+	slices.SortStableFunc(hosts, func(a, b *host) int { return cmp.Or(cmp.Compare(rank[a], rank[b]), len(a.tenants)-len(b.tenants)) })
+	return hosts
+}
+
+func (s *shrinker) tries() int { return min(max(trialWork/(s.podCount()+1), minTries), maxTries) }
+
+// shrink sweeps with large groups, then pairs, then single nodes, and ends after a round that finds nothing.
+// That last round is the first of a later call, which so finds nothing either.
+func (s *shrinker) shrink(ctx context.Context) error {
+	for {
+		before := len(s.steps)
+		for _, width := range []int{len(s.nodes), 2, 1} {
+			if err := s.sweep(ctx, width); err != nil {
+				return err
+			}
+		}
+		if len(s.steps) == before {
+			return nil
+		}
+	}
+}
+
+// sweep works through the candidates in groups of at most width nodes, until too many in a row have failed.
+func (s *shrinker) sweep(ctx context.Context, width int) error {
+	tried := sets.New[*host]()
+	for misses := 0; misses < s.tries(); {
+		group := s.group(s.candidates(tried), width)
+		if len(group) == 0 {
+			return nil
+		}
+		t, err := s.best(ctx, group)
+		if err != nil {
+			return err
+		}
+		if t == nil {
+			tried.Insert(group...)
+			misses++
+			continue
+		}
+		if err := s.take(t); err != nil {
+			return err
+		}
+		misses = 0
+	}
+	return nil
+}
+
+// group returns the first nodes whose pods may all be down at once. A node that alone is too much
+// for a budget makes a group of its own, and is drained in waves.
+func (s *shrinker) group(hosts []*host, width int) []*host {
+	width = min(width, cmp.Or(s.rules.MaxNodesPerStep, width))
+	var group []*host
+	down, own := eviction.Tally{}, eviction.Tally{}
+	for _, h := range hosts {
+		if len(group) == width {
+			break
+		}
+		clear(own)
+		for _, t := range h.tenants {
+			own.Take(t.budget)
+		}
+		if down.TakeAll(own) {
+			group = append(group, h)
+		} else if len(group) == 0 {
+			return []*host{h}
+		}
+	}
+	return group
+}
+
+// best returns a step that removes the first nodes of the group, or nil. To move few pods,
+// it bisects for the fewest nodes that bring the cluster close to a fresh plan.
+func (s *shrinker) best(ctx context.Context, group []*host) (*trial, error) {
+	cost := priceOf(s.movable())
+	arrives := func(t *trial) bool { return t != nil && (cost-t.removed+t.added)*(1-leastShare) <= s.fresh }
+	// Removing less than the excess cannot be enough.
+	low := 1
+	for removed := group[0].price; low < len(group) && removed+group[low].price <= cost-s.fresh; low++ {
+		removed += group[low].price
+	}
+	if !s.worth(cost, s.fresh) {
+		low = len(group)
+	}
+	few, err := s.attempt(ctx, group[:low])
+	if err != nil || arrives(few) || low == len(group) {
+		return few, err
+	}
+	many, err := s.attempt(ctx, group)
+	if err != nil {
+		return nil, err
+	}
+	if !arrives(many) {
+		if many == nil || (few != nil && few.yield() > clearlyBetter*many.yield()) {
+			return few, nil
+		}
+		return many, nil
+	}
+	for high, tries := len(group), s.tries(); high-low > 1+high/32 && tries > 0; tries-- {
+		middle := (low + high) / 2
+		t, err := s.attempt(ctx, group[:middle])
+		if err != nil {
+			return nil, err
+		}
+		if arrives(t) {
+			many, high = t, middle
+		} else {
+			low = middle
+		}
+	}
+	return many, nil
+}
+
+// yield is the saving for each pod moved.
+func (t *trial) yield() float64 { return (t.removed - t.added) / float64(len(t.pods)) }
+
+// attempt returns a trial that is worth taking, or nil. Nodes that are stuck are left out for a second try.
+func (s *shrinker) attempt(ctx context.Context, group []*host) (*trial, error) {
+	for range 2 {
+		effort := s.packer.effort
+		if len(group) <= 2 {
+			effort = EffortFast
+		}
+		t, err := s.try(ctx, group, effort, s.conceded)
+		switch {
+		case err != nil:
+			return nil, err
+		case len(t.stuck) == 0 && s.worth(t.removed, t.added):
+			return t, nil
+		case len(t.stuck) == 0:
+			if len(group) == 1 {
+				group[0].tried = objectionf(KeptNoSaving,
+					"it costs %.4g an hour, and other room for its pods would cost %.4g: the saving, if any, is too small", t.removed, t.added)
+			}
+			return nil, nil
+		}
+		for h, why := range t.stuck {
+			h.tried = why
+		}
+		if group = slices.DeleteFunc(slices.Clone(group), func(h *host) bool { return !t.stuck[h].none() }); len(group) == 0 {
+			break
+		}
+	}
+	return nil, nil
+}
+
+// kept says why each of the request's nodes that is left stays.
+func (s *shrinker) kept() []KeptNode {
+	fallback := objection{KeptUnexamined, "the search ended before it came to this node"}
+	if s.finished {
+		fallback = objectionf(KeptNoSaving, "no step was found that saves enough: the nodes that may go cost %.6g an hour, and a fresh plan for their pods %.6g",
+			priceOf(s.movable()), s.fresh)
+	}
+	kept := []KeptNode{}
+	for _, h := range s.nodes {
+		if !s.names.Has(h.node.Name) {
+			continue
+		}
+		why := cmp.Or(h.pinned, h.tried, fallback)
+		if h.pinned.none() && !h.mustGo {
+			if h.price == 0 {
+				why = objection{KeptNoSaving, "it costs nothing"}
+			} else if len(h.tenants) == 0 && h.pool.spare() == 0 {
+				why = h.pool.atLeastSize()
+			}
+		}
+		kept = append(kept, KeptNode{Node: h.node.Name, Cause: why.cause, Reason: why.reason})
+	}
+	return kept
+}

@@ -1,0 +1,259 @@
+package binpack
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodepack/nodepack/internal/eviction"
+)
+
+// A trial is what removing some nodes would take.
+type trial struct {
+	nodes []*host
+	pods  map[string]*tenant
+	// stuck holds the nodes that cannot go in this trial. If there are any, there is no step.
+	stuck map[*host]objection
+	step  Step
+	// removed and added are hourly prices.
+	removed, added float64
+	// launched is the number in the name of the last new node.
+	launched int
+}
+
+func newTrial(nodes []*host) *trial {
+	t := &trial{nodes: nodes, stuck: map[*host]objection{}, removed: priceOf(nodes)}
+	count := 0
+	for _, h := range nodes {
+		count += len(h.tenants)
+	}
+	t.pods = make(map[string]*tenant, count)
+	for _, h := range nodes {
+		for _, pod := range h.tenants {
+			t.pods[pod.key] = pod
+		}
+	}
+	return t
+}
+
+func (t *trial) stick(h *host, why objection) {
+	if t.stuck[h].none() {
+		t.stuck[h] = why
+	}
+}
+
+// try packs the tenants of the nodes on the rest of the cluster and on new nodes.
+// For a saving, a pod gives up only what is listed in conceded.
+func (c *cluster) try(ctx context.Context, nodes []*host, effort Effort, conceded sets.Set[concession]) (*trial, error) {
+	t, forced := newTrial(nodes), nodes[0].mustGo
+	req, restore := c.request(sets.New(nodes...), true)
+	if forced {
+		req.Pods = append(req.Pods, c.standIns(nodes)...)
+	}
+	plan, err := packWhole(ctx, c.packer, req, effort)
+	restore()
+	if err != nil {
+		return nil, err
+	}
+	if forced {
+		dropStandIns(plan, t.pods)
+	}
+	t.added = plan.Cost
+	t.stickUnplaced(plan.Unschedulable)
+	if !forced {
+		t.stickRelaxed(plan.Relaxed, conceded)
+		c.stickPools(t, plan)
+	}
+	if len(t.stuck) > 0 {
+		return t, nil
+	}
+	c.writeStep(t, plan)
+	if !forced {
+		err = c.checkWaves(ctx, t)
+	}
+	if !forced && err == nil && c.packer.unsteered {
+		err = c.stickStranded(ctx, t)
+	}
+	return t, err
+}
+
+// packWhole counts a search that was cut short as failed, so that no step depends on when the context ended.
+func packWhole(ctx context.Context, p *Packer, req Request, effort Effort) (*Plan, error) {
+	plan, err := p.pack(ctx, req, effort)
+	if err == nil && plan.Interrupted {
+		return nil, cmp.Or(ctx.Err(), context.DeadlineExceeded)
+	}
+	return plan, err
+}
+
+func (t *trial) stickUnplaced(unplaced []Unschedulable) {
+	for _, u := range unplaced {
+		if pod := t.pods[u.Pod]; pod != nil {
+			t.stick(pod.host, objectionf(KeptNoRoom, "pod %s has no other place: %s", u.Pod, u.Reason))
+		}
+	}
+}
+
+// A concession is a rule that a workload's pods give up.
+type concession struct{ namespace, controller, rule string }
+
+func concessionOf(pod *corev1.Pod, r Relaxation) concession {
+	c := concession{pod.Namespace, pod.Name, r.Rule}
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		c.controller = owner.Name
+	}
+	return c
+}
+
+func (t *trial) stickRelaxed(relaxed []Relaxation, conceded sets.Set[concession]) {
+	for _, r := range relaxed {
+		if pod := t.pods[r.Pod]; !conceded.Has(concessionOf(pod.pod, r)) {
+			t.stick(pod.host, objectionf(KeptNoRoom, "pod %s would have to give up %s", r.Pod, r.Rule))
+		}
+	}
+}
+
+// stickPools keeps pools at their least size. It also keeps a heavier pool's nodes from being replaced by a lighter pool's
+// only because they themselves use up its limit until they are gone.
+func (c *cluster) stickPools(t *trial, plan *Plan) {
+	added := map[*poolSize]int{}
+	var lightest *poolSize
+	for _, packing := range plan.Packings {
+		pool := c.pools.named(packing.Pool)
+		added[pool] += packing.NodeCount()
+		if lightest == nil || pool.Weight < lightest.Weight {
+			lightest = pool
+		}
+	}
+	lost := map[*poolSize]int{}
+	for _, h := range t.nodes {
+		if lightest != nil && h.pool.Weight > lightest.Weight && (len(h.pool.Limits) > 0 || len(c.packer.limits) > 0) {
+			t.stick(h, objectionf(KeptNoRoom, "its pods would go to pool %q, which has less weight", lightest.Name))
+		} else if lost[h.pool]++; lost[h.pool] > h.pool.spare()+added[h.pool] {
+			t.stick(h, h.pool.atLeastSize())
+		}
+	}
+}
+
+func (p *poolSize) atLeastSize() objection {
+	return objectionf(KeptMinNodes, "pool %q keeps at least %d node(s)", p.Name, p.MinNodes)
+}
+
+// writeStep turns the plan for a trial's pods into its step.
+func (c *cluster) writeStep(t *trial, plan *Plan) {
+	step := Step{
+		Reason: StepCheaper, Saving: hourly(t.removed - t.added), Relaxed: plan.Relaxed,
+		Launch: append([]Packing{}, plan.Packings...), NewNodes: []string{}, Moves: make([]Move, 0, len(plan.Order)),
+	}
+	switch {
+	case t.nodes[0].mustGo:
+		step.Reason = StepMustGo
+	case len(t.pods) == 0:
+		step.Reason = StepEmpty
+	case len(plan.Packings) == 0:
+		step.Reason = StepUnderused
+	}
+	for _, h := range t.nodes {
+		step.Remove = append(step.Remove, h.node.Name)
+	}
+	slices.Sort(step.Remove)
+
+	to := make(map[string]string, len(t.pods))
+	for _, assignment := range plan.Existing {
+		for _, key := range assignment.Pods {
+			to[key] = assignment.Node
+		}
+	}
+	t.launched = c.launched
+	for _, packing := range plan.Packings {
+		for _, node := range packing.Nodes {
+			name := c.nextName(&t.launched)
+			step.NewNodes = append(step.NewNodes, name)
+			for _, key := range node.Pods {
+				to[key] = name
+			}
+		}
+	}
+	wave, down := 0, eviction.Tally{}
+	for i, key := range plan.Order {
+		pod := t.pods[key]
+		if !down.Take(pod.budget) && i > 0 {
+			wave++
+			clear(down)
+			down.Take(pod.budget)
+		}
+		step.Moves = append(step.Moves, Move{Pod: key, From: pod.host.node.Name, To: to[key], Wave: wave})
+	}
+	t.step = step
+}
+
+func (c *cluster) nextName(counter *int) string {
+	for {
+		*counter++
+		if name := fmt.Sprintf("new-%d", *counter); !c.names.Has(name) {
+			return name
+		}
+	}
+}
+
+// checkWaves makes sure that each wave can bind while the pods of later waves are still where they were.
+// Otherwise it would wait for them, and they for the budget.
+func (c *cluster) checkWaves(ctx context.Context, t *trial) error {
+	moves := t.step.Moves
+	if len(moves) == 0 || moves[len(moves)-1].Wave == 0 ||
+		!slices.ContainsFunc(moves, func(m Move) bool { return seesOtherPods(t.pods[m.Pod].pod) }) {
+		return nil
+	}
+	req, restore := c.request(sets.New(t.nodes...), true)
+	defer restore()
+	added, err := c.newHosts(&t.step)
+	if err != nil {
+		return err
+	}
+	for _, h := range added {
+		req.Nodes = append(req.Nodes, h.node)
+	}
+	for wave := range moves[len(moves)-1].Wave {
+		to := map[string]string{}
+		for _, move := range moves {
+			pod := t.pods[move.Pod].pod
+			switch {
+			case move.Wave < wave:
+				pod.Spec.NodeName = move.To
+			case move.Wave == wave:
+				pod.Spec.NodeName, pod.Status.NominatedNodeName, to[move.Pod] = "", move.To, move.To
+			default:
+				pod.Spec.NodeName = move.From
+			}
+		}
+		plan, err := packWhole(ctx, c.packer.steered(), req, EffortFast)
+		if err != nil {
+			return err
+		}
+		for _, assignment := range plan.Existing {
+			for _, key := range assignment.Pods {
+				if to[key] == assignment.Node {
+					delete(to, key)
+				}
+			}
+		}
+		if i := slices.IndexFunc(moves, func(m Move) bool { return to[m.Pod] != "" }); i >= 0 {
+			t.stick(t.pods[moves[i].Pod].host,
+				objectionf(KeptBudget, "pod %s can only move together with more pods than their budgets allow", moves[i].Pod))
+			return nil
+		}
+	}
+	return nil
+}
+
+func seesOtherPods(pod *corev1.Pod) bool {
+	affinity := pod.Spec.Affinity
+	return len(pod.Spec.TopologySpreadConstraints) > 0 ||
+		(affinity != nil && (affinity.PodAffinity != nil || affinity.PodAntiAffinity != nil)) ||
+		slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
+}

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/report"
+	"github.com/nodepack/nodepack/internal/sizing"
+)
+
+func newConsolidateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "consolidate -f FILE|DIR|-",
+		Short: "Compute steps that make a running cluster cheaper",
+		Long: `Consolidate reads running nodes and pods, and prints steps that lower their cost: launch these nodes,
+move these pods, remove those nodes. It says why each other node stays. Ctrl-C prints the steps found so far.
+
+It exits with 3 if a node that must go has pods that fit nowhere else.`,
+		Example: `  kubectl get nodes,pods,daemonsets,pdb,pvc,pv,storageclasses -A -o json > cluster.json
+  nodepack consolidate -f cluster.json -f nodepools.yaml --max-nodes-per-step 5
+
+  # Only replace a failing node
+  nodepack consolidate -f cluster.json -f nodepools.yaml --must-go worker-7 --max-steps 1`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	flags, limits := addPackFlags(cmd), addDisruptionFlags(cmd)
+	output := "table"
+	choiceFlag(cmd, &output, "output", "o", "the format of the steps", "table", "json", "yaml")
+	writers := map[string]func(report.Consolidation, io.Writer) error{
+		"table": report.Consolidation.WriteTable, "json": report.Consolidation.WriteJSON, "yaml": report.Consolidation.WriteYAML,
+	}
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := limits.check(); err != nil {
+			return err
+		}
+		in, err := flags.load()
+		if err != nil {
+			return err
+		}
+		if err := limits.applyTo(in); err != nil {
+			return err
+		}
+		var result *binpack.Consolidation
+		err = flags.search(in, func(ctx context.Context, packer *binpack.Packer) (err error) {
+			result, err = packer.Consolidate(ctx, in.Request, limits.Disruption)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if err := writers[output](report.Consolidation{Consolidation: result}, cmd.OutOrStdout()); err != nil {
+			return err
+		}
+		if slices.ContainsFunc(result.Kept, func(kept binpack.KeptNode) bool {
+			return kept.Cause == binpack.KeptNoRoom && slices.Contains(limits.MustGo, kept.Node)
+		}) {
+			return errUnschedulable
+		}
+		return nil
+	}
+	return cmd
+}
+
+type disruptionFlags struct {
+	binpack.Disruption
+	minNodes map[string]int
+}
+
+func addDisruptionFlags(cmd *cobra.Command) *disruptionFlags {
+	f, flags := &disruptionFlags{}, cmd.Flags()
+	flags.StringSliceVar(&f.Protected, "protect", nil, "`nodes` that stay")
+	flags.StringSliceVar(&f.MustGo, "must-go", nil, "`nodes` to replace whatever it costs")
+	flags.StringToIntVar(&f.minNodes, "min-nodes", nil, "the least size of a pool, as `pool=count`")
+	flags.IntVar(&f.MaxNodesPerStep, "max-nodes-per-step", 0, "the most nodes that one step removes (default: no cap)")
+	flags.IntVar(&f.MaxSteps, "max-steps", 0, "stop after this many steps (default: no cap)")
+	flags.Float64Var(&f.MinSaving, "min-saving", 0, "the least hourly `price` that a step must save to move pods")
+	flags.DurationVar(&f.MinAge, "min-age", 0, "keep nodes younger than this, such as 10m")
+	return f
+}
+
+func (f *disruptionFlags) check() error {
+	switch {
+	case f.MaxNodesPerStep < 0:
+		return usagef("--max-nodes-per-step must not be negative")
+	case f.MaxSteps < 0:
+		return usagef("--max-steps must not be negative")
+	case f.MinSaving < 0 || math.IsNaN(f.MinSaving):
+		return usagef("--min-saving must be a price of 0 or more")
+	case f.MinAge < 0:
+		return usagef("--min-age must not be negative")
+	}
+	return nil
+}
+
+// applyTo joins the flags with the input. A name that is not in the input is refused, since a typo would protect nothing.
+func (f *disruptionFlags) applyTo(in *sizing.Input) error {
+	if len(in.Nodes) == 0 {
+		return errors.New("the input has no nodes; use 'nodepack pack' to size a new cluster")
+	}
+	for _, name := range slices.Concat(f.Protected, f.MustGo) {
+		if !slices.ContainsFunc(in.Nodes, func(node *corev1.Node) bool { return node.Name == name }) {
+			return fmt.Errorf("the input has no node named %q", name)
+		}
+	}
+	// Without NodePools, the one default pool takes in the nodes that name none.
+	if len(in.Pools) == 0 || reflect.DeepEqual(in.Pools, []constraints.Pool{constraints.DefaultAWSPool()}) {
+		in.Pools = append(in.Pools, constraints.Pool{Name: "default"})[:1]
+		in.Pools[0].Members = []constraints.Requirement{{Key: constraints.LabelPool, Operator: corev1.NodeSelectorOpDoesNotExist}}
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.minNodes)) {
+		i := slices.IndexFunc(in.Pools, func(pool constraints.Pool) bool { return pool.Name == name })
+		if i < 0 {
+			return fmt.Errorf("--min-nodes: the input has no pool named %q", name)
+		}
+		if f.minNodes[name] < 0 || f.minNodes[name] > math.MaxInt32 {
+			return usagef("--min-nodes: %d is not a number of nodes", f.minNodes[name])
+		}
+		in.Pools[i].MinNodes = int32(f.minNodes[name])
+	}
+	f.Budgets, f.Now = in.Budgets, time.Now()
+	return nil
+}

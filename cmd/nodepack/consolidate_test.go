@@ -1,0 +1,98 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/yaml"
+
+	"github.com/nodepack/nodepack/binpack"
+)
+
+// idleNodeYAML is a node of 8 cores that runs one pod of 1 core.
+func idleNodeYAML(name string) string {
+	return fmt.Sprintf(`---
+apiVersion: v1
+kind: Node
+metadata: {name: %[1]q, labels: {node.kubernetes.io/instance-type: large}}
+status: {capacity: {cpu: 8, memory: 32Gi, pods: 110}, allocatable: {cpu: 8, memory: 32Gi, pods: 110}}
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: %[2]q
+  labels: {app: web}
+  ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web, uid: "1", controller: true}]
+spec: {nodeName: %[1]q, containers: [{name: app, resources: {requests: {cpu: 1}}}]}
+`, name, "web-"+name)
+}
+
+var twoIdleNodes = idleNodeYAML("a") + idleNodeYAML("b")
+
+func TestConsolidateTable(t *testing.T) {
+	got := onTwoTypes(t, twoIdleNodes+idleNodeYAML("c"), "consolidate", "--protect", "c")
+	assert.Equal(t, outcome{stdout: `Step 1 (Underused) saves 10.0000 an hour
+  move    default/web-a from a to c
+  move    default/web-b from b to c
+  remove  a, b
+
+STAYS  CAUSE      REASON
+c      Protected  the caller protects it
+
+Before  15.0000 an hour, 10,950.00 a month
+After   5.0000 an hour, 3,650.00 a month: 1 step to save 66.7%
+`}, got)
+}
+
+func TestConsolidateFiles(t *testing.T) {
+	var fromJSON, fromYAML binpack.Consolidation
+	require.NoError(t, json.Unmarshal([]byte(onTwoTypes(t, twoIdleNodes, "consolidate", "-o", "json").stdout), &fromJSON))
+	require.NoError(t, yaml.Unmarshal([]byte(onTwoTypes(t, twoIdleNodes, "consolidate", "-o", "yaml").stdout), &fromYAML))
+	assert.Equal(t, fromJSON, fromYAML)
+	assert.Equal(t, []float64{10, 1}, []float64{fromJSON.CostBefore, fromJSON.CostAfter})
+	assert.Len(t, fromJSON.Steps, 1)
+
+	assert.Contains(t, onTwoTypes(t, twoIdleNodes, "consolidate", "-o", "json", "--min-saving", "20").stdout, `"steps": []`)
+}
+
+func TestConsolidateReadsItsLimits(t *testing.T) {
+	const budget = "---\n{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, spec: {minAvailable: 2, selector: {matchLabels: {app: web}}}}"
+	assert.Contains(t, onTwoTypes(t, twoIdleNodes+budget, "consolidate").stdout, "default/web, which allows no eviction")
+	assert.Contains(t, onTwoTypes(t, twoIdleNodes, "consolidate", "--min-nodes", "default=2").stdout, "keeps at least 2")
+	assert.Contains(t, onTwoTypes(t, twoIdleNodes, "consolidate", "--max-nodes-per-step", "1", "--max-steps", "1").stdout, "After   5.0000")
+	assert.Contains(t, onTwoTypes(t, twoIdleNodes, "consolidate", "--must-go", "b").stdout, "Step 1 (MustGo)")
+
+	const tied = "---\n{apiVersion: v1, kind: Pod, metadata: {name: tied}, spec: {nodeName: b, nodeSelector: {disk: b}, containers: [{name: app}]}}"
+	assert.Equal(t, exitUnschedulable, onTwoTypes(t, twoIdleNodes+tied, "consolidate", "--must-go", "b").status)
+}
+
+func TestConsolidateRefusals(t *testing.T) {
+	for _, tc := range []struct {
+		flag, want string
+		status     int
+	}{
+		{"--protect=z", `no node named "z"`, exitBadInput},
+		{"--must-go=z", `no node named "z"`, exitBadInput},
+		{"--min-nodes=z=1", `no pool named "z"`, exitBadInput},
+		{"--min-nodes=default=-1", "--min-nodes", exitBadUsage},
+		{"--min-saving=NaN", "--min-saving", exitBadUsage},
+		{"--max-steps=-1", "--max-steps", exitBadUsage},
+	} {
+		got := onTwoTypes(t, twoIdleNodes, "consolidate", tc.flag)
+		assert.Equal(t, tc.status, got.status, tc.flag)
+		assert.Contains(t, got.stderr, tc.want)
+	}
+	assert.Contains(t, onTwoTypes(t, deploymentYAML("web", 1, "1"), "consolidate").stderr, "has no nodes")
+}
+
+func TestConsolidateKeepsNamesAsText(t *testing.T) {
+	for _, format := range []string{"table", "json", "yaml"} {
+		got := onTwoTypes(t, idleNodeYAML("a\x1b[2J\u009b"), "consolidate", "-o", format)
+		assert.Contains(t, got.stdout, "[2J", got.stderr)
+		assert.NotContains(t, got.stdout, "\x1b")
+		assert.NotContains(t, got.stdout, "\u009b")
+	}
+}

@@ -1,0 +1,93 @@
+// Package eviction says which pods may be evicted, and how many at once.
+// It reads PodDisruptionBudgets and the annotations of Karpenter and Cluster Autoscaler.
+package eviction
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	doNotDisrupt      = "karpenter.sh/do-not-disrupt"
+	safeToEvict       = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	safeVolumes       = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+	scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+)
+
+// Finished reports whether the pod has run to its end, and so holds nothing.
+func Finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// NeedsPlace reports whether a bound pod needs another node when its own goes.
+// DaemonSet pods and static pods end with their node, and a pod that is being deleted has been replaced already.
+func NeedsPlace(pod *corev1.Pod) bool {
+	if _, static := pod.Annotations[corev1.MirrorPodAnnotationKey]; static || pod.DeletionTimestamp != nil {
+		return false
+	}
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return owner == nil || (owner.Kind != "DaemonSet" && owner.Kind != "Node")
+}
+
+// NodeObjection returns the annotation that protects the node, or "".
+func NodeObjection(node *corev1.Node) string {
+	for _, key := range []string{doNotDisrupt, scaleDownDisabled} {
+		if node.Annotations[key] == "true" {
+			return key
+		}
+	}
+	return ""
+}
+
+// PodObjection says why a bound pod keeps its node, as the rest of a sentence that starts with its name, or returns "".
+func PodObjection(pod *corev1.Pod, now time.Time) string {
+	switch {
+	case pod.DeletionTimestamp != nil:
+		return ""
+	case undisturbed(pod, now):
+		return "is annotated " + doNotDisrupt
+	case pod.Annotations[safeToEvict] == "false":
+		return "is annotated " + safeToEvict + "=false"
+	case pod.Annotations[safeToEvict] == "true" || !NeedsPlace(pod):
+		return ""
+	case metav1.GetControllerOfNoCopy(pod) == nil:
+		return "has no controller to make it again"
+	}
+	if volume := localVolume(pod); volume != "" {
+		return fmt.Sprintf("would lose its local volume %q", volume)
+	}
+	return ""
+}
+
+// undisturbed reads do-not-disrupt, which is "true" or a duration counted from the pod's start.
+func undisturbed(pod *corev1.Pod, now time.Time) bool {
+	value := pod.Annotations[doNotDisrupt]
+	if value == "" {
+		return false
+	}
+	duration, err := time.ParseDuration(value)
+	if err != nil {
+		return value == "true"
+	}
+	return duration > 0 && (now.IsZero() || pod.Status.StartTime == nil || now.Before(pod.Status.StartTime.Add(duration)))
+}
+
+// localVolume returns a volume on the node's own disk that the pod has not declared safe to lose.
+func localVolume(pod *corev1.Pod) string {
+	for i := range pod.Spec.Volumes {
+		v := &pod.Spec.Volumes[i]
+		if v.HostPath == nil && (v.EmptyDir == nil || v.EmptyDir.Medium == corev1.StorageMediumMemory) {
+			continue
+		}
+		declared := func(name string) bool { return strings.TrimSpace(name) == v.Name }
+		if !slices.ContainsFunc(strings.Split(pod.Annotations[safeVolumes], ","), declared) {
+			return v.Name
+		}
+	}
+	return ""
+}

@@ -1,0 +1,103 @@
+package report
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/samber/lo"
+	"sigs.k8s.io/yaml"
+
+	"github.com/nodepack/nodepack/binpack"
+)
+
+// movesShown is how many moves of one step the table lists. The file has all.
+const movesShown = 10
+
+// A Consolidation presents the steps that shrink a cluster.
+type Consolidation struct {
+	*binpack.Consolidation
+}
+
+// WriteJSON writes the steps as JSON.
+func (c Consolidation) WriteJSON(w io.Writer) error {
+	data, err := json.MarshalIndent(struct {
+		Version int `json:"version"`
+		Consolidation
+	}{fileVersion, c}, "", "  ")
+	if err == nil {
+		_, err = w.Write(append(escapeInvisible(data), '\n'))
+	}
+	return err
+}
+
+// WriteYAML writes the same as YAML.
+func (c Consolidation) WriteYAML(w io.Writer) error {
+	var buffer bytes.Buffer
+	if err := c.WriteJSON(&buffer); err != nil {
+		return err
+	}
+	data, err := yaml.JSONToYAML(buffer.Bytes())
+	if err == nil {
+		_, err = w.Write(data)
+	}
+	return err
+}
+
+// WriteTable writes the steps for a terminal. The summary comes last, where it does not scroll away.
+func (c Consolidation) WriteTable(w io.Writer) error {
+	t := newText(w)
+	for i := range c.Steps {
+		writeStep(t, i+1, &c.Steps[i])
+	}
+	if len(c.Kept) > 0 {
+		g := newGrid("lll", "STAYS", "CAUSE", "REASON")
+		for _, kept := range groupPods(c.Kept, func(k binpack.KeptNode) (cause, reason, node string) { return string(k.Cause), k.Reason, k.Node }) {
+			g.add(some(kept.Pods), kept.Cause, kept.Reason)
+		}
+		t.table(g)
+	}
+	t.paragraph()
+	if c.Interrupted {
+		t.line(yellow, "The search was interrupted: these steps are valid, but a full run may find more.")
+	}
+	t.line(plain, "Before  %s an hour, %s a month", perHour(c.CostBefore), perMonth(c.CostBefore))
+	if len(c.Steps) == 0 {
+		t.line(bold, "Nothing to change")
+	} else {
+		t.line(bold, "After   %s an hour, %s a month: %s %s", perHour(c.CostAfter), perMonth(c.CostAfter),
+			count(len(c.Steps), "step"), lo.Ternary(c.CostAfter < c.CostBefore, "to save "+percent(1-c.CostAfter/c.CostBefore, 1), "with no saving"))
+	}
+	if c.Prices != "" {
+		t.line(faint, "Prices  %s", c.Prices)
+	}
+	return t.flush(w)
+}
+
+func writeStep(t *text, number int, step *binpack.Step) {
+	t.paragraph()
+	effect := "saves " + perHour(step.Saving)
+	if step.Saving < 0 {
+		effect = "adds " + perHour(-step.Saving)
+	}
+	t.line(bold, "Step %d (%s) %s an hour", number, step.Reason, effect)
+	names := step.NewNodes
+	for _, p := range step.Launch {
+		where := strings.Join(lo.Compact([]string{"pool " + p.Pool, p.Zone, p.CapacityType}), ", ")
+		t.line(plain, "  launch  %d x %s (%s) as %s", p.NodeCount(), p.InstanceType, where, some(names[:p.NodeCount()]))
+		names = names[p.NodeCount():]
+	}
+	inWaves := len(step.Moves) > 0 && step.Moves[len(step.Moves)-1].Wave > 0
+	for _, move := range step.Moves[:min(len(step.Moves), movesShown)] {
+		t.line(plain, "  move    %s from %s to %s%s", move.Pod, move.From, move.To, lo.Ternary(inWaves, " in wave "+strconv.Itoa(move.Wave), ""))
+	}
+	if more := len(step.Moves) - movesShown; more > 0 {
+		t.line(faint, "          and %s", count(more, "more pod"))
+	}
+	for _, g := range groupPods(step.Relaxed, func(r binpack.Relaxation) (cause, reason, pod string) { return string(r.Kind), r.Rule, r.Pod }) {
+		t.line(yellow, "  relax   %s for %s", g.Reason, some(g.Pods))
+	}
+	t.line(plain, "  remove  %s", strings.Join(step.Remove, ", "))
+}
