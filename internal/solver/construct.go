@@ -41,7 +41,7 @@ func (m *model) extend(base *plan, pods []load) *plan {
 func (m *model) dealAndPack(base *plan, pods []load) (p *plan, crowded bool) {
 	j, refused := m.deal(base, pods)
 	nodes, left := m.fullStock(j, base.nodes).packGreedily(m.withIdleNodes(base.nodes, j.items))
-	return &plan{nodes: untiedNodes(nodes), left: untied(slices.Concat(base.left, refused, left)), lenient: base.lenient}, len(left) > 0
+	return &plan{nodes: untiedNodes(nodes), left: untied(slices.Concat(base.left, refused, left)), lenient: base.lenient, patched: len(base.nodes) > 0}, len(left) > 0
 }
 
 // complete settles a plan and gives its leftovers another chance.

@@ -78,7 +78,7 @@ func (e *exactSearch) search(rest int, partial score, previous int) {
 		e.steps = 0
 	}
 	if rest == 0 {
-		e.steps -= 2000
+		e.steps -= 2000 + 20*(len(e.m.Shapes)-e.m.Offers)
 		p := &plan{nodes: untiedNodes(e.nodes), left: untied(slices.Concat(e.impossible, e.left)), lenient: e.lenient}
 		e.best = e.m.better(e.best, e.m.validated(p))
 		return

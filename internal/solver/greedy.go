@@ -13,8 +13,8 @@ import (
 // (Haessler, 1971), with values from the resource prices of what is left.
 
 const (
-	// sampleSize is the most items that one node chooses from, which keeps the method linear.
-	sampleSize = 192
+	// largestSample is the most items that one node chooses from, which keeps the method linear.
+	largestSample = 160
 	// repriceAt is the share of the value left at which prices are worked out again.
 	repriceAt = 0.6
 )
@@ -94,10 +94,11 @@ func (g *greedy) reprice() {
 }
 
 // draw returns the waiting items, or a sample of them.
-func (g *greedy) draw() []int {
-	if len(g.live) <= 2*sampleSize && len(g.waiting()) <= sampleSize {
+func (g *greedy) draw(perNode float64) []int {
+	if len(g.live) <= 2*largestSample && len(g.waiting()) <= largestSample {
 		return g.live
 	}
+	sampleSize := min(max(int(float64(tune.sample)*perNode), largestSample/4), largestSample)
 	if g.deck == nil {
 		for _, id := range g.waiting() {
 			g.deck = append(g.deck, slices.Repeat([]int32{int32(id)}, g.left[id])...)
@@ -142,7 +143,7 @@ func (g *greedy) topUpAll(open []node) []node {
 		}
 		ids := g.live
 		if len(ids)*(len(order)-done) > exhaustiveUpTo {
-			ids = g.draw()
+			ids = g.draw(largestSample)
 		}
 		g.offer(ids, max(g.prices.nodes, float64(len(order)-done)), 0)
 		filled, added := g.topUp(&nodes[i])
@@ -173,7 +174,7 @@ func (g *greedy) buy(nodes []node) ([]node, []load) {
 		}
 		seed := g.nextSeed()
 		nodesLeft := max(1, g.prices.nodes*g.value/g.pricedValue)
-		g.offer(g.draw(), nodesLeft, 0)
+		g.offer(g.draw(float64(g.copies)/nodesLeft), nodesLeft, 0)
 		shapes = g.shortlist(shapes[:0], seed, g.shapesToTry(nodesLeft), 0)
 		if previous >= 0 {
 			shapes = g.propose(shapes, seed, previous)
@@ -212,5 +213,5 @@ func (g *greedy) nextSeed() *item {
 
 // shapesToTry is higher where nodes hold few items: promise says less there, and a fill is cheap.
 func (g *greedy) shapesToTry(nodesLeft float64) int {
-	return min(max(int(48*nodesLeft/float64(g.copies)), 2), 8)
+	return min(max(int(24*nodesLeft/float64(g.copies)), 2), tune.most)
 }

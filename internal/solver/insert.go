@@ -47,7 +47,7 @@ func (m *model) insert(base *plan, pods []load, roomy bool) *plan {
 		}
 		pods = again
 	}
-	return &plan{nodes: untiedNodes(in.nodes), left: append(left, pods...), lenient: base.lenient}
+	return &plan{nodes: untiedNodes(in.nodes), left: append(left, pods...), lenient: base.lenient, patched: true}
 }
 
 // place returns how many of the pods it placed.

@@ -23,8 +23,8 @@ type job struct {
 
 // A quota lets the spare pods of a spread go to any domain that can take one more.
 type quota struct {
-	offset int
-	domain []int // by site
+	offset, domains int
+	domain          []int // by site
 }
 
 func (q *quota) at(site int) int { return q.offset + q.domain[site] }
@@ -137,7 +137,7 @@ func (j *job) findSpares(c *class, cells []cell, counts []int) (stay []int, spar
 		return counts, nil
 	}
 	spare = c.item.within(open)
-	spare.quota = &quota{offset: len(j.quotas), domain: layout.Domain}
+	spare.quota = &quota{offset: len(j.quotas), domains: len(allowance), domain: layout.Domain}
 	j.quotas = append(j.quotas, allowance...)
 	return stay, j.add(spare, spares)
 }

@@ -14,6 +14,8 @@ type plan struct {
 	left  []load
 	// lenient marks the spread counters that get Kubernetes' own reading. It may be nil.
 	lenient []bool
+	// patched is set if pods were added to a finished packing, so that packing all afresh may pay.
+	patched bool
 	// order and score are set once the plan is settled.
 	order []Step
 	score score

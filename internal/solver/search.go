@@ -1,17 +1,188 @@
 package solver
 
+import (
+	"math"
+	"slices"
+)
+
 // A search improves a valid plan, stage by stage.
 type search struct {
 	*model
 	best   *plan
 	proven bool
+	// bound holds for the pods that best places. It is on the search's own cost, which is the price unless the node count comes first.
+	bound   float64
+	bounded bool
+	// seeds gives each use of a method its own random numbers.
+	seeds int
 }
 
-func (s *search) improve(effort Effort) {}
+// A stage is what one effort adds to the one before. Work is in steps of a few nanoseconds.
+type stage struct {
+	// closeEnough is the gap at which the stage stops.
+	closeEnough float64
+	// A method stops after patience rounds that together gain less than the worthwhile share of the cost.
+	patience   int
+	worthwhile float64
+	// workPerPod, between leastWork and mostWork, is what each method may spend.
+	workPerPod, leastWork, mostWork int
+	maxRows, rounds                 int
+}
+
+var stages = [...]stage{
+	Fast:     {closeEnough: 0.04, patience: 1, workPerPod: 200, leastWork: 400_000, mostWork: 4_000_000, rounds: 1},
+	Default:  {closeEnough: knob("close", 0.004), patience: knob("pat", 3), worthwhile: knob("worth", 3e-4), workPerPod: knob("wpp", 6_000), leastWork: knob("least", 8_000_000), mostWork: knob("mostw", 30_000_000), maxRows: knob("rows1", 200), rounds: knob("n1", 12)},
+	Thorough: {closeEnough: 5e-4, patience: 100, worthwhile: 2e-5, workPerPod: 1_000_000, leastWork: 400_000_000, mostWork: 1_200_000_000, maxRows: 600, rounds: 300},
+}
+
+func (st *stage) work(pods int) int { return min(max(st.workPerPod*pods, st.leastWork), st.mostWork) }
+
+func (s *search) closed(st *stage, cost float64) bool {
+	return s.stopped() || cost <= s.bound*(1+st.closeEnough)
+}
+
+func (s *search) improve(effort Effort) {
+	st := &stages[effort]
+	if effort > Fast {
+		before := s.best
+		if s.best, s.proven = s.exact(before, effort); s.best != before {
+			s.bounded = false
+		}
+		if s.proven {
+			return
+		}
+	}
+	if len(s.best.left) > 0 {
+		s.admitLeftovers(st)
+	}
+	if !s.bounded {
+		s.bound, s.bounded = s.lowerBound(s.best, s.cost), true
+	}
+	trace("stage %d cost %.4f nodes %d bound %.4f shapes %d classes %d", effort, s.best.score.cost, s.best.score.nodes, s.bound, s.Offers, len(s.classes))
+	if s.best.patched && !s.closed(st, s.best.score.cost) {
+		s.repack()
+	}
+	var values map[*class]float64
+	if st.maxRows > 0 && !s.closed(st, s.best.score.cost) {
+		values = s.tryPatterns(st)
+	}
+	if !s.closed(st, s.best.score.cost) {
+		s.ruin(st, values)
+	}
+	if !s.closed(st, s.best.score.cost) && s.worthSqueezing() {
+		s.squeeze(st)
+	}
+}
+
+// consider keeps another packing of the best plan's pods if it is valid and better.
+func (s *search) consider(nodes []node) {
+	if nodes != nil {
+		p := s.validated(&plan{nodes: untiedNodes(nodes), left: s.best.left, lenient: s.best.lenient})
+		if p == nil {
+			trace("INVALID")
+		} else {
+			trace("  considered %.4f, %d nodes", p.score.cost, p.score.nodes)
+		}
+		s.best = s.better(s.best, p)
+	}
+}
+
+func (s *search) admitLeftovers(st *stage) {
+	if !slices.ContainsFunc(s.best.left, func(l load) bool { return !l.item.allowed.Empty() }) {
+		return
+	}
+	j, nodes := s.pin(s.best, false)
+	nodes, left := (&packing{job: j, nodes: nodes}).admit(s.best.left, st.work(s.pods)/4)
+	if podCount(left) < podCount(s.best.left) {
+		s.best, s.bounded = s.better(s.best, s.validated(&plan{nodes: untiedNodes(nodes), left: left, lenient: s.best.lenient, patched: s.best.patched})), false
+	}
+}
+
+// repack packs the new nodes' pods afresh, as pods that were added one at a time paid no heed to cost.
+func (s *search) repack() {
+	j, nodes := s.pin(s.best, true)
+	existing := slices.DeleteFunc(nodes, func(nd node) bool { return s.isOffer(nd.shape) })
+	st := s.fullStock(j, nil)
+	for i := range existing {
+		st.take(&existing[i], 1)
+	}
+	if nodes, left := st.packGreedily(s.withIdleNodes(existing, j.items)); len(left) == 0 {
+		s.consider(nodes)
+	}
+	s.best.patched = false
+}
+
+// tryPatterns runs column generation, and returns the values that it gives to pods if they say more than resource prices.
+func (s *search) tryPatterns(st *stage) map[*class]float64 {
+	ps := s.newPacking(s.best, false).newPatternSearch(st.maxRows)
+	if ps == nil {
+		return nil
+	}
+	work := st.work(s.pods)
+	ps.generate(work/knob("cgdiv", 2), min(st.patience, 10), st.worthwhile)
+	trace("lp %.4f rows %d rounds %d", ps.lp.objective(), ps.lp.rows, ps.round)
+	if ps.lp.objective() < s.best.score.cost {
+		s.consider(ps.realise())
+	}
+	if ps.lp.objective() > s.bound*(1+2*st.closeEnough) && !s.closed(st, s.best.score.cost) {
+		proven := s.patternBound(s.relaxation(s.best), ps.classValues(ps.lp.duals), ps.prices, work/4)
+		trace("pattern bound %.4f", proven)
+		s.bound = max(s.bound, s.roundUp(proven, s.cost))
+	}
+	if ps.lp.objective() > s.best.score.cost {
+		return nil
+	}
+	return ps.classValues(ps.rowValues())
+}
+
+func (s *search) ruin(st *stage, values map[*class]float64) {
+	p := s.newPacking(s.best, true)
+	for id, l := range p.items {
+		if value, known := values[l.item.class]; known && knob("useDuals", 1) == 1 {
+			p.prices.value[id] = value
+		}
+	}
+	s.seeds++
+	r, mark, idle := p.newRounds(s.seeds), math.Inf(1), 0
+	for i := 0; i < st.rounds && idle < st.patience && !s.closed(st, r.bestCost); i++ {
+		r.play(st.work(s.pods) / st.rounds)
+		if idle++; r.bestCost < mark*(1-st.worthwhile) {
+			mark, idle = r.bestCost, 0
+		}
+		if i%(st.rounds/12+1) == 0 {
+			trace("  round %d best %.4f current %.4f", i, r.bestCost, s.costOf(r.nodes))
+		}
+	}
+	if r.bestCost < s.best.score.cost || len(r.best) < len(p.nodes) {
+		s.consider(r.best)
+	}
+}
+
+// worthSqueezing reports whether dropping a whole node is the likely way to save: where there is little choice of
+// shape, or where the existing nodes might hold everything.
+func (s *search) worthSqueezing() bool { return len(s.families) <= knob("fam", 4) || s.bound == 0 }
+
+func (s *search) squeeze(st *stage) {
+	p := s.newPacking(s.best, false)
+	var results [2][]node
+	s.seeds++
+	inParallel(len(results), func(_, i int) {
+		results[i] = p.dropNodes(s.seeds*len(results)+i, st.work(s.pods)/len(results), s.bound)
+	})
+	for _, nodes := range results {
+		if s.costOf(nodes) < s.best.score.cost {
+			s.consider(nodes)
+		}
+	}
+}
 
 func (s *search) priceBound() float64 {
-	if s.proven && !s.FewestNodes && s.best.score.dropped == 0 {
+	switch {
+	case s.proven && !s.FewestNodes && s.best.score.dropped == 0:
 		return s.best.score.cost
+	case s.bounded && !s.FewestNodes:
+		return s.bound
+	default:
+		return s.lowerBound(s.best, s.prices())
 	}
-	return s.lowerBound(s.best, s.prices())
 }
