@@ -77,7 +77,11 @@ func (c *Compiled) spreadLayout(w *workload, r *topologyRule) int {
 		l.eligible.Keep(selected)
 	}
 	if policy := r.spread.NodeTaintsPolicy; policy != nil && *policy == corev1.NodeInclusionPolicyHonor {
-		l.eligible.Keep(tolerated)
+		for _, group := range c.untolerated(w.pod.Spec.Tolerations, false) {
+			if !group.cordon {
+				l.eligible.Drop(group.targets)
+			}
+		}
 	}
 	if l.key != corev1.LabelHostname {
 		l.onOffer = selected.Keep(tolerated).Keep(l.eligible).Keep(c.available)

@@ -20,6 +20,7 @@ type node struct {
 	taints                []corev1.Taint
 	capacity, allocatable corev1.ResourceList
 	pool                  *pool
+	cordoned              bool
 	// leaving nodes take no pods and are not charged to limits, but their pods still count.
 	leaving bool
 	// attachLimits is by CSI driver.
@@ -115,13 +116,10 @@ func (c *Catalog) readNodes(in *Input) ([]*node, map[string]*node, error) {
 }
 
 func (c *Catalog) newNode(given *corev1.Node) *node {
-	n := &node{name: given.Name, labels: given.Labels, taints: given.Spec.Taints, leaving: given.DeletionTimestamp != nil,
+	n := &node{name: given.Name, labels: given.Labels, taints: given.Spec.Taints, cordoned: given.Spec.Unschedulable, leaving: given.DeletionTimestamp != nil,
 		capacity: given.Status.Capacity, allocatable: given.Status.Allocatable}
 	if len(n.capacity) == 0 {
 		n.capacity = n.allocatable
-	}
-	if given.Spec.Unschedulable {
-		n.taints = append(slices.Clip(n.taints), corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
 	}
 	if name, labelled := n.labels[constraints.LabelPool]; labelled {
 		n.pool = c.pool(name)

@@ -13,6 +13,8 @@ import (
 type taintGroup struct {
 	taint   corev1.Taint
 	targets bitset.Set
+	// cordon stands for spec.unschedulable, which bars pods as its taint would but which spread does not read.
+	cordon bool
 }
 
 func (t *targets) groupTaints() {
@@ -21,7 +23,7 @@ func (t *targets) groupTaints() {
 		taint.TimeAdded = nil
 		if index[taint] == nil {
 			index[taint] = bitset.New(t.size)
-			t.taintGroups = append(t.taintGroups, taintGroup{taint, index[taint]})
+			t.taintGroups = append(t.taintGroups, taintGroup{taint: taint, targets: index[taint]})
 		}
 		return index[taint]
 	}
@@ -34,6 +36,13 @@ func (t *targets) groupTaints() {
 		for _, taint := range n.taints {
 			group(taint).Add(t.offerCount() + i)
 		}
+	}
+	if slices.ContainsFunc(t.existing, func(n *node) bool { return n.cordoned }) {
+		t.taintGroups = append(t.taintGroups, taintGroup{
+			taint:   corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule},
+			targets: bitset.Of(t.size, func(target int) bool { return target >= t.offerCount() && t.existing[target-t.offerCount()].cordoned }),
+			cordon:  true,
+		})
 	}
 }
 

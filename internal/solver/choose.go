@@ -1,6 +1,7 @@
 package solver
 
 import (
+	"math"
 	"slices"
 )
 
@@ -8,8 +9,10 @@ import (
 type chooser struct {
 	// trust, by family, scales a shape's promise by how well it has been filled of late. It may be nil.
 	trust []float64
-	picks []pick
-	best  []load
+	// facets, if set, price the stock under other mixes.
+	facets [][]float64
+	picks  []pick
+	best   []load
 }
 
 type pick struct {
@@ -116,7 +119,7 @@ func (s *stock) offeredValue(shape int) float64 {
 
 // bestNode fills each shape around the seed, and returns the node with the most value for its price.
 func (s *stock) bestNode(seed *item, shapes []int) (node, bool) {
-	b, bestShape, bestRatio := s.bin, -1, -1.0
+	b, bestShape, bestRatio := s.bin, -1, math.Inf(-1)
 	for _, shape := range shapes {
 		if b.open(shape); b.room(seed) == 0 {
 			continue
@@ -132,6 +135,7 @@ func (s *stock) bestNode(seed *item, shapes []int) (node, bool) {
 			*trust = (*trust + min(1, value/s.prices.effective[shape]/s.promise(shape))) / 2
 		}
 		s.used = b.used(s.used)
+		value -= s.harm(s.used)
 		held := len(s.best)
 		s.best = append(s.best, b.loads...)
 		if smaller := s.cheapest(s.best[held:], s.used, shape); smaller >= 0 && s.prices.effective[smaller] < s.prices.effective[shape] {

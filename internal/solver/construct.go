@@ -40,7 +40,7 @@ func (m *model) extend(base *plan, pods []load) *plan {
 // dealAndPack adds the pods by the fast methods. It also reports whether any lacked room, rather than a cell.
 func (m *model) dealAndPack(base *plan, pods []load) (p *plan, crowded bool) {
 	j, refused := m.deal(base, pods)
-	nodes, left := m.fullStock(j, base.nodes).packGreedily(m.withIdleNodes(base.nodes, j.items))
+	nodes, left := m.fullStock(j, base.nodes).packGreedily(m.withIdleNodes(base.nodes, j.items), 0)
 	return &plan{nodes: untiedNodes(nodes), left: untied(slices.Concat(base.left, refused, left)), lenient: base.lenient, patched: len(base.nodes) > 0}, len(left) > 0
 }
 

@@ -80,7 +80,9 @@ func (e *exactSearch) search(rest int, partial score, previous int) {
 	if rest == 0 {
 		e.steps -= 2000 + 20*(len(e.m.Shapes)-e.m.Offers)
 		p := &plan{nodes: untiedNodes(e.nodes), left: untied(slices.Concat(e.impossible, e.left)), lenient: e.lenient}
+		e.m.orderSteps = 0
 		e.best = e.m.better(e.best, e.m.validated(p))
+		e.steps -= e.m.orderSteps
 		return
 	}
 	first := e.first(rest)

@@ -17,11 +17,15 @@ const (
 	largestSample = 160
 	// repriceAt is the share of the value left at which prices are worked out again.
 	repriceAt = 0.6
+	// fewNodes is the number left below which each one sways the rest.
+	fewNodes = 12
 )
 
 type greedy struct {
 	*stock
 	territory *territory
+	// noise varies the choices, for a restart.
+	noise float64
 	// deck holds each copy once, shuffled, so that a sample has the mix of the whole.
 	deck   []int32
 	cursor int
@@ -46,11 +50,11 @@ func (m *model) fullStock(j *job, beside []node) *stock {
 }
 
 // packGreedily adds the stock to the open nodes and to new ones, and returns all nodes and what found no place.
-func (s *stock) packGreedily(open []node) ([]node, []load) {
+func (s *stock) packGreedily(open []node, noise float64) ([]node, []load) {
 	if s.copies == 0 {
 		return open, nil
 	}
-	g := &greedy{stock: s, drawn: make([]bool, len(s.items))}
+	g := &greedy{stock: s, noise: noise, drawn: make([]bool, len(s.items))}
 	s.trust = slices.Repeat([]float64{1}, len(s.m.families))
 	g.reprice()
 	nodes := g.topUpAll(open)
@@ -58,7 +62,7 @@ func (s *stock) packGreedily(open []node) ([]node, []load) {
 		g.reprice()
 	}
 	nodes, left := g.buy(nodes)
-	s.trust = nil
+	s.trust, s.facets = nil, nil
 	return nodes, left
 }
 
@@ -74,7 +78,10 @@ func (g *greedy) reprice() {
 	}
 	g.prices = g.territory.price(g.left, m.cost, g.budget, false)
 	g.value = g.valueOf(g.leftovers())
-	g.pricedValue = g.value
+	g.pricedValue, g.facets = g.value, nil
+	if g.prices.nodes < fewNodes && len(m.families) > 1 && knob("facets", 1) == 1 {
+		g.facets = g.territory.facets(g.demand, m.cost, g.budget)
+	}
 	for family := range g.trust {
 		g.trust[family] = (g.trust[family] + 1) / 2
 	}
@@ -174,8 +181,8 @@ func (g *greedy) buy(nodes []node) ([]node, []load) {
 		}
 		seed := g.nextSeed()
 		nodesLeft := max(1, g.prices.nodes*g.value/g.pricedValue)
-		g.offer(g.draw(float64(g.copies)/nodesLeft), nodesLeft, 0)
-		shapes = g.shortlist(shapes[:0], seed, g.shapesToTry(nodesLeft), 0)
+		g.offer(g.draw(float64(g.copies)/nodesLeft), nodesLeft, g.noise)
+		shapes = g.shortlist(shapes[:0], seed, g.shapesToTry(nodesLeft), g.noise/2)
 		if previous >= 0 {
 			shapes = g.propose(shapes, seed, previous)
 		}
@@ -213,5 +220,8 @@ func (g *greedy) nextSeed() *item {
 
 // shapesToTry is higher where nodes hold few items: promise says less there, and a fill is cheap.
 func (g *greedy) shapesToTry(nodesLeft float64) int {
+	if nodesLeft < fewNodes {
+		return tune.most + 1
+	}
 	return min(max(int(24*nodesLeft/float64(g.copies)), 2), tune.most)
 }

@@ -154,7 +154,7 @@ func (o *orderer) search(total int, failed map[uint64]bool) bool {
 	for _, n := range o.waiting {
 		state = state<<4 | uint64(n)
 	}
-	if failed[state] {
+	if o.m.orderSteps += 10 * len(o.queues); failed[state] {
 		return false
 	}
 	for q, queue := range o.queues {

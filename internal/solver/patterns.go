@@ -332,7 +332,7 @@ func (s *patternSearch) realise() []node {
 		}
 	}
 	trace("realised %d of %.1f nodes, cost %.4f, %d copies left", len(nodes), total, m.costOf(nodes), st.copies)
-	rest, left := st.packGreedily(nil)
+	rest, left := st.packGreedily(nil, 0)
 	if len(left) > 0 {
 		return nil
 	}

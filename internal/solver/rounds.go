@@ -53,8 +53,48 @@ func (p *packing) newRounds(seed int) *rounds {
 	return r
 }
 
-// play spends the work on one round.
-func (r *rounds) play(work int) {
+// afresh packs the items of the new nodes again from nothing. It returns nil if some find no place.
+func (p *packing) afresh(seed int, noise float64) []node {
+	m := p.m
+	existing := slices.DeleteFunc(slices.Clone(p.nodes), func(nd node) bool { return m.isOffer(nd.shape) })
+	s := m.fullStock(p.job, nil)
+	s.rng = newRand(seed, -2)
+	for i := range existing {
+		s.take(&existing[i], 1)
+	}
+	if nodes, left := s.packGreedily(m.withIdleNodes(existing, p.items), noise); len(left) == 0 {
+		return nodes
+	}
+	return nil
+}
+
+// restart goes on from the best of a few new packings, and reports whether it did. That pays only on a small
+// plan, where an early choice of shapes can be too much for any move to undo.
+func (r *rounds) restart() bool {
+	if r.m.newNodes(r.nodes) > partSize {
+		return false
+	}
+	var starts [4][]node
+	inParallel(len(starts), func(_, i int) { starts[i] = r.afresh(r.played*len(starts)+i, tune.restartNoise) })
+	complete := slices.DeleteFunc(starts[:], func(nodes []node) bool { return nodes == nil })
+	if len(complete) > 0 {
+		r.nodes = slices.MinFunc(complete, func(a, b []node) int { return compareCost(r.m.costOf(a), r.m.costOf(b)) })
+	}
+	return len(complete) > 0
+}
+
+func (m *model) newNodes(nodes []node) int {
+	count := 0
+	for i := range nodes {
+		if m.isOffer(nodes[i].shape) {
+			count++
+		}
+	}
+	return count
+}
+
+// play spends the work on one round, and returns the least cost that it saw.
+func (r *rounds) play(work int) float64 {
 	m := r.m
 	r.played++
 	hands, whole := r.divide()
@@ -66,7 +106,7 @@ func (r *rounds) play(work int) {
 		}
 	}
 	if favourites == nil {
-		return
+		return 0
 	}
 	meanCost, overflow := m.costOf(r.nodes)/float64(len(favourites)), r.overflows()
 	parts := make([]*part, len(hands))
@@ -84,16 +124,15 @@ func (r *rounds) play(work int) {
 		parts[i] = &part{stock: s, meanCost: meanCost, favourites: favourites, overflow: overflow}
 		parts[i].improve(hands[i], int(float64(work)*shares[i].work))
 	})
-	r.join(parts, whole)
+	return r.join(parts, whole)
 }
 
 func (r *rounds) divide() (hands [][]node, whole bool) {
-	if len(r.nodes) <= partSize {
+	if r.m.newNodes(r.nodes) <= partSize {
 		return [][]node{r.nodes, r.nodes}, true
 	}
 	rng, nodes := newRand(r.played, -1), slices.Clone(r.nodes)
 	rng.Shuffle(len(nodes), func(a, b int) { nodes[a], nodes[b] = nodes[b], nodes[a] })
-	// New nodes are dealt first, so that a few among many existing ones still meet.
 	var fresh, existing []node
 	for _, nd := range nodes {
 		if r.m.isOffer(nd.shape) {
@@ -103,9 +142,6 @@ func (r *rounds) divide() (hands [][]node, whole bool) {
 		}
 	}
 	count := (len(fresh) + 2*partSize - 1) / (2 * partSize) * 2
-	if len(fresh) <= partSize {
-		return [][]node{r.nodes, r.nodes}, true
-	}
 	for i := range count {
 		hands = append(hands, slices.Concat(fresh[i*len(fresh)/count:(i+1)*len(fresh)/count], existing[i*len(existing)/count:(i+1)*len(existing)/count]))
 	}
@@ -179,7 +215,7 @@ func (r *rounds) overflows() bool {
 	})
 }
 
-func (r *rounds) join(parts []*part, whole bool) {
+func (r *rounds) join(parts []*part, whole bool) float64 {
 	var current, best []node
 	if whole {
 		total := func(p *part) float64 {
@@ -201,4 +237,5 @@ func (r *rounds) join(parts []*part, whole bool) {
 	if order := compareCost(cost, r.bestCost); order < 0 || order == 0 && len(best) < len(r.best) {
 		r.best, r.bestCost = best, cost
 	}
+	return cost
 }

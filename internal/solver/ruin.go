@@ -15,7 +15,9 @@ const gathering = 0.3
 // A part is some nodes that one goroutine improves.
 type part struct {
 	*stock
-	nodes []node
+	// nodes starts with the existing ones.
+	nodes    []node
+	existing int
 	// waste and badness are cached for each node.
 	waste, badness []float64
 	meanCost       float64
@@ -46,12 +48,27 @@ func (p *part) append(nd node) {
 	waste, badness := p.measure(&nd)
 	p.nodes, p.waste, p.badness = append(p.nodes, nd), append(p.waste, waste), append(p.badness, badness)
 	p.cost += p.m.cost[nd.shape]
+	if !p.m.isOffer(nd.shape) {
+		p.swap(p.existing, len(p.nodes)-1)
+		p.existing++
+	}
+}
+
+func (p *part) swap(a, b int) {
+	p.nodes[a], p.nodes[b] = p.nodes[b], p.nodes[a]
+	p.waste[a], p.waste[b] = p.waste[b], p.waste[a]
+	p.badness[a], p.badness[b] = p.badness[b], p.badness[a]
 }
 
 func (p *part) delete(i int) {
 	p.cost -= p.m.cost[p.nodes[i].shape]
+	if i < p.existing {
+		p.existing--
+		p.swap(i, p.existing)
+		i = p.existing
+	}
 	last := len(p.nodes) - 1
-	p.nodes[i], p.waste[i], p.badness[i] = p.nodes[last], p.waste[last], p.badness[last]
+	p.swap(i, last)
 	p.nodes, p.waste, p.badness = p.nodes[:last], p.waste[:last], p.badness[:last]
 }
 
@@ -61,7 +78,7 @@ func (p *part) improve(nodes []node, work int) {
 		p.append(nd)
 	}
 	p.best, p.bestCost = nodes, p.cost
-	for p.work = 0; p.work < work && p.cost > 0 && !p.m.stopped(); p.work += 100 {
+	for p.work = 0; p.work < work && len(p.nodes) > p.existing && !p.m.stopped(); p.work += 100 {
 		p.pickRuined()
 		if !p.move() {
 			continue
@@ -73,33 +90,40 @@ func (p *part) improve(nodes []node, work int) {
 }
 
 func (p *part) pickRuined() {
-	wasteful := func(draws int, wanted func(int) bool) int {
-		best := -1
-		for tries := 0; draws > 0 && tries < 24; tries++ {
-			if i := p.rng.IntN(len(p.nodes)); !slices.Contains(p.ruined, i) && wanted(i) {
-				if draws--; best < 0 || p.waste[i] > p.waste[best] {
-					best = i
-				}
-			}
-		}
-		return best
-	}
 	p.ruined = p.ruined[:0]
-	first := wasteful(1+p.rng.IntN(tune.draws), func(i int) bool { return p.m.isOffer(p.nodes[i].shape) })
-	if first < 0 {
-		first = p.rng.IntN(len(p.nodes))
-	}
+	first := p.drawWasteful(1+p.rng.IntN(tune.draws), true, -1)
 	p.ruined = append(p.ruined, first)
-	site, anywhere := p.m.Shapes[p.nodes[first].shape].Site, p.rng.IntN(100) < tune.anywhere
+	site := p.m.Shapes[p.nodes[first].shape].Site
+	if p.rng.IntN(100) < tune.anywhere {
+		site = -1
+	}
 	more := 1 + p.rng.IntN(tune.more)
 	if p.rng.IntN(100) < tune.big {
 		more += 1 + p.rng.IntN(4)
 	}
 	for range more {
-		if i := wasteful(1+p.rng.IntN(2), func(i int) bool { return anywhere || p.m.Shapes[p.nodes[i].shape].Site == site }); i >= 0 {
+		if i := p.drawWasteful(1+p.rng.IntN(2), p.rng.IntN(2) == 0, site); i >= 0 {
 			p.ruined = append(p.ruined, i)
 		}
 	}
+}
+
+// drawWasteful returns the most wasteful of a few random nodes that are not ruined yet, or -1.
+// It draws from the given site unless that is negative.
+func (p *part) drawWasteful(draws int, onlyNew bool, site int) int {
+	best, from := -1, 0
+	if onlyNew {
+		from = p.existing
+	}
+	for tries := 0; draws > 0 && tries < 24; tries++ {
+		i := from + p.rng.IntN(len(p.nodes)-from)
+		if !slices.Contains(p.ruined, i) && (site < 0 || p.m.Shapes[p.nodes[i].shape].Site == site) {
+			if draws--; best < 0 || p.waste[i] > p.waste[best] {
+				best = i
+			}
+		}
+	}
+	return best
 }
 
 // move rebuilds the ruined nodes, keeps the result if it is no worse, and reports whether it did.

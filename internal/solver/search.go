@@ -32,7 +32,7 @@ type stage struct {
 var stages = [...]stage{
 	Fast:     {closeEnough: 0.04, patience: 1, workPerPod: 200, leastWork: 400_000, mostWork: 4_000_000, rounds: 1},
 	Default:  {closeEnough: knob("close", 0.004), patience: knob("pat", 3), worthwhile: knob("worth", 3e-4), workPerPod: knob("wpp", 6_000), leastWork: knob("least", 8_000_000), mostWork: knob("mostw", 30_000_000), maxRows: knob("rows1", 200), rounds: knob("n1", 12)},
-	Thorough: {closeEnough: 5e-4, patience: 100, worthwhile: 2e-5, workPerPod: 1_000_000, leastWork: 400_000_000, mostWork: 1_200_000_000, maxRows: 600, rounds: 300},
+	Thorough: {closeEnough: 5e-4, patience: 20, worthwhile: 2e-5, workPerPod: 1_000_000, leastWork: 400_000_000, mostWork: 1_200_000_000, maxRows: 600, rounds: 300},
 }
 
 func (st *stage) work(pods int) int { return min(max(st.workPerPod*pods, st.leastWork), st.mostWork) }
@@ -60,7 +60,9 @@ func (s *search) improve(effort Effort) {
 	}
 	trace("stage %d cost %.4f nodes %d bound %.4f shapes %d classes %d", effort, s.best.score.cost, s.best.score.nodes, s.bound, s.Offers, len(s.classes))
 	if s.best.patched && !s.closed(st, s.best.score.cost) {
-		s.repack()
+		// Pods that were added one at a time paid no heed to cost.
+		s.consider(s.newPacking(s.best, true).afresh(0, 0))
+		s.best.patched = false
 	}
 	var values map[*class]float64
 	if st.maxRows > 0 && !s.closed(st, s.best.score.cost) {
@@ -98,20 +100,6 @@ func (s *search) admitLeftovers(st *stage) {
 	}
 }
 
-// repack packs the new nodes' pods afresh, as pods that were added one at a time paid no heed to cost.
-func (s *search) repack() {
-	j, nodes := s.pin(s.best, true)
-	existing := slices.DeleteFunc(nodes, func(nd node) bool { return s.isOffer(nd.shape) })
-	st := s.fullStock(j, nil)
-	for i := range existing {
-		st.take(&existing[i], 1)
-	}
-	if nodes, left := st.packGreedily(s.withIdleNodes(existing, j.items)); len(left) == 0 {
-		s.consider(nodes)
-	}
-	s.best.patched = false
-}
-
 // tryPatterns runs column generation, and returns the values that it gives to pods if they say more than resource prices.
 func (s *search) tryPatterns(st *stage) map[*class]float64 {
 	ps := s.newPacking(s.best, false).newPatternSearch(st.maxRows)
@@ -144,10 +132,16 @@ func (s *search) ruin(st *stage, values map[*class]float64) {
 	}
 	s.seeds++
 	r, mark, idle := p.newRounds(s.seeds), math.Inf(1), 0
-	for i := 0; i < st.rounds && idle < st.patience && !s.closed(st, r.bestCost); i++ {
-		r.play(st.work(s.pods) / st.rounds)
-		if idle++; r.bestCost < mark*(1-st.worthwhile) {
-			mark, idle = r.bestCost, 0
+	for i := 0; i < st.rounds && !s.closed(st, r.bestCost); i++ {
+		if idle >= st.patience {
+			if !r.restart() {
+				break
+			}
+			mark, idle = math.Inf(1), 0
+		}
+		reached := r.play(st.work(s.pods) / st.rounds)
+		if idle++; reached < mark*(1-st.worthwhile) {
+			mark, idle = reached, 0
 		}
 		if i%(st.rounds/12+1) == 0 {
 			trace("  round %d best %.4f current %.4f", i, r.bestCost, s.costOf(r.nodes))

@@ -17,9 +17,9 @@ type subsets struct {
 	all    int
 	// holders are the shapes that can take a subset on one node.
 	holders []bitset.Set
-	// alone is the least outlay for a subset on one node, and packed on any number.
-	alone, packed []outlay
-	counts        []int
+	// alone is the least outlay for a subset on one node, bought on one new node, and packed on any number.
+	alone, bought, packed []outlay
+	counts                []int
 }
 
 type outlay struct {
@@ -58,17 +58,44 @@ func (m *model) newSubsets(pods []load, lenient []bool) *subsets {
 	}
 	t.all = size - 1
 	t.findHolders(usable, lenient)
-	t.packed = make([]outlay, size)
-	for set := 1; set < size; set++ {
+	existing := usable.Drop(m.offers)
+	if existing.Count()*pairs > maxSubsetPairs {
+		// Taking existing nodes as any number of free ones is weaker, but still a bound.
+		t.packOn(t.alone)
+		return t
+	}
+	t.packOn(t.bought)
+	for s := range existing.All() {
+		t.addExisting(s)
+	}
+	return t
+}
+
+func (t *subsets) packOn(single []outlay) {
+	t.packed = make([]outlay, t.all+1)
+	for set := 1; set <= t.all; set++ {
 		best := outlay{cost: math.Inf(1)}
 		t.eachBlock(set, func(block int) {
-			if o := t.alone[block].plus(t.packed[set-block]); o.less(best) {
+			if o := single[block].plus(t.packed[set-block]); o.less(best) {
 				best = o
 			}
 		})
 		t.packed[set] = best
 	}
-	return t
+}
+
+// addExisting lets each set put one block on an existing node.
+func (t *subsets) addExisting(shape int) {
+	for set := t.all; set > 0; set-- {
+		for class := range t.pods {
+			t.counts[class] = t.count(set, class)
+		}
+		t.growBlock(0, 0, func(block int) {
+			if t.holders[block].Has(shape) && t.packed[set-block].less(t.packed[set]) {
+				t.packed[set] = t.packed[set-block]
+			}
+		})
+	}
 }
 
 func (t *subsets) count(set, class int) int { return set / t.stride[class] % (t.pods[class].n + 1) }
@@ -96,6 +123,7 @@ func (t *subsets) findHolders(usable bitset.Set, lenient []bool) {
 	m, b, words := t.m, newBin(t.m), len(usable)
 	b.lenient = lenient
 	t.holders, t.alone = make([]bitset.Set, t.all+1), make([]outlay, t.all+1)
+	t.bought = slices.Repeat([]outlay{{cost: math.Inf(1)}}, t.all+1)
 	store, used := make(bitset.Set, (t.all+1)*words), make([]int64, (t.all+1)*m.dims)
 	t.holders[0] = usable
 	var loads []load
@@ -130,7 +158,7 @@ func (t *subsets) findHolders(usable bitset.Set, lenient []bool) {
 			} else if !m.isOffer(s) {
 				t.alone[set] = outlay{}
 			} else if o := (outlay{m.cost[s], 1}); o.less(t.alone[set]) {
-				t.alone[set] = o
+				t.alone[set], t.bought[set] = o, o
 			}
 		}
 	}
