@@ -189,7 +189,7 @@ function drawDetail(node) {
   runs.sort((a, b) => (b.found.length > 0) - (a.found.length > 0));
   const list = fill(element("ul"), runs, 100, ({ run, found }) => {
     const size = data.sizes[run.size];
-    const summary = [swatch(size.workload), div("clip", data.workloads[size.workload].name, small(size.text, "clip")), div("number", `× ${run.pods.length}`)];
+    const summary = [swatch(size.workload), div("", div("clip", data.workloads[size.workload].name), small(size.text)), div("number", `× ${run.pods.length}`)];
     return podNames(summary, [...new Set([...found, ...run.pods])], found.length > 0, new Set(found));
   });
   $("#detail").replaceChildren(
