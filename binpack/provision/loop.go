@@ -30,7 +30,7 @@ type Cluster interface {
 	//
 	// Its Launching lists the instances that Launch has made and that still exist, each with the pods
 	// that it was bought for. The loop takes up those that are not in service yet, which is how it resumes
-	// after a restart and finds an instance whose launch seemed to fail.
+	// after a restart and finds an instance whose launch seemed to fail. At those two times it must be current.
 	State(ctx context.Context) (binpack.Request, error)
 
 	// Launch asks for one instance for each of packing.Nodes, and returns without waiting for them to boot.

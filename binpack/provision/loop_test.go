@@ -389,8 +389,7 @@ func TestANewLoopResumesAtAnyMoment(t *testing.T) {
 				stop := w.start()
 				time.Sleep(moment)
 				stop()
-				time.Sleep(w.lag) // a new process starts from a fresh list
-				w.start()
+				w.restart()
 				time.Sleep(2 * time.Minute)
 				w.assertSettled("large", "large", "small")
 			})

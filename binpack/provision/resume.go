@@ -24,16 +24,20 @@ func (c *controller) resume(ctx context.Context, v *view) {
 
 	var found, booting []string
 	for _, launch := range v.state.Launching {
-		if !isLoose(launch.Name) || !v.held[launch.Name] && c.isInService(v.nodes[launch.Name], workloads) {
+		if !isLoose(launch.Name) {
 			continue
 		}
 		t := &target{name: launch.Name, since: time.Now()}
-		t.expect(c.silent, launch.NodeSpec)
-		if !v.held[t.name] && t.lacks(v, launch.Pods) == "" {
+		if !c.isInService(v.nodes[t.name], workloads) {
+			t.expect(c.silent, launch.NodeSpec)
+		}
+		if !v.held[t.name] && (!t.booting || t.lacks(v, launch.Pods) == "") {
 			continue
 		}
 		t.round, c.targets[t.name] = theRound(), t
-		found, booting = append(found, t.name), append(booting, t.name)
+		if found = append(found, t.name); t.booting {
+			booting = append(booting, t.name)
+		}
 		for _, name := range launch.Pods {
 			if pod := v.pending[name]; pod != nil && (c.places[name] == nil || c.places[name].node == "") {
 				c.admit(idOf(pod))

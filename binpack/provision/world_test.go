@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -102,6 +103,13 @@ func (w *world) start() (stop func()) {
 		}
 	}
 	return w.run(loop)
+}
+
+// restart starts a new loop from a State that is current, as a new process's first list is.
+func (w *world) restart() {
+	time.Sleep(w.lag)
+	synctest.Wait()
+	w.start()
 }
 
 func (w *world) run(loop *provision.Loop) (stop func()) {
