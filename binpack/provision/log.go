@@ -122,8 +122,8 @@ func (c *controller) logTerminated(ctx context.Context, t *target) {
 	c.log(ctx, t.round, slog.LevelInfo, "terminated", "Terminated instance", nodeAttr(t.name))
 }
 
-func (c *controller) logAwaitingTurn(ctx context.Context, t *target, pods int) {
-	c.log(ctx, t.round, slog.LevelInfo, "awaitingTurn", fmt.Sprintf("Waiting for the turn of %d pod(s) to be bound", pods),
+func (c *controller) logAwaitingBindings(ctx context.Context, t *target, pods int) {
+	c.log(ctx, t.round, slog.LevelInfo, "awaitingBindings", fmt.Sprintf("Waiting to bind %d pod(s) before opening node", pods),
 		nodeAttr(t.name), slog.Int("pods", pods))
 }
 

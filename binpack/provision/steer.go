@@ -3,13 +3,19 @@ package provision
 import (
 	"context"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// maxRefusals is how often a pod's binding may fail before the pod is left to the scheduler.
-const maxRefusals = 3
+const (
+	// maxRefusals is how often a pod's binding may fail before the pod is left to the scheduler.
+	maxRefusals = 3
+	// holdForOthers is how long a filled node stays held for the sake of its round's other pods. The scheduler would
+	// put those in room that is meant for a DaemonSet's pod, or in a zone that upsets the plan's spread.
+	holdForOthers = time.Minute
+)
 
 // steer binds the pods whose turn has come. A binding passes no filter, and the plan may be minutes old,
 // so the pods are packed again first.
@@ -80,4 +86,46 @@ func (c *controller) bind(ctx context.Context, v *view, pod *corev1.Pod) bool {
 	delete(v.pending, id.name)
 	delete(c.places, id.name)
 	return true
+}
+
+// release ends the work on each node that is ready and waits for no more pods, and opens it to the scheduler.
+func (c *controller) release(ctx context.Context, v *view) {
+	if len(c.targets) == 0 {
+		return
+	}
+	onNode, inRound := c.turns(v).awaited, map[*round]int{}
+	for name, t := range c.targets {
+		inRound[t.round] += onNode[name]
+	}
+	for _, t := range c.sortedTargets() {
+		if t.booting || t.ending || !c.reached(t.calls.until) {
+			continue
+		}
+		if v.nodes[t.name] != nil && (t.held || v.held[t.name] || onNode[t.name] > 0) {
+			if pods := c.holdsFor(t, onNode[t.name], inRound[t.round]); pods > 0 {
+				if !t.awaitingPods {
+					t.awaitingPods = true
+					c.logAwaitingBindings(ctx, t, pods)
+				}
+				continue
+			}
+			if !c.setHold(ctx, t, false) {
+				continue
+			}
+			c.logReleased(ctx, t)
+		}
+		delete(c.targets, t.name)
+		c.stirredAt = time.Now()
+	}
+}
+
+// holdsFor returns how many of the pods still to be bound, on the node or in its round, keep it held.
+func (c *controller) holdsFor(t *target, onNode, inRound int) int {
+	switch inStep := c.step != nil && c.step.destinations[t.name]; {
+	case onNode > 0 && (inStep || !c.reached(t.since.Add(c.timeout))):
+		return onNode
+	case t.bound > 0 && inRound > 0 && !c.reached(t.since.Add(holdForOthers)):
+		return inRound
+	}
+	return 0
 }

@@ -47,7 +47,7 @@ func TestASlowNodeHoldsUpOnlyPodsThatDependOnIt(t *testing.T) {
 		bound := strings.Join(w.called("bind"), " ")
 		assert.Equal(t, 4, strings.Count(bound, "plain"))
 		assert.LessOrEqual(t, strings.Count(bound, "spread"), 1)
-		assert.Len(t, w.log.find("Waiting for the turn"), 1)
+		assert.Len(t, w.log.find("Waiting to bind"), 1)
 
 		time.Sleep(5 * time.Minute)
 		skew := 0
@@ -58,6 +58,24 @@ func TestASlowNodeHoldsUpOnlyPodsThatDependOnIt(t *testing.T) {
 			}
 		}
 		assert.Len(t, w.called("bind"), 16)
+		w.assertSettled("large", "large")
+	})
+}
+
+func TestAFilledNodeStaysHeldAWhileForItsRound(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.steered = true
+		w.onBoot = func(node *corev1.Node) time.Duration {
+			return map[string]time.Duration{"node-1": bootTime, "node-2": 5 * time.Minute}[node.Name]
+		}
+		w.start()
+		w.add("web", 32, "1")
+		time.Sleep(bootTime + 50*time.Second)
+		assert.Len(t, w.called("bind"), 16)
+		assert.Empty(t, w.called("hold"))
+		time.Sleep(20 * time.Second)
+		assert.Equal(t, []string{"node-1 false"}, w.called("hold"))
+		time.Sleep(5 * time.Minute)
 		w.assertSettled("large", "large")
 	})
 }

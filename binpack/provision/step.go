@@ -82,11 +82,35 @@ func (c *controller) findSteps(ctx context.Context, v *view) ([]binpack.Step, er
 	for name := range c.targets {
 		disruption.Protected = append(disruption.Protected, name)
 	}
-	result, err := c.silent.Consolidate(ctx, c.request(v), disruption)
+	return c.planStep(ctx, v, disruption)
+}
+
+// planStep prefers using a new, empty node to removing it: it may be left from a step that was cut short,
+// which would otherwise buy it again.
+func (c *controller) planStep(ctx context.Context, v *view, disruption binpack.Disruption) ([]binpack.Step, error) {
+	req := c.request(v)
+	first, err := c.silent.Consolidate(ctx, req, disruption)
+	if err != nil || len(first.Steps) == 0 {
+		return nil, err
+	}
+	workloads := v.workloads()
+	spares := slices.DeleteFunc(slices.Clone(first.Steps[0].Remove), func(name string) bool {
+		return len(workloads[name]) > 0 || slices.Contains(disruption.MustGo, name) ||
+			time.Since(v.nodes[name].CreationTimestamp.Time) > c.timeout
+	})
+	if len(spares) == 0 {
+		return first.Steps, nil
+	}
+	disruption.Protected = append(disruption.Protected, spares...)
+	second, err := c.silent.Consolidate(ctx, req, disruption)
 	if err != nil {
 		return nil, err
 	}
-	return result.Steps, nil
+	fillsSpare := func(m binpack.Move) bool { return slices.Contains(spares, m.To) }
+	if len(second.Steps) > 0 && slices.ContainsFunc(second.Steps[0].Moves, fillsSpare) {
+		return second.Steps, nil
+	}
+	return first.Steps, nil
 }
 
 // isGrowing reports whether pods are on their way to nodes, which makes it a poor time to judge the cluster.

@@ -26,9 +26,9 @@ type target struct {
 	booting bool
 	held    bool
 	ending  bool
-	// bound counts the pods steered to it, and awaitingTurn is set once the log has said that others must wait.
+	// bound counts the pods steered to it, and awaitingPods is set once the log has said that it waits for more.
 	bound        int
-	awaitingTurn bool
+	awaitingPods bool
 	calls        backoff
 }
 
@@ -121,35 +121,6 @@ func (c *controller) giveUp(ctx context.Context, v *view, t *target, lack string
 	t.ending = len(v.workloads()[t.name]) == 0
 	if c.step != nil && c.step.destinations[t.name] {
 		c.step.failure = fmt.Errorf("node %s never became ready", t.name)
-	}
-}
-
-// release ends the work on each node that is ready and waits for no more pods, and opens it to the scheduler.
-func (c *controller) release(ctx context.Context, v *view) {
-	if len(c.targets) == 0 {
-		return
-	}
-	awaited := c.turns(v).awaited
-	for _, t := range c.sortedTargets() {
-		if t.booting || t.ending || !c.reached(t.calls.until) {
-			continue
-		}
-		present := v.nodes[t.name] != nil
-		if present && awaited[t.name] > 0 && (c.step != nil && c.step.destinations[t.name] || !c.reached(t.since.Add(c.timeout))) {
-			if !t.awaitingTurn {
-				t.awaitingTurn = true
-				c.logAwaitingTurn(ctx, t, awaited[t.name])
-			}
-			continue
-		}
-		if present && (t.held || v.held[t.name]) {
-			if !c.setHold(ctx, t, false) {
-				continue
-			}
-			c.logReleased(ctx, t)
-		}
-		delete(c.targets, t.name)
-		c.stirredAt = time.Now()
 	}
 }
 
