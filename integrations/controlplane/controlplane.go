@@ -19,9 +19,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	runtimelog "sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 const (
@@ -151,6 +153,8 @@ func findPrograms(options Options) (string, error) {
 }
 
 func (c *ControlPlane) startAPIServer(disabledAdmission []string) error {
+	// Without a logger, controller-runtime prints a stack trace. One that the caller has set stays.
+	runtimelog.SetLogger(logr.Discard())
 	etcdLog, err := c.createLog("etcd")
 	if err != nil {
 		return err

@@ -51,8 +51,8 @@ func newStage(t *testing.T) *stage {
 	t.Cleanup(server.Close)
 	plane := controlplane.ForTest(t, controlplane.Options{
 		SchedulerConfig: fmt.Sprintf(schedulerConfig, server.URL),
-		// These would add not-ready taints and finalizers that no controller is there to remove, and refuse a bare priority.
-		DisableAdmission: []string{"TaintNodesByCondition", "StorageObjectInUseProtection", "Priority"},
+		// These would add not-ready taints and finalizers that no controller is there to remove, and refuse a bare priority or overhead.
+		DisableAdmission: []string{"TaintNodesByCondition", "StorageObjectInUseProtection", "Priority", "RuntimeClass"},
 	})
 	config := rest.CopyConfig(plane.Config)
 	config.WarningHandler = rest.NoWarnings{} // old label names and null selectors are there on purpose
@@ -118,6 +118,7 @@ func missingDaemonPods(in *scenario.Scenario, nodes []*corev1.Node) []*corev1.Po
 	for _, set := range in.DaemonSets {
 		for _, node := range nodes {
 			pod := scenario.DaemonPod(set, node.Name)
+			pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Key: corev1.TaintNodeUnschedulable, Operator: corev1.TolerationOpExists})
 			selected, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node)
 			_, repelled := scheduling.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, pod.Spec.Tolerations, blocks, false)
 			if selected && !repelled && !slices.ContainsFunc(in.Pods, func(other *corev1.Pod) bool { return other.Name == pod.Name }) {

@@ -114,6 +114,7 @@ func Generate(seed uint64, maxPods int, without ...Feature) *Scenario {
 	g.addNodes()
 	g.Uses[""] = g.used
 	g.addWorkloads(g.between(max(1, maxPods/4), maxPods))
+	g.addRarities()
 	return g.Scenario
 }
 

@@ -219,6 +219,11 @@ func TestNodeRules(t *testing.T) {
 		{"cordoned", verify.RuleTaints, func(f *fixture) { f.old.Spec.Unschedulable = true }},
 		{"being deleted", verify.RuleTaints, func(f *fixture) { f.old.DeletionTimestamp = new(metav1.Now()) }},
 		{"starting", valid, func(f *fixture) { starting(f); f.old.Status.Allocatable = list("cpu=0") }},
+		{"starting, with labels to come", valid, func(f *fixture) { starting(f); f.pool.Labels, f.c.Spec.NodeSelector = pairs("a=b"), pairs("a=b") }},
+		{"a launch that only holds places", verify.RuleTaints, func(f *fixture) {
+			f.Launching = []binpack.Launch{{Name: "old"}}
+			f.old.Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule}}
+		}},
 		{"startup taint on a node that is up", verify.RuleTaints, func(f *fixture) { starting(f); f.old.Labels["karpenter.sh/initialized"] = "true" }},
 	})
 }
@@ -252,6 +257,7 @@ func TestBadInputIsAnError(t *testing.T) {
 	for message, spoil := range map[string]func(*fixture){
 		"plan: is nil":        func(f *fixture) { f.plan = nil },
 		"catalog: is nil":     func(f *fixture) { f.catalog = nil },
+		`launch "soon"`:       func(f *fixture) { f.Launching = []binpack.Launch{{Name: "soon"}} },
 		"Pods[1]: is nil":     func(f *fixture) { f.Pods[1] = nil },
 		`"default/a" is used`: func(f *fixture) { f.b.Name = "a" },
 		`pool "main"`:         func(f *fixture) { f.options = append(f.options, binpack.WithPools(f.pool)) },

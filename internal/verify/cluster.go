@@ -59,7 +59,9 @@ func Read(in Input) (*Cluster, error) {
 		return nil, err
 	}
 	c.readDaemons()
-	c.readNodes()
+	if err := c.readNodes(); err != nil {
+		return nil, err
+	}
 	c.readPods()
 	c.readQuotas()
 	return c, nil

@@ -13,6 +13,7 @@ import (
 )
 
 const (
+	annotationBound        = "pv.kubernetes.io/bind-completed"
 	annotationSelectedNode = "volume.kubernetes.io/selected-node"
 	annotationDefaultClass = "storageclass.kubernetes.io/is-default-class"
 	noProvisioner          = "kubernetes.io/no-provisioner"
@@ -95,6 +96,9 @@ func (c *Cluster) readClaim(p *pod, name string, claim *corev1.PersistentVolumeC
 		oneNode: claim.Spec.VolumeName == "" || has(corev1.ReadWriteOnce) && !has(corev1.ReadWriteMany) && !has(corev1.ReadOnlyMany),
 	}
 	if claim.Spec.VolumeName != "" {
+		if !metav1.HasAnnotation(claim.ObjectMeta, annotationBound) {
+			refuse("is not yet bound to the volume that it names")
+		}
 		if d.volume = c.volumes[claim.Spec.VolumeName]; d.volume == nil {
 			refuse("is bound to a volume that is missing")
 		} else {

@@ -33,6 +33,9 @@ func stableKey(key string) string { return cmp.Or(stableKeys[key], key) }
 func firstUnmet(requirements []constraints.Requirement, labels map[string]string) *constraints.Requirement {
 	for i, r := range requirements {
 		value, present := labels[stableKey(r.Key)]
+		if !present {
+			value, present = labels[r.Key]
+		}
 		if !meets(r, value, present) {
 			return &requirements[i]
 		}

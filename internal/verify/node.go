@@ -2,6 +2,7 @@ package verify
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -32,7 +33,7 @@ var startingTaints = []string{
 	corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeNetworkUnavailable,
 }
 
-func (c *Cluster) readNodes() {
+func (c *Cluster) readNodes() error {
 	launches := map[string]*Launch{}
 	for i := range c.in.Launching {
 		launches[c.in.Launching[i].Name] = &c.in.Launching[i]
@@ -41,12 +42,15 @@ func (c *Cluster) readNodes() {
 		c.existing = append(c.existing, c.readNode(object, launches[object.Name]))
 		delete(launches, object.Name)
 	}
-	for name, launch := range launches {
-		if n := c.template(name, launch.Spec); n != nil {
-			c.existing = append(c.existing, n)
+	for _, name := range slices.Sorted(maps.Keys(launches)) {
+		n := c.template(name, launches[name].Spec)
+		if n == nil {
+			return fmt.Errorf("launch %q: its pool or its instance type is unknown", name)
 		}
+		c.existing = append(c.existing, n)
 	}
 	slices.SortFunc(c.existing, func(a, b *node) int { return cmp.Compare(a.Name, b.Name) })
+	return nil
 }
 
 func (c *Cluster) readNode(object *corev1.Node, launch *Launch) *node {
@@ -64,11 +68,12 @@ func (c *Cluster) readNode(object *corev1.Node, launch *Launch) *node {
 		volumeLimits: map[string]int32{},
 	}
 	maps.Copy(n.capacity, amountsOf(object.Status.Capacity))
-	if launch != nil {
+	switch {
+	case launch != nil && launch.InstanceType != "": // one without a type only holds places on a running node
 		n.pool, n.offering = cmp.Or(c.pools[launch.Pool], n.pool), launch.Offering
-	}
-	if launch != nil || n.looksStarting() {
-		c.finishStarting(n)
+		c.finishStarting(n, launch.Spec)
+	case n.looksStarting():
+		c.finishStarting(n, Spec{Pool: n.pool.Name, Offering: n.offering})
 	}
 	if csi := c.csiNodes[n.Name]; csi != nil {
 		for _, driver := range csi.Spec.Drivers {
@@ -112,20 +117,21 @@ func (n *node) isStartupTaint(taint corev1.Taint) bool {
 }
 
 // finishStarting drops the taints that will go, and takes from the catalog what the node does not report yet.
-func (c *Cluster) finishStarting(n *node) {
+func (c *Cluster) finishStarting(n *node, spec Spec) {
 	n.Spec.Taints = slices.DeleteFunc(slices.Clone(n.Spec.Taints), func(taint corev1.Taint) bool {
 		return n.isStartupTaint(taint) || slices.Contains(startingTaints, taint.Key)
 	})
-	t := c.types[n.offering.InstanceType]
-	if t == nil {
+	ready := c.template(n.Name, spec)
+	if ready == nil {
 		return
 	}
-	capacity, allocatable := size(t, cmp.Or(n.pool, &constraints.Pool{}))
-	for name := range capacity {
-		n.capacity[name] = cmp.Or(n.capacity[name], capacity[name])
-		n.allocatable[name] = cmp.Or(n.allocatable[name], allocatable[name])
+	for name := range ready.capacity {
+		n.capacity[name] = cmp.Or(n.capacity[name], ready.capacity[name])
+		n.allocatable[name] = cmp.Or(n.allocatable[name], ready.allocatable[name])
 	}
-	maps.Copy(n.volumeLimits, t.VolumeLimits)
+	maps.Copy(n.volumeLimits, ready.volumeLimits)
+	maps.Copy(ready.Labels, n.Labels)
+	n.Labels = ready.Labels
 }
 
 // emptied returns a copy that can be given pods.

@@ -23,6 +23,7 @@ func TestVolumes(t *testing.T) {
 	tryChanges(t, []change{
 		{"missing claim", verify.RuleUnplaceable, func(f *fixture) { f.claim("data", once, f.a); f.Claims = nil }},
 		{"missing volume", verify.RuleUnplaceable, func(f *fixture) { f.volume("data", once, f.a); f.Volumes = nil }},
+		{"binding not complete", verify.RuleUnplaceable, func(f *fixture) { f.volume("data", once, f.a); f.Claims[0].Annotations = nil }},
 		{"immediate class", verify.RuleUnplaceable, func(f *fixture) { f.claim("data", once, f.a); f.StorageClasses[0].VolumeBindingMode = nil }},
 		{"no provisioner", verify.RuleUnplaceable, func(f *fixture) {
 			f.claim("data", once, f.a)
