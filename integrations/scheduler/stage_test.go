@@ -141,6 +141,8 @@ func (s *stage) needNamespace(namespace *corev1.Namespace) {
 
 func (s *stage) createPod(pod *corev1.Pod) *corev1.Pod {
 	s.needNamespace(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: pod.Namespace}})
+	pod = pod.DeepCopy()
+	pod.OwnerReferences = nil // those made from manifests have no UID, and no filter reads them
 	return createAll(s, s.client.CoreV1().Pods(pod.Namespace).Create, pod)
 }
 

@@ -1,7 +1,6 @@
 package scenario
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -51,7 +50,7 @@ func (g *generator) addDaemonSets() {
 			}}
 		}
 		g.DaemonSets = append(g.DaemonSets, &appsv1.DaemonSet{
-			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name},
+			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name, UID: types.UID(name)},
 			Spec:       appsv1.DaemonSetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"agent": name}}, Template: template},
 		})
 	}
@@ -220,12 +219,10 @@ func (g *generator) addBoundPod(name, node string) {
 func DaemonPod(set *appsv1.DaemonSet, node string) *corev1.Pod {
 	template := set.Spec.Template.DeepCopy()
 	template.Spec.NodeName = node
-	owner := metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("DaemonSet"))
-	owner.UID = cmp.Or(owner.UID, types.UID(set.Name))
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: set.Namespace, Name: set.Name + "-" + node, Labels: template.Labels,
-			OwnerReferences: []metav1.OwnerReference{*owner},
+			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("DaemonSet"))},
 		},
 		Spec: template.Spec,
 	}

@@ -89,17 +89,12 @@ func (c *Cluster) poolOf(labels map[string]string) *constraints.Pool {
 	if name, ok := labels[constraints.LabelPool]; ok {
 		return c.pools[name]
 	}
-	var found *constraints.Pool
-	for _, pool := range c.pools {
-		if len(pool.Members) > 0 && firstUnmet(pool.Members, labels) == nil && (found == nil || outranks(pool, found)) {
-			found = pool
+	for _, name := range slices.Sorted(maps.Keys(c.pools)) {
+		if pool := c.pools[name]; len(pool.Members) > 0 && firstUnmet(pool.Members, labels) == nil {
+			return pool
 		}
 	}
-	return found
-}
-
-func outranks(a, b *constraints.Pool) bool {
-	return a.Weight > b.Weight || a.Weight == b.Weight && a.Name < b.Name
+	return nil
 }
 
 func (n *node) looksStarting() bool {
