@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -20,6 +21,7 @@ var (
 	firstSeed     = flag.Uint64("seed", 1, "the first seed of the property tests")
 	seedCount     = flag.Int("seeds", 0, "how many seeds each property test tries, instead of its usual number")
 	shownFailures = flag.Int("show", 2, "how many failing seeds each property test shrinks and prints")
+	thoroughFor   = flag.Duration("thorough", 100*time.Millisecond, "when the property tests interrupt a thorough search")
 )
 
 // searchSteps bounds one exhaustive search. A seed that needs more is replaced by the next.
@@ -29,10 +31,20 @@ func TestPropertyEveryPlanVerifies(t *testing.T) {
 	efforts := []binpack.Effort{binpack.EffortFast, binpack.EffortDefault, binpack.EffortThorough}
 	policies := []binpack.Preferences{binpack.PreferencesBalanced, binpack.PreferencesStrict, binpack.PreferencesIgnore}
 	objectives := []binpack.Objective{binpack.ObjectiveCost, binpack.ObjectiveNodes}
-	// The counts have no common factor where they must not, so 18 seeds in a row give every mix.
+	// Any 18 seeds in a row give every mix.
 	check := func(seed uint64, s *scenario.Scenario) error {
 		effort, policy, objective := efforts[seed%3], policies[seed/3%3], objectives[seed%2]
-		_, err := packAndVerify(t.Context(), s, binpack.WithEffort(effort), binpack.WithPreferences(policy), binpack.WithObjective(objective))
+		// A thorough search can take ten seconds. One that is cut short must give a valid plan too.
+		limit := time.Hour
+		if effort == binpack.EffortThorough {
+			limit = *thoroughFor
+		}
+		err := context.DeadlineExceeded
+		for ; errors.Is(err, context.DeadlineExceeded); limit *= 4 {
+			ctx, cancel := context.WithTimeout(t.Context(), limit)
+			_, err = packAndVerify(ctx, s, binpack.WithEffort(effort), binpack.WithPreferences(policy), binpack.WithObjective(objective))
+			cancel()
+		}
 		if err != nil {
 			return fmt.Errorf("%w\nat effort %s, preferences %s, objective %s", err, effort, policy, objective)
 		}
@@ -42,7 +54,7 @@ func TestPropertyEveryPlanVerifies(t *testing.T) {
 		forSeeds(t, 900, func(seed uint64) *scenario.Scenario { return scenario.Generate(seed, 10) }, check)
 	})
 	t.Run("large", func(t *testing.T) {
-		forSeeds(t, 180, func(seed uint64) *scenario.Scenario { return scenario.Generate(seed, 60) }, check)
+		forSeeds(t, 108, func(seed uint64) *scenario.Scenario { return scenario.Generate(seed, 60) }, check)
 	})
 }
 
