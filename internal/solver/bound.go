@@ -14,14 +14,13 @@ func (m *model) lowerBound(p *plan, cost []float64) float64 {
 	if len(j.items) == 0 || m.Offers == 0 {
 		return 0
 	}
-	counts, hardest := make([]int, len(j.items)), 0.0
-	for i, l := range j.items {
-		counts[i] = l.n
+	hardest := 0.0
+	for _, l := range j.items {
 		if l.item.allowed.Within(m.offers) && !l.item.allowed.Empty() {
 			hardest = max(hardest, cost[l.item.allowed.First()])
 		}
 	}
-	bound := m.newTerritory(j.items, fullReach).price(counts, cost, m.Headroom, true).bound
+	bound := m.newTerritory(j.items, fullReach).price(j.counts(), cost, m.Headroom, true).bound
 	return max(hardest, m.roundUp(bound, cost))
 }
 

@@ -5,6 +5,9 @@ import (
 	"slices"
 )
 
+// admitWork is what a first plan may spend on squeezing in the pods that it left out.
+const admitWork = 500_000
+
 // extend returns a settled plan with as many of the pods added to the base as will go.
 func (m *model) extend(base *plan, pods []load) *plan {
 	var impossible, clinging, others []load
@@ -29,6 +32,9 @@ func (m *model) extend(base *plan, pods []load) *plan {
 	}
 	if len(best.left) > 0 && (crowded || clinging != nil || len(m.Counters) > 0) {
 		best = m.better(best, m.settle(m.insert(base, slices.Concat(clinging, others), false)))
+	}
+	if crowded {
+		best = m.admit(best, admitWork)
 	}
 	if impossible != nil {
 		best.left = untied(append(impossible, best.left...))
@@ -119,29 +125,4 @@ func podsOn(nodes []node) int {
 		pods += podCount(n.loads)
 	}
 	return pods
-}
-
-// hinted places the pods that have a hint and fit there, and returns that plan and the other pods.
-func (m *model) hinted(pods []load, lenient []bool) (*plan, []load) {
-	p, b := &plan{lenient: lenient}, newBin(m)
-	b.lenient, pods = lenient, slices.Clone(pods)
-	byRoot := map[int]*load{}
-	for i := range pods {
-		byRoot[pods[i].item.class.root] = &pods[i]
-	}
-	for i, hint := range m.Hints {
-		if i == 0 || m.Hints[i-1].Node != hint.Node {
-			b.open(hint.Node)
-		}
-		l := byRoot[hint.Class]
-		if n := min(hint.Count, l.n, b.room(l.item)); n > 0 && l.item.allowed.Has(hint.Node) {
-			b.add(l.item, n)
-			l.n -= n
-		}
-		if len(b.loads) > 0 && (i == len(m.Hints)-1 || m.Hints[i+1].Node != hint.Node) {
-			p.nodes = append(p.nodes, b.node())
-		}
-	}
-	p.nodes = untiedNodes(p.nodes)
-	return p, untied(pods)
 }

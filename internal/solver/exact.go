@@ -11,7 +11,7 @@ import (
 // or leave it out. The subset tables bound the cost of the rest, and each complete plan faces the true rules.
 
 // exactSteps is the search's budget at each effort.
-var exactSteps = [...]int{Fast: 3_000_000, Default: 12_000_000, Thorough: 200_000_000}
+var exactSteps = [...]int{Fast: 3_000_000, Default: 12_000_000, Thorough: 60_000_000}
 
 type exactSearch struct {
 	*subsets

@@ -181,7 +181,7 @@ func (s *stock) exchange(seed *item) bool {
 
 func (s *stock) isUrgent(it *item) bool {
 	return slices.ContainsFunc(it.touches, func(t touch) bool {
-		return t.owns && t.adds > 0 && s.capped[t.counter] > t.max && float64(s.capped[t.counter]) > pressure*s.nodesLeft*float64(t.max)
+		return t.owns && t.adds > 0 && float64(s.capped[t.counter]) > pressure*s.nodesLeft*float64(t.max)
 	})
 }
 

@@ -67,6 +67,14 @@ func (j *job) add(it *item, n int) *item {
 	return it
 }
 
+func (j *job) counts() []int {
+	counts := make([]int, len(j.items))
+	for id, l := range j.items {
+		counts[id] = l.n
+	}
+	return counts
+}
+
 // untied returns a copy of an item that keeps clear of hazards.
 func (j *job) untied(it *item) *item { return avoiding(it, j.hazards, j.affordable) }
 

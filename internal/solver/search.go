@@ -1,9 +1,6 @@
 package solver
 
-import (
-	"math"
-	"slices"
-)
+import "math"
 
 // A search improves a valid plan, stage by stage.
 type search struct {
@@ -24,18 +21,20 @@ type stage struct {
 	// A method stops after patience rounds that together gain less than the worthwhile share of the cost.
 	patience   int
 	worthwhile float64
-	// workPerPod, between leastWork and mostWork, is what each method may spend.
-	workPerPod, leastWork, mostWork int
-	maxRows, rounds                 int
+	// Each method may spend rootWork times the square root of the pod count, up to mostWork.
+	rootWork, mostWork        float64
+	maxRows, rounds, restarts int
 }
 
 var stages = [...]stage{
-	Fast:     {closeEnough: 0.04, patience: 1, workPerPod: 200, leastWork: 400_000, mostWork: 4_000_000, rounds: 1},
-	Default:  {closeEnough: knob("close", 0.004), patience: knob("pat", 3), worthwhile: knob("worth", 3e-4), workPerPod: knob("wpp", 6_000), leastWork: knob("least", 8_000_000), mostWork: knob("mostw", 30_000_000), maxRows: knob("rows1", 200), rounds: knob("n1", 12)},
-	Thorough: {closeEnough: 5e-4, patience: 20, worthwhile: 2e-5, workPerPod: 1_000_000, leastWork: 400_000_000, mostWork: 1_200_000_000, maxRows: 600, rounds: 300},
+	Fast:     {closeEnough: 0.04, patience: 1, rootWork: knob("w0", 12e3), mostWork: 4e6, rounds: 1},
+	Default:  {closeEnough: knob("close", 0.004), patience: knob("pat", 3), worthwhile: knob("worth", 3e-4), rootWork: knob("w1", 350e3), mostWork: knob("mostw", 30e6), maxRows: knob("rows1", 200), rounds: knob("n1", 12), restarts: 2},
+	Thorough: {closeEnough: 5e-4, patience: knob("pat2", 12), worthwhile: 2e-5, rootWork: knob("w2", 20e6), mostWork: 1e9, maxRows: 600, rounds: knob("n2", 200), restarts: 4},
 }
 
-func (st *stage) work(pods int) int { return min(max(st.workPerPod*pods, st.leastWork), st.mostWork) }
+func (st *stage) work(pods int) int {
+	return int(min(st.rootWork*math.Sqrt(float64(pods)), st.mostWork))
+}
 
 func (s *search) closed(st *stage, cost float64) bool {
 	return s.stopped() || cost <= s.bound*(1+st.closeEnough)
@@ -45,15 +44,12 @@ func (s *search) improve(effort Effort) {
 	st := &stages[effort]
 	if effort > Fast {
 		before := s.best
-		if s.best, s.proven = s.exact(before, effort); s.best != before {
+		if s.best, s.proven = s.exact(s.admit(before, st.work(s.pods)/4), effort); s.best != before {
 			s.bounded = false
 		}
 		if s.proven {
 			return
 		}
-	}
-	if len(s.best.left) > 0 {
-		s.admitLeftovers(st)
 	}
 	if !s.bounded {
 		s.bound, s.bounded = s.lowerBound(s.best, s.cost), true
@@ -89,17 +85,6 @@ func (s *search) consider(nodes []node) {
 	}
 }
 
-func (s *search) admitLeftovers(st *stage) {
-	if !slices.ContainsFunc(s.best.left, func(l load) bool { return !l.item.allowed.Empty() }) {
-		return
-	}
-	j, nodes := s.pin(s.best, false)
-	nodes, left := (&packing{job: j, nodes: nodes}).admit(s.best.left, st.work(s.pods)/4)
-	if podCount(left) < podCount(s.best.left) {
-		s.best, s.bounded = s.better(s.best, s.validated(&plan{nodes: untiedNodes(nodes), left: left, lenient: s.best.lenient, patched: s.best.patched})), false
-	}
-}
-
 // tryPatterns runs column generation, and returns the values that it gives to pods if they say more than resource prices.
 func (s *search) tryPatterns(st *stage) map[*class]float64 {
 	ps := s.newPacking(s.best, false).newPatternSearch(st.maxRows)
@@ -131,10 +116,10 @@ func (s *search) ruin(st *stage, values map[*class]float64) {
 		}
 	}
 	s.seeds++
-	r, mark, idle := p.newRounds(s.seeds), math.Inf(1), 0
+	r, mark, idle, restarts := p.newRounds(s.seeds), math.Inf(1), 0, 0
 	for i := 0; i < st.rounds && !s.closed(st, r.bestCost); i++ {
 		if idle >= st.patience {
-			if !r.restart() {
+			if restarts++; restarts > st.restarts || !r.restart() {
 				break
 			}
 			mark, idle = math.Inf(1), 0
@@ -154,7 +139,9 @@ func (s *search) ruin(st *stage, values map[*class]float64) {
 
 // worthSqueezing reports whether dropping a whole node is the likely way to save: where there is little choice of
 // shape, or where the existing nodes might hold everything.
-func (s *search) worthSqueezing() bool { return len(s.families) <= knob("fam", 4) || s.bound == 0 }
+func (s *search) worthSqueezing() bool {
+	return (len(s.families) <= knob("fam", 4) || s.bound == 0) && s.squeezable()
+}
 
 func (s *search) squeeze(st *stage) {
 	p := s.newPacking(s.best, false)

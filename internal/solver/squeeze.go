@@ -35,6 +35,11 @@ type tenant struct {
 // maxTenants is the most copies on a node for which pairs are displaced too.
 const maxTenants = 12
 
+// squeezable reports whether every pod's size is the same wherever it goes, as a slot's accounts assume.
+func (m *model) squeezable() bool {
+	return !slices.ContainsFunc(m.Classes, func(c Class) bool { return len(c.Shares) > 0 })
+}
+
 func (s *stock) newSqueeze(nodes []node) *squeeze {
 	q := &squeeze{stock: s, weight: slices.Clone(s.prices.value)}
 	for _, nd := range nodes {
@@ -214,38 +219,6 @@ func (p *packing) dropNodes(seed, work int, bound float64) []node {
 		nodes = q.result()
 	}
 	return nodes
-}
-
-// admit pushes in pods that were left out, one at a time and the most important first, and returns the nodes and
-// the pods that stay out. It passes over those under rules that span nodes. The packing must have no spares.
-func (p *packing) admit(left []load, work int) (nodes []node, out []load) {
-	m := p.m
-	var hopefuls []load
-	for _, l := range m.smallestFirst(left) {
-		if c := l.item.class; len(c.zonal) > 0 || c.clings || l.item.allowed.Empty() {
-			out = append(out, l)
-		} else {
-			hopefuls = append(hopefuls, load{p.add(l.item.within(nil), l.n), l.n})
-		}
-	}
-	counts := make([]int, len(p.items))
-	for id, l := range p.items {
-		counts[id] = l.n
-	}
-	s := m.newStock(p.job)
-	s.prices = m.newTerritory(p.items, fullReach).price(counts, m.cost, m.Headroom, false)
-	nodes = m.withIdleNodes(p.nodes, p.items)
-	for _, l := range hopefuls {
-		for ; l.n > 0 && s.work < work && m.haveRoom(nodes, l.item.size); l.n-- {
-			q := s.newSqueeze(nodes)
-			if q.queue = []*item{l.item}; !q.run((work - s.work) / 2) {
-				break
-			}
-			nodes = q.result()
-		}
-		out = append(out, l)
-	}
-	return nodes, untied(out)
 }
 
 // haveRoom reports whether the nodes together have that much free.

@@ -1,0 +1,62 @@
+package solver
+
+import "slices"
+
+// admit squeezes in pods that a settled plan leaves out, the most important first, and returns the better plan.
+func (m *model) admit(p *plan, work int) *plan {
+	if len(p.left) == 0 || !m.squeezable() {
+		return p
+	}
+	nodes := m.withIdleNodes(p.nodes, p.left)
+	hopeful := func(l load) bool {
+		return !l.item.class.clings && slices.ContainsFunc(nodes, func(nd node) bool { return l.item.allowed.Has(nd.shape) }) && m.haveRoom(nodes, l.item.size)
+	}
+	if !slices.ContainsFunc(p.left, hopeful) {
+		return p
+	}
+	j, pinned := m.pin(p, false)
+	left := m.smallestFirst(p.left)
+	// Each pod may try any cell that admits it, and is tied to that cell while it is pushed around.
+	tied := make([][]*item, len(left))
+	for i, l := range left {
+		switch c := l.item.class; {
+		case !hopeful(l):
+		case len(c.zonal) == 0:
+			tied[i] = []*item{j.add(l.item.within(nil), l.n)}
+		default:
+			for _, cell := range m.cells(c) {
+				if l.item.allowed.Meets(cell.shapes) {
+					tied[i] = append(tied[i], j.add(l.item.within(cell.shapes), l.n))
+				}
+			}
+		}
+	}
+	s, admitted := m.newStock(j), false
+	s.prices = m.newTerritory(j.items, fullReach).price(j.counts(), m.cost, m.Headroom, false)
+	nodes = m.withIdleNodes(pinned, j.items)
+	pushIn := func(it *item) bool {
+		at := spot{-1, m.Shapes[it.allowed.First()].Site}
+		if s.work >= work || !j.census.admits(it.class, at) || !m.haveRoom(nodes, it.size) {
+			return false
+		}
+		q := s.newSqueeze(nodes)
+		if q.queue = []*item{it}; !q.run((work - s.work) / 3) {
+			return false
+		}
+		j.census.add(it.class, at, 1)
+		nodes = q.result()
+		return true
+	}
+	for progress := true; progress; admitted = admitted || progress {
+		progress = false
+		for i := range left {
+			for left[i].n > 0 && slices.ContainsFunc(tied[i], pushIn) {
+				left[i].n, progress = left[i].n-1, true
+			}
+		}
+	}
+	if !admitted {
+		return p
+	}
+	return m.better(p, m.settle(&plan{nodes: untiedNodes(nodes), left: left, lenient: p.lenient, patched: p.patched}))
+}
