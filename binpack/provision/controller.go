@@ -11,9 +11,11 @@ import (
 )
 
 const (
-	noticeDelay   = 100 * time.Millisecond
-	busyInterval  = time.Second // between looks while a round is open
-	idleInterval  = 10 * time.Second
+	noticeDelay  = 100 * time.Millisecond
+	busyInterval = time.Second // between looks while a round is open
+	idleInterval = 10 * time.Second
+	// longestPass bounds a run of bindings or evictions, so that the loop acts on a fresh view and sees to its other rounds.
+	longestPass   = 5 * time.Second
 	launchTimeout = 2 * time.Minute
 	firstBackoff  = time.Second
 	lastBackoff   = time.Minute
@@ -49,6 +51,7 @@ type controller struct {
 	stirredAt time.Time // when the scheduler was last given a node, or placed a pod that was packed
 	// consolidateAt is zero until the first look.
 	consolidateAt time.Time
+	census        census
 }
 
 // A round is one piece of work as the log tells it. It is open while it has a batch, a step, targets or pods to pack.
@@ -56,6 +59,8 @@ type round struct {
 	id      int
 	started time.Time
 	pack    bool
+	// bound is when a pod was last bound for it.
+	bound time.Time
 }
 
 func newController(loop *Loop) *controller {
@@ -113,6 +118,15 @@ func (c *controller) reached(t time.Time) bool {
 		c.wakeBy(t)
 		return false
 	}
+	return true
+}
+
+// isPassOver reports whether a run of calls has had its time, and then sees to another look at once.
+func (c *controller) isPassOver(began time.Time) bool {
+	if time.Since(began) < longestPass {
+		return false
+	}
+	c.wakeBy(time.Now())
 	return true
 }
 

@@ -130,9 +130,13 @@ func (c *controller) evict(ctx context.Context) error {
 		}
 	}
 	var refused []error
+	began := time.Now()
 	for _, m := range s.moves {
 		if m.evicted || m.wave > wave {
 			continue
+		}
+		if c.isPassOver(began) {
+			break
 		}
 		err := c.loop.Evict(ctx, m.pod)
 		if ctx.Err() != nil {

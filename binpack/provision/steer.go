@@ -12,8 +12,8 @@ import (
 const (
 	// maxRefusals is how often a pod's binding may fail before the pod is left to the scheduler.
 	maxRefusals = 3
-	// holdForOthers is how long a filled node stays held for the sake of its round's other pods. The scheduler would
-	// put those in room that is meant for a DaemonSet's pod, or in a zone that upsets the plan's spread.
+	// holdForOthers is how long a filled node stays held for its round's other pods, if none is bound meanwhile.
+	// The scheduler would put those in room that is meant for a DaemonSet's pod, or in a zone that upsets the plan's spread.
 	holdForOthers = time.Minute
 )
 
@@ -28,8 +28,9 @@ func (c *controller) steer(ctx context.Context, v *view) {
 		return
 	}
 	c.holdPlannedNodes(ctx, v)
+	began := time.Now()
 	for _, pod := range c.turns(v).due {
-		if ctx.Err() != nil || !c.bind(ctx, v, pod) {
+		if ctx.Err() != nil || c.isPassOver(began) || !c.bind(ctx, v, pod) {
 			return
 		}
 	}
@@ -71,6 +72,7 @@ func (c *controller) bind(ctx context.Context, v *view, pod *corev1.Pod) bool {
 	switch err := c.loop.Bind(ctx, pod, t.name); {
 	case err == nil:
 		t.bound++
+		t.round.bound = time.Now()
 		c.logBound(ctx, t, id.name)
 	case apierrors.IsNotFound(err) || apierrors.IsConflict(err): // deleted, or bound by another: State will tell
 	case ctx.Err() != nil:
@@ -121,10 +123,11 @@ func (c *controller) release(ctx context.Context, v *view) {
 
 // holdsFor returns how many of the pods still to be bound, on the node or in its round, keep it held.
 func (c *controller) holdsFor(t *target, onNode, inRound int) int {
+	stalledFor := func(d time.Duration) bool { return c.reached(t.since.Add(d)) && c.reached(t.round.bound.Add(d)) }
 	switch inStep := c.step != nil && c.step.destinations[t.name]; {
-	case onNode > 0 && (inStep || !c.reached(t.since.Add(c.timeout))):
+	case onNode > 0 && (inStep || !stalledFor(c.timeout)):
 		return onNode
-	case t.bound > 0 && inRound > 0 && !c.reached(t.since.Add(holdForOthers)):
+	case t.bound > 0 && inRound > 0 && !stalledFor(holdForOthers):
 		return inRound
 	}
 	return 0

@@ -2,6 +2,7 @@ package provision_test
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -55,6 +56,21 @@ func TestANodeIsReplacedByACheaperOne(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestNothingIsBoughtForPodsThatAreLeaving(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.consolidating = true
+		w.add("web", 16, "1", w.addNode("old", "large"))
+		w.start()
+		for i := range 13 {
+			time.Sleep(10 * time.Second)
+			w.change(func() { delete(w.pods, fmt.Sprint("web-", i)) })
+		}
+		time.Sleep(3 * time.Minute)
+		assert.Len(t, w.launches, 1)
+		w.assertSettled("small")
+	})
 }
 
 // tightStep leaves room for the pods of "old" on two nodes, but only if the larger goes to the emptier.

@@ -162,6 +162,16 @@ func (v *view) workloads() map[string][]*corev1.Pod {
 	return byNode
 }
 
+func (v *view) runningPods() int {
+	n := 0
+	for _, pod := range v.bound {
+		if pod.DeletionTimestamp == nil && isWorkload(pod) {
+			n++
+		}
+	}
+	return n
+}
+
 func idOf(pod *corev1.Pod) podID {
 	return podID{name: namespaceOf(pod.Namespace) + "/" + pod.Name, uid: pod.UID}
 }

@@ -57,10 +57,12 @@ func TestScalesUpAndDown(t *testing.T) {
 	fewestReady := watchFewestReady(t, c)
 	scale(t, c, 200)
 	c.AwaitRunning(200)
+	goal := 1.05 * freshCost(t, c)
+	c.Await("the cost to fall to within 5% of a fresh plan's", func() bool { return c.Log.IsIdle() && c.Cost() <= goal })
 	c.AwaitStill(still)
 
 	c.AwaitRunning(200)
-	assert.LessOrEqual(t, c.Cost(), 1.05*freshCost(t, c))
+	assert.LessOrEqual(t, c.Cost(), goal)
 	assert.GreaterOrEqual(t, fewestReady(), 180, "the budget lets a tenth of the pods be down")
 	c.AssertRulesHold()
 	c.AssertNothingLeaked()
