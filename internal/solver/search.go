@@ -64,7 +64,8 @@ func (s *search) improve(effort Effort) {
 	if st.maxRows > 0 && !s.closed(st, s.best.score.cost) {
 		values = s.tryPatterns(st)
 	}
-	if !s.closed(st, s.best.score.cost) {
+	// A first plan needs only its tail mended, which matters only if it is small.
+	if !s.closed(st, s.best.score.cost) && (effort > Fast || s.best.score.nodes <= partSize) {
 		s.ruin(st, values)
 	}
 	if !s.closed(st, s.best.score.cost) && s.worthSqueezing() {

@@ -1,0 +1,50 @@
+package solver
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// Small requests take their bound from the exact search, so the other bounds meet an optimum only here.
+func TestBoundsAreNeverAboveTheOptimum(t *testing.T) {
+	const seeds = 400
+	checked, byPrices, byPatterns := 0, 0.0, 0.0
+	for seed := range seeds {
+		m := newModel(randomProblem(seed, 3, 4), never)
+		best, proven := m.firstPlan()
+		if !proven || best.score.cost == 0 || best.lenient != nil {
+			continue
+		}
+		bound := m.lowerBound(best, m.cost)
+		require.LessOrEqual(t, bound, best.score.cost, "resource prices, seed %d", seed)
+
+		packing, rng := m.newPacking(best, false), newRand(seed, 1)
+		search := packing.newPatternSearch(100)
+		search.generate(1e6, 3, 1e-6)
+		duals, arbitrary := search.classValues(search.lp.duals), map[*class]float64{}
+		for _, c := range m.classes {
+			arbitrary[c] = 40 * rng.Float64()
+		}
+		for _, work := range []int{0, 40, 1e6} {
+			for _, values := range []map[*class]float64{duals, arbitrary} {
+				require.LessOrEqual(t, m.patternBound(m.relaxation(best), values, packing.prices, work), best.score.cost, "patterns, seed %d", seed)
+			}
+		}
+		checked++
+		byPrices += bound / best.score.cost
+		byPatterns += m.patternBound(m.relaxation(best), duals, packing.prices, 1e6) / best.score.cost
+	}
+	require.Greater(t, checked, seeds/2)
+	require.Greater(t, byPrices/float64(checked), 0.75, "a bound of 0 would be true too")
+	require.Greater(t, byPatterns/float64(checked), 0.6)
+}
+
+func TestSimplexFindsTheOptimumAndItsDuals(t *testing.T) {
+	// min 2x + 3y subject to x + y >= 4 and x + 3y >= 6 has x = 3, y = 1.
+	lp := newSimplex([]float64{4, 6}, []float64{100, 100})
+	lp.columns = append(lp.columns, column{2, []entry{{0, 1}, {1, 1}}}, column{3, []entry{{0, 1}, {1, 3}}})
+	lp.solve(10)
+	require.InDelta(t, 9, lp.objective(), 1e-9)
+	require.InDeltaSlice(t, []float64{1.5, 0.5}, lp.duals, 1e-9)
+}
