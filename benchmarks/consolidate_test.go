@@ -9,17 +9,34 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/internal/rollout"
 )
 
-// BenchmarkConsolidate shrinks 5,000 nodes that have room to spare, beside packing their 150,000 pods afresh.
-// It reports the ratio of the times, how far the result is over the fresh plan's cost, and the share of pods moved.
+// BenchmarkConsolidate shrinks some 5,000 nodes, beside packing their pods afresh. It reports the ratio
+// of the times, how far the result is over the fresh plan's cost, and the share of pods moved.
 func BenchmarkConsolidate(b *testing.B) {
-	packer := newPacker(b, wideCatalog(), binpack.EffortDefault)
-	req := busyCluster(b, packer, 5000)
-	req.Pods = slices.DeleteFunc(req.Pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
-	afresh := rollout.Afresh(req)
+	// A plan on nodes of up to 32 cores has lost 40% of its pods.
+	b.Run("thinned", func(b *testing.B) {
+		catalog := wideCatalog()
+		catalog.InstanceTypes = slices.DeleteFunc(catalog.InstanceTypes, func(t instancetype.InstanceType) bool { return t.Capacity.Cpu().Value() > 32 })
+		packer, req := newPacker(b, catalog, binpack.EffortDefault), newGenerator(1).request(ruled, 150_000)
+		req, err := rollout.Plan(packer, req, placeAll(b, packer, req))
+		require.NoError(b, err)
+		req.Pods = req.Pods[len(req.Pods)*4/10:] // they stand in no order
+		consolidateBesidePack(b, packer, req)
+	})
+	// Every node is of a type that costs too much.
+	b.Run("overpriced", func(b *testing.B) {
+		packer := newPacker(b, wideCatalog(), binpack.EffortDefault)
+		req := busyCluster(b, packer, 5000)
+		req.Pods = slices.DeleteFunc(req.Pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
+		consolidateBesidePack(b, packer, req)
+	})
+}
 
+func consolidateBesidePack(b *testing.B, packer *binpack.Packer, req binpack.Request) {
+	afresh := rollout.Afresh(req)
 	var result *binpack.Consolidation
 	var fresh *binpack.Plan
 	var err error
@@ -33,6 +50,7 @@ func BenchmarkConsolidate(b *testing.B) {
 	for _, step := range result.Steps {
 		moves += len(step.Moves)
 	}
+	b.ReportMetric(float64(len(req.Nodes)), "nodes")
 	b.ReportMetric(100*(result.CostAfter/fresh.Cost-1), "over-fresh-%")
 	b.ReportMetric(100*float64(moves)/float64(len(req.Pods)), "moved-%")
 }

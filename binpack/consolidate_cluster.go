@@ -25,6 +25,10 @@ type cluster struct {
 	rest  Request
 	nodes []*host
 	pools poolSizes
+	// tenants finds tenants and unplaceable pods by name.
+	tenants map[string]*tenant
+	// unplaceable are the pending pods that no node can be found or bought for.
+	unplaceable []*tenant
 	// names holds the name and hostname of each node of the request.
 	names    sets.Set[string]
 	launched int
@@ -104,6 +108,12 @@ func newCluster(ctx context.Context, p *Packer, req Request, rules Disruption) (
 			if pod := pending[key]; pod != nil {
 				h.others = append(h.others, movedTo(pod, assignment.Node))
 			}
+		}
+	}
+	for _, u := range plan.Unschedulable {
+		if pod := pending[u.Pod]; pod != nil && u.Cause != CauseInvalidSpec {
+			c.tenants[u.Pod] = &tenant{key: u.Pod, pod: pod, load: loadOf(pod)}
+			c.unplaceable = append(c.unplaceable, c.tenants[u.Pod])
 		}
 	}
 	return c, nil
@@ -217,6 +227,7 @@ func (c *cluster) addPods(pods []*corev1.Pod, hosts map[string]*host, budgets *e
 	pending := map[string]*corev1.Pod{}
 	bound := make(map[*host][]*tenant, len(hosts))
 	tenants := make([]tenant, len(pods))
+	c.tenants = make(map[string]*tenant, len(pods))
 	for i, pod := range pods {
 		if pod.Spec.NodeName == "" {
 			pending[keyOf(pod)] = pod
@@ -240,7 +251,7 @@ func (c *cluster) addPods(pods []*corev1.Pod, hosts map[string]*host, budgets *e
 				h.pin(objectionf(KeptBudget, "pod %s %s", t.key, why))
 			}
 			t.pod, t.load = movedTo(t.pod, h.node.Name), loadOf(t.pod)
-			h.tenants = append(h.tenants, t)
+			h.tenants, c.tenants[t.key] = append(h.tenants, t), t
 		}
 	}
 	return pending
@@ -252,13 +263,14 @@ func keyOf(pod *corev1.Pod) string {
 
 // apply takes a trial's step.
 func (c *cluster) apply(t *trial) (Step, error) {
-	step := t.step
+	step := *c.stepOf(t)
 	added, err := c.newHosts(&step)
 	if err != nil {
 		return Step{}, err
 	}
 	leaving := sets.New(t.nodes...)
 	c.nodes = append(slices.DeleteFunc(c.nodes, leaving.Has), added...)
+	slices.SortFunc(c.nodes, func(a, b *host) int { return cmp.Compare(a.node.Name, b.node.Name) })
 	c.launched = t.launched
 	for _, h := range t.nodes {
 		if h.pool != nil {

@@ -47,7 +47,7 @@ func (l *callLog) kept(kept []KeptNode) {
 		for _, node := range nodes[:min(len(nodes), nodeNamesShown)] {
 			names = append(names, node.Node)
 		}
-		l.write(slog.LevelInfo, "nodesKept", fmt.Sprintf("Keeping %d node(s)", len(nodes)), slog.Int("keptNodes", len(nodes)),
+		l.write(slog.LevelInfo, "nodesKept", fmt.Sprintf("Keeping %d node(s)", len(nodes)), slog.Int("nodes", len(nodes)),
 			slog.String("cause", string(cause)), slog.String("reason", nodes[0].Reason), slog.Any("nodeNames", names))
 	}
 }

@@ -15,12 +15,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/internal/manifest"
 	"github.com/nodepack/nodepack/internal/rollout"
+	"github.com/nodepack/nodepack/internal/scenario"
 	"github.com/nodepack/nodepack/internal/sizing"
 )
 
@@ -46,6 +48,7 @@ func consolidateAndReplay(
 		if req, err = rollout.Step(packer, req, step); err != nil {
 			return nil, req, err
 		}
+		req = withAttachLimits(catalog, req)
 		for _, name := range step.Remove {
 			delete(unaccounted, name)
 		}
@@ -62,6 +65,19 @@ func consolidateAndReplay(
 	return result, req, nil
 }
 
+// withAttachLimits adds the CSINode of each new node whose type has limits.
+func withAttachLimits(catalog *instancetype.Catalog, req binpack.Request) binpack.Request {
+	for _, t := range catalog.InstanceTypes {
+		for _, node := range req.Nodes {
+			if len(t.VolumeLimits) > 0 && node.Labels[corev1.LabelInstanceTypeStable] == t.Name &&
+				!slices.ContainsFunc(req.CSINodes, func(csi *storagev1.CSINode) bool { return csi.Name == node.Name }) {
+				req.CSINodes = append(slices.Clip(req.CSINodes), scenario.CSINode(node.Name, t.VolumeLimits))
+			}
+		}
+	}
+	return req
+}
+
 func checkStepLimits(step binpack.Step, d binpack.Disruption) error {
 	switch {
 	case d.MaxNodesPerStep > 0 && len(step.Remove) > d.MaxNodesPerStep:
@@ -76,7 +92,7 @@ func checkStepLimits(step binpack.Step, d binpack.Disruption) error {
 	return nil
 }
 
-// afterPack returns the cluster once a plan for the request is carried out, without the pods that it leaves out.
+// afterPack returns the cluster once a plan for the request is carried out.
 func afterPack(ctx context.Context, catalog *instancetype.Catalog, req binpack.Request, options ...binpack.Option) (binpack.Request, error) {
 	packer, err := binpack.New(catalog, options...)
 	if err != nil {
@@ -87,7 +103,7 @@ func afterPack(ctx context.Context, catalog *instancetype.Catalog, req binpack.R
 		return req, err
 	}
 	req, err = rollout.Plan(packer, req, plan)
-	req.Pods = slices.DeleteFunc(req.Pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
+	req = withAttachLimits(catalog, req)
 	for i, pod := range req.Pods {
 		if len(pod.OwnerReferences) == 0 {
 			req.Pods[i] = pod.DeepCopy()

@@ -18,6 +18,8 @@ const (
 	priceDrift = 0.02
 	// underused is the fullness below which a node is tried even in a cluster that is close to a fresh plan.
 	underused = 0.5
+	// crumb is the part of an average node's price below which a saving does not wake up such a cluster.
+	crumb = 0.25
 	// clearlyBetter is how much more a small step must save for each pod that it moves, to be preferred to a large one.
 	clearlyBetter = 1.25
 	// trialWork, divided by the number of pods, is how many trials the search spends before it gives an idea up.
@@ -36,18 +38,28 @@ type shrinker struct {
 	// fresh is the price of a fresh plan for the movable pods, and conceded what they give up even there.
 	fresh    float64
 	conceded sets.Set[concession]
-	finished bool
+	// measuredAll is set if no node stayed in the request for that plan.
+	measuredAll, finished bool
 }
 
+// run ends after a round that finds nothing. That round is the first of a later call, which so finds nothing either.
 func (s *shrinker) run(ctx context.Context) error {
-	for _, phase := range []func(context.Context) error{s.replaceMustGo, s.removeEmpty, s.measure, s.shrink} {
-		if err := phase(ctx); errors.Is(err, errEnoughSteps) {
-			return nil
-		} else if err != nil {
-			return err
+	for !s.finished {
+		before := len(s.steps)
+		for _, h := range s.nodes {
+			if h.pinned.cause == KeptNoRoom {
+				h.pinned = objection{} // the last round may have made room
+			}
 		}
+		for _, phase := range []func(context.Context) error{s.replaceMustGo, s.removeEmpty, s.measure, s.shrink} {
+			if err := phase(ctx); errors.Is(err, errEnoughSteps) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+		}
+		s.finished = len(s.steps) == before
 	}
-	s.finished = true
 	return nil
 }
 
@@ -109,9 +121,7 @@ func (s *shrinker) removeEmpty(context.Context) error {
 		return lost[h.pool] > h.pool.spare()
 	})
 	for group := range slices.Chunk(empty, cmp.Or(s.rules.MaxNodesPerStep, len(empty), 1)) {
-		t := newTrial(group)
-		s.writeStep(t, &Plan{})
-		if err := s.take(t); err != nil {
+		if err := s.take(s.newTrial(group)); err != nil {
 			return err
 		}
 	}
@@ -126,11 +136,17 @@ func (s *shrinker) movable() []*host {
 // measure packs the movable pods as if their nodes had never been bought.
 func (s *shrinker) measure(ctx context.Context) error {
 	for again := true; ; again = false {
-		t := newTrial(s.movable())
-		if len(t.nodes) == 0 {
+		t := s.newTrial(s.movable())
+		// Steps change the request only through the nodes that stay in it.
+		if len(t.nodes) == 0 || (s.measuredAll && len(t.nodes) == len(s.nodes)) {
 			return nil
 		}
+		s.measuredAll = len(t.nodes) == len(s.nodes)
 		req, restore := s.request(sets.New(t.nodes...), false)
+		// With the pods that it left out, this is the very request that a new cluster was planned for.
+		for _, pod := range s.unplaceable {
+			req.Pods = append(req.Pods, pod.pod)
+		}
 		plan, err := packWhole(ctx, s.packer, req, s.packer.effort)
 		restore()
 		if err != nil {
@@ -180,6 +196,9 @@ func (s *shrinker) appraise(t *trial, plan *Plan) {
 		}
 		share(packing.Price*float64(packing.NodeCount()), pods)
 	}
+	for _, pod := range s.unplaceable {
+		s.fresh, pod.value = s.fresh-pod.value, 0
+	}
 }
 
 // worth reports whether paying added in place of removed saves enough. Until there is a step, it must do so even if
@@ -189,6 +208,12 @@ func (s *shrinker) worth(removed, added float64) bool {
 		removed, added = removed/(1+priceDrift), added/(1-priceDrift)
 	}
 	return removed > added && removed-added >= max(removed*leastShare, s.rules.MinSaving)
+}
+
+func (s *shrinker) isCrumb(t *trial) bool {
+	hosts := s.movable()
+	cost := priceOf(hosts)
+	return len(s.steps) == 0 && !s.worth(cost, s.fresh) && t.removed-t.added < crumb*cost/float64(len(hosts))
 }
 
 // candidates returns the nodes to try, the worst buy first.
@@ -210,20 +235,14 @@ func (s *shrinker) candidates(tried sets.Set[*host]) []*host {
 
 func (s *shrinker) tries() int { return min(max(trialWork/(s.podCount()+1), minTries), maxTries) }
 
-// shrink sweeps with large groups, then pairs, then single nodes, and ends after a round that finds nothing.
-// That last round is the first of a later call, which so finds nothing either.
+// shrink sweeps with large groups, then pairs, then single nodes.
 func (s *shrinker) shrink(ctx context.Context) error {
-	for {
-		before := len(s.steps)
-		for _, width := range []int{len(s.nodes), 2, 1} {
-			if err := s.sweep(ctx, width); err != nil {
-				return err
-			}
-		}
-		if len(s.steps) == before {
-			return nil
+	for _, width := range []int{len(s.nodes), 2, 1} {
+		if err := s.sweep(ctx, width); err != nil {
+			return err
 		}
 	}
+	return nil
 }
 
 // sweep works through the candidates in groups of at most width nodes, until too many in a row have failed.
@@ -279,13 +298,9 @@ func (s *shrinker) group(hosts []*host, width int) []*host {
 func (s *shrinker) best(ctx context.Context, group []*host) (*trial, error) {
 	cost := priceOf(s.movable())
 	arrives := func(t *trial) bool { return t != nil && (cost-t.removed+t.added)*(1-leastShare) <= s.fresh }
-	// Removing less than the excess cannot be enough.
-	low := 1
-	for removed := group[0].price; low < len(group) && removed+group[low].price <= cost-s.fresh; low++ {
-		removed += group[low].price
-	}
-	if !s.worth(cost, s.fresh) {
-		low = len(group)
+	low := len(group)
+	if s.worth(cost, s.fresh) {
+		low = s.fewestLikely(group, cost)
 	}
 	few, err := s.attempt(ctx, group[:low])
 	if err != nil || arrives(few) || low == len(group) {
@@ -316,8 +331,27 @@ func (s *shrinker) best(ctx context.Context, group []*host) (*trial, error) {
 	return many, nil
 }
 
+// fewestLikely guesses how many of the group's nodes must go: those that stay must cost no more than a fresh plan.
+// Where there is little work to spend on a second guess, they must also be good buys once they are full.
+func (s *shrinker) fewestLikely(group []*host, cost float64) int {
+	overprice := func(h *host) float64 { return max(0, h.price-h.value()/min(h.fullness(), 1)) }
+	excess, overpriced := cost-s.fresh, 0.0
+	if s.tries() == minTries {
+		for _, h := range s.movable() {
+			overpriced += overprice(h)
+		}
+	}
+	for i, h := range group {
+		if i > 0 && excess < h.price && overpriced <= s.fresh*leastShare {
+			return i
+		}
+		excess, overpriced = excess-h.price, overpriced-overprice(h)
+	}
+	return len(group)
+}
+
 // yield is the saving for each pod moved.
-func (t *trial) yield() float64 { return (t.removed - t.added) / float64(len(t.pods)) }
+func (t *trial) yield() float64 { return (t.removed - t.added) / float64(t.moves) }
 
 // attempt returns a trial that is worth taking, or nil. Nodes that are stuck are left out for a second try.
 func (s *shrinker) attempt(ctx context.Context, group []*host) (*trial, error) {
@@ -330,7 +364,7 @@ func (s *shrinker) attempt(ctx context.Context, group []*host) (*trial, error) {
 		switch {
 		case err != nil:
 			return nil, err
-		case len(t.stuck) == 0 && s.worth(t.removed, t.added):
+		case len(t.stuck) == 0 && s.worth(t.removed, t.added) && !s.isCrumb(t):
 			return t, nil
 		case len(t.stuck) == 0:
 			if len(group) == 1 {

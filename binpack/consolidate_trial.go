@@ -16,27 +16,24 @@ import (
 // A trial is what removing some nodes would take.
 type trial struct {
 	nodes []*host
+	// pods finds any pod of the cluster, and moves counts those on the nodes.
 	pods  map[string]*tenant
+	moves int
 	// stuck holds the nodes that cannot go in this trial. If there are any, there is no step.
 	stuck map[*host]objection
-	step  Step
+	plan  *Plan
+	// step is written only once it is needed.
+	step *Step
 	// removed and added are hourly prices.
 	removed, added float64
 	// launched is the number in the name of the last new node.
 	launched int
 }
 
-func newTrial(nodes []*host) *trial {
-	t := &trial{nodes: nodes, stuck: map[*host]objection{}, removed: priceOf(nodes)}
-	count := 0
+func (c *cluster) newTrial(nodes []*host) *trial {
+	t := &trial{nodes: nodes, pods: c.tenants, stuck: map[*host]objection{}, plan: &Plan{}, removed: priceOf(nodes)}
 	for _, h := range nodes {
-		count += len(h.tenants)
-	}
-	t.pods = make(map[string]*tenant, count)
-	for _, h := range nodes {
-		for _, pod := range h.tenants {
-			t.pods[pod.key] = pod
-		}
+		t.moves += len(h.tenants)
 	}
 	return t
 }
@@ -50,7 +47,7 @@ func (t *trial) stick(h *host, why objection) {
 // try packs the tenants of the nodes on the rest of the cluster and on new nodes.
 // For a saving, a pod gives up only what is listed in conceded.
 func (c *cluster) try(ctx context.Context, nodes []*host, effort Effort, conceded sets.Set[concession]) (*trial, error) {
-	t, forced := newTrial(nodes), nodes[0].mustGo
+	t, forced := c.newTrial(nodes), nodes[0].mustGo
 	req, restore := c.request(sets.New(nodes...), true)
 	if forced {
 		req.Pods = append(req.Pods, c.standIns(nodes)...)
@@ -63,7 +60,7 @@ func (c *cluster) try(ctx context.Context, nodes []*host, effort Effort, concede
 	if forced {
 		dropStandIns(plan, t.pods)
 	}
-	t.added = plan.Cost
+	t.plan, t.added = plan, plan.Cost
 	t.stickUnplaced(plan.Unschedulable)
 	if !forced {
 		t.stickRelaxed(plan.Relaxed, conceded)
@@ -72,8 +69,7 @@ func (c *cluster) try(ctx context.Context, nodes []*host, effort Effort, concede
 	if len(t.stuck) > 0 {
 		return t, nil
 	}
-	c.writeStep(t, plan)
-	if !forced {
+	if !forced && len(nodes) == 1 {
 		err = c.checkWaves(ctx, t)
 	}
 	if !forced && err == nil && c.packer.unsteered {
@@ -93,7 +89,7 @@ func packWhole(ctx context.Context, p *Packer, req Request, effort Effort) (*Pla
 
 func (t *trial) stickUnplaced(unplaced []Unschedulable) {
 	for _, u := range unplaced {
-		if pod := t.pods[u.Pod]; pod != nil {
+		if pod := t.pods[u.Pod]; pod != nil && pod.host != nil {
 			t.stick(pod.host, objectionf(KeptNoRoom, "pod %s has no other place: %s", u.Pod, u.Reason))
 		}
 	}
@@ -144,8 +140,12 @@ func (p *poolSize) atLeastSize() objection {
 	return objectionf(KeptMinNodes, "pool %q keeps at least %d node(s)", p.Name, p.MinNodes)
 }
 
-// writeStep turns the plan for a trial's pods into its step.
-func (c *cluster) writeStep(t *trial, plan *Plan) {
+// stepOf turns the plan for a trial's pods into its step.
+func (c *cluster) stepOf(t *trial) *Step {
+	if t.step != nil {
+		return t.step
+	}
+	plan := t.plan
 	step := Step{
 		Reason: StepCheaper, Saving: hourly(t.removed - t.added), Relaxed: plan.Relaxed,
 		Launch: append([]Packing{}, plan.Packings...), NewNodes: []string{}, Moves: make([]Move, 0, len(plan.Order)),
@@ -153,7 +153,7 @@ func (c *cluster) writeStep(t *trial, plan *Plan) {
 	switch {
 	case t.nodes[0].mustGo:
 		step.Reason = StepMustGo
-	case len(t.pods) == 0:
+	case t.moves == 0:
 		step.Reason = StepEmpty
 	case len(plan.Packings) == 0:
 		step.Reason = StepUnderused
@@ -163,7 +163,7 @@ func (c *cluster) writeStep(t *trial, plan *Plan) {
 	}
 	slices.Sort(step.Remove)
 
-	to := make(map[string]string, len(t.pods))
+	to := make(map[string]string, t.moves)
 	for _, assignment := range plan.Existing {
 		for _, key := range assignment.Pods {
 			to[key] = assignment.Node
@@ -189,7 +189,8 @@ func (c *cluster) writeStep(t *trial, plan *Plan) {
 		}
 		step.Moves = append(step.Moves, Move{Pod: key, From: pod.host.node.Name, To: to[key], Wave: wave})
 	}
-	t.step = step
+	t.step = &step
+	return t.step
 }
 
 func (c *cluster) nextName(counter *int) string {
@@ -204,14 +205,14 @@ func (c *cluster) nextName(counter *int) string {
 // checkWaves makes sure that each wave can bind while the pods of later waves are still where they were.
 // Otherwise it would wait for them, and they for the budget.
 func (c *cluster) checkWaves(ctx context.Context, t *trial) error {
-	moves := t.step.Moves
+	moves := c.stepOf(t).Moves
 	if len(moves) == 0 || moves[len(moves)-1].Wave == 0 ||
 		!slices.ContainsFunc(moves, func(m Move) bool { return seesOtherPods(t.pods[m.Pod].pod) }) {
 		return nil
 	}
 	req, restore := c.request(sets.New(t.nodes...), true)
 	defer restore()
-	added, err := c.newHosts(&t.step)
+	added, err := c.newHosts(t.step)
 	if err != nil {
 		return err
 	}

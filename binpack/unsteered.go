@@ -3,7 +3,6 @@ package binpack
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -46,7 +45,7 @@ func loosen(ctx context.Context, req Request, compiled *compile.Compiled, result
 	best, templates := tight, map[*fleet.Offer]*corev1.Node{}
 	var failure error
 	search := fleet.Search{
-		Budget: forecastWork[effort], Allowed: refit.Allowed,
+		Budget: forecastWork[effort], Hardest: predict.Hardest, Allowed: refit.Allowed,
 		Forecast: func(f fleet.Fleet, scenario int) (float64, int) {
 			nodes := make([]*corev1.Node, len(f))
 			for i, offer := range f {
@@ -94,7 +93,7 @@ func newForecaster(req Request, nodes []*corev1.Node, placed []string) *predict.
 // Buying for them again would undo the step.
 func (c *cluster) stickStranded(ctx context.Context, t *trial) error {
 	const scenarios = 8
-	added, err := c.newHosts(&t.step)
+	added, err := c.newHosts(c.stepOf(t))
 	if err != nil {
 		return err
 	}
@@ -103,7 +102,7 @@ func (c *cluster) stickStranded(ctx context.Context, t *trial) error {
 	for _, h := range added {
 		req.Nodes = append(req.Nodes, h.node)
 	}
-	model, stranded := newForecaster(req, req.Nodes, slices.Collect(maps.Keys(t.pods))), 0.0
+	model, stranded := newForecaster(req, req.Nodes, t.plan.Order), 0.0
 	for scenario := range scenarios {
 		stranded += model.Run(ctx, nil, scenario).Stranded / scenarios
 	}

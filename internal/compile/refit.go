@@ -24,12 +24,15 @@ type Refit struct {
 // NewRefit prepares to change the new nodes of a result.
 func (c *Compiled) NewRefit(base *solver.Result) *Refit {
 	r := &Refit{c: c, base: base}
-	index, offers := map[string]int{}, map[int]*fleet.Offer{}
+	index, offers, zoneLoad := map[string]int{}, map[int]*fleet.Offer{}, c.zoneLoads()
 	for _, n := range base.Nodes {
 		if n.Shape >= c.problem.Offers {
 			continue
 		}
-		target := c.targetOf[n.Shape]
+		// The zone is the one that the plan names.
+		load := c.cargoOf(c.targetOf[n.Shape], n.Pods, n.Used)
+		c.moveToEmptiestZone(&load, c.problem.Shapes[n.Shape].Charges, zoneLoad, c.problem.Headroom)
+		target := load.offer
 		o, masks := c.table.offers[target], c.kinds[c.kindOf[target]].masks
 		key := fmt.Sprint(o.setup, masks, c.catalog.offering(o).CapacityType)
 		if _, known := index[key]; !known {
@@ -101,11 +104,8 @@ func (r *Refit) Allowed(f fleet.Fleet) bool {
 // It returns nil if it finds none that uses every node and serves the pods as well as the first result.
 func (r *Refit) Place(f fleet.Fleet, stopped func() bool) *Plan {
 	c := r.restricted(f)
-	// To the solver the fleet exists already, so it has nothing to buy.
-	fixed := c.problem
-	fixed.Offers, fixed.Hints = 0, r.hints(c, len(f))
-	result, err := solver.Solve(&fixed, solver.Fast, stopped)
-	if err != nil || result.Interrupted || !r.servesAsWell(result) {
+	result := r.solve(c, stopped)
+	if result == nil {
 		return nil
 	}
 	onNode, _ := c.handOut(result, &Plan{})
@@ -177,37 +177,68 @@ func (r *Refit) restricted(f fleet.Fleet) *Compiled {
 	return &c
 }
 
+// solve packs onto the fleet as if it existed already, with nothing to buy.
+func (r *Refit) solve(c *Compiled, stopped func() bool) *solver.Result {
+	for _, dealCapped := range []bool{false, true} {
+		fixed := c.problem
+		fixed.Offers, fixed.Hints = 0, r.hints(c, dealCapped)
+		if result, err := solver.Solve(&fixed, solver.Fast, stopped); err == nil && !result.Interrupted && r.servesAsWell(result) {
+			return result
+		}
+	}
+	return nil
+}
+
 // hints keep what the first result put on existing nodes, and start each new node with a pod, so that none stays empty.
-func (r *Refit) hints(c *Compiled, newNodes int) []solver.Placement {
-	var hints []solver.Placement
-	left := make([]int, len(c.classes))
+// With dealCapped, pods of which a node takes only a few are dealt out too, since they may need every node.
+func (r *Refit) hints(c *Compiled, dealCapped bool) []solver.Placement {
+	newNodes, classes := c.problem.Offers, c.problem.Classes
+	counts, left := map[solver.Placement]int{}, make([]int, len(classes))
 	for _, n := range r.base.Nodes {
 		for _, count := range n.Pods {
 			if existing := n.Shape - r.c.problem.Offers; existing >= 0 {
-				hints = append(hints, solver.Placement{Node: newNodes + existing, Class: count.Of, Count: count.N})
+				counts[solver.Placement{Node: newNodes + existing, Class: count.Of}] += count.N
 			} else {
 				left[count.Of] += count.N
 			}
 		}
 	}
-	// The best pod for that is one which few other nodes take, and then one that no rule ties to other pods.
-	seeds, choices := make([]int, len(c.classes)), make([]int, len(c.classes))
-	for id := range seeds {
-		seeds[id], choices[id] = id, c.problem.Classes[id].Allowed.Count()
-	}
-	slices.SortStableFunc(seeds, func(a, b int) int {
-		return cmp.Or(choices[a]-choices[b], len(c.problem.Classes[a].Owns)-len(c.problem.Classes[b].Owns))
-	})
-	for shape := range newNodes {
-		i := slices.IndexFunc(seeds, func(id int) bool {
-			cl := &c.problem.Classes[id]
-			return left[id] > 0 && cl.Allowed.Has(shape) && atMost(cl.Size, c.problem.Shapes[shape].Room) &&
-				!slices.ContainsFunc(cl.Preferences, func(p solver.Preference) bool { return !p.Allowed.Has(shape) && !p.Allowed.Empty() })
-		})
-		if i >= 0 {
-			hints = append(hints, solver.Placement{Node: shape, Class: seeds[i], Count: 1})
-			left[seeds[i]]--
+	started := make([]bool, newNodes)
+	give := func(shape, id int) bool {
+		cl := &classes[id]
+		if left[id] == 0 || !cl.Allowed.Has(shape) || !atMost(cl.Size, c.problem.Shapes[shape].Room) ||
+			slices.ContainsFunc(cl.Preferences, func(p solver.Preference) bool { return !p.Allowed.Has(shape) && !p.Allowed.Empty() }) {
+			return false
 		}
+		counts[solver.Placement{Node: shape, Class: id}]++
+		left[id], started[shape] = left[id]-1, true
+		return true
+	}
+	perNode := func(counter int) bool { return c.problem.Layouts[c.problem.Counters[counter].Layout].PerNode }
+	next := 0
+	for id := range classes {
+		if !dealCapped || !slices.ContainsFunc(classes[id].Owns, perNode) {
+			continue
+		}
+		for refused := 0; left[id] > 0 && refused < newNodes; next = (next + 1) % newNodes {
+			refused = (refused + 1) * oneIf(!give(next, id))
+		}
+	}
+	// The best pod to start with is one which few other nodes take, and then one that no rule ties to other pods.
+	seeds, choices := make([]int, len(classes)), make([]int, len(classes))
+	for id := range seeds {
+		seeds[id], choices[id] = id, classes[id].Allowed.Count()
+	}
+	slices.SortStableFunc(seeds, func(a, b int) int { return cmp.Or(choices[a]-choices[b], len(classes[a].Owns)-len(classes[b].Owns)) })
+	for shape := range newNodes {
+		for i := 0; i < len(seeds) && !started[shape]; i++ {
+			give(shape, seeds[i])
+		}
+	}
+	hints := make([]solver.Placement, 0, len(counts))
+	for hint, count := range counts {
+		hint.Count = count
+		hints = append(hints, hint)
 	}
 	slices.SortFunc(hints, func(a, b solver.Placement) int { return cmp.Or(a.Node-b.Node, a.Class-b.Class) })
 	return hints

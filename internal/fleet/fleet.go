@@ -18,7 +18,7 @@ const (
 	// penalty prices what is stranded beyond that: a hundredth of the pods is as bad as a tenth more cost.
 	penalty = 10
 
-	minScenarios, maxScenarios = 2, 16
+	minScenarios, maxScenarios = 2, 32
 	// leastForecasts is how many fleets the budget must be enough for.
 	leastForecasts = 12
 )
@@ -58,6 +58,8 @@ type Group struct {
 type Search struct {
 	// Forecast returns the share of the pods that is stranded in a scenario, and the work that it took to tell.
 	Forecast func(f Fleet, scenario int) (stranded float64, work int)
+	// Hardest is a scenario that is always run. It alone may strand twice what is allowed on average.
+	Hardest int
 	// Allowed reports quickly whether the limits allow the fleet.
 	Allowed func(Fleet) bool
 	// Holds reports whether there is a valid plan for the fleet. The last fleet for which it says so is the result.
@@ -102,21 +104,19 @@ func (s *Search) Run(ctx context.Context, groups []Group) float64 {
 
 // forecast returns the mean share stranded, or infinity as soon as it must be above limit.
 func (s *Search) forecast(ctx context.Context, f Fleet, limit float64) float64 {
-	mean := 0.0
+	mean, hardest := 0.0, 0.0
 	for scenario := range s.scenarios {
 		stranded, work := s.Forecast(f, scenario)
 		s.Budget -= work
-		// The order of age is the likeliest, so it counts for a quarter and the rest share what is left.
-		if scenario == 0 {
-			mean += stranded / 4
-		} else {
-			mean += float64(stranded*3) / 4 / float64(s.scenarios-1)
+		mean += stranded / float64(s.scenarios)
+		if scenario == s.Hardest {
+			hardest = stranded
 		}
-		if mean > limit || ctx.Err() != nil {
+		if max(mean, hardest/2) > limit || ctx.Err() != nil {
 			return math.Inf(1)
 		}
 	}
-	return mean
+	return max(mean, hardest/2)
 }
 
 func score(cost, stranded float64) float64 {

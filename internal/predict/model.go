@@ -20,7 +20,7 @@ import (
 
 // A Cluster is what the scheduler sees before new nodes arrive. It must be well formed.
 type Cluster struct {
-	// Pending pods are scheduled. Their order breaks ties between pods of one age.
+	// Pending pods are scheduled. Their order seeds the scenarios.
 	Pending    []*corev1.Pod
 	Bound      []*corev1.Pod
 	DaemonSets []*appsv1.DaemonSet

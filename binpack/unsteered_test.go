@@ -1,0 +1,135 @@
+package binpack_test
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/internal/predict"
+	"github.com/nodepack/nodepack/internal/rollout"
+	"github.com/nodepack/nodepack/internal/scenario"
+)
+
+// meanStranded forecasts a plan in scenarios that the packer has not seen.
+func meanStranded(t *testing.T, packer *binpack.Packer, req binpack.Request, plan *binpack.Plan) float64 {
+	const first, count = 100, 20
+	running, err := rollout.Plan(packer, req, plan)
+	require.NoError(t, err)
+	model, mean := predict.New(predict.Cluster{Pending: req.Pods, DaemonSets: req.DaemonSets, Nodes: running.Nodes}), 0.0
+	for i := range count {
+		mean += model.Run(t.Context(), nil, first+i).Stranded / count
+	}
+	return mean
+}
+
+func TestUnsteeredAddsRoomOnlyWherePodsWouldStrand(t *testing.T) {
+	c := newRunningCluster(t)
+	pack := func(options ...binpack.Option) (*binpack.Plan, float64) {
+		options = append(options, binpack.WithPools(c.pools...))
+		packer, err := binpack.New(c.catalog, options...)
+		require.NoError(t, err)
+		plan, err := packer.Pack(t.Context(), c.Request)
+		require.NoError(t, err)
+		require.NoError(t, binpack.Verify(c.catalog, c.Request, plan, options...))
+		require.Empty(t, plan.Unschedulable)
+		return plan, meanStranded(t, packer, c.Request, plan)
+	}
+	for i := range 40 {
+		c.Pods = append(c.Pods, webReplica(fmt.Sprint("small-", i), "", 1))
+	}
+	tight, _ := pack()
+	loose, _ := pack(binpack.WithUnsteered())
+	assert.Equal(t, tight, loose, "equal pods fill any plan")
+
+	for i := range 10 {
+		c.Pods = append(c.Pods, webReplica(fmt.Sprint("large-", i), "", 4))
+	}
+	tight, strandedTight := pack()
+	loose, strandedLoose := pack(binpack.WithUnsteered())
+	assert.Greater(t, strandedTight, 0.02)
+	assert.Less(t, strandedLoose, 0.01)
+	assert.Greater(t, loose.Cost, tight.Cost)
+	assert.Equal(t, tight.LowerBound, loose.LowerBound)
+	var requested resource.Quantity
+	for _, packing := range loose.Packings {
+		requested.Add(packing.Resources.Pods["cpu"])
+		for _, option := range packing.Options {
+			assert.GreaterOrEqual(t, option.Price, packing.Price, "a smaller type would give the room away again")
+		}
+	}
+	assert.Equal(t, int64(80), requested.Value())
+
+	c.pools[0].Limits = corev1.ResourceList{"cpu": resource.MustParse("80")}
+	limited, _ := pack(binpack.WithUnsteered())
+	assert.Equal(t, 80.0, limited.Cost)
+}
+
+func TestUnsteeredConsolidationLeavesTheSchedulerItsRoom(t *testing.T) {
+	c := newRunningCluster(t)
+	c.node("a", "8", 4)
+	c.node("b", "8", 4)
+	c.node("c", "8", 4, 1, 1, 1, 1)
+	c.Protected = []string{"a", "b"}
+	require.Equal(t, 16.0, c.consolidate().CostAfter)
+	result, _, err := consolidateAndReplay(t.Context(), c.catalog, c.Request, c.Disruption, binpack.WithUnsteered())
+	require.NoError(t, err)
+	assert.Empty(t, result.Steps)
+}
+
+func TestPropertyUnsteeredPlansVerifyAndRepeat(t *testing.T) {
+	loosened := 0
+	forSeeds(t, 80, func(seed uint64) *scenario.Scenario { return scenario.Generate(seed, 60) }, func(seed uint64, s *scenario.Scenario) error {
+		pack := func(req binpack.Request, options ...binpack.Option) (*binpack.Plan, error) {
+			packer, err := binpack.New(s.Catalog, s.Options(append(options, binpack.WithEffort(binpack.EffortFast))...)...)
+			if err != nil {
+				return nil, err
+			}
+			return packer.Pack(t.Context(), req)
+		}
+		tight, tightErr := pack(s.Request)
+		loose, looseErr := pack(s.Request, binpack.WithUnsteered())
+		if err := errors.Join(tightErr, looseErr); err != nil || assert.ObjectsAreEqual(tight, loose) {
+			return err
+		}
+		loosened++
+		if err := binpack.Verify(s.Catalog, s.Request, loose, s.Options()...); err != nil {
+			return fmt.Errorf("not valid: %w", err)
+		}
+		if len(loose.Unschedulable) > len(tight.Unschedulable) || len(loose.Relaxed) > len(tight.Relaxed) {
+			return errors.New("pods are served worse")
+		}
+		again, err := pack(thinnedOut(s.Request, 0, rand.New(rand.NewPCG(seed, 0))), binpack.WithUnsteered())
+		if err == nil && !assert.ObjectsAreEqual(loose, again) {
+			err = errors.New("the order of the input matters")
+		}
+		return err
+	})
+	assert.Positive(t, loosened)
+}
+
+func TestCorpusUnsteeredPlansStrandLittle(t *testing.T) {
+	for _, name := range []string{"web-300", "web-3000-small-nodes", "alibaba-cpu"} {
+		t.Run(name, func(t *testing.T) {
+			in := loadCorpusCase(t, name)
+			forecast := func(options ...binpack.Option) float64 {
+				packer, err := binpack.New(in.Catalog, options...)
+				require.NoError(t, err)
+				plan, err := packer.Pack(t.Context(), in.Request)
+				require.NoError(t, err)
+				require.NoError(t, binpack.Verify(in.Catalog, in.Request, plan, options...))
+				stranded := meanStranded(t, packer, in.Request, plan)
+				t.Logf("%v at %.4f an hour, %.2f%% stranded on average", plan, plan.Cost, 100*stranded)
+				return stranded
+			}
+			assert.Greater(t, forecast(binpack.WithPools(in.Pools...)), 0.01)
+			assert.LessOrEqual(t, forecast(binpack.WithPools(in.Pools...), binpack.WithUnsteered()), 0.01)
+		})
+	}
+}

@@ -1,0 +1,59 @@
+package autoscaler_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/integrations/autoscaler/autoscalertest"
+)
+
+func TestUnsteeredPlansAreFilledByTheScheduler(t *testing.T) {
+	for _, name := range []string{"web-300", "web-3000-small-nodes", "alibaba-cpu"} {
+		t.Run(name, func(t *testing.T) {
+			workload := autoscalertest.LoadCase(t, name)
+			c := autoscalertest.Start(t, workload.Catalog, binpack.WithPools(workload.Pools...), binpack.WithUnsteered())
+			pending, planned := firstRound(t, c, workload)
+
+			c.Autoscaler.Consolidate = true
+			c.RunAutoscaler(c.Autoscaler)
+			c.AwaitRunning(len(workload.Request.Pods))
+			c.AwaitStill(5 * c.Autoscaler.ConsolidateEvery)
+			c.AwaitRunning(len(workload.Request.Pods))
+
+			saving := 1 - c.Cost()/workload.KarpenterCost
+			t.Logf("planned at %.4f an hour, %.2f%% of the CPU pending; settled at %.4f on %d nodes, %.1f%% below Karpenter's %.4f",
+				planned, 100*pending, c.Cost(), len(c.Nodes()), 100*saving, workload.KarpenterCost)
+			assert.LessOrEqual(t, pending, 0.01)
+			assert.GreaterOrEqual(t, saving, 0.10)
+		})
+	}
+}
+
+// firstRound launches one plan, and makes the workloads once all its nodes are ready.
+// It returns the share of the CPU that the scheduler leaves pending, and the plan's cost.
+func firstRound(t *testing.T, c *autoscalertest.Cluster, workload autoscalertest.Case) (pending, cost float64) {
+	plan, err := c.Cloud.Packer.Pack(t.Context(), workload.Request)
+	require.NoError(t, err)
+	require.NoError(t, binpack.Verify(workload.Catalog, workload.Request, plan, c.Autoscaler.Options...))
+	require.Empty(t, plan.Unschedulable)
+
+	c.Create(nil, workload.Request.DaemonSets)
+	for _, packing := range plan.Packings {
+		_, err := c.Cloud.Launch(t.Context(), packing, nil)
+		require.NoError(t, err)
+	}
+	c.Await("the nodes to be ready", func() bool {
+		nodes := c.Nodes()
+		return len(nodes) == plan.NodeCount() && !slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return len(node.Spec.Taints) > 0 })
+	})
+	c.AssertRulesHold() // which waits for the DaemonSets' pods
+	c.Create(workload.Deployments, nil)
+	c.AwaitStill(12 * time.Second) // the scheduler's longest backoff is 10
+	return autoscalertest.CPU(c.Pending()) / autoscalertest.CPU(c.Pods()), plan.Cost
+}
