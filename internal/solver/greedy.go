@@ -79,7 +79,7 @@ func (g *greedy) reprice() {
 	g.prices = g.territory.price(g.left, m.cost, g.budget, false)
 	g.value = g.valueOf(g.leftovers())
 	g.pricedValue, g.facets = g.value, nil
-	if g.prices.nodes < fewNodes && len(m.families) > 1 && knob("facets", 1) == 1 {
+	if g.prices.nodes < fewNodes && len(m.families) > 1 {
 		g.facets = g.territory.facets(g.demand, m.cost, g.budget)
 	}
 	for family := range g.trust {
@@ -100,12 +100,12 @@ func (g *greedy) reprice() {
 	g.pricedTier = tiers[g.seeds[len(g.seeds)-1].id]
 }
 
-// draw returns the waiting items, or a sample of them.
+// draw returns the waiting items, or a sample of about ten for each that a node holds.
 func (g *greedy) draw(perNode float64) []int {
 	if len(g.live) <= 2*largestSample && len(g.waiting()) <= largestSample {
 		return g.live
 	}
-	sampleSize := min(max(int(float64(tune.sample)*perNode), largestSample/4), largestSample)
+	sampleSize := min(max(int(10*perNode), largestSample/4), largestSample)
 	if g.deck == nil {
 		for _, id := range g.waiting() {
 			g.deck = append(g.deck, slices.Repeat([]int32{int32(id)}, g.left[id])...)
@@ -221,7 +221,7 @@ func (g *greedy) nextSeed() *item {
 // shapesToTry is higher where nodes hold few items: promise says less there, and a fill is cheap.
 func (g *greedy) shapesToTry(nodesLeft float64) int {
 	if nodesLeft < fewNodes {
-		return tune.most + 1
+		return 5
 	}
-	return min(max(int(24*nodesLeft/float64(g.copies)), 2), tune.most)
+	return min(max(int(24*nodesLeft/float64(g.copies)), 2), 4)
 }

@@ -13,6 +13,19 @@ import (
 // duals as values. Items that differ only by zone or by caps that seldom bind share a row, which keeps the program
 // small; the real items are dealt into the chosen patterns afterwards, and the greedy method places the rest.
 
+const (
+	// bindingShare is the share of the nodes that a cap must force before its items get rows of their own.
+	bindingShare = 0.3
+	// steadyRounds is how long resource prices are mixed into the duals, which swing wildly at first.
+	steadyRounds = 3
+	// revival is what each round adds to the ratio that a shape last reached. It is tried again on reaching 1.
+	revival = 0.02
+	// patternsPerRow is how many patterns outlast a pruning.
+	patternsPerRow = 4
+	// dualShare is the part of an item's value that comes from the duals.
+	dualShare = 0.98
+)
+
 // A patternSearch works on the items of a packing's new nodes.
 type patternSearch struct {
 	*packing
@@ -27,6 +40,7 @@ type patternSearch struct {
 	kept   []node
 
 	lp       *simplex
+	budget   budget
 	patterns []node
 	known    map[string]bool
 	// shapes has one offer of each family, and ratios the value for its price that each last reached.
@@ -34,12 +48,14 @@ type patternSearch struct {
 	ratios []float64
 	stocks [2]*stock
 	round  int
+	// work is all that has been spent.
+	work int
 }
 
 // newPatternSearch returns nil if the rows are too many.
 func (p *packing) newPatternSearch(maxRows int) *patternSearch {
 	m := p.m
-	s := &patternSearch{packing: p, rows: &job{m: m}, counts: make([]int, len(p.items)), known: map[string]bool{}}
+	s := &patternSearch{packing: p, rows: &job{m: m}, counts: make([]int, len(p.items))}
 	var fresh []node
 	lightest := make([]int, len(p.items))
 	for _, nd := range p.nodes {
@@ -56,35 +72,61 @@ func (p *packing) newPatternSearch(maxRows int) *patternSearch {
 	if len(fresh) == 0 || !s.mergeRows(len(fresh), lightest, maxRows) {
 		return nil
 	}
-	var demand, penalty []float64
-	// A row's penalty is about what an item costs on a node of its own, and must not be a way round the limits.
-	usable, alone := bitset.New(len(m.Shapes)), 1.001+float64(100*min(1, len(m.Headroom)))
-	for i, l := range s.rows.items {
-		// Unequal demands keep the pivots from stalling.
-		demand = append(demand, float64(l.n)+float64(1e-7*float64(i%97+1)))
-		penalty = append(penalty, float64(m.cost[l.item.allowed.First()]*alone)+1e-9)
+	usable := bitset.New(len(m.Shapes))
+	for _, l := range s.rows.items {
 		usable.Merge(l.item.allowed)
 	}
-	for _, headroom := range m.Headroom {
-		demand, penalty = append(demand, -float64(min(1, headroom))), append(penalty, 1)
-	}
-	s.lp = newSimplex(demand, penalty)
 	for _, family := range m.families {
 		if usable.Has(family[0]) {
 			s.shapes, s.ratios = append(s.shapes, family[0]), append(s.ratios, math.Inf(1))
 		}
-	}
-	for i := range s.stocks {
-		s.stocks[i] = m.fullStock(s.rows, nil)
 	}
 	for _, nd := range fresh {
 		pattern := node{shape: m.families[m.Shapes[nd.shape].Family][0]}
 		for _, l := range nd.loads {
 			pattern.loads = append(pattern.loads, load{s.rows.items[s.rowOf[l.item.id]].item, l.n})
 		}
-		s.addPattern(pattern)
+		s.patterns = append(s.patterns, pattern)
 	}
+	s.restart(s.counts, m.Headroom)
 	return s
+}
+
+// restart sets up the program for so many of each real item, with the known patterns cut down to those.
+func (s *patternSearch) restart(counts []int, b budget) {
+	m := s.m
+	var demand, penalty []float64
+	// A row's penalty is about what an item costs on a node of its own, and must not be a way round the limits.
+	alone := 1.001 + float64(100*min(1, len(b)))
+	for r, members := range s.members {
+		row := &s.rows.items[r]
+		row.n = 0
+		for _, it := range members {
+			row.n += counts[it.id]
+		}
+		// Unequal demands keep the pivots from stalling.
+		demand = append(demand, float64(row.n)+float64(1e-7*float64(min(1, row.n)*(r%97+1))))
+		penalty = append(penalty, float64(m.cost[row.item.allowed.First()]*alone)+1e-9)
+	}
+	for _, headroom := range b {
+		demand, penalty = append(demand, -float64(min(1, headroom))), append(penalty, 1)
+	}
+	for i := range s.stocks {
+		s.stocks[i] = m.fullStock(s.rows, nil)
+	}
+	known := s.patterns
+	s.lp, s.budget, s.patterns, s.known = newSimplex(demand, penalty), slices.Clone(b), nil, map[string]bool{}
+	for _, pattern := range known {
+		var loads []load
+		for _, l := range pattern.loads {
+			if l.n = min(l.n, s.rows.items[l.item.id].n); l.n > 0 {
+				loads = append(loads, l)
+			}
+		}
+		if loads != nil {
+			s.addPattern(node{shape: pattern.shape, loads: loads})
+		}
+	}
 }
 
 // mergeRows gives one row to items of equal size, families and binding caps.
@@ -114,7 +156,7 @@ func (s *patternSearch) mergeRows(nodes int, lightest []int, maxRows int) bool {
 		}
 		key = row.allowed.AppendKey(appendInts(key[:0], it.size...))
 		for _, t := range it.touches {
-			if t.owns && t.adds > 0 && float64(capped[t.counter]) > tune.binding*float64(nodes*t.max) {
+			if t.owns && t.adds > 0 && float64(capped[t.counter]) > bindingShare*float64(nodes*t.max) {
 				row.touches, key = append(row.touches, t), appendInts(key, t.counter, t.adds)
 			}
 		}
@@ -153,22 +195,23 @@ func (s *patternSearch) addPattern(pattern node) bool {
 		return false
 	}
 	for _, charge := range s.m.Shapes[pattern.shape].Charges {
-		entries = append(entries, entry{len(s.members) + charge.Limit, -float64(charge.Amount) / float64(max(1, s.m.Headroom[charge.Limit]))})
+		entries = append(entries, entry{len(s.members) + charge.Limit, -float64(charge.Amount) / float64(max(1, s.budget[charge.Limit]))})
 	}
 	s.known[string(key)], s.patterns = true, append(s.patterns, pattern)
 	s.lp.columns = append(s.lp.columns, column{s.m.cost[pattern.shape], entries})
 	return true
 }
 
-// generate adds patterns and solves again until the work is spent or nothing better turns up.
-func (s *patternSearch) generate(work, patience int, worthwhile float64) {
+// generate adds patterns and solves again until nothing much better turns up, which it reports, or the work is spent.
+func (s *patternSearch) generate(work, patience int, worthwhile float64) (settled bool) {
 	mark, markRound := math.Inf(1), 0
-	for spent, idle := 0, 0; spent < work && idle < patience && !s.m.stopped(); s.round++ {
+	work += s.work
+	for idle := 0; s.work < work && idle < patience && !s.m.stopped(); s.round++ {
 		s.lp.work = 0
-		s.lp.solve(tune.pivots * s.lp.rows / 10)
+		s.lp.solve(2 * s.lp.rows)
 		if objective := s.lp.objective(); objective < mark*(1-worthwhile) {
 			mark, markRound = objective, s.round
-		} else if s.round-markRound > 2*patience {
+		} else if s.round-markRound > patience {
 			break
 		}
 		rowPrices := s.rowPrices()
@@ -181,83 +224,16 @@ func (s *patternSearch) generate(work, patience int, worthwhile float64) {
 				idle = 0
 			}
 		}
-		spent += s.lp.work + s.stocks[0].work + s.stocks[1].work
-		trace("cg round %d rows %d cols %d obj %.4f lp %d price %d", s.round, s.lp.rows, len(s.patterns), s.lp.objective(), s.lp.work, s.stocks[0].work+s.stocks[1].work)
+		s.work += s.lp.work + s.stocks[0].work + s.stocks[1].work
 	}
 	s.lp.solve(2 * s.lp.rows)
-}
-
-// rowPrices returns the duals as values. At first they swing wildly, so resource prices steady them.
-func (s *patternSearch) rowPrices() *prices {
-	p := &prices{value: make([]float64, len(s.members)), effective: slices.Clone(s.m.cost)}
-	steady := 0.0
-	if s.round < tune.steadyRounds {
-		steady = 1 - float64(s.round)/float64(tune.steadyRounds)
-	}
-	for r, members := range s.members {
-		p.value[r] = float64((1-steady)*max(s.lp.duals[r], 0)) + float64((steady+1e-6)*s.prices.value[members[0].id])
-	}
-	for _, shape := range s.shapes {
-		for _, charge := range s.m.Shapes[shape].Charges {
-			p.effective[shape] += max(0, s.lp.duals[len(s.members)+charge.Limit]) * float64(charge.Amount) / float64(max(1, s.m.Headroom[charge.Limit]))
-		}
-		p.effective[shape] = max(p.effective[shape], 1e-12)
-	}
-	return p
-}
-
-// findPatterns does one half of a round's search: it fills empty shapes, and refills the patterns in use after taking a little out.
-func (s *patternSearch) findPatterns(half int, rowPrices *prices) []node {
-	st, b := s.stocks[half], s.stocks[half].bin
-	st.prices, st.work, st.rng = rowPrices, 0, newRand(s.round, half)
-	st.value = st.valueOf(s.rows.items)
-	var found []node
-	try := func(shape int) float64 {
-		st.fill(nil)
-		st.trimToFlexible()
-		ratio := st.valueOf(b.loads) / rowPrices.effective[shape]
-		if ratio > 1+1e-6 || s.round < tune.steadyRounds && ratio > 0.98 {
-			found = append(found, node{shape: shape, loads: slices.Clone(b.loads)})
-		}
-		return ratio
-	}
-	st.offer(st.waiting(), math.Inf(1), tune.cgNoise*float64(s.round%2))
-	for i := half; i < len(s.shapes) && !s.m.stopped(); i += len(s.stocks) {
-		// A shape that was far from paying is tried less often.
-		if s.ratios[i] += tune.revive; s.ratios[i] >= 1 {
-			b.open(s.shapes[i])
-			s.ratios[i] = try(s.shapes[i])
-		}
-	}
-	for i := half; i < s.lp.rows && !s.m.stopped(); i += len(s.stocks) {
-		if s.lp.basis[i] < s.lp.own() || st.rng.IntN(100) >= tune.perturb {
-			continue
-		}
-		pattern := s.patterns[s.lp.basis[i]-s.lp.own()]
-		if !b.takes(pattern.shape, pattern.loads) {
-			continue
-		}
-		for range min(1+st.rng.IntN(3), len(b.loads)) {
-			at := st.rng.IntN(len(b.loads))
-			b.remove(at, 1+st.rng.IntN(b.loads[at].n))
-		}
-		// A random newcomer keeps the refill from putting back what was there.
-		for range 4 {
-			if l := s.rows.items[st.rng.IntN(len(s.rows.items))]; l.item.allowed.Has(pattern.shape) && b.room(l.item) > 0 &&
-				!slices.ContainsFunc(b.loads, func(have load) bool { return have.item == l.item && have.n >= l.n }) {
-				b.add(l.item, 1)
-				break
-			}
-		}
-		try(pattern.shape)
-	}
-	return found
+	return s.work < work
 }
 
 // prune drops the patterns that are furthest from paying, once they slow the pivots down.
 func (s *patternSearch) prune() {
 	lp := s.lp
-	keep := tune.keep*lp.rows + 50
+	keep := patternsPerRow*lp.rows + 50
 	if len(s.patterns) <= keep*3/2 {
 		return
 	}
@@ -286,7 +262,7 @@ func (s *patternSearch) prune() {
 func (s *patternSearch) rowValues() []float64 {
 	values := make([]float64, len(s.members))
 	for r, members := range s.members {
-		values[r] = float64(tune.dualShare*max(0, s.lp.duals[r])) + float64((1-tune.dualShare)*s.prices.value[members[0].id])
+		values[r] = float64(dualShare*max(0, s.lp.duals[r])) + float64((1-dualShare)*s.prices.value[members[0].id])
 	}
 	return values
 }

@@ -6,28 +6,60 @@ import (
 	"slices"
 )
 
-// realise deals the real items into the patterns that the program chose, and packs the rest greedily.
-// It returns nil if some find no place.
-func (s *patternSearch) realise() []node {
-	m := s.m
-	st := m.newStock(s.job)
-	st.setBudget(slices.Clone(m.Headroom))
-	st.prices = s.itemPrices()
-	for id, n := range s.counts {
+const (
+	// diveShare is the least share of the nodes still to come that one depth takes.
+	diveShare = 0.25
+	// leastFraction is the smallest use of a pattern that the last depth rounds up.
+	leastFraction = 0.15
+	// leastDealt is the share of a whole use's value that the real items must reach.
+	leastDealt = 0.95
+)
+
+// realise turns the program's fractions into nodes by diving (Sadykov et al., 2019): it takes the whole uses of each
+// pattern and the likeliest fractions, and solves again for the items left, while the work lasts. At each depth the
+// greedy method packs the rest, and the cheapest result is returned, or nil if there is none that places all.
+func (s *patternSearch) realise(work int) (best []node) {
+	m, nodes := s.m, slices.Clone(s.kept)
+	st := s.stockOf(s.counts, m.Headroom)
+	for work += s.work; !m.stopped(); {
+		st.prices = s.itemPrices()
+		before := len(nodes)
+		nodes = s.takeUses(st, nodes, s.work >= work)
+		if rest, left := s.stockOf(st.left, st.budget).packGreedily(nil, 0); len(left) == 0 && (best == nil || m.costOf(nodes)+m.costOf(rest) < m.costOf(best)) {
+			best = slices.Concat(nodes, rest)
+		}
+		if st.copies == 0 || len(nodes) == before || s.work >= work {
+			break
+		}
+		s.restart(st.left, st.budget)
+		s.work += 200 * st.copies
+		s.generate((work-s.work)/3, 2, 1e-3)
+	}
+	return best
+}
+
+func (s *patternSearch) stockOf(counts []int, b budget) *stock {
+	st := s.m.newStock(s.job)
+	st.setBudget(slices.Clone(b))
+	for id, n := range counts {
 		st.restock(s.items[id].item, n)
 	}
+	return st
+}
+
+// takeUses appends nodes for the patterns in use. Of the fractions it takes the largest few, or with last set all that it can.
+func (s *patternSearch) takeUses(st *stock, nodes []node, last bool) []node {
 	type use struct {
 		pattern *node
 		times   float64
 	}
 	var uses []use
-	total := 0.0
+	total, before := 0.0, len(nodes)
 	for i, c := range s.lp.basis {
-		if c >= s.lp.own() && s.lp.values[i] > 1e-6 {
+		if c >= s.lp.own() && s.lp.values[i] > 1e-4 {
 			uses, total = append(uses, use{&s.patterns[c-s.lp.own()], s.lp.values[i] + 1e-4}), total+s.lp.values[i]
 		}
 	}
-	nodes := slices.Clone(s.kept)
 	place := func(u *use, least float64) {
 		if nd, dealt := s.dealInto(st, u.pattern, least); dealt {
 			st.take(&nd, 1)
@@ -38,12 +70,12 @@ func (s *patternSearch) realise() []node {
 		}
 	}
 	// Taking turns spreads the items that have caps over all patterns.
-	for more := true; more && !m.stopped(); {
+	for more := true; more && !s.m.stopped(); {
 		more = false
 		for i := range uses {
 			for range int(math.Ceil(math.Floor(uses[i].times) / 8)) {
 				if uses[i].times >= 1 {
-					place(&uses[i], tune.leastFull)
+					place(&uses[i], leastDealt)
 					more = true
 				}
 			}
@@ -51,16 +83,11 @@ func (s *patternSearch) realise() []node {
 	}
 	slices.SortStableFunc(uses, func(a, b use) int { return cmp.Compare(b.times, a.times) })
 	for i := range uses {
-		if uses[i].times > tune.fraction {
+		if last && uses[i].times > leastFraction || !last && uses[i].times > 0 && float64(len(nodes)-before) < total*diveShare {
 			place(&uses[i], 0.999)
 		}
 	}
-	trace("realised %d of %.1f nodes, cost %.4f, %d copies left", len(nodes), total, m.costOf(nodes), st.copies)
-	rest, left := st.packGreedily(nil, 0)
-	if len(left) > 0 {
-		return nil
-	}
-	return append(nodes, rest...)
+	return nodes
 }
 
 // dealInto fills a pattern's slots with real items, in the zone that wants it most. It fails if too little of its value is met.
@@ -74,7 +101,7 @@ func (s *patternSearch) dealInto(st *stock, pattern *node, least float64) (node,
 			for _, it := range s.members[l.item.id] {
 				available += st.available(it, twin)
 			}
-			want += float64(st.prices.value[s.members[l.item.id][0].id]*float64(l.n)) * (min(1, float64(available)/float64(l.n)) + 1e-3*float64(available)/float64(s.rows.items[l.item.id].n))
+			want += float64(st.prices.value[s.members[l.item.id][0].id]*float64(l.n)) * (min(1, float64(available)/float64(l.n)) + float64(available)/float64(1000*s.rows.items[l.item.id].n))
 		}
 		if want > bestWant && st.affordable.Has(twin) {
 			shape, bestWant = twin, want

@@ -74,8 +74,9 @@ func (r *rounds) restart() bool {
 	if r.m.newNodes(r.nodes) > partSize {
 		return false
 	}
+	const noise = 0.2
 	var starts [4][]node
-	inParallel(len(starts), func(_, i int) { starts[i] = r.afresh(r.played*len(starts)+i, tune.restartNoise) })
+	inParallel(len(starts), func(_, i int) { starts[i] = r.afresh(r.played*len(starts)+i, noise) })
 	complete := slices.DeleteFunc(starts[:], func(nodes []node) bool { return nodes == nil })
 	if len(complete) > 0 {
 		r.nodes = slices.MinFunc(complete, func(a, b []node) int { return compareCost(r.m.costOf(a), r.m.costOf(b)) })

@@ -9,8 +9,16 @@ import (
 // and refills them greedily with shapes chosen anew. A move is judged by cost plus the square root of each node's
 // waste, which at equal cost gathers waste on few nodes, where a later move can remove it.
 
-// gathering is the weight of waste beside cost.
-const gathering = 0.3
+const (
+	// gathering is the weight of waste beside cost.
+	gathering = 0.3
+	// slack is the most that a move may worsen things, as a share of a node's cost.
+	slack = 0.01
+	// itemNoise and shapeNoise vary the refills.
+	itemNoise, shapeNoise = 0.05, 0.1
+	// extraNodes is how many more nodes a move may make than it ruined.
+	extraNodes = 2
+)
 
 // A part is some nodes that one goroutine improves.
 type part struct {
@@ -91,18 +99,18 @@ func (p *part) improve(nodes []node, work int) {
 
 func (p *part) pickRuined() {
 	p.ruined = p.ruined[:0]
-	first := p.drawWasteful(1+p.rng.IntN(tune.draws), true, -1)
+	first := p.drawWasteful(1+p.rng.IntN(4), true, -1)
 	p.ruined = append(p.ruined, first)
 	site := p.m.Shapes[p.nodes[first].shape].Site
-	if p.rng.IntN(100) < tune.anywhere {
+	if p.oneIn(5) {
 		site = -1
 	}
-	more := 1 + p.rng.IntN(tune.more)
-	if p.rng.IntN(100) < tune.big {
+	more := 1 + p.rng.IntN(3)
+	if p.oneIn(10) {
 		more += 1 + p.rng.IntN(4)
 	}
 	for range more {
-		if i := p.drawWasteful(1+p.rng.IntN(2), p.rng.IntN(2) == 0, site); i >= 0 {
+		if i := p.drawWasteful(1+p.rng.IntN(2), p.oneIn(2), site); i >= 0 {
 			p.ruined = append(p.ruined, i)
 		}
 	}
@@ -139,7 +147,7 @@ func (p *part) move() bool {
 	}
 	// A little slack, mostly none, lets the search leave a dead end.
 	luck := p.rng.Float64()
-	found := p.rebuild(badness + float64(tune.slack*p.meanCost*luck*luck*luck))
+	found := p.rebuild(badness + float64(slack*p.meanCost*luck*luck*luck))
 	p.clear()
 	if found {
 		for i := range p.ending {
@@ -183,18 +191,18 @@ func (p *part) rebuild(limit float64) (found bool) {
 	nodesLeft := func() float64 { return float64(max(1, len(p.ruined)-len(p.made))) }
 	for _, i := range p.ruined {
 		if shape := p.nodes[i].shape; !p.m.isOffer(shape) {
-			p.offer(p.waiting(), nodesLeft(), tune.noise)
+			p.offer(p.waiting(), nodesLeft(), itemNoise)
 			filled, _ := p.topUp(&node{shape: shape})
 			keep(filled)
 		}
 	}
-	for p.copies > 0 && len(p.made) <= len(p.ruined)+tune.extra && badness+float64(p.value*tune.optimism) < limit {
+	for p.copies > 0 && len(p.made) <= len(p.ruined)+extraNodes && badness+p.value < limit {
 		if last, fits := p.finisher(); fits {
 			if _, more := p.measure(&last); badness+more <= limit {
 				p.ending, limit, found = append(append(p.ending[:0], p.made...), last), badness+more, true
 			}
 		}
-		p.offer(p.waiting(), nodesLeft(), tune.noise)
+		p.offer(p.waiting(), nodesLeft(), itemNoise)
 		seed := p.pickSeed()
 		nd, built := p.bestNode(seed, p.pickShapes(seed))
 		if !built {
@@ -215,7 +223,7 @@ func (p *part) rebuild(limit float64) (found bool) {
 func (p *part) pickSeed() *item {
 	ids := p.live
 	best := ids[p.rng.IntN(len(ids))]
-	draws, all := 2, p.rng.IntN(100) < tune.allSeed
+	draws, all := 2, p.oneIn(2)
 	if all {
 		draws = len(ids)
 	}
@@ -231,9 +239,9 @@ func (p *part) pickSeed() *item {
 }
 
 func (p *part) pickShapes(seed *item) []int {
-	p.shapes = p.shortlist(p.shapes[:0], seed, tune.listed, tune.shapeNoise*p.rng.Float64())
+	p.shapes = p.shortlist(p.shapes[:0], seed, 1, shapeNoise*p.rng.Float64())
 	for _, like := range [...]int{p.nodes[p.ruined[p.rng.IntN(len(p.ruined))]].shape, p.favourites[p.rng.IntN(len(p.favourites))]} {
-		if p.m.isOffer(like) && p.rng.IntN(100) < tune.liked {
+		if p.m.isOffer(like) && !p.oneIn(3) {
 			p.shapes = p.propose(p.shapes, seed, like)
 		}
 	}

@@ -10,14 +10,16 @@ type search struct {
 	// bound holds for the pods that best places. It is on the search's own cost, which is the price unless the node count comes first.
 	bound   float64
 	bounded bool
+	// outlook is the cost of the best mix of patterns found in this stage. It proves nothing, but little lies below it.
+	outlook float64
 	// seeds gives each use of a method its own random numbers.
 	seeds int
 }
 
 // A stage is what one effort adds to the one before. Work is in steps of a few nanoseconds.
 type stage struct {
-	// closeEnough is the gap at which the stage stops.
-	closeEnough float64
+	// The stage stops within closeEnough of the bound, or within outlookGap of the outlook.
+	closeEnough, outlookGap float64
 	// A method stops after patience rounds that together gain less than the worthwhile share of the cost.
 	patience   int
 	worthwhile float64
@@ -27,9 +29,9 @@ type stage struct {
 }
 
 var stages = [...]stage{
-	Fast:     {closeEnough: 0.04, patience: 1, rootWork: knob("w0", 12e3), mostWork: 4e6, rounds: 1},
-	Default:  {closeEnough: knob("close", 0.004), patience: knob("pat", 3), worthwhile: knob("worth", 3e-4), rootWork: knob("w1", 350e3), mostWork: knob("mostw", 30e6), maxRows: knob("rows1", 200), rounds: knob("n1", 12), restarts: 2},
-	Thorough: {closeEnough: 5e-4, patience: knob("pat2", 12), worthwhile: 2e-5, rootWork: knob("w2", 20e6), mostWork: 1e9, maxRows: 600, rounds: knob("n2", 200), restarts: 4},
+	Fast:     {closeEnough: 0.04, patience: 1, rootWork: 12e3, mostWork: 4e6, rounds: 1},
+	Default:  {closeEnough: 0.004, outlookGap: 0.006, patience: 3, worthwhile: 3e-4, rootWork: 300e3, mostWork: 30e6, maxRows: 200, rounds: 12, restarts: 2},
+	Thorough: {closeEnough: 5e-4, patience: 40, worthwhile: 2e-5, rootWork: 40e6, mostWork: 1.2e9, maxRows: 600, rounds: 400, restarts: 12},
 }
 
 func (st *stage) work(pods int) int {
@@ -37,11 +39,12 @@ func (st *stage) work(pods int) int {
 }
 
 func (s *search) closed(st *stage, cost float64) bool {
-	return s.stopped() || cost <= s.bound*(1+st.closeEnough)
+	return s.stopped() || cost <= max(s.bound*(1+st.closeEnough), s.outlook*(1+st.outlookGap))
 }
 
 func (s *search) improve(effort Effort) {
 	st := &stages[effort]
+	s.outlook = 0
 	if effort > Fast {
 		before := s.best
 		if s.best, s.proven = s.exact(s.admit(before, st.work(s.pods)/4), effort); s.best != before {
@@ -54,7 +57,6 @@ func (s *search) improve(effort Effort) {
 	if !s.bounded {
 		s.bound, s.bounded = s.lowerBound(s.best, s.cost), true
 	}
-	trace("stage %d cost %.4f nodes %d bound %.4f shapes %d classes %d", effort, s.best.score.cost, s.best.score.nodes, s.bound, s.Offers, len(s.classes))
 	if s.best.patched && !s.closed(st, s.best.score.cost) {
 		// Pods that were added one at a time paid no heed to cost.
 		s.consider(s.newPacking(s.best, true).afresh(0, 0))
@@ -68,7 +70,7 @@ func (s *search) improve(effort Effort) {
 	if !s.closed(st, s.best.score.cost) && (effort > Fast || s.best.score.nodes <= partSize) {
 		s.ruin(st, values)
 	}
-	if !s.closed(st, s.best.score.cost) && s.worthSqueezing() {
+	if s.outlook = 0; !s.closed(st, s.best.score.cost) && s.worthSqueezing() {
 		s.squeeze(st)
 	}
 }
@@ -76,13 +78,7 @@ func (s *search) improve(effort Effort) {
 // consider keeps another packing of the best plan's pods if it is valid and better.
 func (s *search) consider(nodes []node) {
 	if nodes != nil {
-		p := s.validated(&plan{nodes: untiedNodes(nodes), left: s.best.left, lenient: s.best.lenient})
-		if p == nil {
-			trace("INVALID")
-		} else {
-			trace("  considered %.4f, %d nodes", p.score.cost, p.score.nodes)
-		}
-		s.best = s.better(s.best, p)
+		s.best = s.better(s.best, s.validated(&plan{nodes: untiedNodes(nodes), left: s.best.left, lenient: s.best.lenient}))
 	}
 }
 
@@ -93,32 +89,33 @@ func (s *search) tryPatterns(st *stage) map[*class]float64 {
 		return nil
 	}
 	work := st.work(s.pods)
-	ps.generate(work/knob("cgdiv", 2), min(st.patience, 10), st.worthwhile)
-	trace("lp %.4f rows %d rounds %d", ps.lp.objective(), ps.lp.rows, ps.round)
-	if ps.lp.objective() < s.best.score.cost {
-		s.consider(ps.realise())
-	}
-	if ps.lp.objective() > s.bound*(1+2*st.closeEnough) && !s.closed(st, s.best.score.cost) {
-		proven := s.patternBound(s.relaxation(s.best), ps.classValues(ps.lp.duals), ps.prices, work/4)
-		trace("pattern bound %.4f", proven)
+	settled := ps.generate(work/2, min(st.patience+1, 20), 3*st.worthwhile)
+	outlook := ps.lp.objective()
+	if settled && outlook > s.bound*(1+st.closeEnough) {
+		proven := s.patternBound(s.relaxation(s.best), ps.classValues(ps.lp.duals), ps.prices, work/16)
 		s.bound = max(s.bound, s.roundUp(proven, s.cost))
 	}
-	if ps.lp.objective() > s.best.score.cost {
+	if settled {
+		s.outlook = outlook
+	}
+	if outlook >= s.best.score.cost || s.closed(st, s.best.score.cost) {
 		return nil
 	}
-	return ps.classValues(ps.rowValues())
+	values := ps.classValues(ps.rowValues())
+	s.consider(ps.realise(work / 3))
+	return values
 }
 
 func (s *search) ruin(st *stage, values map[*class]float64) {
 	p := s.newPacking(s.best, true)
 	for id, l := range p.items {
-		if value, known := values[l.item.class]; known && knob("useDuals", 1) == 1 {
+		if value, known := values[l.item.class]; known {
 			p.prices.value[id] = value
 		}
 	}
 	s.seeds++
 	r, mark, idle, restarts := p.newRounds(s.seeds), math.Inf(1), 0, 0
-	for i := 0; i < st.rounds && !s.closed(st, r.bestCost); i++ {
+	for round := 0; round < st.rounds && !s.closed(st, r.bestCost); round++ {
 		if idle >= st.patience {
 			if restarts++; restarts > st.restarts || !r.restart() {
 				break
@@ -129,9 +126,6 @@ func (s *search) ruin(st *stage, values map[*class]float64) {
 		if idle++; reached < mark*(1-st.worthwhile) {
 			mark, idle = reached, 0
 		}
-		if i%(st.rounds/12+1) == 0 {
-			trace("  round %d best %.4f current %.4f", i, r.bestCost, s.costOf(r.nodes))
-		}
 	}
 	if r.bestCost < s.best.score.cost || len(r.best) < len(p.nodes) {
 		s.consider(r.best)
@@ -141,7 +135,7 @@ func (s *search) ruin(st *stage, values map[*class]float64) {
 // worthSqueezing reports whether dropping a whole node is the likely way to save: where there is little choice of
 // shape, or where the existing nodes might hold everything.
 func (s *search) worthSqueezing() bool {
-	return (len(s.families) <= knob("fam", 4) || s.bound == 0) && s.squeezable()
+	return (len(s.families) <= 4 || s.bound == 0) && s.squeezable()
 }
 
 func (s *search) squeeze(st *stage) {
@@ -149,7 +143,7 @@ func (s *search) squeeze(st *stage) {
 	var results [2][]node
 	s.seeds++
 	inParallel(len(results), func(_, i int) {
-		results[i] = p.dropNodes(s.seeds*len(results)+i, st.work(s.pods)/len(results), s.bound)
+		results[i] = p.dropNodes(s.seeds*len(results)+i, min(2*st.work(s.pods), int(st.mostWork)/2), s.bound)
 	})
 	for _, nodes := range results {
 		if s.costOf(nodes) < s.best.score.cost {

@@ -13,7 +13,7 @@ import (
 type squeeze struct {
 	*stock
 	nodes []slot
-	// waiting holds single copies, and weight is indexed by item id.
+	// queue holds single copies, and weight is indexed by item id.
 	queue  []*item
 	weight []float64
 	step   int
@@ -32,8 +32,14 @@ type tenant struct {
 	until int
 }
 
-// maxTenants is the most copies on a node for which pairs are displaced too.
-const maxTenants = 12
+const (
+	// maxTenants is the most copies on a node for which pairs are displaced too.
+	maxTenants = 12
+	// growth is the share of its value that an item gains for each step that all its copies wait.
+	growth = 0.25
+	// tenure is the most steps for which a copy that was just placed stays put.
+	tenure = 3
+)
 
 // squeezable reports whether every pod's size is the same wherever it goes, as a slot's accounts assume.
 func (m *model) squeezable() bool {
@@ -66,12 +72,12 @@ func (q *squeeze) run(work int) bool {
 		q.step++
 		at := 0
 		for i, it := range q.queue {
-			q.weight[it.id] += float64(tune.growth*q.prices.value[it.id]) / float64(q.items[it.id].n)
+			q.weight[it.id] += float64(growth*q.prices.value[it.id]) / float64(q.items[it.id].n)
 			if q.weight[it.id] > q.weight[q.queue[at].id] {
 				at = i
 			}
 		}
-		if q.rng.IntN(100) < tune.randomPick {
+		if q.oneIn(5) {
 			at = q.rng.IntN(len(q.queue))
 		}
 		q.push(at)
@@ -151,7 +157,7 @@ func (q *squeeze) push(at int) {
 			q.displace(sl, out)
 		}
 	}
-	sl.tenants = append(sl.tenants, tenant{it, q.step + 1 + q.rng.IntN(tune.tenure)})
+	sl.tenants = append(sl.tenants, tenant{it, q.step + 1 + q.rng.IntN(tenure)})
 	for r, amount := range it.size {
 		sl.free[r] -= amount
 	}

@@ -52,6 +52,8 @@ func (m *model) newStock(j *job) *stock {
 
 func newRand(a, b int) *rand.Rand { return rand.New(rand.NewPCG(uint64(a), uint64(b))) }
 
+func (s *stock) oneIn(n int) bool { return s.rng.IntN(n) == 0 }
+
 func (s *stock) setBudget(b budget) { s.budget, s.affordable = b, s.m.affordable(b) }
 
 // restock adds n copies of an item, or takes them if n is negative.

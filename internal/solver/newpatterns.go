@@ -1,0 +1,72 @@
+package solver
+
+import (
+	"math"
+	"slices"
+)
+
+// rowPrices returns the duals as values.
+func (s *patternSearch) rowPrices() *prices {
+	p := &prices{value: make([]float64, len(s.members)), effective: slices.Clone(s.m.cost)}
+	steady := 0.0
+	if s.round < steadyRounds {
+		steady = 1 - float64(s.round)/steadyRounds
+	}
+	for r, members := range s.members {
+		p.value[r] = float64((1-steady)*max(s.lp.duals[r], 0)) + float64((steady+1e-6)*s.prices.value[members[0].id])
+	}
+	for _, shape := range s.shapes {
+		for _, charge := range s.m.Shapes[shape].Charges {
+			p.effective[shape] += max(0, s.lp.duals[len(s.members)+charge.Limit]) * float64(charge.Amount) / float64(max(1, s.budget[charge.Limit]))
+		}
+		p.effective[shape] = max(p.effective[shape], 1e-12)
+	}
+	return p
+}
+
+// findPatterns does one half of a round's search: it fills empty shapes, and refills the patterns in use after taking a little out.
+func (s *patternSearch) findPatterns(half int, rowPrices *prices) []node {
+	st, b := s.stocks[half], s.stocks[half].bin
+	st.prices, st.work, st.rng = rowPrices, 0, newRand(s.round, half)
+	st.value = st.valueOf(s.rows.items)
+	var found []node
+	try := func(shape int) float64 {
+		st.fill(nil)
+		st.trimToFlexible()
+		ratio := st.valueOf(b.loads) / rowPrices.effective[shape]
+		if ratio > 1+1e-6 || s.round < steadyRounds && ratio > 0.98 {
+			found = append(found, node{shape: shape, loads: slices.Clone(b.loads)})
+		}
+		return ratio
+	}
+	st.offer(st.waiting(), math.Inf(1), 0.2*float64(s.round%2))
+	for i := half; i < len(s.shapes) && !s.m.stopped(); i += len(s.stocks) {
+		if s.ratios[i] += revival; s.ratios[i] >= 1 {
+			b.open(s.shapes[i])
+			s.ratios[i] = try(s.shapes[i])
+		}
+	}
+	for i := half; i < s.lp.rows && !s.m.stopped(); i += len(s.stocks) {
+		if s.lp.basis[i] < s.lp.own() || st.oneIn(2) {
+			continue
+		}
+		pattern := s.patterns[s.lp.basis[i]-s.lp.own()]
+		if !b.takes(pattern.shape, pattern.loads) {
+			continue
+		}
+		for range min(1+st.rng.IntN(3), len(b.loads)) {
+			at := st.rng.IntN(len(b.loads))
+			b.remove(at, 1+st.rng.IntN(b.loads[at].n))
+		}
+		// A random newcomer keeps the refill from putting back what was there.
+		for range 4 {
+			if l := s.rows.items[st.rng.IntN(len(s.rows.items))]; l.n > 0 && l.item.allowed.Has(pattern.shape) && b.room(l.item) > 0 &&
+				!slices.ContainsFunc(b.loads, func(have load) bool { return have.item == l.item && have.n >= l.n }) {
+				b.add(l.item, 1)
+				break
+			}
+		}
+		try(pattern.shape)
+	}
+	return found
+}
