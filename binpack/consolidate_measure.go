@@ -108,15 +108,27 @@ func (l load) size() float64 {
 		float64(l.devices*coresPerDevice) + float64(float64(l.pods)*coresPerPod)
 }
 
-// fullness is the share that the tenants use of the node's fullest resource.
-func (h *host) fullness() float64 {
-	var used, room load
+func (h *host) loads() (used, room load) {
 	for _, t := range h.tenants {
 		used.add(t.load)
 	}
 	room.addList(h.node.Status.Allocatable)
+	return used, room
+}
+
+// fullness is the share that the tenants use of the node's fullest resource.
+func (h *host) fullness() float64 {
+	used, room := h.loads()
 	share := func(used, room int64) float64 { return float64(used) / float64(max(room, 1)) }
 	return max(share(used.milliCPU, room.milliCPU), share(used.memory, room.memory), share(used.devices, room.devices), share(used.pods, room.pods))
+}
+
+// valueWhenFull guesses the value once other pods have filled the node: halfway between
+// more of the same pods, and pods that use up every resource.
+func (h *host) valueWhenFull() float64 {
+	used, room := h.loads()
+	room.pods = used.pods
+	return h.value() * (1/h.fullness() + room.size()/used.size()) / 2
 }
 
 // value is what the node's tenants cost in a fresh plan.

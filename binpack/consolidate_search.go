@@ -334,7 +334,7 @@ func (s *shrinker) best(ctx context.Context, group []*host) (*trial, error) {
 // fewestLikely guesses how many of the group's nodes must go: those that stay must cost no more than a fresh plan.
 // Where there is little work to spend on a second guess, they must also be good buys once they are full.
 func (s *shrinker) fewestLikely(group []*host, cost float64) int {
-	overprice := func(h *host) float64 { return max(0, h.price-h.value()/min(h.fullness(), 1)) }
+	overprice := func(h *host) float64 { return max(0, h.price-h.valueWhenFull()) }
 	excess, overpriced := cost-s.fresh, 0.0
 	if s.tries() == minTries {
 		for _, h := range s.movable() {
