@@ -70,7 +70,7 @@ func (c *Compiled) fleetOffer(target int) *fleet.Offer {
 func (r *Refit) Template(offer *fleet.Offer) (*corev1.Node, error) {
 	c := r.c
 	return c.catalog.Template("(new)", Spec{
-		Pool: c.table.setupOf(offer.ID).pool.Name, InstanceType: offer.Type, Zone: offer.Zone,
+		Pool: c.table.setupOf(offer.ID).Name, InstanceType: offer.Type, Zone: offer.Zone,
 		CapacityType: c.catalog.offering(c.table.offers[offer.ID]).CapacityType, Labels: c.labelsFor(offer.ID),
 	})
 }

@@ -104,7 +104,7 @@ func New(cluster Cluster) *Model {
 		c.requests = m.amounts(c.list)
 		c.requests[slots] = 1
 	}
-	m.rules.read(m.classes, len(m.pending), cluster.Namespaces)
+	m.read(m.classes, len(m.pending), cluster.Namespaces)
 	for _, object := range cluster.Nodes {
 		m.running = append(m.running, m.newNode(object, bound[object.Name]))
 	}

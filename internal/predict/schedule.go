@@ -172,7 +172,7 @@ func (s *scheduler) fewest(c *class, rule spread) int32 {
 	if int(rule.minDomains) > len(s.counts[rule.counter]) {
 		return 0
 	}
-	lowest, floor := int32(math.MaxInt32-rule.maxSkew), int32(0)
+	lowest, floor := math.MaxInt32-rule.maxSkew, int32(0)
 	if s.counterKeys[rule.counter] != hostnameKey && len(s.counts[rule.counter]) > 0 {
 		floor = slices.Min(s.counts[rule.counter])
 	}
