@@ -42,7 +42,7 @@ func (c *Compiled) mask(set bitset.Set) int {
 // allowedFor returns the mask of the targets whose labels and taints suit a workload.
 func (c *Compiled) allowedFor(w *workload) int {
 	spec := &w.pod.Spec
-	key := appendTolerations(appendMap(nil, spec.NodeSelector), spec.Tolerations)
+	key := appendTolerations(appendMap(make([]byte, 0, 256), spec.NodeSelector), spec.Tolerations)
 	if required := requiredTerms(spec); required != nil {
 		key = appendMessage(key, required)
 	}
@@ -85,10 +85,12 @@ func (c *Compiled) buildClasses() {
 		drafts[i], classes[i] = c.draft(g)
 	}
 	// Only now are all counters known.
-	index := map[string]int{}
+	// The merged classes overwrite the drafts that have been read.
+	c.classes, c.problem.Classes = classes[:0], drafts[:0]
+	index := make(map[string]int, len(c.groups))
 	var key []byte
 	for i, g := range c.groups {
-		draft, cl := &drafts[i], &classes[i]
+		draft, cl := drafts[i], classes[i]
 		draft.Feeds = c.appendFeeds(nil, &occupants{pickedBy: g.pickedBy, volumes: g.volumes, tokens: [][]token{g.tokens}}, nil)
 		slices.Sort(draft.Feeds)
 		key = appendInts(appendInts(appendInts(appendInts(key[:0], cl.mask, int(draft.Priority)), draft.Size...), draft.Owns...), draft.Feeds...)
@@ -98,7 +100,7 @@ func (c *Compiled) buildClasses() {
 		id, known := index[string(key)]
 		if !known {
 			id, index[string(key)] = len(c.classes), len(c.classes)
-			c.classes, c.problem.Classes = append(c.classes, *cl), append(c.problem.Classes, *draft)
+			c.classes, c.problem.Classes = append(c.classes, cl), append(c.problem.Classes, draft)
 		}
 		c.classes[id].groups = append(c.classes[id].groups, g)
 		c.problem.Classes[id].Count += len(g.pods)

@@ -16,6 +16,9 @@ func requestsOf(pod *corev1.Pod) (requests, error) {
 	if err := checkResources(pod); err != nil {
 		return nil, err
 	}
+	if amounts, plain := plainRequests(pod); plain {
+		return amounts, nil
+	}
 	total := constraints.PodRequests(pod)
 	if err := checkList("the sum of requests", total); err != nil {
 		return nil, err
@@ -28,6 +31,25 @@ func requestsOf(pod *corev1.Pod) (requests, error) {
 	}
 	amounts[corev1.ResourcePods] = 1
 	return amounts, nil
+}
+
+// plainRequests is a short cut, without the copies that PodRequests makes, for a pending pod
+// of one container, whose requests are its own with limits standing in.
+func plainRequests(pod *corev1.Pod) (amounts requests, plain bool) {
+	spec := &pod.Spec
+	if len(spec.Containers) != 1 || len(spec.InitContainers)+len(spec.Overhead) > 0 || spec.Resources != nil || spec.NodeName != "" {
+		return nil, false
+	}
+	amounts = requests{}
+	for _, list := range [...]corev1.ResourceList{spec.Containers[0].Resources.Limits, spec.Containers[0].Resources.Requests} {
+		for name, quantity := range list {
+			if amounts[name] = amountOf(name, quantity); amounts[name] == 0 {
+				delete(amounts, name)
+			}
+		}
+	}
+	amounts[corev1.ResourcePods] = 1
+	return amounts, true
 }
 
 func checkResources(pod *corev1.Pod) error {

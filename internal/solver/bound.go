@@ -35,13 +35,13 @@ func (m *model) roundUp(bound float64, cost []float64) float64 {
 // relaxation returns the placed pods under only those rules that every comparable plan must keep.
 func (m *model) relaxation(p *plan) *job {
 	placed, conceded := make([]int, len(m.classes)), make([]bool, len(m.classes))
-	for _, step := range p.order {
-		placed[step.Class] += step.Count
-		for _, preference := range step.Unmet {
-			conceded[step.Class] = conceded[step.Class] || slices.Contains(m.classes[step.Class].kept, preference)
-		}
+	for _, l := range m.placedPods(p.nodes) {
+		c := l.item.class
+		placed[c.root] += l.n
+		// A pod that gives way can break the preferences that others have about it, too.
+		conceded[c.root] = conceded[c.root] || c.concessions() > 0 || p.score.dropped > 0 && len(c.owns) > len(c.Owns)
 	}
-	var pods, everyone []load
+	pods, everyone := make([]load, 0, len(placed)), make([]load, 0, len(placed))
 	for root, n := range placed {
 		if c := m.classes[root]; n > 0 {
 			everyone = append(everyone, load{c.item, n})

@@ -9,7 +9,8 @@ import (
 // A class is a [Class] with some of its preferences dropped and the rest taken as required.
 type class struct {
 	*Class
-	root int
+	// root indexes the problem's classes. id is distinct for each step down their preferences too.
+	root, id int
 	// rank numbers the priorities from the highest down.
 	rank          int
 	kept, dropped []int
@@ -28,7 +29,8 @@ type class struct {
 }
 
 func (m *model) newClass(root, rank int, dropped []int, heedless bool) *class {
-	c := &class{Class: &m.Classes[root], root: root, rank: rank, dropped: dropped, heedless: heedless}
+	c := &class{Class: &m.Classes[root], root: root, id: m.classCount, rank: rank, dropped: dropped, heedless: heedless}
+	m.classCount++
 	c.owns, c.feeds = c.Owns, c.Feeds
 	if len(dropped) > 0 || heedless {
 		// A pod that gives up a rule about its own kind must not be held back by its siblings' copy of it.

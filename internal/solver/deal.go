@@ -56,7 +56,7 @@ func (m *model) deal(base *plan, pods []load) (*job, []load) {
 	for live := slices.Clone(hands); dealer.round(live); {
 		live = slices.DeleteFunc(live, func(h *hand) bool { return h.left == 0 })
 	}
-	j := m.newJob(census, hazards, slices.Concat(pods, placedPods(base.nodes)))
+	j := m.newJob(census, hazards, slices.Concat(pods, m.placedPods(base.nodes)))
 	j.affordable = affordable
 	for _, l := range free {
 		j.add(j.untied(l.item), l.n)

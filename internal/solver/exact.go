@@ -37,7 +37,7 @@ type exactSearch struct {
 func (m *model) exact(incumbent *plan, effort Effort) (*plan, bool) {
 	e := &exactSearch{best: incumbent, lenient: incumbent.lenient, steps: exactSteps[effort]}
 	var pods []load
-	for _, l := range untied(append(placedPods(incumbent.nodes), incumbent.left...)) {
+	for _, l := range append(m.placedPods(incumbent.nodes), incumbent.left...) {
 		if l.item.allowed.Empty() {
 			e.impossible = append(e.impossible, l)
 		} else {
@@ -47,6 +47,10 @@ func (m *model) exact(incumbent *plan, effort Effort) (*plan, bool) {
 	if incumbent.score.nodes == 0 && podCount(incumbent.left) == podCount(e.impossible) {
 		return incumbent, true
 	}
+	if len(pods) > 2*maxSubsetClasses {
+		return incumbent, false
+	}
+	pods = untied(pods)
 	slices.SortStableFunc(pods, func(a, b load) int { return a.item.class.rank - b.item.class.rank })
 	if e.subsets = m.newSubsets(pods, e.lenient); e.subsets == nil {
 		return incumbent, false

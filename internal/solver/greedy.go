@@ -77,7 +77,10 @@ func (g *greedy) reprice() {
 		})
 	}
 	g.prices = g.territory.price(g.left, m.cost, g.budget, false)
-	g.value = g.valueOf(g.leftovers())
+	g.value = 0
+	for _, id := range g.waiting() {
+		g.value += float64(g.prices.value[id] * float64(g.left[id]))
+	}
 	g.pricedValue, g.facets = g.value, nil
 	if g.prices.nodes < fewNodes && len(m.families) > 1 {
 		g.facets = g.territory.facets(g.demand, m.cost, g.budget)

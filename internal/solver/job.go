@@ -30,7 +30,7 @@ type quota struct {
 func (q *quota) at(site int) int { return q.offset + q.domain[site] }
 
 func (m *model) newJob(census *census, hazards bitset.Set, everyone []load) *job {
-	j := &job{m: m, census: census, hazards: hazards, affordable: m.offers, parties: map[int]*class{}}
+	j := &job{m: m, items: make([]load, 0, len(everyone)), census: census, hazards: hazards, affordable: m.offers, parties: map[int]*class{}}
 	for _, l := range everyone {
 		for _, k := range l.item.class.zonal {
 			if party, known := j.parties[k]; known && party != l.item.class {
@@ -44,19 +44,23 @@ func (m *model) newJob(census *census, hazards bitset.Set, everyone []load) *job
 }
 
 // placedPods returns the nodes' plain loads, summed by class.
-func placedPods(nodes []node) []load {
-	index := map[*item]int{}
-	var pods []load
+func (m *model) placedPods(nodes []node) []load {
+	counts, distinct := make([]int, m.classCount), 0
 	for _, n := range nodes {
 		for _, l := range n.loads {
-			if i, known := index[l.item]; known {
-				pods[i].n += l.n
-			} else {
-				index[l.item], pods = len(pods), append(pods, l)
+			distinct += 1 - min(1, counts[l.item.class.id])
+			counts[l.item.class.id] += l.n
+		}
+	}
+	pods := make([]load, 0, distinct)
+	for _, c := range m.classes {
+		for ; c != nil; c = c.next {
+			if counts[c.id] > 0 {
+				pods = append(pods, load{c.item, counts[c.id]})
 			}
 		}
 	}
-	return untied(pods)
+	return pods
 }
 
 func (j *job) add(it *item, n int) *item {

@@ -13,10 +13,10 @@ type model struct {
 	dims int
 	pods int
 	// cost is what the search minimises for each shape.
-	cost    []float64
-	classes []*class
-	ranks   int
-	offers  bitset.Set
+	cost              []float64
+	classes           []*class
+	classCount, ranks int
+	offers            bitset.Set
 	// tiers holds the offers of each pool weight, heaviest first.
 	tiers  []bitset.Set
 	tierOf []int

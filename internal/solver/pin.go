@@ -9,7 +9,7 @@ import (
 // pin turns a valid plan into a job, and returns the plan's nodes with the job's items on them.
 // Pods stay in their cells, and pods that need each other on a node become a bundle.
 func (m *model) pin(p *plan, withSpares bool) (*job, []node) {
-	census, placed := m.fullCensus(p), placedPods(p.nodes)
+	census, placed := m.fullCensus(p), m.placedPods(p.nodes)
 	j := m.newJob(census, m.hazards(census, placed), placed)
 	for _, n := range p.nodes {
 		j.hazards.Remove(n.shape)

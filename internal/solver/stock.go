@@ -96,8 +96,8 @@ func (s *stock) waiting() []int {
 }
 
 func (s *stock) leftovers() []load {
-	var loads []load
-	for _, id := range s.waiting() {
+	loads := make([]load, 0, len(s.waiting()))
+	for _, id := range s.live {
 		loads = append(loads, load{s.items[id].item, s.left[id]})
 	}
 	return loads

@@ -38,8 +38,9 @@ func (a outlay) less(b outlay) bool {
 
 // These keep the tables to a few milliseconds: 12 pods that all differ, or some dozens of a few classes.
 const (
-	maxSubsetPairs  = 600_000
-	maxSubsetShapes = 3_000_000
+	maxSubsetClasses = 12
+	maxSubsetPairs   = 600_000
+	maxSubsetShapes  = 3_000_000
 )
 
 // newSubsets returns nil if the pods are too many.
