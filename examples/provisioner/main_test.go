@@ -1,7 +1,6 @@
 package main
 
 import (
-	"regexp"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -14,12 +13,12 @@ func TestShowsAGoodRoundAndAFailedOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var out strings.Builder
 		require.NoError(t, run(&out))
-		assert.Regexp(t, regexp.MustCompile("(?s)"+strings.Join([]string{
+		assert.Regexp(t, "(?s)"+strings.Join([]string{
 			"Starting provisioning loop", "Waiting to batch additional pods", "Found 200 provisionable pods", "Computed packing of",
 			"Launched instance", "Waiting for node to report ready", "Node is ready", "Watching for pod events",
 			"Failed provisioning", "request limit exceeded", "Watching for pod events",
 			"Trying again", "Node is ready", "Watching for pod events", "Stopped provisioning loop",
-		}, ".*")), out.String())
+		}, ".*"), out.String())
 		assert.Equal(t, 3, strings.Count(out.String(), "Watching for pod events"))
 	})
 }
