@@ -29,8 +29,12 @@ import (
 	"github.com/nodepack/nodepack/integrations/controlplane"
 )
 
-// patience is far more than any wait needs, since it only bounds a test that fails.
-const patience = 8 * time.Minute
+// A wait fails when nothing has moved for stallLimit, so that a slow machine does not fail it.
+// waitLimit ends one that goes round in circles.
+const (
+	stallLimit = 3 * time.Minute
+	waitLimit  = 30 * time.Minute
+)
 
 // A Cluster is a control plane with simulated machines. It ends with its test.
 type Cluster struct {
@@ -129,14 +133,31 @@ func (c *Cluster) Create(deployments []*appsv1.Deployment, daemonSets []*appsv1.
 	c.Await("the pods to be created", func() bool { return len(c.Pods()) == want })
 }
 
-// Await polls until done is true, and fails the test if that takes very long.
+// Await polls until done is true, and fails the test if the cluster stalls.
 func (c *Cluster) Await(what string, done func() bool) {
 	c.t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(100 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	var last [3]int
+	for began, moved := time.Now(), time.Now(); !done(); time.Sleep(100 * time.Millisecond) {
+		if now := c.progress(); now != last {
+			last, moved = now, time.Now()
+		}
+		if time.Since(moved) > stallLimit || time.Since(began) > waitLimit {
 			c.t.Fatalf("gave up waiting for %s, with %d nodes and %d of %d pods pending", what, len(c.Nodes()), len(c.Pending()), len(c.Pods()))
 		}
 	}
+}
+
+// progress counts pods, pending pods and ready pods.
+func (c *Cluster) progress() (counts [3]int) {
+	for _, pod := range c.allPods() {
+		counts[0]++
+		if pod.Spec.NodeName == "" {
+			counts[1]++
+		} else if IsReady(pod) {
+			counts[2]++
+		}
+	}
+	return counts
 }
 
 // AwaitRunning waits until there are just so many pods beside the DaemonSets', all run, and no round is open.
