@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -74,21 +75,28 @@ func (l *callLog) plan(plan *Plan) {
 	}
 }
 
-// unschedulable writes one record for each reason.
+// unschedulable writes one record for each cause. Reasons hold a pod's own figures, so there may be as many as pods.
 func (l *callLog) unschedulable(left []Unschedulable) {
-	const namesShown = 3
-	var firsts []Unschedulable
-	pods := map[string][]string{}
+	const shown = 3
+	var causes []Cause
+	pods, reasons := map[Cause][]string{}, map[Cause][]string{}
 	for _, u := range left {
-		if pods[u.Reason] == nil {
-			firsts = append(firsts, u)
+		if pods[u.Cause] == nil {
+			causes = append(causes, u.Cause)
 		}
-		pods[u.Reason] = append(pods[u.Reason], u.Pod)
+		pods[u.Cause] = append(pods[u.Cause], u.Pod)
+		if known := reasons[u.Cause]; len(known) <= shown && !slices.Contains(known, u.Reason) {
+			reasons[u.Cause] = append(known, u.Reason)
+		}
 	}
-	for _, u := range firsts {
-		names := pods[u.Reason]
-		l.write(slog.LevelWarn, "podsUnschedulable", fmt.Sprintf("Could not place %d pod(s)", len(names)), slog.Int("pods", len(names)),
-			slog.String("cause", string(u.Cause)), slog.String("reason", u.Reason), slog.Any("examples", names[:min(namesShown, len(names))]))
+	for _, cause := range causes {
+		names := pods[cause]
+		attrs := []slog.Attr{slog.Int("pods", len(names)), slog.String("cause", string(cause)),
+			slog.String("reason", reasons[cause][0]), slog.Any("examples", names[:min(shown, len(names))])}
+		if others := reasons[cause][1:]; len(others) > 0 {
+			attrs = append(attrs, slog.Any("otherReasons", others))
+		}
+		l.write(slog.LevelWarn, "podsUnschedulable", fmt.Sprintf("Could not place %d pod(s)", len(names)), attrs...)
 	}
 }
 
