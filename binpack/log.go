@@ -1,9 +1,11 @@
 package binpack
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -75,29 +77,45 @@ func (l *callLog) plan(plan *Plan) {
 	}
 }
 
-// unschedulable writes one record for each cause. Reasons hold a pod's own figures, so there may be as many as pods.
+// examplesShown is the most pods, and the most reasons, that one record spells out.
+const examplesShown = 3
+
+// unschedulable writes one record for each cause.
 func (l *callLog) unschedulable(left []Unschedulable) {
-	const shown = 3
-	var causes []Cause
-	pods, reasons := map[Cause][]string{}, map[Cause][]string{}
+	byCause := map[Cause][]Unschedulable{}
 	for _, u := range left {
-		if pods[u.Cause] == nil {
-			causes = append(causes, u.Cause)
-		}
-		pods[u.Cause] = append(pods[u.Cause], u.Pod)
-		if known := reasons[u.Cause]; len(known) <= shown && !slices.Contains(known, u.Reason) {
-			reasons[u.Cause] = append(known, u.Reason)
-		}
+		byCause[u.Cause] = append(byCause[u.Cause], u)
 	}
-	for _, cause := range causes {
-		names := pods[cause]
-		attrs := []slog.Attr{slog.Int("pods", len(names)), slog.String("cause", string(cause)),
-			slog.String("reason", reasons[cause][0]), slog.Any("examples", names[:min(shown, len(names))])}
-		if others := reasons[cause][1:]; len(others) > 0 {
-			attrs = append(attrs, slog.Any("otherReasons", others))
+	for _, cause := range slices.Sorted(maps.Keys(byCause)) {
+		pods := byCause[cause]
+		var examples []string
+		for _, u := range pods[:min(examplesShown, len(pods))] {
+			examples = append(examples, u.Pod)
 		}
-		l.write(slog.LevelWarn, "podsUnschedulable", fmt.Sprintf("Could not place %d pod(s)", len(names)), attrs...)
+		l.write(slog.LevelWarn, "podsUnschedulable", fmt.Sprintf("Could not place %d pod(s)", len(pods)), slog.Int("pods", len(pods)),
+			slog.String("cause", string(cause)), slog.String("reason", sumUpReasons(pods)), slog.Any("examples", examples))
 	}
+}
+
+// sumUpReasons returns the pods' one reason or, as each may hold figures of its own, the commonest with their counts.
+func sumUpReasons(pods []Unschedulable) string {
+	counts := map[string]int{}
+	for _, u := range pods {
+		counts[u.Reason]++
+	}
+	if len(counts) == 1 {
+		return pods[0].Reason
+	}
+	reasons := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], strings.Compare(a, b)) })
+	var parts []string
+	rest := len(pods)
+	for _, reason := range reasons[:min(examplesShown, len(reasons))] {
+		parts, rest = append(parts, fmt.Sprintf("for %d, %s", counts[reason], reason)), rest-counts[reason]
+	}
+	if rest > 0 {
+		parts = append(parts, fmt.Sprintf("for %d, other reasons of this kind", rest))
+	}
+	return strings.Join(parts, "; ")
 }
 
 func (l *callLog) finished(plan *Plan, err error, start time.Time) {

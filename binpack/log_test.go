@@ -124,21 +124,20 @@ func TestInfoLogTellsTheWholeCall(t *testing.T) {
 }
 
 func TestLogWarnsOnceForEachCause(t *testing.T) {
-	pods := podsOf("lost", 5, "1", selecting("disk", "ssd"))
+	pods := slices.Concat(podsOf("lost", 5, "1", selecting("disk", "ssd")), podsOf("vast", 2, "99"))
 	for i := range 50 {
-		pods = append(pods, podsOf(fmt.Sprint("huge", 10+i), 1, fmt.Sprint(10+i))...)
+		pods = append(pods, podsOf(fmt.Sprint("huge", i), 1, fmt.Sprint(10+i))...)
 	}
 	log := newRecorder(slog.LevelWarn)
-	plan := validPlan(t, threeSizes(), binpack.Request{Pods: pods}, binpack.WithLogHandler(log))
+	validPlan(t, threeSizes(), binpack.Request{Pods: pods}, binpack.WithLogHandler(log))
 
-	require.Equal(t, []string{"WARN Could not place 50 pod(s)", "WARN Could not place 5 pod(s)"}, log.messages())
-	huge, lost := log.records[0], log.records[1]
-	assert.Equal(t, "Resources", huge.text("cause"))
-	assert.Equal(t, plan.Unschedulable[0].Reason, huge.text("reason"))
-	assert.Equal(t, []string{plan.Unschedulable[1].Reason, plan.Unschedulable[2].Reason, plan.Unschedulable[3].Reason}, huge.attrs["otherReasons"].Any())
+	require.Equal(t, []string{"WARN Could not place 5 pod(s)", "WARN Could not place 52 pod(s)"}, log.messages())
+	lost, huge := log.records[0], log.records[1]
 	assert.Equal(t, "NodeSelector", lost.text("cause"))
+	assert.Equal(t, "no pool or node matches its node selector disk=ssd (none has the label disk)", lost.text("reason"))
 	assert.Equal(t, []string{"default/lost-0", "default/lost-1", "default/lost-2"}, lost.attrs["examples"].Any())
-	assert.NotContains(t, lost.attrs, "otherReasons")
+	assert.Equal(t, "Resources", huge.text("cause"))
+	assert.Regexp(t, `^for 2, it asks for cpu 99,.*; for 1, it asks for cpu 10,.*; for 1, it asks for cpu 11,.*; for 48, other reasons of this kind$`, huge.text("reason"))
 }
 
 func TestLogFinishesAfterAFailure(t *testing.T) {
