@@ -1,6 +1,7 @@
 package constraints
 
 import (
+	"math"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,7 +12,7 @@ import (
 // PodRequests returns what kube-scheduler charges for a pod, beside its slot: limits stand in for
 // missing requests, and init containers, sidecars, pod-level requests and overhead count.
 // A bound pod that is being resized is charged the larger of its old and new size.
-// The pod need not have passed through an API server, and is not changed.
+// The pod need not have passed through an API server, and is not changed. Each quantity counts as at most 2^63-1.
 func PodRequests(pod *corev1.Pod) corev1.ResourceList {
 	defaulted := &corev1.Pod{Spec: corev1.PodSpec{
 		Containers:     defaultContainers(pod.Spec.Containers),
@@ -23,7 +24,7 @@ func PodRequests(pod *corev1.Pod) corev1.ResourceList {
 	}
 	bound := pod.Spec.NodeName != ""
 	if bound {
-		defaulted.Status = pod.Status
+		defaulted.Status = resizeStatus(&pod.Status)
 	}
 	return helpers.PodRequests(defaulted, helpers.PodResourcesOptions{
 		UseStatusResources: bound,
@@ -52,15 +53,52 @@ func defaultPodLevel(given *corev1.ResourceRequirements, containers corev1.Resou
 	return &corev1.ResourceRequirements{Requests: roundedUp(fromLimits, given.Requests)}
 }
 
+// resizeStatus copies the part of a status that tells of a resize.
+func resizeStatus(status *corev1.PodStatus) corev1.PodStatus {
+	actual := func(given *corev1.ResourceRequirements) *corev1.ResourceRequirements {
+		if given == nil {
+			return nil
+		}
+		return &corev1.ResourceRequirements{Requests: roundedUp(given.Requests)}
+	}
+	containers := func(given []corev1.ContainerStatus) []corev1.ContainerStatus {
+		out := make([]corev1.ContainerStatus, len(given))
+		for i := range given {
+			out[i] = corev1.ContainerStatus{Name: given[i].Name, AllocatedResources: roundedUp(given[i].AllocatedResources), Resources: actual(given[i].Resources)}
+		}
+		return out
+	}
+	return corev1.PodStatus{
+		Conditions: status.Conditions, AllocatedResources: roundedUp(status.AllocatedResources), Resources: actual(status.Resources),
+		ContainerStatuses: containers(status.ContainerStatuses), InitContainerStatuses: containers(status.InitContainerStatuses),
+	}
+}
+
 // roundedUp merges deep copies of the lists, the last winning, rounded as the API server stores them.
+// It is nil if they are all empty.
 func roundedUp(lists ...corev1.ResourceList) corev1.ResourceList {
-	out := corev1.ResourceList{}
+	var out corev1.ResourceList
 	for _, list := range lists {
 		for name, quantity := range list {
-			copied := quantity.DeepCopy()
+			if out == nil {
+				out = corev1.ResourceList{}
+			}
+			copied := bounded(quantity)
 			copied.RoundUp(resource.Milli)
 			out[name] = copied
 		}
 	}
 	return out
+}
+
+// bounded returns a deep copy without a vast exponent: exact arithmetic on 1e999999999, or even 0e999999999, does not end.
+func bounded(quantity resource.Quantity) resource.Quantity {
+	switch {
+	case quantity.IsZero():
+		return resource.Quantity{Format: quantity.Format}
+	case math.Abs(quantity.AsApproximateFloat64()) > math.MaxInt64:
+		return *resource.NewQuantity(int64(quantity.Sign())*math.MaxInt64, resource.DecimalSI)
+	default:
+		return quantity.DeepCopy()
+	}
 }
