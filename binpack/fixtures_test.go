@@ -187,3 +187,11 @@ func optionsOf(packing binpack.Packing) []string {
 	}
 	return names
 }
+
+func requiring(key string, operator corev1.NodeSelectorOperator, values ...string) podEdit {
+	return func(p *corev1.Pod) {
+		p.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
+			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: key, Operator: operator, Values: values}}}},
+		}}}
+	}
+}
