@@ -34,6 +34,7 @@ type packFlags struct {
 	effort                 binpack.Effort
 	preferences            binpack.Preferences
 	minOptions, maxOptions int
+	unsteered              bool
 	timeout                time.Duration
 
 	logFormat, logLevel string
@@ -54,6 +55,7 @@ func addPackFlags(cmd *cobra.Command) *packFlags {
 		binpack.PreferencesBalanced, binpack.PreferencesStrict, binpack.PreferencesIgnore)
 	flags.IntVar(&f.minOptions, "min-options", 0, "the fewest instance types that each packing must list")
 	flags.IntVar(&f.maxOptions, "max-options", 20, "the most instance types that a packing lists")
+	flags.BoolVar(&f.unsteered, "unsteered", false, "leave kube-scheduler the room to fill the nodes by itself")
 	flags.DurationVar(&f.timeout, "timeout", 0, "stop searching after this long, such as 5s, and print the best so far")
 	choiceFlag(cmd, &f.logFormat, logFormatFlag, "", "write log records to standard error", "text", "json")
 	choiceFlag(cmd, &f.logLevel, "log-level", "", "the least level to log (default warn, or info with --log-format)", "debug", "info", "warn", "error")
@@ -104,11 +106,15 @@ func (f *packFlags) logHandler() slog.Handler {
 
 // options configure a packer, or a check of its plan.
 func (f *packFlags) options(in *sizing.Input) []binpack.Option {
-	return []binpack.Option{
+	options := []binpack.Option{
 		binpack.WithPools(in.Pools...), binpack.WithLogHandler(f.logHandler()),
 		binpack.WithObjective(f.objective), binpack.WithEffort(f.effort), binpack.WithPreferences(f.preferences),
 		binpack.WithMinOptions(f.minOptions), binpack.WithMaxOptions(f.maxOptions),
 	}
+	if f.unsteered {
+		options = append(options, binpack.WithUnsteered())
+	}
+	return options
 }
 
 // search gives work a packer, and a context that Ctrl-C or the timeout ends. At any other time, or a second time, Ctrl-C kills.

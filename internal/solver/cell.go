@@ -69,8 +69,8 @@ func appendInts[T int | int64](key []byte, values ...T) []byte {
 }
 
 // hazards returns the offers that would add a domain to a spread whose owners cannot go there,
-// which would hold its floor at 0.
-func (m *model) hazards(census *census, pods []load) bitset.Set {
+// which would hold its floor at 0. Owners that are pinned go to no new domain.
+func (m *model) hazards(census *census, pods []load, pinned bool) bitset.Set {
 	type key struct {
 		layout  int
 		lenient bool
@@ -94,7 +94,9 @@ func (m *model) hazards(census *census, pods []load) bitset.Set {
 				if reach[k] == nil {
 					reach[k] = bitset.New(len(m.Shapes))
 				}
-				reach[k].Merge(l.item.allowed)
+				if !pinned {
+					reach[k].Merge(l.item.allowed)
+				}
 			}
 		}
 	}

@@ -35,7 +35,7 @@ func (m *model) deal(base *plan, pods []load) (*job, []load) {
 	var hands []*hand
 	var free []load
 	nodes, affordable := m.withIdleNodes(base.nodes, pods), m.affordable(m.budgetAfter(base.nodes))
-	hazards := m.hazards(census, pods)
+	hazards := m.hazards(census, pods, false)
 	for _, l := range pods {
 		c := l.item.class
 		if len(c.zonal) == 0 {

@@ -10,7 +10,7 @@ import (
 // Pods stay in their cells, and pods that need each other on a node become a bundle.
 func (m *model) pin(p *plan, withSpares bool) (*job, []node) {
 	census, placed := m.fullCensus(p), m.placedPods(p.nodes)
-	j := m.newJob(census, m.hazards(census, placed), placed)
+	j := m.newJob(census, m.hazards(census, placed, true), placed)
 	for _, n := range p.nodes {
 		j.hazards.Remove(n.shape)
 	}

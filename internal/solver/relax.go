@@ -12,7 +12,8 @@ func (m *model) firstPlan() (best *plan, proven bool) {
 	best, proven = m.attempt(pods, nil)
 	left := best.left
 	for len(left) > 0 && !m.stopped() {
-		lenient, loosened := best.lenient, false
+		var loosened bool
+		lenient := best.lenient
 		if left, loosened = m.loosen(left); !loosened {
 			if lenient = m.lenientFor(left, best.lenient); slices.Equal(lenient, best.lenient) {
 				break

@@ -73,6 +73,17 @@ func (s *search) improve(effort Effort) {
 	if s.outlook = 0; !s.closed(st, s.best.score.cost) && s.worthSqueezing() {
 		s.squeeze(st)
 	}
+	s.useFreedRoom()
+}
+
+// useFreedRoom offers the pods that were left out whatever a tighter packing has freed.
+func (s *search) useFreedRoom() {
+	if len(s.best.left) == 0 || s.stopped() {
+		return
+	}
+	if p := s.settle(s.insert(s.best, s.best.left, false)); placesMore(p, s.best) {
+		s.best, s.bounded = p, false
+	}
 }
 
 // consider keeps another packing of the best plan's pods if it is valid and better.
