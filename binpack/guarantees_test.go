@@ -112,12 +112,14 @@ func TestSamePlanOnAnyNumberOfCores(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	packer := fastPacker(t, threeSizes(), binpack.WithEffort(binpack.EffortDefault))
 	req := binpack.Request{Pods: slices.Concat(unevenPods(60, 15), podsOf("web", 30, "700m", spreadOver(corev1.LabelTopologyZone, corev1.DoNotSchedule)))}
+	fast := validPlan(t, threeSizes(), req)
 	var plans []string
 	for _, cores := range []int{1, 2, 8} {
 		runtime.GOMAXPROCS(cores)
 		plan, err := packer.Pack(t.Context(), req)
 		require.NoError(t, err)
 		require.Greater(t, plan.NodeCount(), 200)
+		require.Less(t, plan.Cost, fast.Cost, "the parallel search should have had a part in this plan")
 		plans = append(plans, jsonOf(t, plan))
 	}
 	assert.Len(t, slices.Compact(plans), 1)

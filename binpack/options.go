@@ -12,7 +12,7 @@ import (
 type Objective string
 
 const (
-	// ObjectiveCost, the default, is the lowest price, then the fewest nodes.
+	// ObjectiveCost is the default: the lowest price, then the fewest nodes.
 	ObjectiveCost Objective = "cost"
 	// ObjectiveNodes is the fewest nodes, then the lowest price.
 	ObjectiveNodes Objective = "nodes"
@@ -35,7 +35,7 @@ const (
 type Preferences string
 
 const (
-	// PreferencesBalanced, the default, is [PreferencesStrict] except for soft spread and anti-affinity over hostnames:
+	// PreferencesBalanced is the default. It is [PreferencesStrict] except for soft spread and anti-affinity over hostnames:
 	// there it is enough that no node holds more than a third, rounded up, of the pods that the rule selects.
 	PreferencesBalanced Preferences = "balanced"
 	// PreferencesStrict keeps each preference unless a pod would stay pending.
