@@ -214,6 +214,8 @@ func (c *cluster) nodeObjection(h *host, protected, priced bool) objection {
 		return objectionf(KeptUnmanaged, "its pool %q is not among those given", h.node.Labels[constraints.LabelPool])
 	case h.pool == nil:
 		return objection{KeptUnmanaged, "it belongs to no pool"}
+	case !priced && h.node.Labels[corev1.LabelInstanceTypeStable] == "":
+		return objection{KeptUnmanaged, "it has no label " + corev1.LabelInstanceTypeStable + " to find its price by"}
 	case !priced:
 		return objectionf(KeptUnmanaged, "the catalog has no price for type %q in its zone and capacity type", h.node.Labels[corev1.LabelInstanceTypeStable])
 	case c.rules.MinAge > 0 && c.rules.Now.Sub(h.node.CreationTimestamp.Time) < c.rules.MinAge:

@@ -303,7 +303,8 @@ func (s *shrinker) best(ctx context.Context, group []*host) (*trial, error) {
 		low = s.fewestLikely(group, cost)
 	}
 	few, err := s.attempt(ctx, group[:low])
-	if err != nil || arrives(few) || low == len(group) {
+	// In a very large cluster a further step costs less work than bisecting.
+	if err != nil || arrives(few) || low == len(group) || (few != nil && s.tries() == minTries) {
 		return few, err
 	}
 	many, err := s.attempt(ctx, group)
