@@ -36,6 +36,7 @@ func (p *Packer) packLogged(ctx context.Context, req Request, effort Effort, log
 		return nil, err
 	}
 	phase := log.phases()
+	req.Launching = p.recallLaunches(ctx, req, effort)
 	compiled, err := p.compile(req)
 	if err != nil {
 		return nil, err

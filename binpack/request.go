@@ -61,5 +61,6 @@ type Launch struct {
 	// NodeSpec may be left empty for a Node that is in the request, only to keep places on it for Pods.
 	NodeSpec
 	// Pods are those that the node was bought for. They keep their place while they are pending and still fit.
+	// If no launch lists any, Pack works them out again, which doubles its time and is sure only for an unchanged cluster.
 	Pods []string
 }

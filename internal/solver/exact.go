@@ -13,6 +13,9 @@ import (
 // exactSteps is the search's budget at each effort.
 var exactSteps = [...]int{Fast: 3_000_000, Default: 12_000_000, Thorough: 60_000_000}
 
+// A tiny batch gets the steps that it takes even under many rules, whatever the effort. Few need them.
+const tinyBatch, tinyBatchSteps = 8, 40_000_000
+
 type exactSearch struct {
 	*subsets
 	best    *plan
@@ -50,7 +53,9 @@ func (m *model) exact(incumbent *plan, effort Effort) (*plan, bool) {
 	if len(pods) > 2*maxSubsetClasses {
 		return incumbent, false
 	}
-	pods = untied(pods)
+	if pods = untied(pods); podCount(pods) <= tinyBatch {
+		e.steps = max(e.steps, tinyBatchSteps)
+	}
 	slices.SortStableFunc(pods, func(a, b load) int { return a.item.class.rank - b.item.class.rank })
 	if e.subsets = m.newSubsets(pods, e.lenient); e.subsets == nil {
 		return incumbent, false

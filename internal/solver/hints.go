@@ -46,3 +46,19 @@ func (m *model) loosenOffenders(p *plan) (loosened bool) {
 	}
 	return loosened
 }
+
+// lenientForHints returns the spreads to read leniently if every pod has a hint and only that reading lets all keep it,
+// as when the hints come from a plan that needed it. Otherwise it returns nil.
+func (m *model) lenientForHints(pods []load) []bool {
+	keepsAll := func(lenient []bool) bool {
+		p, others := m.hinted(pods, lenient)
+		return !slices.ContainsFunc(others, func(l load) bool { return !l.item.allowed.Empty() }) && m.validated(p) != nil
+	}
+	if len(m.Hints) == 0 {
+		return nil
+	}
+	if lenient := m.lenientFor(pods, nil); lenient != nil && !keepsAll(nil) && keepsAll(lenient) {
+		return lenient
+	}
+	return nil
+}

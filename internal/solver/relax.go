@@ -9,7 +9,7 @@ func (m *model) firstPlan() (best *plan, proven bool) {
 	for i, c := range m.classes {
 		pods[i] = load{c.item, c.Count}
 	}
-	best, proven = m.attempt(pods, nil)
+	best, proven = m.attempt(pods, m.lenientForHints(pods))
 	left := best.left
 	for len(left) > 0 && !m.stopped() {
 		var loosened bool

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"math"
 	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // maxSearchPods keeps sets of pods within a small table.
@@ -97,7 +99,11 @@ func (c *Cluster) newSearch(strict bool, steps int) (*search, error) {
 	return s, nil
 }
 
+// priority ranks a DaemonSet's pending pod first, as its room would be reserved if it did not exist yet.
 func (p *pod) priority() int32 {
+	if p.pinnedNode() != "" && slices.ContainsFunc(p.object.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == "DaemonSet" }) {
+		return math.MaxInt32
+	}
 	if p.object.Spec.Priority == nil {
 		return 0
 	}
