@@ -11,6 +11,7 @@
 //	BusyCluster  x-DeepCopy: 100 pods beside 5,000 nodes and 150,000 bound pods, over copying those
 //	Growth       x-time for ten times the pods, and MB-allocated by the larger Pack, which bounds its peak
 //	SmallInputs  optimal-% and bound-too-high-% of 1,000 requests, against exhaustive search
+//	Consolidate  x-Pack: shrinking 5,000 nodes, over packing their pods afresh
 //	Cancel       ms-late: how long Pack goes on after its deadline
 //
 // With NODEPACK_CORPUS set, OnePod also runs on the real catalog in catalogs/aws.json there.

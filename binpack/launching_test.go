@@ -102,7 +102,7 @@ func TestRunningNodesAreFilledFirst(t *testing.T) {
 }
 
 func TestPackingAgainBuysNothingUnderAnyMixOfRules(t *testing.T) {
-	for seed := range uint64(100) {
+	for seed := range uint64(200) {
 		s := scenario.Generate(seed, 12)
 		first := packScenario(t, s)
 		if len(first.Unschedulable) > 0 {

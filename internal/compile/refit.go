@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/nodepack/nodepack/internal/bitset"
 	"github.com/nodepack/nodepack/internal/fleet"
 	"github.com/nodepack/nodepack/internal/solver"
 )
@@ -157,18 +156,8 @@ func (r *Refit) restricted(f fleet.Fleet) *Compiled {
 			solver.Shape{Room: offer.Room, Site: k.site, Residents: k.residents, Charges: c.appendCharges(nil, offer.ID)})
 	}
 	c.problem.Shapes, c.targetOf = append(c.problem.Shapes, r.c.problem.Shapes[offers:]...), append(c.targetOf, r.c.targetOf[offers:]...)
-	byShape := make([]bitset.Set, len(c.masks))
-	for i, mask := range c.masks {
-		byShape[i] = bitset.Of(len(c.targetOf), func(shape int) bool { return mask.Has(c.targetOf[shape]) })
-	}
 	c.problem.Classes = slices.Clone(c.problem.Classes)
-	for i, cl := range c.classes {
-		out := &c.problem.Classes[i]
-		out.Allowed, out.Preferences = byShape[cl.mask], slices.Clone(out.Preferences)
-		for j, w := range cl.wishes {
-			out.Preferences[j].Allowed = byShape[w.mask]
-		}
-	}
+	c.setAllowed()
 	c.hinted = map[solver.Placement][]*corev1.Pod{}
 	for hint, pods := range r.c.hinted {
 		hint.Node += len(f) - offers

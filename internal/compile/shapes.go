@@ -58,18 +58,23 @@ func (c *Compiled) chooseShapes() {
 		c.problem.Shapes = append(c.problem.Shapes, solver.Shape{Room: room[:c.asked], Site: int(sites.group[target]), Residents: residents})
 		c.targetOf = append(c.targetOf, target)
 	}
+	c.setAllowed()
+	c.problem.Flexible = c.flexible
+}
+
+// setAllowed turns each class's sets of targets into sets of shapes.
+func (c *Compiled) setAllowed() {
 	byShape := make([]bitset.Set, len(c.masks))
 	for i, mask := range c.masks {
 		byShape[i] = bitset.Of(len(c.targetOf), func(shape int) bool { return mask.Has(c.targetOf[shape]) })
 	}
 	for i, cl := range c.classes {
 		out := &c.problem.Classes[i]
-		out.Allowed = byShape[cl.mask]
+		out.Allowed, out.Preferences = byShape[cl.mask], nil
 		for _, w := range cl.wishes {
 			out.Preferences = append(out.Preferences, solver.Preference{Allowed: byShape[w.mask], Counter: w.counter})
 		}
 	}
-	c.problem.Flexible = c.flexible
 }
 
 func (c *Compiled) findKinds(sites *partition) {
