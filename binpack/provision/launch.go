@@ -61,14 +61,14 @@ func (c *controller) packAndLaunch(ctx context.Context, v *view, r *round) {
 	}
 	c.logAwaiting(ctx, r, launched)
 
-	switch {
-	case len(failures) > 0:
+	if len(launched) > 0 || len(failures) == 0 && !r.pack {
+		c.launches = backoff{}
+	}
+	if len(failures) > 0 {
 		r.pack = false
 		c.fail(ctx, r, &c.launches, summarize(failures))
-	case r.pack:
+	} else if r.pack {
 		c.wakeBy(time.Now())
-	default:
-		c.launches = backoff{}
 	}
 }
 

@@ -140,6 +140,7 @@ func TestSurvivesFailingLaunchesAndKills(t *testing.T) {
 	c.AwaitRunning(240)
 	c.AwaitStill(time.Second)
 	assert.NotEmpty(t, c.Log.Find("Found no capacity"))
+	assert.NotEmpty(t, c.Log.Find("Failed provisioning"))
 	c.AssertRulesHold()
 	c.AssertNothingLeaked()
 	t.Logf("%.4f an hour, where a fresh plan costs %.4f; %d shortages and %d failed rounds",

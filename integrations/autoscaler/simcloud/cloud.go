@@ -34,11 +34,11 @@ type Cloud struct {
 	Packer *binpack.Packer
 	// Stock, above 0, is how many instances of each offering there are.
 	Stock int
-	// FailEvery, above 0, fails every so-manyth launch. By turns the cloud is out of capacity,
-	// refuses the call, or makes the instances and loses its reply.
+	// FailEvery, above 0, fails every so-manyth instance, and with it the rest of its packing.
+	// By turns the cloud is out of capacity, refuses the call, or makes the instance and loses its reply.
 	FailEvery int
 
-	launches, failures int
+	launches int
 }
 
 type instance struct {
@@ -48,21 +48,6 @@ type instance struct {
 
 // Launch makes an instance for each node of the packing, as far as the stock goes.
 func (c *Cloud) Launch(ctx context.Context, packing binpack.Packing, taints []corev1.Taint) ([]*corev1.Node, error) {
-	if c.launches++; c.FailEvery <= 0 || c.launches%c.FailEvery != 0 {
-		return c.create(ctx, packing, taints)
-	}
-	switch c.failures++; c.failures % 3 {
-	case 1:
-		return nil, fmt.Errorf("simulated shortage: %w", provision.ErrNoCapacity)
-	case 2:
-		return nil, errors.New("simulated rate limit")
-	default:
-		_, err := c.create(ctx, packing, taints)
-		return nil, errors.Join(errors.New("simulated loss of the reply"), err)
-	}
-}
-
-func (c *Cloud) create(ctx context.Context, packing binpack.Packing, taints []corev1.Taint) ([]*corev1.Node, error) {
 	left, err := c.left(ctx, packing)
 	if err != nil {
 		return nil, err
@@ -71,6 +56,10 @@ func (c *Cloud) create(ctx context.Context, packing binpack.Packing, taints []co
 	for i, planned := range packing.Nodes {
 		if i >= left {
 			return nodes, fmt.Errorf("the stock of %d is used up: %w", c.Stock, provision.ErrNoCapacity)
+		}
+		failure := c.nextFailure()
+		if failure != nil && !errors.Is(failure, errReplyLost) {
+			return nodes, failure
 		}
 		id := rand.String(8)
 		node, err := c.Packer.Template("node-"+id, packing.NodeSpec)
@@ -87,12 +76,22 @@ func (c *Cloud) create(ctx context.Context, packing binpack.Packing, taints []co
 			ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: map[string]string{instanceLabel: "true"}},
 			Data:       map[string]string{instanceKey: string(record)},
 		}, metav1.CreateOptions{})
-		if err != nil {
+		if err := errors.Join(err, failure); err != nil {
 			return nodes, err
 		}
 		nodes = append(nodes, node)
 	}
 	return nodes, nil
+}
+
+var errReplyLost = errors.New("simulated loss of the reply")
+
+func (c *Cloud) nextFailure() error {
+	if c.launches++; c.FailEvery <= 0 || c.launches%c.FailEvery != 0 {
+		return nil
+	}
+	failures := []error{errReplyLost, fmt.Errorf("simulated shortage: %w", provision.ErrNoCapacity), errors.New("simulated rate limit")}
+	return failures[c.launches/c.FailEvery%len(failures)]
 }
 
 // left returns how many nodes the packing can have.
