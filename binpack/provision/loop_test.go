@@ -92,8 +92,8 @@ func TestABatchEndsWhenPodsStopComing(t *testing.T) {
 		}
 		last := time.Now()
 		time.Sleep(time.Minute)
-		require.Len(t, w.launches, 1)
-		assert.WithinRange(t, w.launches[0], last.Add(time.Second), last.Add(1200*time.Millisecond))
+		require.Len(t, w.launches(), 1)
+		assert.WithinRange(t, w.launches()[0], last.Add(time.Second), last.Add(1200*time.Millisecond))
 		w.assertSettled("large")
 	})
 }
@@ -189,7 +189,7 @@ func TestAShortageIsPackedAroundAtOnce(t *testing.T) {
 		w.start()
 		w.add("web", 32, "1")
 		time.Sleep(time.Minute)
-		assert.Equal(t, w.launches[0], w.launches[len(w.launches)-1])
+		assert.Equal(t, w.launches()[0], w.launches()[len(w.launches())-1])
 		assert.Len(t, w.log.find("Found no capacity"), 2, "once for each zone")
 		assert.Len(t, w.log.find("Watching"), 1)
 		assert.Empty(t, w.log.find("Failed"))
@@ -208,8 +208,8 @@ func TestAnOfferingComesBack(t *testing.T) {
 		w.start()
 		w.add("big", 1, "10")
 		time.Sleep(5 * time.Minute)
-		require.Len(t, w.launches, 3)
-		assert.InDelta(t, 3*time.Minute, w.launches[2].Sub(w.launches[1]), float64(10*time.Second))
+		require.Len(t, w.launches(), 3)
+		assert.InDelta(t, 3*time.Minute, w.launches()[2].Sub(w.launches()[1]), float64(10*time.Second))
 		w.assertSettled("large")
 	})
 }
@@ -229,8 +229,8 @@ func TestOtherFailuresBackOff(t *testing.T) {
 		time.Sleep(5 * time.Minute)
 
 		var gaps []float64
-		for i := range w.launches[1:] {
-			gaps = append(gaps, w.launches[i+1].Sub(w.launches[i]).Seconds())
+		for i := range w.launches()[1:] {
+			gaps = append(gaps, w.launches()[i+1].Sub(w.launches()[i]).Seconds())
 		}
 		assert.Equal(t, []float64{1, 2, 4, 8, 16, 32, 60, 60}, gaps)
 		assertMessages(t, w.log.find("")[7:10], "Failed provisioning", "Watching for pod events", "Trying again for 3 pod(s)")
@@ -256,7 +256,7 @@ func TestALaunchWhoseReplyIsLostIsNotRepeated(t *testing.T) {
 		w.start()
 		w.add("web", 16, "1")
 		time.Sleep(2 * time.Minute)
-		assert.Len(t, w.launches, 1)
+		assert.Len(t, w.launches(), 1)
 		w.assertSettled("large")
 	})
 }

@@ -68,7 +68,7 @@ func TestNothingIsBoughtForPodsThatAreLeaving(t *testing.T) {
 			w.change(func() { delete(w.pods, fmt.Sprint("web-", i)) })
 		}
 		time.Sleep(3 * time.Minute)
-		assert.Len(t, w.launches, 1)
+		assert.Len(t, w.launches(), 1)
 		w.assertSettled("small")
 	})
 }
@@ -91,7 +91,7 @@ func TestReplacementsAreSteeredOnRunningNodes(t *testing.T) {
 		w.start()
 		time.Sleep(time.Minute)
 		assert.ElementsMatch(t, []string{"a-0-again", "b-0-again"}, w.called("bind"))
-		assert.Empty(t, w.launches)
+		assert.Empty(t, w.launches())
 		w.assertSettled("large", "large")
 	})
 }
@@ -199,7 +199,7 @@ func TestAStepIsAbandoned(t *testing.T) {
 				assert.Contains(t, w.log.find("Failed consolidating")[0].attrs["error"].String(), cause)
 				assert.Empty(t, w.called("evict"))
 				assert.Empty(t, w.log.openRounds())
-				assert.LessOrEqual(t, len(w.launches), 1)
+				assert.LessOrEqual(t, len(w.launches()), 1)
 				w.change(func() { assert.Empty(t, w.nodes["old"].Spec.Taints) })
 			})
 		})
@@ -216,7 +216,7 @@ func TestANewLoopRecoversFromAStepCutShort(t *testing.T) {
 				stop()
 				w.restart()
 				time.Sleep(5 * time.Minute)
-				assert.Len(t, w.launches, 1)
+				assert.Len(t, w.launches(), 1)
 				w.assertSettled("small")
 			})
 		})

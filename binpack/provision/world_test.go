@@ -55,7 +55,7 @@ type world struct {
 	storage   binpack.Request
 	seen      binpack.Request
 	calls     []string
-	launches  []time.Time
+	launched  []time.Time
 	// serial counts changes, shown is the last that State has, and made counts instances.
 	serial, shown, made int
 }
@@ -208,7 +208,7 @@ func (w *world) State(context.Context) (binpack.Request, error) {
 
 func (w *world) Launch(ctx context.Context, packing binpack.Packing) ([]*corev1.Node, error) {
 	var call int
-	w.change(func() { w.launches, call = append(w.launches, time.Now()), len(w.launches)+1 })
+	w.change(func() { w.launched, call = append(w.launched, time.Now()), len(w.launched)+1 })
 	granted, err := w.onLaunch(call, packing)
 	var nodes []*corev1.Node
 	for _, planned := range packing.Nodes[:granted] {
@@ -351,6 +351,13 @@ func (w *world) pending() []string {
 		}
 	}
 	return names
+}
+
+// launches returns when Launch was called.
+func (w *world) launches() []time.Time {
+	w.Lock()
+	defer w.Unlock()
+	return slices.Clone(w.launched)
 }
 
 // bill returns the types of the instances, sorted.

@@ -13,7 +13,7 @@ import (
 	"github.com/nodepack/nodepack/binpack"
 )
 
-// MustGoAnnotation, set to "true" on a node, has the node replaced whatever it costs.
+// MustGoAnnotation has a node replaced whatever it costs, if its value is "true".
 const MustGoAnnotation = "nodepack/must-go"
 
 // listInterval spares the cloud's API, which unlike the cluster cannot be watched.
