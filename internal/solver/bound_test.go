@@ -28,12 +28,12 @@ func TestBoundsAreNeverAboveTheOptimum(t *testing.T) {
 		}
 		for _, work := range []int{0, 40, 1e6} {
 			for _, values := range []map[*class]float64{duals, arbitrary} {
-				require.LessOrEqual(t, m.patternBound(m.relaxation(best), values, packing.prices, work), best.score.cost, "patterns, seed %d", seed)
+				require.LessOrEqual(t, m.patternBound(m.relaxation(best), values, packing.prices, 0, work), best.score.cost, "patterns, seed %d", seed)
 			}
 		}
 		checked++
 		byPrices += bound / best.score.cost
-		byPatterns += m.patternBound(m.relaxation(best), duals, packing.prices, 1e6) / best.score.cost
+		byPatterns += m.patternBound(m.relaxation(best), duals, packing.prices, 0, 1e6) / best.score.cost
 	}
 	require.Greater(t, checked, seeds/2)
 	require.Greater(t, byPrices/float64(checked), 0.75, "a bound of 0 would be true too")

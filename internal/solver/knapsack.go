@@ -9,8 +9,8 @@ import (
 // patternBound proves a bound from any values for the classes (Farley, 1990): if no node can hold more value than
 // some multiple of its cost, all the pods cost at least their value over that multiple. It sees that pods come
 // whole, which resource prices do not. Each node's most value is bounded from above by branch and bound,
-// since a merely good filling would prove nothing.
-func (m *model) patternBound(j *job, values map[*class]float64, guide *prices, work int) float64 {
+// since a merely good filling would prove nothing. It returns 0 as soon as it cannot beat the known bound.
+func (m *model) patternBound(j *job, values map[*class]float64, guide *prices, known float64, work int) float64 {
 	total, byRoot := 0.0, make([]float64, len(m.classes))
 	for _, c := range m.classes {
 		for variant := c; variant != nil; variant = variant.next {
@@ -25,7 +25,7 @@ func (m *model) patternBound(j *job, values map[*class]float64, guide *prices, w
 	k, multiple := &knapsack{m: m, free: make([]int64, m.dims)}, 1.0
 	var previous []good
 	for shape := range usable.All() {
-		if m.stopped() {
+		if m.stopped() || total/multiple <= known {
 			return 0
 		}
 		k.load(j, shape, byRoot, guide.unit[shape*m.dims:(shape+1)*m.dims])

@@ -25,14 +25,15 @@ func (s *patternSearch) realise(work int) (best []node) {
 		st.prices = s.itemPrices()
 		before := len(nodes)
 		nodes = s.takeUses(st, nodes, s.work >= work)
-		if rest, left := s.stockOf(st.left, st.budget).packGreedily(nil, 0); len(left) == 0 && (best == nil || m.costOf(nodes)+m.costOf(rest) < m.costOf(best)) {
+		completer := s.stockOf(st.left, st.budget)
+		if rest, left := completer.packGreedily(nil, 0); len(left) == 0 && (best == nil || m.costOf(nodes)+m.costOf(rest) < m.costOf(best)) {
 			best = slices.Concat(nodes, rest)
 		}
 		if st.copies == 0 || len(nodes) == before || s.work >= work {
 			break
 		}
 		s.restart(st.left, st.budget)
-		s.work += 200 * st.copies
+		s.work += 2*completer.work + 200*len(s.items)
 		s.generate((work-s.work)/3, 2, 1e-3)
 	}
 	return best

@@ -103,7 +103,7 @@ func (s *search) tryPatterns(st *stage) map[*class]float64 {
 	settled := ps.generate(work/2, min(st.patience+1, 20), 3*st.worthwhile)
 	outlook := ps.lp.objective()
 	if settled && outlook > s.bound*(1+st.closeEnough) {
-		proven := s.patternBound(s.relaxation(s.best), ps.classValues(ps.lp.duals), ps.prices, work/16)
+		proven := s.patternBound(s.relaxation(s.best), ps.classValues(ps.lp.duals), ps.prices, s.bound, work/16)
 		s.bound = max(s.bound, s.roundUp(proven, s.cost))
 	}
 	if settled {
