@@ -57,6 +57,11 @@ func (m *model) exact(incumbent *plan, effort Effort) (*plan, bool) {
 		e.steps = max(e.steps, tinyBatchSteps)
 	}
 	slices.SortStableFunc(pods, func(a, b load) int { return a.item.class.rank - b.item.class.rank })
+	// A first plan may try many variants of a request that no search can finish, so the later tries get less.
+	if effort == Fast {
+		e.steps = max(e.steps-m.exactSpent/2, e.steps/16)
+	}
+	budget := e.steps
 	if e.subsets = m.newSubsets(pods, e.lenient); e.subsets == nil {
 		return incumbent, false
 	}
@@ -67,6 +72,7 @@ func (m *model) exact(incumbent *plan, effort Effort) (*plan, bool) {
 		start.left[l.item.class.rank] += l.n
 	}
 	e.search(e.all, start, 0)
+	m.exactSpent += budget - e.steps
 	return e.best, e.steps > 0
 }
 

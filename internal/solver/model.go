@@ -33,9 +33,9 @@ type model struct {
 	cellCache map[string][]cell
 	// scratch serves the phases that run on one goroutine.
 	scratch *bin
-	// orderSteps counts the work spent on trying all orders.
-	orderSteps int
-	stopped    func() bool
+	// orderSteps counts the work spent on trying all orders, and exactSpent that of all exact searches.
+	orderSteps, exactSpent int
+	stopped                func() bool
 }
 
 func newModel(p *Problem, stopped func() bool) *model {
