@@ -25,6 +25,7 @@ func shrinkingScenario(seed uint64) *scenario.Scenario {
 }
 
 func TestPropertyConsolidationIsValidAndRests(t *testing.T) {
+	t.Parallel()
 	acted := 0
 	forSeeds(t, 60, shrinkingScenario, func(seed uint64, s *scenario.Scenario) error {
 		random, options := rand.New(rand.NewPCG(seed, 0)), s.Options(binpack.WithEffort(binpack.EffortFast))
@@ -83,6 +84,7 @@ func TestPropertyConsolidationIsValidAndRests(t *testing.T) {
 }
 
 func TestPropertyConsolidationLeavesAFreshPlanAlone(t *testing.T) {
+	t.Parallel()
 	generate := func(seed uint64) *scenario.Scenario {
 		return scenario.Generate(seed, 40, scenario.RunningNodes, scenario.LaunchingNodes, scenario.UnboundClaims, scenario.EphemeralVolumes)
 	}

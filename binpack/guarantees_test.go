@@ -59,6 +59,7 @@ func shuffle[T any](random *rand.Rand, list []T) {
 }
 
 func TestShuffledInputGivesTheSameBytes(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(100) {
 		s, random := scenario.Generate(seed, 20), rand.New(rand.NewPCG(seed, 0))
 		want := jsonOf(t, packScenario(t, s))
@@ -126,6 +127,7 @@ func TestSamePlanOnAnyNumberOfCores(t *testing.T) {
 }
 
 func TestMoreEffortIsNeverWorse(t *testing.T) {
+	t.Parallel()
 	improved := false
 	for _, pods := range [][]*corev1.Pod{
 		unevenPods(12, 3),

@@ -102,6 +102,7 @@ func TestRunningNodesAreFilledFirst(t *testing.T) {
 }
 
 func TestPackingAgainBuysNothingUnderAnyMixOfRules(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(200) {
 		s := scenario.Generate(seed, 12)
 		first := packScenario(t, s)

@@ -28,6 +28,7 @@ var (
 const searchSteps = 200_000
 
 func TestPropertyEveryPlanVerifies(t *testing.T) {
+	t.Parallel()
 	efforts := []binpack.Effort{binpack.EffortFast, binpack.EffortDefault, binpack.EffortThorough}
 	policies := []binpack.Preferences{binpack.PreferencesBalanced, binpack.PreferencesStrict, binpack.PreferencesIgnore}
 	objectives := []binpack.Objective{binpack.ObjectiveCost, binpack.ObjectiveNodes}
@@ -59,6 +60,7 @@ func TestPropertyEveryPlanVerifies(t *testing.T) {
 }
 
 func TestPropertyNoPlanPlacesMore(t *testing.T) {
+	t.Parallel()
 	generate := func(seed uint64) *scenario.Scenario { return scenario.Generate(seed, 6, scenario.Breadth) }
 	forSeeds(t, 1000, generate, func(_ uint64, s *scenario.Scenario) error {
 		_, err := packAndSearch(t.Context(), s)
@@ -67,6 +69,7 @@ func TestPropertyNoPlanPlacesMore(t *testing.T) {
 }
 
 func TestPropertyCostEqualsExhaustiveSearch(t *testing.T) {
+	t.Parallel()
 	generate := func(seed uint64) *scenario.Scenario {
 		return scenario.Generate(seed, 8, scenario.Breadth, scenario.Weights, scenario.Preferences)
 	}

@@ -84,6 +84,7 @@ func TestUnsteeredConsolidationLeavesTheSchedulerItsRoom(t *testing.T) {
 }
 
 func TestPropertyUnsteeredPlansVerifyAndRepeat(t *testing.T) {
+	t.Parallel()
 	loosened := 0
 	forSeeds(t, 80, func(seed uint64) *scenario.Scenario { return scenario.Generate(seed, 60) }, func(seed uint64, s *scenario.Scenario) error {
 		pack := func(req binpack.Request, options ...binpack.Option) (*binpack.Plan, error) {
