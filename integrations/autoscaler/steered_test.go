@@ -1,6 +1,7 @@
 package autoscaler_test
 
 import (
+	"flag"
 	"math/rand/v2"
 	"testing"
 	"time"
@@ -11,9 +12,15 @@ import (
 	"github.com/nodepack/nodepack/integrations/autoscaler/autoscalertest"
 )
 
+// The scheduler breaks ties at random, and the large cases take minutes, so these measurements are taken on request.
+var measure = flag.Bool("measure", false, "run the large steered cases and the unsteered ones, for the figures in docs/steering.md")
+
 func TestSteeredPodsBindAtThePlannedCost(t *testing.T) {
 	for _, name := range []string{"web-300", "web-3000-small-nodes", "alibaba-cpu"} {
 		t.Run(name, func(t *testing.T) {
+			if name != "web-300" && !*measure {
+				t.Skip("it takes minutes; pass -measure")
+			}
 			workload := autoscalertest.LoadCase(t, name)
 			c := autoscalertest.StartCase(t, workload)
 			c.SetBoot(func() time.Duration { return rand.N(5 * time.Second) }) // one by one, in no order

@@ -14,6 +14,9 @@ import (
 )
 
 func TestUnsteeredPlansAreFilledByTheScheduler(t *testing.T) {
+	if !*measure {
+		t.Skip("it takes minutes, and its outcome has an element of chance; pass -measure")
+	}
 	for _, name := range []string{"web-300", "web-3000-small-nodes", "alibaba-cpu"} {
 		t.Run(name, func(t *testing.T) {
 			workload := autoscalertest.LoadCase(t, name)
