@@ -24,8 +24,8 @@ var cases = []struct {
 	thorough bool
 }{
 	{"inflate", inflate, 2000, false},
-	{"web", web, 3000, true},
-	{"batch", batch, 5000, false},
+	{"web", web, 3000, false},
+	{"batch", batch, 5000, true},
 	{"distinct", distinct, 2000, false},
 	{"ruled", ruled, 3000, false},
 }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -33,12 +34,28 @@ type Catalog struct {
 
 // NewCatalog validates and indexes its arguments. Each packing must have at least minOptions instance types.
 func NewCatalog(catalog *instancetype.Catalog, pools []constraints.Pool, limits []constraints.Limit, minOptions int) (*Catalog, error) {
-	if err := cmp.Or(catalog.Validate(), validatePools(pools), validateLimits(limits)); err != nil {
+	if catalog == nil {
+		return nil, catalog.Validate()
+	}
+	if err := cmp.Or(validatePools(pools), validateLimits(limits)); err != nil {
 		return nil, err
 	}
 	c := &Catalog{types: catalog.InstanceTypes, byName: make(map[string]int, len(catalog.InstanceTypes))}
 	c.limits = slices.SortedFunc(slices.Values(limits), func(a, b constraints.Limit) int { return strings.Compare(a.Name, b.Name) })
-	c.indexResources()
+	// Only quantities are unsafe to read before they are validated, so labels and prices are indexed meanwhile.
+	var invalid error
+	var quantities sync.WaitGroup
+	quantities.Go(func() {
+		if invalid = catalog.Validate(); invalid == nil {
+			c.indexResources()
+		}
+	})
+	err := c.indexOffers(pools, minOptions)
+	quantities.Wait()
+	return c, cmp.Or(invalid, err)
+}
+
+func (c *Catalog) indexOffers(pools []constraints.Pool, minOptions int) (err error) {
 	c.offerings = &table{catalog: c, offers: c.sortedOfferings()}
 	for _, o := range c.offerings.offers {
 		if c.offering(o).Count != nil {
@@ -48,9 +65,8 @@ func NewCatalog(catalog *instancetype.Catalog, pools []constraints.Pool, limits 
 	for _, p := range slices.SortedFunc(slices.Values(pools), func(a, b constraints.Pool) int { return strings.Compare(a.Name, b.Name) }) {
 		c.pools = append(c.pools, c.newPool(p, minOptions))
 	}
-	var err error
 	c.offers, err = c.newTable(nil)
-	return c, err
+	return err
 }
 
 func (c *Catalog) indexResources() {
