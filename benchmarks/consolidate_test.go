@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/instancetype"
@@ -17,29 +16,16 @@ import (
 // of the times, how far the result is over the fresh plan's cost, and the share of pods moved.
 func BenchmarkConsolidate(b *testing.B) {
 	// A plan on nodes of up to 32 cores has lost 40% of its pods.
-	b.Run("thinned", func(b *testing.B) {
-		catalog := wideCatalog()
-		catalog.InstanceTypes = slices.DeleteFunc(catalog.InstanceTypes, func(t instancetype.InstanceType) bool { return t.Capacity.Cpu().Value() > 32 })
-		packer, req := newPacker(b, catalog, binpack.EffortDefault), newGenerator(1).request(ruled, 150_000)
-		req, err := rollout.Plan(packer, req, placeAll(b, packer, req))
-		require.NoError(b, err)
-		req.Pods = req.Pods[len(req.Pods)*4/10:] // they stand in no order
-		consolidateBesidePack(b, packer, req)
-	})
-	// Every node is of a type that costs too much.
-	b.Run("overpriced", func(b *testing.B) {
-		packer := newPacker(b, wideCatalog(), binpack.EffortDefault)
-		req := busyCluster(b, packer, 5000)
-		req.Pods = slices.DeleteFunc(req.Pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
-		consolidateBesidePack(b, packer, req)
-	})
-}
+	catalog := wideCatalog()
+	catalog.InstanceTypes = slices.DeleteFunc(catalog.InstanceTypes, func(t instancetype.InstanceType) bool { return t.Capacity.Cpu().Value() > 32 })
+	packer, req := newPacker(b, catalog, binpack.EffortDefault), newGenerator(1).request(ruled, 150_000)
+	req, err := rollout.Plan(packer, req, placeAll(b, packer, req))
+	require.NoError(b, err)
+	req.Pods = req.Pods[len(req.Pods)*4/10:] // they stand in no order
 
-func consolidateBesidePack(b *testing.B, packer *binpack.Packer, req binpack.Request) {
 	afresh := rollout.Afresh(req)
 	var result *binpack.Consolidation
 	var fresh *binpack.Plan
-	var err error
 	compare(b, "x-Pack",
 		func() time.Duration {
 			return timed(func() { result, err = packer.Consolidate(b.Context(), req, binpack.Disruption{}) })
