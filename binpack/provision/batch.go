@@ -6,6 +6,14 @@ import (
 	"time"
 )
 
+// A batcher gathers pending pods, so that they are packed together.
+type batcher struct {
+	*ledger
+	// launches is the launcher's backoff, which a new batch does not cut short.
+	launches *backoff
+	batch    *batch
+}
+
 // A batch is the pending pods that wait to be packed together.
 type batch struct {
 	round *round
@@ -13,51 +21,45 @@ type batch struct {
 	grown time.Time
 }
 
-// gather decides when to pack: at the end of a batch, or as soon as a pod that was packed before needs a node.
-func (c *controller) gather(ctx context.Context, v *view) {
+// advance decides when to pack: at the end of a batch, or as soon as a pod that was packed before needs a node.
+func (b *batcher) advance(ctx context.Context, v *view, at *clock) {
 	var arrivals []podID
 	for name, pod := range v.pending {
-		if c.places[name] == nil {
+		if b.places[name] == nil {
 			arrivals = append(arrivals, idOf(pod))
 		}
 	}
-	if c.batch == nil && len(arrivals) == 0 {
-		c.retry(ctx)
+	if b.batch == nil && len(arrivals) == 0 {
+		b.retry(ctx, at)
 		return
 	}
-	if c.batch == nil {
-		c.batch = &batch{round: c.openRound(), pods: map[podID]bool{}}
-		c.logBatching(ctx, c.batch.round, len(arrivals))
+	if b.batch == nil {
+		b.batch = &batch{round: b.openRound(at), pods: map[podID]bool{}}
+		b.batch.round.batching = true
+		b.log.batching(ctx, b.batch.round, len(arrivals), b.launches.until.Sub(at.now))
 	}
 
-	b := c.batch
 	for _, id := range arrivals {
-		if !b.pods[id] {
-			b.pods[id], b.grown = true, time.Now()
+		if !b.batch.pods[id] {
+			b.batch.pods[id], b.batch.grown = true, at.now
 		}
 	}
-	ended := c.reached(b.grown.Add(c.idleWindow)) || c.reached(b.round.started.Add(c.maxWindow))
-	if !ended || !c.reached(c.launches.until) {
+	ended := at.reached(b.batch.grown.Add(b.idleWindow)) || at.reached(b.batch.round.started.Add(b.maxWindow))
+	if !ended || !at.reached(b.launches.until) {
 		return
 	}
-	c.logBatched(ctx, b.round, len(arrivals))
-	c.admit(arrivals...)
-	b.round.pack = c.countPlaces(needsNode) > 0
-	c.batch = nil
+	b.log.batched(ctx, b.batch.round, len(arrivals))
+	b.places.admit(arrivals...)
+	b.batch.round.pack = b.places.count(needsNode) > 0
+	b.batch.round.batching, b.batch = false, nil
 }
 
-func (c *controller) admit(pods ...podID) {
-	for _, id := range pods {
-		c.places[id.name] = &place{uid: id.uid, toBuy: true}
-	}
-}
-
-func (c *controller) retry(ctx context.Context) {
-	pods := c.countPlaces(needsNode)
-	if pods == 0 || slices.ContainsFunc(c.rounds, func(r *round) bool { return r.pack }) || !c.reached(c.launches.until) {
+func (b *batcher) retry(ctx context.Context, at *clock) {
+	pods := b.places.count(needsNode)
+	if pods == 0 || slices.ContainsFunc(b.rounds, func(r *round) bool { return r.pack }) || !at.reached(b.launches.until) {
 		return
 	}
-	r := c.openRound()
+	r := b.openRound(at)
 	r.pack = true
-	c.logRetrying(ctx, r, pods)
+	b.log.retrying(ctx, at, r, pods, b.launches)
 }

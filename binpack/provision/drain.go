@@ -5,17 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 // advanceStep does what is due in the step under way. An error is the reason to abandon it.
-func (c *controller) advanceStep(ctx context.Context, v *view) error {
-	s := c.step
-	if s.failure != nil {
-		return s.failure
+func (d *drainer) advanceStep(ctx context.Context, v *view, at *clock) error {
+	s := d.step
+	for name := range v.givenUp {
+		if s.destinations[name] {
+			return fmt.Errorf("node %s never became ready", name)
+		}
 	}
 	for _, m := range s.moves {
 		if m.protectionChanged && !m.evicted {
@@ -23,22 +24,22 @@ func (c *controller) advanceStep(ctx context.Context, v *view) error {
 		}
 	}
 	if s.draining.IsZero() {
-		if ready, err := c.prepareDrain(ctx, v); !ready {
+		if ready, err := d.prepareDrain(ctx, v, at); !ready {
 			return err
 		}
-		s.draining = time.Now()
-		c.logDraining(ctx, s)
+		s.draining = at.now
+		d.log.draining(ctx, s, d.timeout)
 	}
-	if err := c.evict(ctx); err != nil {
+	if err := d.evict(ctx, at); err != nil {
 		return err
 	}
-	if err := c.endDrainedNodes(ctx, v); err != nil {
+	if err := d.endDrainedNodes(ctx, v); err != nil {
 		return err
 	}
 
 	if len(s.leaving) > 0 {
-		if c.reached(s.draining.Add(c.timeout)) {
-			return fmt.Errorf("%d node(s) did not drain in %s", len(s.leaving), c.timeout)
+		if at.reached(s.draining.Add(d.timeout)) {
+			return fmt.Errorf("%d node(s) did not drain in %s", len(s.leaving), d.timeout)
 		}
 		return nil
 	}
@@ -49,44 +50,44 @@ func (c *controller) advanceStep(ctx context.Context, v *view) error {
 		}
 	}
 	if s.drained.IsZero() {
-		s.drained = time.Now()
+		s.drained = at.now
 		if unsettled > 0 {
-			c.logAwaitingPods(ctx, s, unsettled)
+			d.log.awaitingPods(ctx, s, unsettled, d.timeout)
 		}
 	}
-	terminating := slices.ContainsFunc(s.Remove, func(node string) bool { return c.targets[node] != nil })
-	if (unsettled > 0 || terminating) && !c.reached(s.drained.Add(c.timeout)) {
+	terminating := slices.ContainsFunc(s.Remove, func(node string) bool { return d.targets[node] != nil })
+	if (unsettled > 0 || terminating) && !at.reached(s.drained.Add(d.timeout)) {
 		return nil
 	}
-	c.logStepFinished(ctx, s)
-	c.endStep()
-	c.consolidateAt = time.Now()
+	d.log.stepFinished(ctx, s)
+	d.endStep(at)
+	d.searcher.due = at.now
 	return nil
 }
 
 // prepareDrain reports whether evicting may begin: the scheduler is off the nodes involved,
 // the new ones are ready, and the step is still sound.
-func (c *controller) prepareDrain(ctx context.Context, v *view) (bool, error) {
-	s := c.step
-	if c.reached(s.round.started.Add(2 * c.timeout)) {
+func (d *drainer) prepareDrain(ctx context.Context, v *view, at *clock) (bool, error) {
+	s := d.step
+	if at.reached(s.round.started.Add(2 * d.timeout)) {
 		return false, errors.New("the nodes could not be made ready for the move")
 	}
 	ready := true
 	for _, name := range s.Remove {
 		if t := s.leaving[name]; v.nodes[name] != nil {
-			if !t.held && c.reached(t.calls.until) {
-				c.setHold(ctx, t, true)
+			if !t.held && at.reached(t.calls.until) {
+				d.setHold(ctx, at, t, true)
 			}
 			ready = ready && t.held && v.held[name]
 		}
 	}
 	for name := range s.destinations {
-		if t := c.targets[name]; t != nil && (t.booting || c.loop.Bind != nil && !v.held[name]) {
+		if t := d.targets[name]; t != nil && (t.booting || d.loop.Bind != nil && !v.held[name]) {
 			ready = false
 		}
 	}
 	if !ready {
-		return false, c.checkStandIns()
+		return false, d.checkStandIns()
 	}
 
 	for name := range s.leaving {
@@ -100,17 +101,17 @@ func (c *controller) prepareDrain(ctx context.Context, v *view) (bool, error) {
 			return false, err
 		}
 	}
-	if len(s.standIns) > 0 && !c.check(ctx, v) {
+	if len(s.standIns) > 0 && !d.planner.check(ctx, v, at) {
 		return false, nil
 	}
-	err := c.checkStandIns()
+	err := d.checkStandIns()
 	return err == nil, err
 }
 
 // checkStandIns refuses a step that would need more nodes than it was planned with.
-func (c *controller) checkStandIns() error {
-	for _, m := range c.step.moves {
-		if p := c.places[m.id.name]; c.step.standIns[m.id] != nil && p != nil && p.node == "" {
+func (d *drainer) checkStandIns() error {
+	for _, m := range d.step.moves {
+		if p := d.places[m.id.name]; d.step.standIns[m.id] != nil && p != nil && p.node == "" {
 			return fmt.Errorf("pod %s no longer has a place", m.id.name)
 		}
 	}
@@ -118,9 +119,9 @@ func (c *controller) checkStandIns() error {
 }
 
 // evict takes the earliest wave that has not settled.
-func (c *controller) evict(ctx context.Context) error {
-	s := c.step
-	if !c.reached(s.evictions.until) {
+func (d *drainer) evict(ctx context.Context, at *clock) error {
+	s := d.step
+	if !at.reached(s.evictions.until) {
 		return nil
 	}
 	wave := len(s.moves)
@@ -130,15 +131,15 @@ func (c *controller) evict(ctx context.Context) error {
 		}
 	}
 	var refused []error
-	began := time.Now()
+	began := at.now
 	for _, m := range s.moves {
 		if m.evicted || m.wave > wave {
 			continue
 		}
-		if c.isPassOver(began) {
+		if at.isPassOver(began) {
 			break
 		}
-		err := c.loop.Evict(ctx, m.pod)
+		err := d.loop.Evict(ctx, m.pod)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
@@ -147,19 +148,19 @@ func (c *controller) evict(ctx context.Context) error {
 			continue
 		}
 		m.evicted = true
-		c.logEvicted(ctx, s.round, m)
+		d.log.evicted(ctx, s.round, m)
 	}
 	if len(refused) == 0 {
 		s.evictions = backoff{}
 		return nil
 	}
-	s.evictions.lengthen()
-	c.logEvictionsRefused(ctx, s, refused)
+	s.evictions.lengthen(at)
+	d.log.evictionsRefused(ctx, s, refused)
 	return nil
 }
 
-func (c *controller) endDrainedNodes(ctx context.Context, v *view) error {
-	s := c.step
+func (d *drainer) endDrainedNodes(ctx context.Context, v *view) error {
+	s := d.step
 	occupied := map[string]bool{}
 	for _, m := range s.moves {
 		if m.gone.IsZero() {
@@ -176,8 +177,8 @@ func (c *controller) endDrainedNodes(ctx context.Context, v *view) error {
 			return err
 		}
 		if !occupied[name] && len(workloads[name]) == 0 {
-			c.logDrained(ctx, s, name)
-			t.ending, t.calls, c.targets[name] = true, backoff{}, t
+			d.log.drained(ctx, s, name)
+			t.ending, t.calls, d.targets[name] = true, backoff{}, t
 			delete(s.leaving, name)
 		}
 	}

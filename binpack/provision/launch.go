@@ -14,28 +14,37 @@ import (
 	"github.com/nodepack/nodepack/binpack"
 )
 
-// provision packs and launches for each round that asks for it.
-func (c *controller) provision(ctx context.Context, v *view) {
-	for _, r := range c.rounds {
+const launchTimeout = 2 * time.Minute
+
+// A launcher buys nodes, sees each through to being ready, and ends those that are done with.
+type launcher struct {
+	*ledger
+	planner  *planner
+	failures backoff
+}
+
+// advance packs and launches for each round that asks for it.
+func (l *launcher) advance(ctx context.Context, v *view, at *clock) {
+	for _, r := range l.rounds {
 		if r.pack {
-			c.packAndLaunch(ctx, v, r)
+			l.packAndLaunch(ctx, v, at, r)
 		}
 	}
 }
 
-func (c *controller) packAndLaunch(ctx context.Context, v *view, r *round) {
-	req := c.request(v)
+func (l *launcher) packAndLaunch(ctx context.Context, v *view, at *clock, r *round) {
+	req := l.planner.request(v, at)
 	req.LogAttrs = append(slices.Clip(req.LogAttrs), slog.Int(keyRound, r.id))
-	plan, err := c.packer.Pack(ctx, req)
+	plan, err := l.planner.packer.Pack(ctx, req)
 	if ctx.Err() != nil {
 		return
 	}
 	r.pack = false
 	if err != nil {
-		c.fail(ctx, r, &c.launches, fmt.Errorf("packing: %w", err))
+		l.fail(ctx, at, r, &l.failures, fmt.Errorf("packing: %w", err))
 		return
 	}
-	c.follow(plan)
+	l.planner.follow(plan, at)
 
 	var launched []string
 	var failures []error
@@ -43,14 +52,14 @@ func (c *controller) packAndLaunch(ctx context.Context, v *view, r *round) {
 		if ctx.Err() != nil {
 			break
 		}
-		if _, out := c.outages[packing.OfferingKey]; out {
+		if _, out := l.outages[packing.OfferingKey]; out {
 			continue // an earlier packing of this plan has just found so
 		}
-		nodes, err := c.launch(ctx, r, packing)
+		nodes, err := l.launch(ctx, at, r, packing)
 		launched = append(launched, nodes...)
 		for i, node := range nodes[:min(len(nodes), len(packing.Nodes))] {
 			for _, pod := range packing.Nodes[i].Pods {
-				c.places[pod].moveTo(node)
+				l.places[pod].moveTo(at, node)
 			}
 		}
 		if errors.Is(err, ErrNoCapacity) {
@@ -59,38 +68,39 @@ func (c *controller) packAndLaunch(ctx context.Context, v *view, r *round) {
 			failures = append(failures, err)
 		}
 	}
-	c.logAwaiting(ctx, r, launched)
+	l.log.awaiting(ctx, r, launched, l.timeout)
 
 	if len(launched) > 0 || len(failures) == 0 && !r.pack {
-		c.launches = backoff{}
+		l.failures = backoff{}
 	}
 	if len(failures) > 0 {
 		r.pack = false
-		c.fail(ctx, r, &c.launches, summarize(failures))
+		l.fail(ctx, at, r, &l.failures, summarize(failures))
 	} else if r.pack {
-		c.wakeBy(time.Now())
+		at.wakeBy(at.now)
 	}
 }
 
 // launch asks for a packing's nodes, makes targets of those that it gets, and returns their names.
-func (c *controller) launch(ctx context.Context, r *round, packing binpack.Packing) ([]string, error) {
+func (l *launcher) launch(ctx context.Context, at *clock, r *round, packing binpack.Packing) ([]string, error) {
 	// A call that was cut short could leave an instance that nobody knows of.
 	launchCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), launchTimeout)
 	defer cancel()
-	nodes, err := c.loop.Cluster.Launch(launchCtx, packing)
+	nodes, err := l.loop.Cluster.Launch(launchCtx, packing)
+	at.catchUp()
 
 	var names []string
 	for _, node := range nodes {
-		if node == nil || node.Name == "" || c.targets[node.Name] != nil {
+		if node == nil || node.Name == "" || l.targets[node.Name] != nil {
 			err = errors.Join(err, errors.New("an instance came without a name of its own"))
 			continue
 		}
 		spec := packing.NodeSpec
 		spec.InstanceType = cmp.Or(node.Labels[corev1.LabelInstanceTypeStable], spec.InstanceType)
-		c.addTarget(r, node.Name).expect(c.silent, spec)
-		delete(c.unseen.terminated, node.Name)
+		l.targets.add(at, r, node.Name).expect(l.planner.silent, spec)
+		delete(l.unseen.terminated, node.Name)
 		names = append(names, node.Name)
-		c.logLaunched(ctx, r, node, spec)
+		l.log.launched(ctx, r, node, spec)
 	}
 	missing := len(packing.Nodes) - len(names)
 	if missing <= 0 {
@@ -100,8 +110,8 @@ func (c *controller) launch(ctx context.Context, r *round, packing binpack.Packi
 		err = errors.New("too few instances came, and no error")
 	}
 	if errors.Is(err, ErrNoCapacity) {
-		c.outages[packing.OfferingKey] = time.Now().Add(c.unavailableFor)
-		c.logOutage(ctx, r, packing.OfferingKey, missing, err)
+		l.outages[packing.OfferingKey] = at.now.Add(l.unavailableFor)
+		l.log.outage(ctx, r, packing.OfferingKey, missing, l.unavailableFor, err)
 	}
 	return names, fmt.Errorf("launching %d node(s) of %s: %w", missing, packing.InstanceType, err)
 }

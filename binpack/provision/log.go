@@ -20,12 +20,15 @@ const (
 	namesShown = 3
 )
 
-func (c *controller) log(ctx context.Context, r *round, level slog.Level, event, message string, attrs ...slog.Attr) {
+// A journal writes the records.
+type journal struct{ logger *slog.Logger }
+
+func (j journal) write(ctx context.Context, r *round, level slog.Level, event, message string, attrs ...slog.Attr) {
 	common := []slog.Attr{slog.String("event", event)}
 	if r != nil {
 		common = append(common, slog.Int(keyRound, r.id))
 	}
-	c.logger.LogAttrs(ctx, level, message, append(common, attrs...)...)
+	j.logger.LogAttrs(ctx, level, message, append(common, attrs...)...)
 }
 
 func nodeAttr(name string) slog.Attr         { return slog.String("node", name) }
@@ -41,112 +44,101 @@ func offeringAttrs(key binpack.OfferingKey) []slog.Attr {
 	}
 }
 
-func (c *controller) booting() []string {
-	var names []string
-	for _, t := range c.sortedTargets() {
-		if t.booting {
-			names = append(names, t.name)
-		}
-	}
-	return names
+func (j journal) starting(ctx context.Context, s settings) {
+	j.write(ctx, nil, slog.LevelInfo, "loopStarting", "Starting provisioning loop",
+		slog.Duration("idleWindow", s.idleWindow), slog.Duration("maxWindow", s.maxWindow),
+		slog.Bool("steered", s.loop.Bind != nil), slog.Bool("consolidating", s.loop.Evict != nil))
 }
 
-func (c *controller) logStarting(ctx context.Context) {
-	c.log(ctx, nil, slog.LevelInfo, "loopStarting", "Starting provisioning loop",
-		slog.Duration("idleWindow", c.idleWindow), slog.Duration("maxWindow", c.maxWindow),
-		slog.Bool("steered", c.loop.Bind != nil), slog.Bool("consolidating", c.loop.Evict != nil))
+func (j journal) stopped(ctx context.Context, booting []string) {
+	j.write(ctx, nil, slog.LevelInfo, "loopStopped", "Stopped provisioning loop", slog.Int("launching", len(booting)), nodeNamesAttr(booting))
 }
 
-func (c *controller) logStopped(ctx context.Context) {
-	booting := c.booting()
-	c.log(ctx, nil, slog.LevelInfo, "loopStopped", "Stopped provisioning loop", slog.Int("launching", len(booting)), nodeNamesAttr(booting))
+func (j journal) readAgain(ctx context.Context, waited time.Duration) {
+	j.write(ctx, nil, slog.LevelInfo, "clusterRead", "Read the cluster again", slog.Duration("duration", waited))
 }
 
-func (c *controller) logReadAgain(ctx context.Context) {
-	c.log(ctx, nil, slog.LevelInfo, "clusterRead", "Read the cluster again", slog.Duration("duration", c.reads.waited()))
-}
-
-func (c *controller) logResuming(ctx context.Context, r *round, nodes []string) {
-	c.log(ctx, r, slog.LevelInfo, "resuming", fmt.Sprintf("Resuming work on %d node(s)", len(nodes)),
+func (j journal) resuming(ctx context.Context, r *round, nodes []string) {
+	j.write(ctx, r, slog.LevelInfo, "resuming", fmt.Sprintf("Resuming work on %d node(s)", len(nodes)),
 		slog.Int("nodes", len(nodes)), nodeNamesAttr(nodes))
 }
 
-func (c *controller) logBatching(ctx context.Context, r *round, pods int) {
+func (j journal) batching(ctx context.Context, r *round, pods int, wait time.Duration) {
 	attrs := []slog.Attr{slog.Int("pods", pods)}
-	if !c.launches.isOver() {
-		attrs = append(attrs, retryIn(time.Until(c.launches.until)))
+	if wait > 0 {
+		attrs = append(attrs, retryIn(wait))
 	}
-	c.log(ctx, r, slog.LevelInfo, "batching", "Waiting to batch additional pods", attrs...)
+	j.write(ctx, r, slog.LevelInfo, "batching", "Waiting to batch additional pods", attrs...)
 }
 
-func (c *controller) logBatched(ctx context.Context, r *round, pods int) {
-	c.log(ctx, r, slog.LevelInfo, "batched", fmt.Sprintf("Batched %d pod(s)", pods), slog.Int("pods", pods), durationSince(r.started))
+func (j journal) batched(ctx context.Context, r *round, pods int) {
+	j.write(ctx, r, slog.LevelInfo, "batched", fmt.Sprintf("Batched %d pod(s)", pods), slog.Int("pods", pods), durationSince(r.started))
 }
 
-func (c *controller) logRetrying(ctx context.Context, r *round, pods int) {
+func (j journal) retrying(ctx context.Context, at *clock, r *round, pods int, launches *backoff) {
 	attrs := []slog.Attr{slog.Int("pods", pods)}
-	if c.launches.delay > 0 {
-		attrs = append(attrs, slog.Duration("duration", c.launches.waited()))
+	if launches.delay > 0 {
+		attrs = append(attrs, slog.Duration("duration", launches.waited(at)))
 	}
-	c.log(ctx, r, slog.LevelInfo, "retrying", fmt.Sprintf("Trying again for %d pod(s) without a node", pods), attrs...)
+	j.write(ctx, r, slog.LevelInfo, "retrying", fmt.Sprintf("Trying again for %d pod(s) without a node", pods), attrs...)
 }
 
-func (c *controller) logLaunched(ctx context.Context, r *round, node *corev1.Node, spec binpack.NodeSpec) {
-	c.log(ctx, r, slog.LevelInfo, "launched", "Launched instance", append([]slog.Attr{
+func (j journal) launched(ctx context.Context, r *round, node *corev1.Node, spec binpack.NodeSpec) {
+	j.write(ctx, r, slog.LevelInfo, "launched", "Launched instance", append([]slog.Attr{
 		nodeAttr(node.Name), slog.String("id", node.Spec.ProviderID),
 		slog.String("hostname", cmp.Or(node.Labels[corev1.LabelHostname], node.Name)), slog.String("pool", spec.Pool),
 	}, offeringAttrs(spec.OfferingKey)...)...)
 }
 
-func (c *controller) logOutage(ctx context.Context, r *round, key binpack.OfferingKey, nodes int, err error) {
-	c.log(ctx, r, slog.LevelWarn, "noCapacity", fmt.Sprintf("Found no capacity for %d node(s)", nodes),
-		append(offeringAttrs(key), slog.Int("nodes", nodes), retryIn(c.unavailableFor), errorAttr(err))...)
+func (j journal) outage(ctx context.Context, r *round, key binpack.OfferingKey, nodes int, lasts time.Duration, err error) {
+	j.write(ctx, r, slog.LevelWarn, "noCapacity", fmt.Sprintf("Found no capacity for %d node(s)", nodes),
+		append(offeringAttrs(key), slog.Int("nodes", nodes), retryIn(lasts), errorAttr(err))...)
 }
 
-func (c *controller) logAwaiting(ctx context.Context, r *round, nodes []string) {
+func (j journal) awaiting(ctx context.Context, r *round, nodes []string, timeout time.Duration) {
 	for _, node := range nodes {
-		c.log(ctx, r, slog.LevelInfo, "awaitingNode", "Waiting for node to report ready", nodeAttr(node), slog.Duration("timeout", c.timeout))
+		j.write(ctx, r, slog.LevelInfo, "awaitingNode", "Waiting for node to report ready", nodeAttr(node), slog.Duration("timeout", timeout))
 	}
 }
 
-func (c *controller) logReady(ctx context.Context, t *target) {
-	c.log(ctx, t.round, slog.LevelInfo, "nodeReady", "Node is ready", nodeAttr(t.name), durationSince(t.since))
+func (j journal) ready(ctx context.Context, t *target) {
+	j.write(ctx, t.round, slog.LevelInfo, "nodeReady", "Node is ready", nodeAttr(t.name), durationSince(t.since))
 }
 
-func (c *controller) logNeverReady(ctx context.Context, t *target, reason string) {
-	c.log(ctx, t.round, slog.LevelWarn, "nodeNeverReady", "Gave up waiting for node",
+func (j journal) neverReady(ctx context.Context, t *target, reason string) {
+	j.write(ctx, t.round, slog.LevelWarn, "nodeNeverReady", "Gave up waiting for node",
 		nodeAttr(t.name), slog.String("reason", reason), durationSince(t.since))
 }
 
-func (c *controller) logTerminated(ctx context.Context, t *target) {
-	c.log(ctx, t.round, slog.LevelInfo, "terminated", "Terminated instance", nodeAttr(t.name))
+func (j journal) terminated(ctx context.Context, t *target) {
+	j.write(ctx, t.round, slog.LevelInfo, "terminated", "Terminated instance", nodeAttr(t.name))
 }
 
-func (c *controller) logAwaitingBindings(ctx context.Context, t *target, pods int) {
-	c.log(ctx, t.round, slog.LevelInfo, "awaitingBindings", fmt.Sprintf("Waiting to bind %d pod(s) before opening node", pods),
+func (j journal) awaitingBindings(ctx context.Context, t *target, pods int) {
+	j.write(ctx, t.round, slog.LevelInfo, "awaitingBindings", fmt.Sprintf("Waiting to bind %d pod(s) before opening node", pods),
 		nodeAttr(t.name), slog.Int("pods", pods))
 }
 
-func (c *controller) logBound(ctx context.Context, t *target, pod string) {
-	c.log(ctx, t.round, slog.LevelDebug, "podBound", "Bound pod", podAttr(pod), nodeAttr(t.name))
+func (j journal) bound(ctx context.Context, t *target, pod string) {
+	j.write(ctx, t.round, slog.LevelDebug, "podBound", "Bound pod", podAttr(pod), nodeAttr(t.name))
 }
 
-func (c *controller) logReleased(ctx context.Context, t *target) {
-	c.log(ctx, t.round, slog.LevelInfo, "nodeReleased", fmt.Sprintf("Bound %d pod(s) and opened node to the scheduler", t.bound),
+func (j journal) released(ctx context.Context, t *target) {
+	j.write(ctx, t.round, slog.LevelInfo, "nodeReleased", fmt.Sprintf("Bound %d pod(s) and opened node to the scheduler", t.bound),
 		nodeAttr(t.name), slog.Int("pods", t.bound), durationSince(t.since))
 }
 
-func (c *controller) logStuck(ctx context.Context, pods []string) {
-	c.log(ctx, nil, slog.LevelWarn, "podsStuck", fmt.Sprintf("Found %d pod(s) that have room and are not being scheduled", len(pods)),
+func (j journal) stuck(ctx context.Context, pods []string) {
+	j.write(ctx, nil, slog.LevelWarn, "podsStuck", fmt.Sprintf("Found %d pod(s) that have room and are not being scheduled", len(pods)),
 		slog.Int("pods", len(pods)), slog.Any("examples", pods[:min(len(pods), namesShown)]))
 }
 
-func (c *controller) logFailed(ctx context.Context, r *round, err error, delay time.Duration) {
-	c.log(ctx, r, slog.LevelError, "provisioningFailed", "Failed provisioning", errorAttr(err), retryIn(delay))
+func (j journal) failed(ctx context.Context, r *round, err error, delay time.Duration) {
+	j.write(ctx, r, slog.LevelError, "provisioningFailed", "Failed provisioning", errorAttr(err), retryIn(delay))
 }
 
-func (c *controller) logWatching(ctx context.Context, r *round) {
-	c.log(ctx, r, slog.LevelInfo, "watching", "Watching for pod events", durationSince(r.started), slog.Int("launching", len(c.booting())))
+func (j journal) watching(ctx context.Context, r *round, launching int) {
+	j.write(ctx, r, slog.LevelInfo, "watching", "Watching for pod events", durationSince(r.started), slog.Int("launching", launching))
 }
 
 func stepAttrs(s *step) []slog.Attr {
@@ -156,43 +148,43 @@ func stepAttrs(s *step) []slog.Attr {
 	}
 }
 
-func (c *controller) logStepStarting(ctx context.Context, s *step) {
+func (j journal) stepStarting(ctx context.Context, s *step) {
 	event, message := "removing", fmt.Sprintf("Removing %d node(s)", len(s.Remove))
 	if len(s.NewNodes) > 0 {
 		event, message = "replacing", fmt.Sprintf("Replacing %d node(s) with %d", len(s.Remove), len(s.NewNodes))
 	}
-	c.log(ctx, s.round, slog.LevelInfo, event, message, append(stepAttrs(s), nodeNamesAttr(s.Remove))...)
+	j.write(ctx, s.round, slog.LevelInfo, event, message, append(stepAttrs(s), nodeNamesAttr(s.Remove))...)
 }
 
-func (c *controller) logDraining(ctx context.Context, s *step) {
+func (j journal) draining(ctx context.Context, s *step, timeout time.Duration) {
 	for _, node := range s.Remove {
-		c.log(ctx, s.round, slog.LevelInfo, "draining", "Waiting for node to drain", nodeAttr(node), slog.Duration("timeout", c.timeout))
+		j.write(ctx, s.round, slog.LevelInfo, "draining", "Waiting for node to drain", nodeAttr(node), slog.Duration("timeout", timeout))
 	}
 }
 
-func (c *controller) logEvicted(ctx context.Context, r *round, m *move) {
-	c.log(ctx, r, slog.LevelDebug, "podEvicted", "Evicted pod", podAttr(m.id.name), nodeAttr(m.pod.Spec.NodeName))
+func (j journal) evicted(ctx context.Context, r *round, m *move) {
+	j.write(ctx, r, slog.LevelDebug, "podEvicted", "Evicted pod", podAttr(m.id.name), nodeAttr(m.pod.Spec.NodeName))
 }
 
-func (c *controller) logEvictionsRefused(ctx context.Context, s *step, refused []error) {
-	c.log(ctx, s.round, slog.LevelInfo, "evictionsRefused", fmt.Sprintf("Waiting for leave to evict %d pod(s)", len(refused)),
+func (j journal) evictionsRefused(ctx context.Context, s *step, refused []error) {
+	j.write(ctx, s.round, slog.LevelInfo, "evictionsRefused", fmt.Sprintf("Waiting for leave to evict %d pod(s)", len(refused)),
 		slog.Int("pods", len(refused)), errorAttr(refused[0]), retryIn(s.evictions.delay))
 }
 
-func (c *controller) logDrained(ctx context.Context, s *step, node string) {
-	c.log(ctx, s.round, slog.LevelInfo, "drained", "Node is drained", nodeAttr(node), durationSince(s.draining))
+func (j journal) drained(ctx context.Context, s *step, node string) {
+	j.write(ctx, s.round, slog.LevelInfo, "drained", "Node is drained", nodeAttr(node), durationSince(s.draining))
 }
 
-func (c *controller) logAwaitingPods(ctx context.Context, s *step, pods int) {
-	c.log(ctx, s.round, slog.LevelInfo, "awaitingPods", fmt.Sprintf("Waiting for %d moved pod(s) to be ready", pods),
-		slog.Int("pods", pods), slog.Duration("timeout", c.timeout))
+func (j journal) awaitingPods(ctx context.Context, s *step, pods int, timeout time.Duration) {
+	j.write(ctx, s.round, slog.LevelInfo, "awaitingPods", fmt.Sprintf("Waiting for %d moved pod(s) to be ready", pods),
+		slog.Int("pods", pods), slog.Duration("timeout", timeout))
 }
 
-func (c *controller) logStepFinished(ctx context.Context, s *step) {
-	c.log(ctx, s.round, slog.LevelInfo, "stepFinished", fmt.Sprintf("Removed %d node(s)", len(s.Remove)),
+func (j journal) stepFinished(ctx context.Context, s *step) {
+	j.write(ctx, s.round, slog.LevelInfo, "stepFinished", fmt.Sprintf("Removed %d node(s)", len(s.Remove)),
 		append(stepAttrs(s), durationSince(s.round.started))...)
 }
 
-func (c *controller) logStepFailed(ctx context.Context, r *round, err error) {
-	c.log(ctx, r, slog.LevelError, "consolidationFailed", "Failed consolidating", errorAttr(err), retryIn(c.consolidateEvery))
+func (j journal) stepFailed(ctx context.Context, r *round, err error, delay time.Duration) {
+	j.write(ctx, r, slog.LevelError, "consolidationFailed", "Failed consolidating", errorAttr(err), retryIn(delay))
 }

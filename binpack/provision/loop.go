@@ -103,12 +103,13 @@ func (l *Loop) Run(ctx context.Context) error {
 		return fmt.Errorf("provision: %w", err)
 	}
 
-	c.logStarting(ctx)
+	c.log.starting(ctx, c.settings)
 	for ctx.Err() == nil {
-		c.look(ctx)
-		l.sleep(ctx, c.wake)
+		at := newClock(time.Now)
+		c.look(ctx, at)
+		l.sleep(ctx, at.wake)
 	}
-	c.logStopped(ctx)
+	c.log.stopped(ctx, c.targets.booting())
 	return nil
 }
 
@@ -138,12 +139,12 @@ func (l *Loop) configure(c *controller) (err error) {
 	if handler == nil {
 		handler = slog.DiscardHandler
 	}
-	c.logger = slog.New(handler)
+	c.log = journal{slog.New(handler)}
 	options := slices.Clip(l.Options)
-	if c.packer, err = binpack.New(l.Catalog, append(options, binpack.WithLogHandler(handler))...); err != nil {
+	if c.planner.packer, err = binpack.New(l.Catalog, append(options, binpack.WithLogHandler(handler))...); err != nil {
 		return err
 	}
-	c.silent, err = binpack.New(l.Catalog, append(options, binpack.WithLogHandler(slog.DiscardHandler))...)
+	c.planner.silent, err = binpack.New(l.Catalog, append(options, binpack.WithLogHandler(slog.DiscardHandler))...)
 	return err
 }
 

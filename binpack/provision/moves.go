@@ -64,21 +64,12 @@ func (s *step) addMove(pod *corev1.Pod, wave int) *move {
 	return m
 }
 
-func (s *step) standsIn(pod *corev1.Pod) bool { return s != nil && s.standIns[idOf(pod)] != nil }
-
-// isInTheWayOf reports whether an evicted pod, which the view no longer shows, may still repel this replacement.
-func (s *step) isInTheWayOf(pod *corev1.Pod) bool {
-	return s != nil && s.excludes && s.replacements[idOf(pod)] != nil &&
-		slices.ContainsFunc(s.moves, func(m *move) bool { return m.evicted && m.gone.IsZero() })
-}
-
-// observeStep brings the moves up to date, and makes the view show the cluster as the step will leave it.
-func (c *controller) observeStep(v *view) {
-	s := c.step
+// observe brings the moves up to date, and makes the view show the cluster as the step will leave it.
+func (s *step) observe(v *view, at *clock, ps places) {
 	s.observeEvicted(v)
-	c.observeReplacements(v)
+	s.observeReplacements(v, ps)
 	for id, m := range s.standIns {
-		if !m.gone.IsZero() && c.reached(m.gone.Add(replacementPatience)) {
+		if !m.gone.IsZero() && at.reached(m.gone.Add(replacementPatience)) {
 			m.expected = false
 			delete(s.standIns, id)
 			continue
@@ -100,7 +91,7 @@ func (s *step) observeEvicted(v *view) {
 			return false
 		}
 		m := missing[idOf(pod)]
-		if m != nil && !isOverdue(pod) {
+		if m != nil && !isOverdue(pod, v.taken) {
 			m.evicted = m.evicted || pod.DeletionTimestamp != nil
 			m.protectionChanged = protectionOf(pod.Annotations) != protectionOf(m.pod.Annotations)
 			delete(missing, m.id)
@@ -109,13 +100,12 @@ func (s *step) observeEvicted(v *view) {
 	})
 	for _, m := range missing {
 		if m.gone.IsZero() {
-			m.evicted, m.gone = true, time.Now()
+			m.evicted, m.gone = true, v.taken
 		}
 	}
 }
 
-func (c *controller) observeReplacements(v *view) {
-	s := c.step
+func (s *step) observeReplacements(v *view, ps places) {
 	byOwner := map[owner][]*move{}
 	for _, m := range s.moves {
 		if o, ok := ownerOf(m.pod); ok {
@@ -131,7 +121,7 @@ func (c *controller) observeReplacements(v *view) {
 		id := idOf(pod)
 		siblings[id] = true
 		if s.siblings != nil && !s.siblings[id] {
-			c.inherit(id, o, byOwner[o])
+			s.inherit(id, o, byOwner[o], ps)
 		}
 		if m := s.replacements[id]; m != nil && !isReady(pod) && pod.DeletionTimestamp == nil {
 			starting[m] = true
@@ -144,7 +134,7 @@ func (c *controller) observeReplacements(v *view) {
 }
 
 // inherit gives a new pod the place of an evicted one. A StatefulSet's pods are not alike, and keep their names.
-func (c *controller) inherit(id podID, o owner, moves []*move) {
+func (s *step) inherit(id podID, o owner, moves []*move, ps places) {
 	i := slices.IndexFunc(moves, func(m *move) bool { return m.expected && m.id.name == id.name })
 	if i < 0 && o.kind != "StatefulSet" {
 		i = slices.IndexFunc(moves, func(m *move) bool { return m.expected && m.evicted })
@@ -153,11 +143,11 @@ func (c *controller) inherit(id podID, o owner, moves []*move) {
 		return
 	}
 	m := moves[i]
-	m.expected, c.step.replacements[id] = false, m
-	delete(c.step.standIns, m.id)
-	if p := c.places[m.id.name]; p != nil {
-		delete(c.places, m.id.name)
-		p.uid, c.places[id.name] = id.uid, p
+	m.expected, s.replacements[id] = false, m
+	delete(s.standIns, m.id)
+	if p := ps[m.id.name]; p != nil {
+		delete(ps, m.id.name)
+		p.uid, ps[id.name] = id.uid, p
 	}
 }
 

@@ -1,15 +1,14 @@
 package provision
 
 import (
-	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/nodepack/nodepack/binpack"
 )
+
+// places holds the pending pods that a batch has let in, by name.
+type places map[string]*place
 
 // A place is what the latest plan has in mind for a pending pod. A pending pod without one is waiting for its batch.
 type place struct {
@@ -25,16 +24,16 @@ type place struct {
 	refusals int
 }
 
-func (p *place) moveTo(node string) {
+func (p *place) moveTo(at *clock, node string) {
 	if p.node != node {
-		p.since, p.warned = time.Now(), false
+		p.since, p.warned = at.now, false
 	}
 	p.node, p.toBuy = node, false
 }
 
-func (c *controller) podsByNode() map[string][]string {
+func (ps places) byNode() map[string][]string {
 	byNode := map[string][]string{}
-	for name, p := range c.places {
+	for name, p := range ps {
 		if p.node != "" {
 			byNode[p.node] = append(byNode[p.node], name)
 		}
@@ -45,9 +44,9 @@ func (c *controller) podsByNode() map[string][]string {
 	return byNode
 }
 
-func (c *controller) countPlaces(matches func(*place) bool) int {
+func (ps places) count(matches func(*place) bool) int {
 	n := 0
-	for _, p := range c.places {
+	for _, p := range ps {
 		if matches(p) {
 			n++
 		}
@@ -57,63 +56,8 @@ func (c *controller) countPlaces(matches func(*place) bool) int {
 
 func needsNode(p *place) bool { return p.toBuy }
 
-// follow takes over a plan's places.
-func (c *controller) follow(plan *binpack.Plan) {
-	c.packedAt = time.Now()
-	nodes := map[string]string{}
-	for _, assignment := range plan.Existing {
-		for _, pod := range assignment.Pods {
-			nodes[pod] = assignment.Node
-		}
-	}
-	for name, p := range c.places {
-		p.moveTo(nodes[name])
-	}
-	for turn, name := range plan.Order {
-		if p := c.places[name]; p != nil {
-			p.turn, p.toBuy = turn, p.node == ""
-		}
-	}
-}
-
-// check packs again in silence and follows the outcome, since the cluster may have moved on. It reports success.
-func (c *controller) check(ctx context.Context, v *view) bool {
-	if !c.reached(c.checks.until) {
-		return false
-	}
-	plan, err := c.silent.Pack(ctx, c.request(v))
-	if ctx.Err() != nil {
-		return false
-	}
-	if err != nil {
-		c.fail(ctx, c.openRound(), &c.checks, fmt.Errorf("packing: %w", err))
-		return false
-	}
-	c.checks = backoff{}
-	c.follow(plan)
-	return true
-}
-
-// recheck looks after the pods that no launch is for: those that were unschedulable, and those left to the scheduler.
-// It waits for the scheduler to fall quiet, since until then nobody knows which pods are left over.
-func (c *controller) recheck(ctx context.Context, v *view) {
-	adrift := func(p *place) bool { return !p.toBuy && c.targets[p.node] == nil }
-	if c.countPlaces(adrift) == 0 || !c.reached(c.packedAt.Add(schedulerPatience)) {
-		return
-	}
-	// A cluster whose scheduler never falls quiet must not starve them.
-	if !c.reached(c.stirredAt.Add(schedulerPatience)) && !c.reached(c.packedAt.Add(c.timeout)) || !c.check(ctx, v) {
-		return
-	}
-	var stuck []string
-	for name, p := range c.places {
-		if adrift(p) && p.node != "" && !p.warned && time.Since(p.since) >= c.timeout {
-			p.warned = true
-			stuck = append(stuck, name)
-		}
-	}
-	if len(stuck) > 0 {
-		slices.Sort(stuck)
-		c.logStuck(ctx, stuck)
+func (ps places) admit(pods ...podID) {
+	for _, id := range pods {
+		ps[id.name] = &place{uid: id.uid, toBuy: true}
 	}
 }

@@ -5,21 +5,20 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
 
 // resume takes up what nobody is seeing to: instances that are not in service, and nodes that were left held.
-func (c *controller) resume(ctx context.Context, v *view) {
+func (l *launcher) resume(ctx context.Context, v *view, at *clock) {
 	var r *round
 	theRound := func() *round {
 		if r == nil {
-			r = c.openRound()
+			r = l.openRound(at)
 		}
 		return r
 	}
-	isLoose := func(node string) bool { return c.targets[node] == nil && !c.isEnding(node) && !c.step.removes(node) }
+	isLoose := func(node string) bool { return l.targets[node] == nil && !l.isEnding(node) && !v.leaving[node] }
 	workloads := sync.OnceValue(v.workloads)
 
 	var found, booting []string
@@ -27,41 +26,41 @@ func (c *controller) resume(ctx context.Context, v *view) {
 		if !isLoose(launch.Name) {
 			continue
 		}
-		t := &target{name: launch.Name, since: time.Now()}
-		if !c.isInService(v.nodes[t.name], workloads) {
-			t.expect(c.silent, launch.NodeSpec)
+		t := &target{name: launch.Name, since: at.now}
+		if !l.isInService(at, v.nodes[t.name], workloads) {
+			t.expect(l.planner.silent, launch.NodeSpec)
 		}
 		if !v.held[t.name] && (!t.booting || t.lacks(v, launch.Pods) == "") {
 			continue
 		}
-		t.round, c.targets[t.name] = theRound(), t
+		t.round, l.targets[t.name] = theRound(), t
 		if found = append(found, t.name); t.booting {
 			booting = append(booting, t.name)
 		}
 		for _, name := range launch.Pods {
-			if pod := v.pending[name]; pod != nil && (c.places[name] == nil || c.places[name].node == "") {
-				c.admit(idOf(pod))
-				c.places[name].moveTo(t.name)
+			if pod := v.pending[name]; pod != nil && (l.places[name] == nil || l.places[name].node == "") {
+				l.places.admit(idOf(pod))
+				l.places[name].moveTo(at, t.name)
 			}
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(v.held)) {
 		if v.held[name] && isLoose(name) {
-			c.addTarget(theRound(), name)
+			l.targets.add(at, theRound(), name)
 			found = append(found, name)
 		}
 	}
 	if r == nil {
 		return
 	}
-	c.logResuming(ctx, r, found)
-	c.logAwaiting(ctx, r, booting)
+	l.log.resuming(ctx, r, found)
+	l.log.awaiting(ctx, r, booting, l.timeout)
 
 	// The rest of an interrupted plan has had its batch, and the pods on these nodes may depend on it.
-	if c.batch == nil {
+	if !slices.ContainsFunc(l.rounds, func(r *round) bool { return r.batching }) {
 		for name, pod := range v.pending {
-			if c.places[name] == nil {
-				c.admit(idOf(pod))
+			if l.places[name] == nil {
+				l.places.admit(idOf(pod))
 				r.pack = true
 			}
 		}
@@ -69,10 +68,10 @@ func (c *controller) resume(ctx context.Context, v *view) {
 }
 
 // isInService tells a node that has been of use, whatever has become of it since, from one that may still be booting.
-func (c *controller) isInService(node *corev1.Node, workloads func() map[string][]*corev1.Pod) bool {
+func (l *launcher) isInService(at *clock, node *corev1.Node, workloads func() map[string][]*corev1.Pod) bool {
 	if node == nil {
 		return false
 	}
-	established := isUp(node) && time.Since(node.CreationTimestamp.Time) > c.timeout
+	established := isUp(node) && at.since(node.CreationTimestamp.Time) > l.timeout
 	return established || node.Spec.Unschedulable || node.DeletionTimestamp != nil || len(workloads()[node.Name]) > 0
 }

@@ -9,49 +9,82 @@ import (
 	"github.com/nodepack/nodepack/binpack"
 )
 
-// findSteps returns the next consolidation step, if there is one and the time is right.
-func (c *controller) findSteps(ctx context.Context, v *view) ([]binpack.Step, error) {
+// A searcher decides when to look for a step, and which to take.
+type searcher struct {
+	*ledger
+	planner *planner
+	// due is zero until the first look.
+	due    time.Time
+	census census
+}
+
+// next returns the next consolidation step, if there is one and the time is right.
+func (s *searcher) next(ctx context.Context, v *view, at *clock) *binpack.Step {
+	if s.due.IsZero() {
+		s.postpone(at)
+		s.census = census{pods: v.runningPods()}
+	}
+	if s.loop.Evict == nil || !at.reached(s.due) {
+		return nil
+	}
+	steps, err := s.findSteps(ctx, v, at)
+	switch at.catchUp(); {
+	case ctx.Err() != nil:
+	case err != nil:
+		s.postpone(at)
+		s.log.stepFailed(ctx, s.openRound(at), err, s.consolidateEvery)
+	case len(steps) > 0:
+		return &steps[0]
+	}
+	return nil
+}
+
+func (s *searcher) postpone(at *clock) {
+	s.due = at.now.Add(s.consolidateEvery)
+	at.wakeBy(s.due)
+}
+
+func (s *searcher) findSteps(ctx context.Context, v *view, at *clock) ([]binpack.Step, error) {
 	var disruption binpack.Disruption
-	if c.loop.Disruption != nil {
+	if s.loop.Disruption != nil {
 		var err error
-		if disruption, err = c.loop.Disruption(ctx); err != nil {
+		if disruption, err = s.loop.Disruption(ctx); err != nil {
 			return nil, fmt.Errorf("reading what may be disrupted: %w", err)
 		}
 	}
 	urgent := slices.ContainsFunc(disruption.MustGo, func(node string) bool { return v.nodes[node] != nil })
-	if (c.isGrowing(v) || c.isShrinking(v)) && !urgent && time.Since(c.consolidateAt) < c.timeout {
-		c.wakeBy(time.Now().Add(busyInterval))
+	if (s.isGrowing(v, at) || s.isShrinking(v, at)) && !urgent && at.since(s.due) < s.timeout {
+		at.wakeBy(at.now.Add(busyInterval))
 		return nil, nil
 	}
-	c.consolidateAt = time.Now().Add(c.consolidateEvery)
-	c.wakeBy(c.consolidateAt)
+	s.postpone(at)
 
-	disruption.MaxSteps, disruption.Now = 1, time.Now()
+	disruption.MaxSteps, disruption.Now = 1, at.now
 	disruption.Protected = slices.Clip(disruption.Protected)
-	for name := range c.targets {
+	for name := range s.targets {
 		disruption.Protected = append(disruption.Protected, name)
 	}
-	return c.planStep(ctx, v, disruption)
+	return s.planStep(ctx, v, at, disruption)
 }
 
 // planStep prefers using a new, empty node to removing it: it may be left from a step that was cut short,
 // which would otherwise buy it again.
-func (c *controller) planStep(ctx context.Context, v *view, disruption binpack.Disruption) ([]binpack.Step, error) {
-	req := c.request(v)
-	first, err := c.silent.Consolidate(ctx, req, disruption)
+func (s *searcher) planStep(ctx context.Context, v *view, at *clock, disruption binpack.Disruption) ([]binpack.Step, error) {
+	req := s.planner.request(v, at)
+	first, err := s.planner.silent.Consolidate(ctx, req, disruption)
 	if err != nil || len(first.Steps) == 0 {
 		return nil, err
 	}
 	workloads := v.workloads()
 	spares := slices.DeleteFunc(slices.Clone(first.Steps[0].Remove), func(name string) bool {
 		return len(workloads[name]) > 0 || slices.Contains(disruption.MustGo, name) ||
-			time.Since(v.nodes[name].CreationTimestamp.Time) > c.timeout
+			at.since(v.nodes[name].CreationTimestamp.Time) > s.timeout
 	})
 	if len(spares) == 0 {
 		return first.Steps, nil
 	}
 	disruption.Protected = append(disruption.Protected, spares...)
-	second, err := c.silent.Consolidate(ctx, req, disruption)
+	second, err := s.planner.silent.Consolidate(ctx, req, disruption)
 	if err != nil {
 		return nil, err
 	}
@@ -63,10 +96,10 @@ func (c *controller) planStep(ctx context.Context, v *view, disruption binpack.D
 }
 
 // isGrowing reports whether pods are on their way to nodes, which makes it a poor time to judge the cluster.
-func (c *controller) isGrowing(v *view) bool {
-	placed := c.countPlaces(func(p *place) bool { return p.node != "" })
-	unpacked := len(v.pending) - len(c.places) + c.countPlaces(needsNode)
-	return len(c.rounds) > 0 || unpacked > 0 || placed > 0 && time.Since(c.stirredAt) < schedulerPatience
+func (s *searcher) isGrowing(v *view, at *clock) bool {
+	placed := s.places.count(func(p *place) bool { return p.node != "" })
+	unpacked := len(v.pending) - len(s.places) + s.places.count(needsNode)
+	return len(s.rounds) > 0 || unpacked > 0 || placed > 0 && at.since(s.stirredAt) < schedulerPatience
 }
 
 // A census is the number of running pods when the loop last thought of consolidating.
@@ -77,15 +110,15 @@ type census struct {
 }
 
 // isShrinking reports whether pods are leaving in numbers. A step would then buy nodes for pods that are about to go.
-func (c *controller) isShrinking(v *view) bool {
+func (s *searcher) isShrinking(v *view, at *clock) bool {
 	const ordinaryChurn = 0.02
-	if !c.reached(c.census.shrank.Add(c.consolidateEvery)) {
+	if !at.reached(s.census.shrank.Add(s.consolidateEvery)) {
 		return true
 	}
-	before := c.census.pods
-	if c.census.pods = v.runningPods(); float64(before-c.census.pods) <= ordinaryChurn*float64(before) {
+	before := s.census.pods
+	if s.census.pods = v.runningPods(); float64(before-s.census.pods) <= ordinaryChurn*float64(before) {
 		return false
 	}
-	c.census.shrank = time.Now()
+	s.census.shrank = at.now
 	return true
 }

@@ -3,6 +3,7 @@ package provision
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,47 +28,68 @@ type step struct {
 	// marks are the protecting annotations of the leaving nodes when the step was planned.
 	marks map[string]protection
 
-	failure           error
 	draining, drained time.Time
 	evictions         backoff
 }
 
-func (s *step) removes(node string) bool { return s != nil && s.leaving[node] != nil }
-
-// consolidate carries on with the step under way, or looks for one.
-func (c *controller) consolidate(ctx context.Context, v *view) {
-	if c.step != nil {
-		if err := c.advanceStep(ctx, v); err != nil && ctx.Err() == nil {
-			c.abandonStep(ctx, err)
-		}
-		v.outdated = c.step == nil
-		return
-	}
-	if c.consolidateAt.IsZero() {
-		c.consolidateAt = time.Now().Add(c.consolidateEvery)
-		c.census = census{pods: v.runningPods()}
-	}
-	if c.loop.Evict == nil || !c.reached(c.consolidateAt) {
-		return
-	}
-	steps, err := c.findSteps(ctx, v)
-	switch {
-	case ctx.Err() != nil:
-	case err != nil:
-		c.consolidateAt = time.Now().Add(c.consolidateEvery)
-		c.logStepFailed(ctx, c.openRound(), err)
-	case len(steps) > 0:
-		c.startStep(ctx, v, steps[0])
-	}
+// A drainer carries out steps.
+type drainer struct {
+	*ledger
+	planner  *planner
+	launcher *launcher
+	searcher *searcher
+	step     *step
 }
 
-func (c *controller) startStep(ctx context.Context, v *view, planned binpack.Step) {
+// advance carries on with the step under way, or looks for one.
+func (d *drainer) advance(ctx context.Context, v *view, at *clock) {
+	if d.step != nil {
+		if err := d.advanceStep(ctx, v, at); err != nil && ctx.Err() == nil {
+			d.abandonStep(ctx, at, err)
+		}
+		v.outdated = d.step == nil
+	} else if planned := d.searcher.next(ctx, v, at); planned != nil {
+		d.startStep(ctx, v, at, *planned)
+	}
+	v.drains = d.drains()
+}
+
+// observe makes the view show the cluster as the step will leave it.
+func (d *drainer) observe(v *view, at *clock) {
+	if d.step != nil {
+		d.step.observe(v, at, d.places)
+	}
+	v.drains = d.drains()
+}
+
+func (d *drainer) drains() drains {
+	all := drains{leaving: map[string]bool{}, standIns: map[podID]bool{}, repelled: map[podID]bool{}}
+	s := d.step
+	if s == nil {
+		return all
+	}
+	all.destinations = s.destinations
+	for name := range s.leaving {
+		all.leaving[name] = true
+	}
+	for id := range s.standIns {
+		all.standIns[id] = true
+	}
+	if s.excludes && slices.ContainsFunc(s.moves, func(m *move) bool { return m.evicted && m.gone.IsZero() }) {
+		for id := range s.replacements {
+			all.repelled[id] = true
+		}
+	}
+	return all
+}
+
+func (d *drainer) startStep(ctx context.Context, v *view, at *clock, planned binpack.Step) {
 	s := &step{
-		Step: planned, round: c.openRound(), leaving: map[string]*target{}, destinations: map[string]bool{},
+		Step: planned, round: d.openRound(at), leaving: map[string]*target{}, destinations: map[string]bool{},
 		standIns: map[podID]*move{}, replacements: map[podID]*move{}, marks: map[string]protection{},
 	}
-	c.step = s
-	c.logStepStarting(ctx, s)
+	d.step, s.round.stepping = s, true
+	d.log.stepStarting(ctx, s)
 	for _, name := range s.Remove {
 		s.leaving[name] = &target{name: name, round: s.round}
 		s.marks[name] = protectionOf(v.nodes[name].Annotations)
@@ -78,16 +100,16 @@ func (c *controller) startStep(ctx context.Context, v *view, planned binpack.Ste
 	for _, packing := range s.Launch {
 		var nodes []string
 		if err = ctx.Err(); err == nil {
-			nodes, err = c.launch(ctx, s.round, packing)
+			nodes, err = d.launcher.launch(ctx, at, s.round, packing)
 			launched = append(launched, nodes[:min(len(nodes), len(packing.Nodes))]...)
 		}
 		if err != nil {
 			break
 		}
 	}
-	c.logAwaiting(ctx, s.round, launched)
+	d.log.awaiting(ctx, s.round, launched, d.timeout)
 	if err != nil {
-		c.abandonStep(ctx, err)
+		d.abandonStep(ctx, at, err)
 		return
 	}
 
@@ -97,41 +119,41 @@ func (c *controller) startStep(ctx context.Context, v *view, planned binpack.Ste
 	}
 	pods := map[string]*corev1.Pod{}
 	for _, pod := range v.bound {
-		if s.removes(pod.Spec.NodeName) {
+		if s.leaving[pod.Spec.NodeName] != nil {
 			pods[idOf(pod).name] = pod
 		}
 	}
 	for turn, planned := range s.Moves {
 		to := cmp.Or(realNames[planned.To], planned.To)
 		s.destinations[to] = true
-		if c.loop.Bind != nil && c.targets[to] == nil {
-			c.addTarget(s.round, to)
+		if d.loop.Bind != nil && d.targets[to] == nil {
+			d.targets.add(at, s.round, to)
 		}
 		if m := s.addMove(pods[planned.Pod], planned.Wave); m.expected {
-			c.places[m.id.name] = &place{uid: m.id.uid, node: to, turn: turn, since: time.Now()}
+			d.places[m.id.name] = &place{uid: m.id.uid, node: to, turn: turn, since: at.now}
 		}
 	}
-	c.observeStep(v)
-	c.wakeBy(time.Now())
+	s.observe(v, at, d.places)
+	at.wakeBy(at.now)
 }
 
 // abandonStep leaves the cluster valid as it stands. A later step makes use of any node that was launched, or removes it.
-func (c *controller) abandonStep(ctx context.Context, cause error) {
-	s := c.step
-	c.logStepFailed(ctx, s.round, cause)
+func (d *drainer) abandonStep(ctx context.Context, at *clock, cause error) {
+	s := d.step
+	d.log.stepFailed(ctx, s.round, cause, d.consolidateEvery)
 	for name, t := range s.leaving {
 		if t.held {
-			t.since, c.targets[name] = time.Now(), t // to be released
+			t.since, d.targets[name] = at.now, t // to be released
 		}
 	}
-	c.endStep()
-	c.consolidateAt = time.Now().Add(c.consolidateEvery)
+	d.endStep(at)
+	d.searcher.postpone(at)
 }
 
-func (c *controller) endStep() {
-	for id := range c.step.standIns {
-		delete(c.places, id.name)
+func (d *drainer) endStep(at *clock) {
+	for id := range d.step.standIns {
+		delete(d.places, id.name)
 	}
-	c.step = nil
-	c.wakeBy(time.Now())
+	d.step.round.stepping, d.step = false, nil
+	at.wakeBy(at.now)
 }

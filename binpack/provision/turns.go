@@ -20,13 +20,13 @@ type turns struct {
 
 // turns walks the plan's order. A pod whose node is not ready holds up only the later pods that a rule ties to it,
 // so that one slow node does not stall a round. Likewise those tied to a pod that is left to the scheduler are left too.
-func (c *controller) turns(v *view) turns {
+func (b *binder) turns(v *view) turns {
 	result := turns{awaited: map[string]int{}}
-	if c.loop.Bind == nil {
+	if b.loop.Bind == nil {
 		return result
 	}
-	order := slices.SortedFunc(maps.Keys(c.places), func(a, b string) int {
-		return cmp.Or(cmp.Compare(c.places[a].turn, c.places[b].turn), cmp.Compare(a, b))
+	order := slices.SortedFunc(maps.Keys(b.places), func(x, y string) int {
+		return cmp.Or(cmp.Compare(b.places[x].turn, b.places[y].turn), cmp.Compare(x, y))
 	})
 	selected := map[tie]bool{}
 	for _, name := range order {
@@ -38,18 +38,18 @@ func (c *controller) turns(v *view) turns {
 
 	waiting, left := map[tie]bool{}, map[tie]bool{}
 	for _, name := range order {
-		pod, p := v.pending[name], c.places[name]
+		pod, p := v.pending[name], b.places[name]
 		if p.node == "" && !p.toBuy {
 			continue
 		}
 		ties := tiesOf(pod, selected)
-		t := c.targets[p.node]
+		t := b.targets[p.node]
 		switch {
 		case !isSteerable(pod, boundClaims) || p.refusals >= maxRefusals || anyOf(left, ties):
 			setAll(left, ties)
 			continue
-		case c.step.standsIn(pod): // its eviction may hang on those after it being ready
-		case t == nil || t.booting || !t.held || !v.held[t.name] || anyOf(waiting, ties) || c.step.isInTheWayOf(pod):
+		case v.standIns[idOf(pod)]: // its eviction may hang on those after it being ready
+		case t == nil || t.booting || !t.held || !v.held[t.name] || anyOf(waiting, ties) || v.repelled[idOf(pod)]:
 			setAll(waiting, ties)
 		default:
 			result.due = append(result.due, pod)

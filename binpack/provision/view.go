@@ -2,7 +2,6 @@ package provision
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -18,13 +17,26 @@ import (
 // A view is the cluster at one look, with the loop's own changes that State does not show yet.
 type view struct {
 	state binpack.Request
+	taken time.Time
 	// nodes are without HoldTaint; held says which have it.
 	nodes   map[string]*corev1.Node
 	held    map[string]bool
 	bound   []*corev1.Pod
 	pending map[string]*corev1.Pod
+	drains
+	// givenUp holds the new nodes that this look has stopped waiting for.
+	givenUp map[string]bool
 	// outdated is set once the view shows the outcome of a step that has ended.
 	outdated bool
+}
+
+// drains is what the other machines need to know of the steps under way.
+type drains struct {
+	leaving, destinations map[string]bool
+	// standIns are pending in the view, and in truth still to be evicted or replaced.
+	standIns map[podID]bool
+	// repelled are replacements that an evicted pod, which the view no longer shows, may still be in the way of.
+	repelled map[podID]bool
 }
 
 // unseenChanges are those that the loop has made, each kept until State shows it.
@@ -44,53 +56,43 @@ func newUnseenChanges() unseenChanges {
 	return unseenChanges{bound: map[podID]string{}, released: map[string]bool{}, terminated: map[string]bool{}}
 }
 
-func (c *controller) observe(ctx context.Context) (*view, error) {
-	state, err := c.loop.Cluster.State(ctx)
-	if err != nil {
-		return nil, err
-	}
+func newView(state binpack.Request, l *ledger, now time.Time) (*view, error) {
 	if slices.Contains(state.Pods, nil) || slices.Contains(state.Nodes, nil) {
 		return nil, errors.New("the state holds a nil pod or node")
 	}
-	v := &view{state: state, nodes: map[string]*corev1.Node{}, held: map[string]bool{}, pending: map[string]*corev1.Pod{}}
-	c.observeNodes(v)
-	c.observePods(v)
-	if c.step != nil {
-		c.observeStep(v)
+	v := &view{
+		state: state, taken: now,
+		nodes: map[string]*corev1.Node{}, held: map[string]bool{}, pending: map[string]*corev1.Pod{}, givenUp: map[string]bool{},
 	}
-	for name, p := range c.places {
-		if pod := v.pending[name]; pod == nil || pod.UID != p.uid {
-			delete(c.places, name)
-			c.stirredAt = time.Now()
-		}
-	}
+	v.readNodes(l)
+	v.readPods(l)
 	return v, nil
 }
 
-func (c *controller) observeNodes(v *view) {
+func (v *view) readNodes(l *ledger) {
 	listed, tainted := map[string]bool{}, map[string]bool{}
 	for _, launch := range v.state.Launching {
 		listed[launch.Name] = true
 	}
 	for _, node := range v.state.Nodes {
 		listed[node.Name] = true
-		if c.isEnding(node.Name) {
+		if l.isEnding(node.Name) {
 			continue
 		}
-		if c.loop.Hold != nil && slices.ContainsFunc(node.Spec.Taints, isHold) {
+		if l.loop.Hold != nil && slices.ContainsFunc(node.Spec.Taints, isHold) {
 			tainted[node.Name] = true
-			v.held[node.Name] = !c.unseen.released[node.Name]
+			v.held[node.Name] = !l.unseen.released[node.Name]
 			open := *node
 			open.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), isHold)
 			node = &open
 		}
 		v.nodes[node.Name] = node
 	}
-	maps.DeleteFunc(c.unseen.terminated, func(name string, _ bool) bool { return !listed[name] })
-	maps.DeleteFunc(c.unseen.released, func(name string, _ bool) bool { return !tainted[name] })
+	maps.DeleteFunc(l.unseen.terminated, func(name string, _ bool) bool { return !listed[name] })
+	maps.DeleteFunc(l.unseen.released, func(name string, _ bool) bool { return !tainted[name] })
 }
 
-func (c *controller) observePods(v *view) {
+func (v *view) readPods(l *ledger) {
 	stillUnseen := map[podID]string{}
 	for _, pod := range v.state.Pods {
 		if isFinished(pod) {
@@ -101,7 +103,7 @@ func (c *controller) observePods(v *view) {
 			continue
 		}
 		id := idOf(pod)
-		node, wasBound := c.unseen.bound[id]
+		node, wasBound := l.unseen.bound[id]
 		switch {
 		case wasBound:
 			stillUnseen[id] = node
@@ -113,49 +115,14 @@ func (c *controller) observePods(v *view) {
 			v.pending[id.name] = pod
 		}
 	}
-	c.unseen.bound = stillUnseen
-}
-
-// request returns what to pack: the pending pods that a batch has let in, each held to its place so far.
-func (c *controller) request(v *view) binpack.Request {
-	req := v.state
-	req.Pods, req.Nodes, req.Launching = slices.Clone(v.bound), nil, nil
-	for name := range c.places {
-		req.Pods = append(req.Pods, v.pending[name])
-	}
-	planned := c.podsByNode()
-	for name, node := range v.nodes {
-		t := c.targets[name]
-		switch {
-		case c.isEnding(name):
-			continue
-		case c.step.removes(name):
-			node = cordoned(node)
-		case t != nil && t.launch != nil && t.booting: // any other taint is taken to be a startup one, declared or not
-			expected := *node
-			expected.Spec.Taints = t.template.Spec.Taints
-			node = &expected
-		case t != nil && t.launch != nil:
-		case len(planned[name]) > 0 && isUp(node):
-			req.Launching = append(req.Launching, binpack.Launch{Name: name, Pods: planned[name]})
-		}
-		req.Nodes = append(req.Nodes, node)
-	}
-	for name, t := range c.targets {
-		if t.launch != nil && !t.ending {
-			req.Launching = append(req.Launching, binpack.Launch{Name: name, NodeSpec: *t.launch, Pods: planned[name]})
-		}
-	}
-	maps.DeleteFunc(c.outages, func(_ binpack.OfferingKey, until time.Time) bool { return !time.Now().Before(until) })
-	req.Unavailable = slices.AppendSeq(slices.Clone(req.Unavailable), maps.Keys(c.outages))
-	return req
+	l.unseen.bound = stillUnseen
 }
 
 // workloads returns the pods on each node that would have to move for it to go.
 func (v *view) workloads() map[string][]*corev1.Pod {
 	byNode := map[string][]*corev1.Pod{}
 	for _, pod := range v.bound {
-		if isWorkload(pod) && !isOverdue(pod) {
+		if isWorkload(pod) && !isOverdue(pod, v.taken) {
 			byNode[pod.Spec.NodeName] = append(byNode[pod.Spec.NodeName], pod)
 		}
 	}
@@ -204,8 +171,8 @@ func isFinished(pod *corev1.Pod) bool {
 }
 
 // isOverdue reports whether a pod has outlived its grace period, as those on a dead node do for good.
-func isOverdue(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp != nil && !time.Now().Before(pod.DeletionTimestamp.Time)
+func isOverdue(pod *corev1.Pod, now time.Time) bool {
+	return pod.DeletionTimestamp != nil && !now.Before(pod.DeletionTimestamp.Time)
 }
 
 // isWorkload is false for the pods that come and go with their node.

@@ -1,0 +1,131 @@
+package provision
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+const (
+	// maxRefusals is how often a pod's binding may fail before the pod is left to the scheduler.
+	maxRefusals = 3
+	// holdForOthers is how long a filled node stays held for its round's other pods, if none is bound meanwhile.
+	// The scheduler would put those in room that is meant for a DaemonSet's pod, or in a zone that upsets the plan's spread.
+	holdForOthers = time.Minute
+)
+
+// A binder holds nodes, binds their pods in the plan's order, and opens them to the scheduler.
+type binder struct {
+	*ledger
+	planner  *planner
+	failures backoff
+}
+
+// advance binds the pods whose turn has come. A binding passes no filter, and the plan may be minutes old,
+// so the pods are packed again first.
+func (b *binder) advance(ctx context.Context, v *view, at *clock) {
+	if b.loop.Bind == nil || len(b.targets) == 0 {
+		return
+	}
+	b.holdPlannedNodes(ctx, v, at)
+	if !at.reached(b.failures.until) || len(b.turns(v).due) == 0 || !b.planner.check(ctx, v, at) {
+		return
+	}
+	b.holdPlannedNodes(ctx, v, at)
+	began := at.now
+	for _, pod := range b.turns(v).due {
+		if ctx.Err() != nil || at.isPassOver(began) || !b.bind(ctx, v, at, pod) {
+			return
+		}
+	}
+}
+
+// holdPlannedNodes keeps the scheduler off every node that is to receive a pod, running ones too.
+func (b *binder) holdPlannedNodes(ctx context.Context, v *view, at *clock) {
+	for name := range b.turns(v).awaited {
+		if b.targets[name] == nil && v.nodes[name] != nil && !b.isEnding(name) && !v.leaving[name] {
+			b.targets.add(at, b.targets.latest().round, name)
+		}
+	}
+	for _, t := range b.targets.sorted() {
+		switch {
+		case t.held || t.ending || v.nodes[t.name] == nil:
+		case v.held[t.name]:
+			t.held = true
+		case at.reached(t.calls.until):
+			b.setHold(ctx, at, t, true)
+		}
+	}
+}
+
+// bind reports whether later pods may follow.
+func (b *binder) bind(ctx context.Context, v *view, at *clock, pod *corev1.Pod) bool {
+	id := idOf(pod)
+	p := b.places[id.name]
+	t := b.targets[p.node]
+	switch err := b.loop.Bind(ctx, pod, t.name); {
+	case err == nil:
+		t.bound++
+		t.round.bound = at.now
+		b.log.bound(ctx, t, id.name)
+	case apierrors.IsNotFound(err) || apierrors.IsConflict(err): // deleted, or bound by another: State will tell
+	case ctx.Err() != nil:
+		return false
+	default:
+		p.refusals++
+		b.fail(ctx, at, t.round, &b.failures, fmt.Errorf("binding pod %s to node %s: %w", id.name, t.name, err))
+		return false
+	}
+	b.failures = backoff{}
+	b.unseen.bound[id] = t.name
+	v.bound = append(v.bound, withNode(pod, t.name))
+	delete(v.pending, id.name)
+	delete(b.places, id.name)
+	return true
+}
+
+// release ends the work on each node that is ready and waits for no more pods, and opens it to the scheduler.
+func (b *binder) release(ctx context.Context, v *view, at *clock) {
+	if len(b.targets) == 0 {
+		return
+	}
+	onNode, inRound := b.turns(v).awaited, map[*round]int{}
+	for name, t := range b.targets {
+		inRound[t.round] += onNode[name]
+	}
+	for _, t := range b.targets.sorted() {
+		if t.booting || t.ending || !at.reached(t.calls.until) {
+			continue
+		}
+		if v.nodes[t.name] != nil && (t.held || v.held[t.name] || onNode[t.name] > 0) {
+			if pods := b.holdsFor(v, at, t, onNode[t.name], inRound[t.round]); pods > 0 {
+				if !t.awaitingPods {
+					t.awaitingPods = true
+					b.log.awaitingBindings(ctx, t, pods)
+				}
+				continue
+			}
+			if !b.setHold(ctx, at, t, false) {
+				continue
+			}
+			b.log.released(ctx, t)
+		}
+		delete(b.targets, t.name)
+		b.stirredAt = at.now
+	}
+}
+
+// holdsFor returns how many of the pods still to be bound, on the node or in its round, keep it held.
+func (b *binder) holdsFor(v *view, at *clock, t *target, onNode, inRound int) int {
+	stalledFor := func(d time.Duration) bool { return at.reached(t.since.Add(d)) && at.reached(t.round.bound.Add(d)) }
+	switch {
+	case onNode > 0 && (v.destinations[t.name] || !stalledFor(b.timeout)):
+		return onNode
+	case t.bound > 0 && inRound > 0 && !stalledFor(holdForOthers):
+		return inRound
+	}
+	return 0
+}

@@ -1,0 +1,100 @@
+package provision
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nodepack/nodepack/binpack"
+)
+
+// A ledger is what the machines share: the settings, the log, and the work in hand.
+type ledger struct {
+	settings
+	log journal
+
+	lastRound int
+	rounds    []*round
+	places    places
+	targets   roster
+	outages   map[binpack.OfferingKey]time.Time
+	unseen    unseenChanges
+	// stirredAt is when the scheduler was last given a node, or placed a pod that was packed.
+	stirredAt time.Time
+}
+
+// settings are the Loop's fields, with the defaults filled in.
+type settings struct {
+	loop *Loop
+
+	idleWindow, maxWindow, timeout, unavailableFor, consolidateEvery time.Duration
+}
+
+// A round is one piece of work as the log tells it. It is open while it has a batch, a step, targets or pods to pack.
+type round struct {
+	id                       int
+	started                  time.Time
+	batching, pack, stepping bool
+	// bound is when a pod was last bound for it.
+	bound time.Time
+}
+
+func newLedger(loop *Loop) *ledger {
+	return &ledger{
+		settings: settings{loop: loop},
+		places:   places{},
+		targets:  roster{},
+		outages:  map[binpack.OfferingKey]time.Time{},
+		unseen:   newUnseenChanges(),
+	}
+}
+
+func (l *ledger) openRound(at *clock) *round {
+	l.lastRound++
+	r := &round{id: l.lastRound, started: at.now}
+	l.rounds = append(l.rounds, r)
+	return r
+}
+
+func (l *ledger) closeRounds(ctx context.Context) {
+	hasTargets := map[*round]bool{}
+	for _, t := range l.targets {
+		hasTargets[t.round] = true
+	}
+	l.rounds = slices.DeleteFunc(l.rounds, func(r *round) bool {
+		if hasTargets[r] || r.batching || r.pack || r.stepping {
+			return false
+		}
+		l.log.watching(ctx, r, len(l.targets.booting()))
+		return true
+	})
+}
+
+// fail logs the cause and lengthens the backoff.
+func (l *ledger) fail(ctx context.Context, at *clock, r *round, b *backoff, err error) {
+	b.lengthen(at)
+	at.wakeBy(b.until)
+	l.log.failed(ctx, r, err, b.delay)
+}
+
+func (l *ledger) failOn(ctx context.Context, at *clock, t *target, err error) {
+	if ctx.Err() == nil {
+		l.fail(ctx, at, t.round, &t.calls, err)
+	}
+}
+
+// setHold reports success.
+func (l *ledger) setHold(ctx context.Context, at *clock, t *target, held bool) bool {
+	if err := l.loop.Hold(ctx, t.name, held); err != nil {
+		l.failOn(ctx, at, t, fmt.Errorf("changing the taints of node %s: %w", t.name, err))
+		return false
+	}
+	t.held, l.unseen.released[t.name] = held, !held
+	return true
+}
+
+func (l *ledger) isEnding(node string) bool {
+	t := l.targets[node]
+	return l.unseen.terminated[node] || t != nil && t.ending
+}

@@ -1,0 +1,130 @@
+package provision
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/nodepack/nodepack/binpack"
+)
+
+// schedulerPatience is kube-scheduler's longest backoff: after it, a pod that is still pending has been tried.
+const schedulerPatience = 10 * time.Second
+
+// A planner keeps the pods' places true to the cluster, by packing.
+type planner struct {
+	*ledger
+	// packer makes the plans that are bought. silent checks them, and looks for work, without filling the log.
+	packer, silent *binpack.Packer
+	packedAt       time.Time
+	checks         backoff
+}
+
+// observe forgets the places of pods that are no longer pending.
+func (pl *planner) observe(v *view, at *clock) {
+	for name, p := range pl.places {
+		if pod := v.pending[name]; pod == nil || pod.UID != p.uid {
+			delete(pl.places, name)
+			pl.stirredAt = at.now
+		}
+	}
+}
+
+// request returns what to pack: the pending pods that a batch has let in, each held to its place so far.
+func (pl *planner) request(v *view, at *clock) binpack.Request {
+	req := v.state
+	req.Pods, req.Nodes, req.Launching = slices.Clone(v.bound), nil, nil
+	for name := range pl.places {
+		req.Pods = append(req.Pods, v.pending[name])
+	}
+	planned := pl.places.byNode()
+	for name, node := range v.nodes {
+		t := pl.targets[name]
+		switch {
+		case pl.isEnding(name):
+			continue
+		case v.leaving[name]:
+			node = cordoned(node)
+		case t != nil && t.launch != nil && t.booting: // any other taint is taken to be a startup one, declared or not
+			expected := *node
+			expected.Spec.Taints = t.template.Spec.Taints
+			node = &expected
+		case t != nil && t.launch != nil:
+		case len(planned[name]) > 0 && isUp(node):
+			req.Launching = append(req.Launching, binpack.Launch{Name: name, Pods: planned[name]})
+		}
+		req.Nodes = append(req.Nodes, node)
+	}
+	for name, t := range pl.targets {
+		if t.launch != nil && !t.ending {
+			req.Launching = append(req.Launching, binpack.Launch{Name: name, NodeSpec: *t.launch, Pods: planned[name]})
+		}
+	}
+	maps.DeleteFunc(pl.outages, func(_ binpack.OfferingKey, until time.Time) bool { return !at.now.Before(until) })
+	req.Unavailable = slices.AppendSeq(slices.Clone(req.Unavailable), maps.Keys(pl.outages))
+	return req
+}
+
+// follow takes over a plan's places.
+func (pl *planner) follow(plan *binpack.Plan, at *clock) {
+	at.catchUp()
+	pl.packedAt = at.now
+	nodes := map[string]string{}
+	for _, assignment := range plan.Existing {
+		for _, pod := range assignment.Pods {
+			nodes[pod] = assignment.Node
+		}
+	}
+	for name, p := range pl.places {
+		p.moveTo(at, nodes[name])
+	}
+	for turn, name := range plan.Order {
+		if p := pl.places[name]; p != nil {
+			p.turn, p.toBuy = turn, p.node == ""
+		}
+	}
+}
+
+// check packs again in silence and follows the outcome, since the cluster may have moved on. It reports success.
+func (pl *planner) check(ctx context.Context, v *view, at *clock) bool {
+	if !at.reached(pl.checks.until) {
+		return false
+	}
+	plan, err := pl.silent.Pack(ctx, pl.request(v, at))
+	if ctx.Err() != nil {
+		return false
+	}
+	if err != nil {
+		pl.fail(ctx, at, pl.openRound(at), &pl.checks, fmt.Errorf("packing: %w", err))
+		return false
+	}
+	pl.checks = backoff{}
+	pl.follow(plan, at)
+	return true
+}
+
+// recheck looks after the pods that no launch is for: those that were unschedulable, and those left to the scheduler.
+// It waits for the scheduler to fall quiet, since until then nobody knows which pods are left over.
+func (pl *planner) recheck(ctx context.Context, v *view, at *clock) {
+	adrift := func(p *place) bool { return !p.toBuy && pl.targets[p.node] == nil }
+	if pl.places.count(adrift) == 0 || !at.reached(pl.packedAt.Add(schedulerPatience)) {
+		return
+	}
+	// A cluster whose scheduler never falls quiet must not starve them.
+	if !at.reached(pl.stirredAt.Add(schedulerPatience)) && !at.reached(pl.packedAt.Add(pl.timeout)) || !pl.check(ctx, v, at) {
+		return
+	}
+	var stuck []string
+	for name, p := range pl.places {
+		if adrift(p) && p.node != "" && !p.warned && at.since(p.since) >= pl.timeout {
+			p.warned = true
+			stuck = append(stuck, name)
+		}
+	}
+	if len(stuck) > 0 {
+		slices.Sort(stuck)
+		pl.log.stuck(ctx, stuck)
+	}
+}
