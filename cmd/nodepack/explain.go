@@ -2,12 +2,10 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 
 	"github.com/spf13/cobra"
 
 	"github.com/nodepack/nodepack/binpack"
-	"github.com/nodepack/nodepack/internal/console"
 	"github.com/nodepack/nodepack/internal/report"
 )
 
@@ -52,9 +50,7 @@ POD is a pod or a workload, as namespace/name or by its name alone. It exits wit
 			return err
 		}
 		if output == "json" {
-			encoder := json.NewEncoder(console.InertJSON(cmd.OutOrStdout()))
-			encoder.SetIndent("", "  ")
-			err = encoder.Encode(explanation)
+			err = report.WriteJSON(cmd.OutOrStdout(), explanation)
 		} else {
 			err = report.WriteExplanation(cmd.OutOrStdout(), explanation)
 		}

@@ -1,14 +1,11 @@
 package report
 
 import (
-	"bytes"
-	"encoding/json"
 	"io"
 	"strconv"
 	"strings"
 
 	"github.com/samber/lo"
-	"sigs.k8s.io/yaml"
 
 	"github.com/nodepack/nodepack/binpack"
 )
@@ -21,29 +18,19 @@ type Consolidation struct {
 	*binpack.Consolidation
 }
 
+type consolidationFile struct {
+	Version int `json:"version"`
+	Consolidation
+}
+
 // WriteJSON writes the steps as JSON.
 func (c Consolidation) WriteJSON(w io.Writer) error {
-	data, err := json.MarshalIndent(struct {
-		Version int `json:"version"`
-		Consolidation
-	}{fileVersion, c}, "", "  ")
-	if err == nil {
-		_, err = w.Write(append(escapeInvisible(data), '\n'))
-	}
-	return err
+	return WriteJSON(w, consolidationFile{fileVersion, c})
 }
 
 // WriteYAML writes the same as YAML.
 func (c Consolidation) WriteYAML(w io.Writer) error {
-	var buffer bytes.Buffer
-	if err := c.WriteJSON(&buffer); err != nil {
-		return err
-	}
-	data, err := yaml.JSONToYAML(buffer.Bytes())
-	if err == nil {
-		_, err = w.Write(data)
-	}
-	return err
+	return writeYAML(w, consolidationFile{fileVersion, c})
 }
 
 // WriteTable writes the steps for a terminal. The summary comes last, where it does not scroll away.

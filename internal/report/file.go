@@ -1,18 +1,12 @@
 package report
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
-	"fmt"
 	"io"
 	"slices"
-	"strconv"
-	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/constraints"
@@ -68,40 +62,7 @@ func (r *Report) file(l *ledger) *File {
 }
 
 // WriteJSON writes the plan file.
-func (r *Report) WriteJSON(w io.Writer) error {
-	data, err := json.MarshalIndent(r.file(newLedger(r)), "", "  ")
-	if err != nil {
-		return err
-	}
-	_, err = w.Write(append(escapeInvisible(data), '\n'))
-	return err
-}
+func (r *Report) WriteJSON(w io.Writer) error { return WriteJSON(w, r.file(newLedger(r))) }
 
 // WriteYAML writes the plan file as YAML.
-func (r *Report) WriteYAML(w io.Writer) error {
-	data, err := json.Marshal(r.file(newLedger(r)))
-	if err != nil {
-		return err
-	}
-	if data, err = yaml.JSONToYAML(escapeInvisible(data)); err != nil {
-		return err
-	}
-	_, err = w.Write(data)
-	return err
-}
-
-// escapeInvisible escapes the control characters above ASCII's first 32, which encoding/json leaves as they are.
-// A terminal would obey them, and YAML forbids them.
-func escapeInvisible(data []byte) []byte {
-	invisible := func(r rune) bool { return r >= 0x7f && r <= 0xffff && !strconv.IsGraphic(r) }
-	var out []byte
-	for {
-		at := bytes.IndexFunc(data, invisible)
-		if at < 0 {
-			return append(out, data...)
-		}
-		r, width := utf8.DecodeRune(data[at:])
-		out = fmt.Appendf(append(out, data[:at]...), `\u%04x`, r)
-		data = data[at+width:]
-	}
-}
+func (r *Report) WriteYAML(w io.Writer) error { return writeYAML(w, r.file(newLedger(r))) }

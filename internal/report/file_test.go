@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -101,6 +102,32 @@ func TestBadFiles(t *testing.T) {
 	for source, want := range badFiles {
 		_, err := ReadFile(strings.NewReader(source))
 		assert.ErrorContains(t, err, want, source)
+	}
+}
+
+func TestOversizedFilesAreRefused(t *testing.T) {
+	file := lo.Must(os.Create(filepath.Join(t.TempDir(), "plan.json")))
+	defer file.Close()
+	require.NoError(t, file.Truncate(maxFileSize+1))
+	_, err := ReadFile(file)
+	require.ErrorIs(t, err, errTooLarge)
+	assert.Zero(t, lo.Must(file.Seek(0, io.SeekCurrent)), "nothing is read")
+
+	const limit = 3<<20 + 5
+	stream := strings.Repeat("abc", 2<<20)
+	assert.Equal(t, stream[:limit], string(lo.Must(readWithin(strings.NewReader(stream[:limit]), limit))))
+	for _, size := range []int{limit + 1, len(stream)} {
+		_, err = readWithin(strings.NewReader(stream[:size]), limit)
+		assert.ErrorIs(t, err, errTooLarge)
+	}
+}
+
+func TestInvisibleCharactersAreEscapedAndReadBack(t *testing.T) {
+	r := shop()
+	r.Plan.Prices = "a\u009b\U000e0001é"
+	for _, text := range []string{written(t, r.WriteJSON), written(t, r.WriteYAML)} {
+		assert.False(t, strings.ContainsAny(text, "\u009b\U000e0001"))
+		assert.Equal(t, r.Plan.Prices, read(t, text).Prices)
 	}
 }
 

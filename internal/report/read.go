@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -21,12 +23,9 @@ const maxFileSize = 1 << 30
 
 // ReadFile reads a plan file, in JSON or YAML. The caller adds the file's name to an error.
 func ReadFile(r io.Reader) (*File, error) {
-	source, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
+	source, err := readWithin(r, maxFileSize)
 	if err != nil {
 		return nil, err
-	}
-	if len(source) > maxFileSize {
-		return nil, errors.New("a plan file may be at most 1 GiB")
 	}
 	data, err := yaml.ToJSON(source)
 	if err != nil {
@@ -45,6 +44,31 @@ func ReadFile(r io.Reader) (*File, error) {
 		return nil, err
 	}
 	return file, nil
+}
+
+var errTooLarge = errors.New("a plan file may be at most 1 GiB")
+
+// readWithin refuses a file above the limit unread. A stream it reads in pieces, so that refusing one takes no more memory than the limit.
+func readWithin(r io.Reader, limit int) ([]byte, error) {
+	if file, isFile := r.(fs.File); isFile {
+		if info, err := file.Stat(); err == nil && info.Size() > int64(limit) {
+			return nil, errTooLarge
+		}
+	}
+	r = transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	var pieces [][]byte
+	for size := 0; size <= limit; {
+		piece := make([]byte, 1<<20)
+		n, err := io.ReadFull(r, piece)
+		pieces, size = append(pieces, piece[:n]), size+n
+		switch ended := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF); {
+		case ended && size <= limit:
+			return slices.Concat(pieces...), nil
+		case !ended && err != nil:
+			return nil, err
+		}
+	}
+	return nil, errTooLarge
 }
 
 // checkHeader comes first, so that a newer file is refused for its version and not for some field.
