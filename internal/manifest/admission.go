@@ -18,11 +18,14 @@ type admission struct {
 	defaultRequests map[string]corev1.ResourceList
 	// priorities are by class. The empty name holds the global default, if there is one.
 	priorities map[string]int32
+	namespaces map[string]namespacePolicy
 }
 
-func newAdmission(r *reader) admission {
+func newAdmission(r *reader) (admission, error) {
+	namespaces, err := r.namespacePolicies()
 	a := admission{
 		reader:          r,
+		namespaces:      namespaces,
 		defaultRequests: map[string]corev1.ResourceList{},
 		priorities:      map[string]int32{"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000},
 	}
@@ -41,7 +44,7 @@ func newAdmission(r *reader) admission {
 			a.priorities[""] = class.Value
 		}
 	}
-	return a
+	return a, err
 }
 
 // firstOfEach merges lists, the first that has a resource winning.
@@ -64,6 +67,8 @@ func (a admission) admit(namespace string, spec *corev1.PodSpec) error {
 			}
 		}
 	}
+	tolerateExtendedResources(spec)
+	a.applyNamespacePolicy(namespace, spec)
 	if spec.Priority == nil {
 		if priority, found := a.priorities[spec.PriorityClassName]; found {
 			spec.Priority = &priority

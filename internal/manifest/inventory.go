@@ -26,16 +26,29 @@ func (r *reader) take(objects []object) error {
 		}
 		r.objects++
 		switch e := entries[i]; {
+		case e != nil && isHelmTest(e.value):
+			r.warnings.add(warnHelmTest, e.id.String())
 		case e != nil:
 			r.warnOfFields(e)
 			if err := r.add(e); err != nil {
 				return err
 			}
 		case !o.makesNoPods():
+			r.unread[o.typeMeta]++
 			r.warnings.add(warnUnknownKind, fmt.Sprintf("%s (%s)", o.Kind, cmp.Or(o.APIVersion, "no apiVersion")))
 		}
 	}
 	return nil
+}
+
+func (r *reader) listUnread() (list []Unread) {
+	for t, n := range r.unread {
+		list = append(list, Unread{Kind: t.Kind, APIVersion: t.APIVersion, Objects: n})
+	}
+	slices.SortFunc(list, func(a, b Unread) int {
+		return cmp.Or(strings.Compare(a.Kind, b.Kind), strings.Compare(a.APIVersion, b.APIVersion))
+	})
+	return list
 }
 
 func (r *reader) add(e *entry) error {

@@ -37,9 +37,20 @@ type Cluster struct {
 	Nodes []*corev1.Node
 	// Workloads gives the owner of each pod in the request, by "namespace/name".
 	Workloads map[string]Workload
+	// Occasional says why a pending pod is no steady load, such as "CronJob" or "hook", by "namespace/name".
+	// Such pods are in the request.
+	Occasional map[string]string
+	// Unread counts the objects that may make pods and gave none, because they were not understood.
+	Unread []Unread
 	// Objects counts all objects in the files, of kinds that matter or not.
 	Objects  int
 	Warnings []Warning
+}
+
+// Unread counts the objects of one type that were not understood.
+type Unread struct {
+	Kind, APIVersion string
+	Objects          int
 }
 
 // A Workload is the topmost known controller of a pod, or the pod itself.
@@ -57,7 +68,7 @@ func (w Workload) String() string {
 // Read reads files, folders and, for "-", standard input. An error names the file, the line and the field.
 func Read(paths []string, options Options) (*Cluster, error) {
 	options.Namespace = cmp.Or(options.Namespace, corev1.NamespaceDefault)
-	r := &reader{Options: options, bytesLeft: maxInputBytes, byName: map[Workload]*entry{}}
+	r := &reader{Options: options, bytesLeft: maxInputBytes, byName: map[Workload]*entry{}, unread: map[typeMeta]int{}}
 	for _, path := range paths {
 		if err := r.readPath(path); err != nil {
 			return nil, err
@@ -74,15 +85,16 @@ func (r *reader) cluster() (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{
-		Pools:     pools,
-		Budgets:   all[*policyv1.PodDisruptionBudget](r),
-		Nodes:     all[*corev1.Node](r),
-		Workloads: map[string]Workload{},
-		Objects:   r.objects,
+		Pools:      pools,
+		Budgets:    all[*policyv1.PodDisruptionBudget](r),
+		Nodes:      all[*corev1.Node](r),
+		Workloads:  map[string]Workload{},
+		Occasional: map[string]string{},
+		Objects:    r.objects,
 	}
 	if err := r.fillRequest(c); err != nil {
 		return nil, err
 	}
-	c.Warnings = r.warnings.list()
+	c.Warnings, c.Unread = r.warnings.list(), r.listUnread()
 	return c, nil
 }

@@ -111,10 +111,11 @@ func (b *builder) replicate(c *controller, prefix string) error {
 	b.storage.provide(model.Namespace, "", &model.Spec)
 	b.inspect(&model, c.id, b.missing(c))
 
-	workload := c.id
-	if chain := b.owners(&model); len(chain) > 0 {
+	workload, chain := c.id, b.owners(&model)
+	if len(chain) > 0 {
 		workload = chain[len(chain)-1]
 	}
+	occasion := b.occasion(&model, chain)
 	pods := make([]corev1.Pod, b.missing(c))
 	for i, index := range b.freeIndexes(c, len(pods)) {
 		pod := &pods[i]
@@ -125,7 +126,7 @@ func (b *builder) replicate(c *controller, prefix string) error {
 		} else if c.indexed {
 			pod.Labels = labels.Merge(pod.Labels, labels.Set{batchv1.JobCompletionIndexAnnotation: strconv.Itoa(index)})
 		}
-		b.addPod(pod, workload)
+		b.addPod(pod, workload, occasion)
 	}
 	return nil
 }

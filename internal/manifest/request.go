@@ -22,7 +22,11 @@ type builder struct {
 }
 
 func (r *reader) fillRequest(c *Cluster) error {
-	b := &builder{reader: r, out: c, admission: newAdmission(r), storage: newStorage(r), members: map[Workload][]*corev1.Pod{}}
+	admission, err := newAdmission(r)
+	if err != nil {
+		return err
+	}
+	b := &builder{reader: r, out: c, admission: admission, storage: newStorage(r), members: map[Workload][]*corev1.Pod{}}
 	if !r.FromScratch {
 		c.Request.Nodes, c.Request.CSINodes = c.Nodes, all[*storagev1.CSINode](r)
 	}
@@ -77,7 +81,7 @@ func (b *builder) addGivenPods() (map[Workload][]*corev1.Pod, error) {
 		if b.FromScratch {
 			pod.Spec.NodeName, pod.Status = "", corev1.PodStatus{Phase: corev1.PodPending}
 		}
-		b.addPod(pod, workload)
+		b.addPod(pod, workload, b.occasion(pod, owners))
 		b.inspect(pod, workload, 1)
 		if pod.Spec.NodeName == "" {
 			b.storage.provide(pod.Namespace, pod.Name, &pod.Spec)
@@ -86,9 +90,12 @@ func (b *builder) addGivenPods() (map[Workload][]*corev1.Pod, error) {
 	return daemonPods, nil
 }
 
-func (b *builder) addPod(pod *corev1.Pod, workload Workload) {
-	b.out.Request.Pods = append(b.out.Request.Pods, pod)
-	b.out.Workloads[pod.Namespace+"/"+pod.Name] = workload
+func (b *builder) addPod(pod *corev1.Pod, workload Workload, occasion string) {
+	name := pod.Namespace + "/" + pod.Name
+	b.out.Request.Pods, b.out.Workloads[name] = append(b.out.Request.Pods, pod), workload
+	if occasion != "" {
+		b.out.Occasional[name] = occasion
+	}
 }
 
 // inspect warns about a pod that stands for n equal ones.

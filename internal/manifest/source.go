@@ -25,6 +25,7 @@ type reader struct {
 	objects    int
 	entries    []*entry
 	byName     map[Workload]*entry
+	unread     map[typeMeta]int
 	warnings   warnings
 }
 

@@ -18,37 +18,60 @@ type Warning struct {
 	Count   int
 	// Examples are the first few of what was counted.
 	Examples []string
+	// ChangesFigures is set if the true cost or pod count may differ from the plan's because of it.
+	ChangesFigures bool
 }
 
 type topic struct {
 	event string
 	// message takes the count.
-	message  string
-	examples int
+	message        string
+	examples       int
+	changesFigures bool
 }
 
 // A warning about kinds or fields lists more, since each needs its own fix.
 const fewExamples, manyExamples = 3, 20
 
+// These tell of something that was lost or guessed.
 var (
-	warnLinkedFolder   = topic{"linkedFolder", "Did not follow %d link(s) to folders", fewExamples}
-	warnNoKind         = topic{"notAManifest", "Passed over documents without a kind in %d file(s)", fewExamples}
-	warnUnknownKind    = topic{"unknownKind", "Passed over %d kind(s) that may make pods but are not understood", manyExamples}
-	warnUnknownField   = topic{"unknownField", "Ignored %d misspelt or misplaced field(s)", manyExamples}
-	warnRepeatedKey    = topic{"repeatedKey", "Took the last value of %d key(s) given twice", fewExamples}
-	warnRepeatedObject = topic{"repeatedObject", "Counted once %d object(s) given twice", fewExamples}
-	warnNoPods         = topic{"noPods", "Found no pods in %d object(s)", 0}
-	warnNoRequests     = topic{"noRequests", "Found %d pod(s) that request neither CPU nor memory, so each takes only a pod slot", fewExamples}
-	warnSuspended      = topic{"suspended", "Counted no new pods for %d suspended job(s)", fewExamples}
-	warnNoScaleTarget  = topic{"missingScaleTarget", "Could not size for %d autoscaler(s) whose workload is not in the input", fewExamples}
-	warnNoNode         = topic{"missingNode", "Passed over %d pod(s) that run on nodes not in the input (add the nodes, or use --from-scratch)", fewExamples}
-	warnNoDaemonSet    = topic{"missingDaemonSet", "Inferred %d DaemonSet(s) from their pods, which do not show a DaemonSet's node affinity", fewExamples}
-	warnNoRuntimeClass = topic{"missingRuntimeClass", "Assumed no overhead and no node selector for %d RuntimeClass(es) not in the input", fewExamples}
-	warnNoPriority     = topic{"missingPriorityClass", "Assumed priority 0 for %d PriorityClass(es) not in the input", fewExamples}
-	warnNoClaim        = topic{"missingClaim", "Assumed that %d claim(s) not in the input can be used from any node", fewExamples}
-	warnNoVolume       = topic{"missingVolume", "Assumed that %d bound volume(s) not in the input can follow their pods to any zone", fewExamples}
-	warnKubelet        = topic{"kubeletReserve", "Used the catalog's overhead, not the kubelet's reserves and eviction thresholds, in %d pool(s)", fewExamples}
+	warnLinkedFolder   = doubt("linkedFolder", "Did not follow %d link(s) to folders")
+	warnUnknownKind    = doubt("unknownKind", "Passed over %d kind(s) that may make pods but are not understood").listingMany()
+	warnUnknownField   = doubt("unknownField", "Ignored %d misspelt or misplaced field(s)").listingMany()
+	warnRepeatedKey    = doubt("repeatedKey", "Took the last value of %d key(s) given twice")
+	warnNoPods         = topic{event: "noPods", message: "Found no pods in %d object(s)", changesFigures: true}
+	warnNoRequests     = doubt("noRequests", "Found %d pod(s) that request neither CPU nor memory, so each takes only a pod slot")
+	warnNoScaleTarget  = doubt("missingScaleTarget", "Could not size for %d autoscaler(s) whose workload is not in the input")
+	warnNoNode         = doubt("missingNode", "Passed over %d pod(s) that run on nodes not in the input (add the nodes, or use --from-scratch)")
+	warnNoDaemonSet    = doubt("missingDaemonSet", "Inferred %d DaemonSet(s) from their pods, which do not show a DaemonSet's node affinity")
+	warnNoRuntimeClass = doubt("missingRuntimeClass", "Assumed no overhead and no node selector for %d RuntimeClass(es) not in the input")
+	warnNoPriority     = doubt("missingPriorityClass", "Assumed priority 0 for %d PriorityClass(es) not in the input")
+	warnNoClaim        = doubt("missingClaim", "Assumed that %d claim(s) not in the input can be used from any node")
+	warnNoVolume       = doubt("missingVolume", "Assumed that %d bound volume(s) not in the input can follow their pods to any zone")
+	warnKubelet        = doubt("kubeletReserve", "Used the catalog's overhead, not the kubelet's reserves and eviction thresholds, in %d pool(s)")
+	warnSelectorClash  = doubt("namespaceSelector", "Found %d node selector(s) at odds with their namespace's, so their pods fit no node")
 )
+
+// These tell of something that a cluster would pass over too.
+var (
+	warnNoKind         = remark("notAManifest", "Passed over documents without a kind in %d file(s)")
+	warnRepeatedObject = remark("repeatedObject", "Counted once %d object(s) given twice")
+	warnSuspended      = remark("suspended", "Counted no new pods for %d suspended job(s)")
+	warnHelmTest       = remark("helmTest", "Left out %d object(s) that only helm test makes")
+)
+
+func remark(event, message string) topic {
+	return topic{event: event, message: message, examples: fewExamples}
+}
+
+func doubt(event, message string) topic {
+	return topic{event: event, message: message, examples: fewExamples, changesFigures: true}
+}
+
+func (t topic) listingMany() topic {
+	t.examples = manyExamples
+	return t
+}
 
 // warnings gathers subjects by topic. It is safe for concurrent use.
 type warnings struct {
@@ -100,7 +123,7 @@ func (w *warnings) list() (list []Warning) {
 				message += fmt.Sprintf(" and %d more", more)
 			}
 		}
-		list = append(list, Warning{Event: t.event, Message: message, Count: count, Examples: examples})
+		list = append(list, Warning{Event: t.event, Message: message, Count: count, Examples: examples, ChangesFigures: t.changesFigures})
 	}
 	slices.SortFunc(list, func(a, b Warning) int { return cmp.Compare(a.Event, b.Event) })
 	return list
