@@ -6,6 +6,7 @@ linters:
     - bidichk
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errname
     - errorlint
@@ -30,6 +31,30 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    # Who may import whom: see docs/architecture.md.
+    depguard:
+      rules:
+        solver:
+          files: ["**/internal/solver/*.go", "!$test"]
+          allow: [$gostd, github.com/nodepack/nodepack/internal/bitset]
+        model:
+          files: ["**/internal/cluster/*.go", "**/constraints/*.go", "**/instancetype/*.go", "!$test"]
+          deny: &search
+            - { pkg: github.com/nodepack/nodepack/internal/compile, desc: it must know nothing of the search }
+            - { pkg: github.com/nodepack/nodepack/internal/solver, desc: it must know nothing of the search }
+            - { pkg: github.com/nodepack/nodepack/internal/engine, desc: it must know nothing of the search }
+            - { pkg: github.com/nodepack/nodepack/internal/consolidate, desc: it must know nothing of the search }
+        edges:
+          files: ["**/internal/{manifest,cloud,report,sizing}/*.go", "**/binpack/provision/*.go", "**/cmd/nodepack/*.go", "!$test"]
+          deny: *search
+        verify:
+          files: ["**/internal/verify/*.go", "!$test"]
+          deny:
+            - { pkg: github.com/nodepack/nodepack/internal, desc: a second reading shares no logic with the first }
+        inward:
+          files: ["**/internal/{cluster,compile,engine,consolidate}/*.go", "!$test"]
+          deny:
+            - { pkg: github.com/nodepack/nodepack/binpack, desc: the public face calls inward and never the reverse }
     gocritic:
       disabled-checks:
         - ifElseChain

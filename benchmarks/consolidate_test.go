@@ -9,7 +9,7 @@ import (
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/instancetype"
-	"github.com/nodepack/nodepack/internal/rollout"
+	"github.com/nodepack/nodepack/internal/scenario"
 )
 
 // BenchmarkConsolidate shrinks some 5,000 nodes, beside packing their pods afresh. It reports the ratio
@@ -19,11 +19,11 @@ func BenchmarkConsolidate(b *testing.B) {
 	catalog := wideCatalog()
 	catalog.InstanceTypes = slices.DeleteFunc(catalog.InstanceTypes, func(t instancetype.InstanceType) bool { return t.Capacity.Cpu().Value() > 32 })
 	packer, req := newPacker(b, catalog, binpack.EffortDefault), newGenerator(1).request(ruled, 150_000)
-	req, err := rollout.Plan(packer, req, placeAll(b, packer, req))
+	req, err := scenario.AfterPlan(packer, req, placeAll(b, packer, req))
 	require.NoError(b, err)
 	req.Pods = req.Pods[len(req.Pods)*4/10:] // they stand in no order
 
-	afresh := rollout.Afresh(req)
+	afresh := scenario.Afresh(req)
 	var result *binpack.Consolidation
 	var fresh *binpack.Plan
 	compare(b, "x-Pack",

@@ -2,9 +2,10 @@ package binpack
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
+
+	"github.com/nodepack/nodepack/internal/consolidate"
 )
 
 // Consolidate returns steps that lower the cost of the request's nodes. After each step every pod has a valid place.
@@ -26,17 +27,14 @@ func (p *Packer) consolidate(ctx context.Context, req Request, disruption Disrup
 	if err := disruption.validate(); err != nil {
 		return nil, fmt.Errorf("disruption: %w", err)
 	}
-	c, err := newCluster(ctx, p, req, disruption)
+	market := consolidate.Market{Engine: p.engine, Catalog: p.catalog, Pools: p.pools, Limits: p.limits}
+	found, err := consolidate.Run(ctx, market, req.snapshot(), consolidate.Rules(disruption))
 	if err != nil {
 		return nil, err
 	}
-	result := &Consolidation{CostBefore: hourly(priceOf(c.nodes)), Prices: p.catalog.Source}
-	s := &shrinker{cluster: c, steps: []Step{}}
-	err = s.run(ctx)
-	ended := errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
-	if result.Interrupted = ended && len(s.steps) > 0; err != nil && !result.Interrupted {
-		return nil, err
-	}
-	result.Steps, result.Kept, result.CostAfter = s.steps, s.kept(), hourly(priceOf(c.nodes))
-	return result, nil
+	return &Consolidation{
+		CostBefore: found.CostBefore, CostAfter: found.CostAfter, Interrupted: found.Interrupted, Prices: p.catalog.Source,
+		Steps: each(found.Steps, stepOf),
+		Kept:  each(found.Kept, func(k consolidate.Kept) KeptNode { return KeptNode{k.Node, KeptCause(k.Cause), k.Reason} }),
+	}, nil
 }

@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodepack/nodepack/binpack"
-	"github.com/nodepack/nodepack/internal/rollout"
+	"github.com/nodepack/nodepack/internal/cluster"
 	"github.com/nodepack/nodepack/internal/scenario"
 )
 
@@ -48,7 +48,7 @@ func TestPropertyConsolidationIsValidAndRests(t *testing.T) {
 				Status: policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: int32(allowed)},
 			}}
 			for _, pod := range req.Pods {
-				budgeted[rollout.Key(pod)] = pod.Namespace == "" || pod.Namespace == "default"
+				budgeted[cluster.Key(pod)] = pod.Namespace == "" || pod.Namespace == "default"
 			}
 		}
 

@@ -21,7 +21,6 @@ import (
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/internal/manifest"
-	"github.com/nodepack/nodepack/internal/rollout"
 	"github.com/nodepack/nodepack/internal/scenario"
 	"github.com/nodepack/nodepack/internal/sizing"
 )
@@ -41,11 +40,11 @@ func consolidateAndReplay(
 	unaccounted := lo.Keyify(lo.Map(req.Nodes, func(node *corev1.Node, _ int) string { return node.Name }))
 	cost := result.CostBefore
 	for i, step := range result.Steps {
-		before, plan := rollout.AsPlan(req, step)
+		before, plan := scenario.AsPlan(req, step)
 		if err := errors.Join(binpack.Verify(catalog, before, plan, options...), checkStepLimits(step, disruption)); err != nil {
 			return nil, req, fmt.Errorf("a step is not valid: %d: %w\n%+v", i, err, step)
 		}
-		if req, err = rollout.Step(packer, req, step); err != nil {
+		if req, err = scenario.AfterStep(packer, req, step); err != nil {
 			return nil, req, err
 		}
 		req = withAttachLimits(catalog, req)
@@ -102,7 +101,7 @@ func afterPack(ctx context.Context, catalog *instancetype.Catalog, req binpack.R
 	if err != nil {
 		return req, err
 	}
-	req, err = rollout.Plan(packer, req, plan)
+	req, err = scenario.AfterPlan(packer, req, plan)
 	req = withAttachLimits(catalog, req)
 	for i, pod := range req.Pods {
 		if len(pod.OwnerReferences) == 0 {
@@ -170,7 +169,7 @@ func TestCorpusConsolidationEndsNearAFreshPlan(t *testing.T) {
 	for seed, nodesPerStep := range []int{0, 0, 0, 10} {
 		t.Run(fmt.Sprintf("seed %d, %d nodes a step", seed, nodesPerStep), func(t *testing.T) {
 			req := thinnedOut(bought, 0.4, rand.New(rand.NewPCG(uint64(seed), 0)))
-			fresh, err := packer.Pack(t.Context(), rollout.Afresh(req))
+			fresh, err := packer.Pack(t.Context(), scenario.Afresh(req))
 			require.NoError(t, err)
 			d := binpack.Disruption{MaxNodesPerStep: nodesPerStep}
 			result, after, err := consolidateAndReplay(t.Context(), in.Catalog, req, d, pools)

@@ -1,62 +1,79 @@
 package binpack
 
 import (
-	"strconv"
+	"github.com/samber/lo"
 
+	"github.com/nodepack/nodepack/internal/cluster"
 	"github.com/nodepack/nodepack/internal/compile"
+	"github.com/nodepack/nodepack/internal/consolidate"
+	"github.com/nodepack/nodepack/internal/engine"
 )
 
-func (s NodeSpec) spec() compile.Spec {
-	return compile.Spec{Pool: s.Pool, InstanceType: s.InstanceType, Zone: s.Zone, CapacityType: s.CapacityType, Labels: s.Labels}
+// This file converts between the public types and the engine's.
+
+func (r Request) snapshot() cluster.Snapshot {
+	return cluster.Snapshot{
+		Pods: r.Pods, DaemonSets: r.DaemonSets, Nodes: r.Nodes, Namespaces: r.Namespaces,
+		Claims: r.Claims, Volumes: r.Volumes, StorageClasses: r.StorageClasses, CSINodes: r.CSINodes,
+		Launching:   each(r.Launching, func(l Launch) cluster.Launch { return cluster.Launch{Name: l.Name, Spec: l.spec(), Pods: l.Pods} }),
+		Unavailable: each(r.Unavailable, func(key OfferingKey) cluster.Spec { return NodeSpec{OfferingKey: key}.spec() }),
+	}
 }
 
-// planOf gives a plan its public form. Lists are empty rather than nil, so that the plan file always has them.
-func planOf(in *compile.Plan) *Plan {
-	plan := &Plan{Order: in.Order, Packings: make([]Packing, len(in.Packings)),
-		Existing: make([]Assignment, len(in.Existing)), Unschedulable: make([]Unschedulable, len(in.Left))}
-	for i := range in.Packings {
-		plan.Packings[i] = packingOf(&in.Packings[i])
-		plan.Cost += float64(plan.Packings[i].Price * float64(plan.Packings[i].NodeCount()))
-	}
-	plan.Cost = tidy(plan.Cost)
-	for i, assignment := range in.Existing {
-		plan.Existing[i] = Assignment(assignment)
-	}
-	for i, left := range in.Left {
-		plan.Unschedulable[i] = Unschedulable{Pod: left.Pod, Cause: Cause(left.Cause), Reason: left.Reason}
-		for _, shortfall := range left.Shortfalls {
-			plan.Unschedulable[i].Shortfalls = append(plan.Unschedulable[i].Shortfalls, Shortfall(shortfall))
-		}
-	}
-	for _, relaxed := range in.Relaxed {
-		kind := RelaxedPreference
-		if relaxed.Spread {
-			kind = RelaxedSpread
-		}
-		plan.Relaxed = append(plan.Relaxed, Relaxation{Pod: relaxed.Pod, Kind: kind, Rule: relaxed.Rule})
-	}
-	return plan
+func (s NodeSpec) spec() cluster.Spec {
+	return cluster.Spec{Pool: s.Pool, InstanceType: s.InstanceType, Zone: s.Zone, CapacityType: s.CapacityType, Labels: s.Labels}
 }
 
-func packingOf(in *compile.Packing) Packing {
-	out := Packing{
+func planOf(in *engine.Plan) *Plan {
+	return &Plan{
+		Cost: in.Cost, LowerBound: in.LowerBound, Order: in.Order, Interrupted: in.Interrupted,
+		Packings:      each(in.Packings, packingOf),
+		Existing:      each(in.Existing, func(a compile.Assignment) Assignment { return Assignment(a) }),
+		Unschedulable: each(in.Left, unschedulableOf),
+		Relaxed:       relaxationsOf(in.Relaxed),
+	}
+}
+
+func packingOf(in compile.Packing) Packing {
+	return Packing{
 		NodeSpec:  NodeSpec{Pool: in.Pool, Labels: in.Labels, OfferingKey: OfferingKey{in.InstanceType, in.Zone, in.CapacityType}},
 		Price:     in.Options[0].Price,
-		Options:   make([]InstanceTypeOption, len(in.Options)),
+		Options:   each(in.Options, func(o compile.Option) InstanceTypeOption { return InstanceTypeOption(o) }),
 		Resources: Resources{Capacity: in.Capacity, Allocatable: in.Allocatable, DaemonSets: in.DaemonSets, Pods: in.Pods},
-		Nodes:     make([]Node, len(in.Nodes)),
+		Nodes:     each(in.Nodes, func(pods []string) Node { return Node{Pods: pods} }),
 	}
-	for i, option := range in.Options {
-		out.Options[i] = InstanceTypeOption(option)
-	}
-	for i, pods := range in.Nodes {
-		out.Nodes[i].Pods = pods
+}
+
+func unschedulableOf(in compile.Exclusion) Unschedulable {
+	out := Unschedulable{Pod: in.Pod, Cause: Cause(in.Cause), Reason: in.Reason}
+	for _, shortfall := range in.Shortfalls {
+		out.Shortfalls = append(out.Shortfalls, Shortfall(shortfall))
 	}
 	return out
 }
 
-// tidy rounds a sum of prices to 12 digits, which drops the noise of binary fractions and nothing else.
-func tidy(amount float64) float64 {
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(amount, 'e', 11, 64), 64)
-	return rounded
+func relaxationsOf(in []compile.Relaxation) []Relaxation {
+	var out []Relaxation
+	for _, relaxed := range in {
+		kind := RelaxedPreference
+		if relaxed.Spread {
+			kind = RelaxedSpread
+		}
+		out = append(out, Relaxation{Pod: relaxed.Pod, Kind: kind, Rule: relaxed.Rule})
+	}
+	return out
+}
+
+func stepOf(in consolidate.Step) Step {
+	return Step{
+		Reason: StepReason(in.Reason), Saving: in.Saving, NewNodes: in.NewNodes, Remove: in.Remove,
+		Launch:  each(in.Launch, packingOf),
+		Moves:   each(in.Moves, func(m consolidate.Move) Move { return Move(m) }),
+		Relaxed: relaxationsOf(in.Relaxed),
+	}
+}
+
+// each converts a list. The result is empty rather than nil, so that a file always has the list.
+func each[In, Out any](in []In, convert func(In) Out) []Out {
+	return lo.Map(in, func(item In, _ int) Out { return convert(item) })
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/internal/cluster"
 )
 
 // An Explanation says where a pod went, or why it went nowhere.
@@ -41,7 +43,7 @@ func (p *Packer) Explain(ctx context.Context, req Request, plan *Plan, pod strin
 	if plan == nil {
 		return nil, errors.New("plan: is nil")
 	}
-	compiled, err := p.compile(req)
+	compiled, err := p.engine.Compile(req.snapshot())
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return nil, err
 	}
@@ -80,7 +82,7 @@ func (p *Packer) Explain(ctx context.Context, req Request, plan *Plan, pod strin
 
 func boundTo(pods []*corev1.Pod, name string) string {
 	for _, pod := range pods {
-		if pod.Spec.NodeName != "" && cmp.Or(pod.Namespace, corev1.NamespaceDefault)+"/"+pod.Name == name {
+		if pod.Spec.NodeName != "" && cluster.Key(pod) == name {
 			return pod.Spec.NodeName
 		}
 	}

@@ -13,12 +13,15 @@ import (
 	"time"
 
 	"github.com/nodepack/nodepack/internal/compile"
+	"github.com/nodepack/nodepack/internal/engine"
 )
 
 // A callLog writes the records of one call.
 type callLog struct {
 	ctx    context.Context
 	logger *slog.Logger
+	// phaseStart is when the last phase ended.
+	phaseStart time.Time
 }
 
 func (p *Packer) newLog(ctx context.Context, attrs []slog.Attr) *callLog {
@@ -27,7 +30,7 @@ func (p *Packer) newLog(ctx context.Context, attrs []slog.Attr) *callLog {
 		// A handler owns the slice that it is given.
 		handler = handler.WithAttrs(append([]slog.Attr(nil), attrs...))
 	}
-	return &callLog{ctx: ctx, logger: slog.New(handler)}
+	return &callLog{ctx: ctx, logger: slog.New(handler), phaseStart: time.Now()}
 }
 
 func (l *callLog) enabled(level slog.Level) bool { return l.logger.Enabled(l.ctx, level) }
@@ -38,20 +41,13 @@ func (l *callLog) write(level slog.Level, event, message string, attrs ...slog.A
 	}
 }
 
-// phases returns a function that records the end of each phase.
-func (l *callLog) phases() func(name string) {
-	start := time.Now()
-	return func(name string) {
-		l.write(slog.LevelDebug, "phaseFinished", "Finished phase", slog.String("phase", name), slog.Duration("duration", time.Since(start)))
-		start = time.Now()
-	}
+func (l *callLog) PhaseFinished(name string) {
+	l.write(slog.LevelDebug, "phaseFinished", "Finished phase", slog.String("phase", name), slog.Duration("duration", time.Since(l.phaseStart)))
+	l.phaseStart = time.Now()
 }
 
-func (l *callLog) found(pods int) {
-	l.write(slog.LevelInfo, "podsFound", "Found "+strconv.Itoa(pods)+" provisionable pods", slog.Int("pods", pods))
-}
-
-func (l *callLog) ruledOut(compiled *compile.Compiled) {
+func (l *callLog) Compiled(compiled *compile.Compiled) {
+	l.write(slog.LevelInfo, "podsFound", "Found "+strconv.Itoa(compiled.Pending)+" provisionable pods", slog.Int("pods", compiled.Pending))
 	if !l.enabled(slog.LevelDebug) {
 		return
 	}
@@ -67,7 +63,7 @@ func (l *callLog) plan(plan *Plan) {
 		l.write(slog.LevelInfo, "packingComputed",
 			fmt.Sprintf("Computed packing of %d nodes for %d pod(s) with instance type option(s) [%s]", p.NodeCount(), p.PodCount(), strings.Join(options, " ")),
 			slog.Int("nodes", p.NodeCount()), slog.Int("pods", p.PodCount()), slog.String("pool", p.Pool), slog.Any("instanceTypeOptions", options),
-			slog.String("zone", p.Zone), slog.String("capacityType", p.CapacityType), slog.Float64("cost", tidy(p.Price*float64(p.NodeCount()))))
+			slog.String("zone", p.Zone), slog.String("capacityType", p.CapacityType), slog.Float64("cost", engine.Tidy(p.Price*float64(p.NodeCount()))))
 	}
 	for i := 0; i < len(plan.Relaxed) && l.enabled(slog.LevelDebug); i++ {
 		l.write(slog.LevelDebug, "ruleRelaxed", "Relaxed rule", slog.String("pod", plan.Relaxed[i].Pod), slog.String("reason", plan.Relaxed[i].Rule))

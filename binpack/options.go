@@ -5,6 +5,8 @@ import (
 	"log/slog"
 
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/compile"
+	"github.com/nodepack/nodepack/internal/engine"
 	"github.com/nodepack/nodepack/internal/solver"
 )
 
@@ -102,6 +104,16 @@ func WithMaxOptions(n int) Option {
 	return func(c *config) { c.maxOptions = n }
 }
 
+// WithUnsteered makes plans that kube-scheduler's default profile can fill by itself, for callers who launch the nodes
+// and do not bind the pods. The packer forecasts the scheduler's choices for several orders of arrival, and buys
+// larger or more nodes only if too many pods would stay pending. Consolidation then proposes only what the scheduler can follow.
+//
+// Such a plan is as valid and repeatable as any, and its lower bound is the same, so the gap shows the price of not steering.
+// It is a forecast and no promise, and a large one takes seconds. The room it adds is the cheapest, whatever the objective.
+func WithUnsteered() Option {
+	return func(c *config) { c.unsteered = true }
+}
+
 var efforts = map[Effort]solver.Effort{EffortFast: solver.Fast, EffortDefault: solver.Default, EffortThorough: solver.Thorough}
 
 func newConfig(options []Option) (config, error) {
@@ -129,4 +141,13 @@ func newConfig(options []Option) (config, error) {
 		return c, fmt.Errorf("max options: %d is below 1", c.maxOptions)
 	}
 	return c, nil
+}
+
+func (c config) engineFor(catalog *compile.Catalog) engine.Engine {
+	return engine.Engine{Catalog: catalog, Effort: efforts[c.effort], Unsteered: c.unsteered, Settings: compile.Settings{
+		KeepPreferences: c.preferences != PreferencesIgnore,
+		Balanced:        c.preferences == PreferencesBalanced,
+		FewestNodes:     c.objective == ObjectiveNodes,
+		MaxOptions:      max(c.maxOptions, c.minOptions),
+	}}
 }

@@ -10,13 +10,14 @@ import (
 
 	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/internal/compile"
+	"github.com/nodepack/nodepack/internal/engine"
 )
 
 // A Packer computes plans for one catalog and set of pools. It is immutable and safe for concurrent use.
 type Packer struct {
 	config
-	catalog  *instancetype.Catalog
-	compiled *compile.Catalog
+	catalog *instancetype.Catalog
+	engine  engine.Engine
 }
 
 // New prepares a catalog and pools for packing. It is quick enough to call whenever prices change.
@@ -31,7 +32,7 @@ func New(catalog *instancetype.Catalog, options ...Option) (*Packer, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Packer{config: c, catalog: catalog, compiled: compiled}
+	p := &Packer{config: c, catalog: catalog, engine: c.engineFor(compiled)}
 	p.newLog(context.Background(), nil).write(slog.LevelInfo, "catalogPrepared", "Prepared catalog",
 		slog.Int("instanceTypes", len(catalog.InstanceTypes)), slog.Int("pools", len(c.pools)), slog.Duration("duration", time.Since(start)))
 	return p, nil
@@ -40,7 +41,7 @@ func New(catalog *instancetype.Catalog, options ...Option) (*Packer, error) {
 // Template returns the node that a launch would give once it is ready: its labels, the pool's taints
 // without the startup ones, capacity and allocatable. The name is its hostname too.
 func (p *Packer) Template(name string, spec NodeSpec) (*corev1.Node, error) {
-	node, err := p.compiled.Template(name, spec.spec())
+	node, err := p.engine.Catalog.Template(name, spec.spec())
 	if err != nil {
 		return nil, fmt.Errorf("node %q: %w", name, err)
 	}

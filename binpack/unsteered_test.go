@@ -13,14 +13,13 @@ import (
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/internal/predict"
-	"github.com/nodepack/nodepack/internal/rollout"
 	"github.com/nodepack/nodepack/internal/scenario"
 )
 
 // meanStranded forecasts a plan in scenarios that the packer has not seen.
 func meanStranded(t *testing.T, packer *binpack.Packer, req binpack.Request, plan *binpack.Plan) float64 {
 	const first, count = 100, 20
-	running, err := rollout.Plan(packer, req, plan)
+	running, err := scenario.AfterPlan(packer, req, plan)
 	require.NoError(t, err)
 	model, mean := predict.New(predict.Cluster{Pending: req.Pods, DaemonSets: req.DaemonSets, Nodes: running.Nodes}), 0.0
 	for i := range count {

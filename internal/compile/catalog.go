@@ -16,6 +16,7 @@ import (
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/cluster"
 )
 
 // A Catalog is what depends only on the instance types, pools and limits. It is safe for concurrent use.
@@ -126,10 +127,7 @@ func (c *Catalog) offering(o offer) *instancetype.Offering {
 }
 
 // A Spec says what to launch.
-type Spec struct {
-	Pool, InstanceType, Zone, CapacityType string
-	Labels                                 map[string]string
-}
+type Spec = cluster.Spec
 
 // find returns the pool, the type and the offering that a spec names.
 func (c *Catalog) find(spec Spec) (*pool, offer, error) {

@@ -18,7 +18,7 @@ import (
 
 // statefulSet returns twelve pods as an informer has them, each with a bound disk of its own.
 func statefulSet() *compile.Input {
-	in := &compile.Input{KeepPreferences: true, MaxOptions: 20}
+	in := &compile.Input{Settings: compile.Settings{KeepPreferences: true, MaxOptions: 20}}
 	for i := range 12 {
 		name := fmt.Sprint("db-", i)
 		in.Pods = append(in.Pods, &corev1.Pod{

@@ -5,36 +5,23 @@ import (
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
+
+	"github.com/nodepack/nodepack/internal/cluster"
 )
 
 // Input is one call's objects and settings.
 type Input struct {
-	Pods           []*corev1.Pod
-	DaemonSets     []*appsv1.DaemonSet
-	Nodes          []*corev1.Node
-	Launching      []Launch
-	Namespaces     []*corev1.Namespace
-	Claims         []*corev1.PersistentVolumeClaim
-	Volumes        []*corev1.PersistentVolume
-	StorageClasses []*storagev1.StorageClass
-	CSINodes       []*storagev1.CSINode
-	// Unavailable names offerings by type, zone and capacity type, of which an empty one matches all.
-	Unavailable []Spec
+	cluster.Snapshot
+	Settings
+}
 
+// Settings say how to read the rules, and what to aim for.
+type Settings struct {
 	// KeepPreferences takes soft rules as required for a start, and Balanced eases those over hostnames.
 	KeepPreferences, Balanced bool
 	FewestNodes               bool
 	MaxOptions                int
-}
-
-// A Launch is a node on its way, and the pods that it was bought for.
-type Launch struct {
-	Name string
-	Spec
-	Pods []string
 }
 
 // A request is the input, read as far as can be without knowing the offers.

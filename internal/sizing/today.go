@@ -6,13 +6,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/instancetype"
-	"github.com/nodepack/nodepack/internal/nodeprice"
+	"github.com/nodepack/nodepack/internal/cluster"
 	"github.com/nodepack/nodepack/internal/report"
 )
 
 // today prices running nodes from the catalog, by their labels.
 func today(nodes []*corev1.Node, catalog *instancetype.Catalog) *report.Today {
-	prices := nodeprice.NewList(catalog)
+	prices := cluster.NewPrices(catalog)
 	t := &report.Today{Nodes: len(nodes)}
 	for _, node := range nodes {
 		if price, found := prices.Of(node); found {

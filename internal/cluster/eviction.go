@@ -1,6 +1,4 @@
-// Package eviction says which pods may be evicted, and how many at once.
-// It reads PodDisruptionBudgets and the annotations of Karpenter and Cluster Autoscaler.
-package eviction
+package cluster
 
 import (
 	"fmt"
@@ -18,21 +16,6 @@ const (
 	safeVolumes       = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 	scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 )
-
-// Finished reports whether the pod has run to its end, and so holds nothing.
-func Finished(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
-// NeedsPlace reports whether a bound pod needs another node when its own goes.
-// DaemonSet pods and static pods end with their node, and a pod that is being deleted has been replaced already.
-func NeedsPlace(pod *corev1.Pod) bool {
-	if _, static := pod.Annotations[corev1.MirrorPodAnnotationKey]; static || pod.DeletionTimestamp != nil {
-		return false
-	}
-	owner := metav1.GetControllerOfNoCopy(pod)
-	return owner == nil || (owner.Kind != "DaemonSet" && owner.Kind != "Node")
-}
 
 // NodeObjection returns the annotation that protects the node, or "".
 func NodeObjection(node *corev1.Node) string {

@@ -1,4 +1,4 @@
-package binpack
+package consolidate
 
 import (
 	"cmp"
@@ -8,7 +8,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/nodepack/nodepack/internal/eviction"
+	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/compile"
+	"github.com/nodepack/nodepack/internal/engine"
+	"github.com/nodepack/nodepack/internal/solver"
 )
 
 const (
@@ -27,13 +30,13 @@ const (
 	minTries, maxTries = 2, 24
 )
 
-// errEnoughSteps ends the search at [Disruption.MaxSteps].
+// errEnoughSteps ends the search at [Rules.MaxSteps].
 var errEnoughSteps = errors.New("enough steps")
 
 // A shrinker searches for steps. It packs all movable pods afresh to learn what they should cost, ranks the nodes by how
 // far they are from that, and removes the shortest run of the worst that gets close. Each attempt is a call of the packer.
 type shrinker struct {
-	*cluster
+	*state
 	steps []Step
 	// fresh is the price of a fresh plan for the movable pods, and conceded what they give up even there.
 	fresh    float64
@@ -47,7 +50,7 @@ func (s *shrinker) run(ctx context.Context) error {
 	for !s.finished {
 		before := len(s.steps)
 		for _, h := range s.nodes {
-			if h.pinned.cause == KeptNoRoom {
+			if h.pinned.cause == keptNoRoom {
 				h.pinned = objection{} // the last round may have made room
 			}
 		}
@@ -91,14 +94,14 @@ func (s *shrinker) replaceMustGo(ctx context.Context) error {
 		if len(group) == 0 {
 			return nil
 		}
-		t, err := s.try(ctx, group, s.packer.effort, nil)
+		t, err := s.try(ctx, group, s.Engine.Effort, nil)
 		// Where there is room for some of the pods, a node may do better alone than in the group.
 		if err == nil && len(t.stuck) > 0 && len(group) > 1 {
 			rest := slices.DeleteFunc(slices.Clone(group), func(h *host) bool { return !t.stuck[h].none() })
 			if len(rest) == 0 {
 				rest = group[:1]
 			}
-			t, err = s.try(ctx, rest, s.packer.effort, nil)
+			t, err = s.try(ctx, rest, s.Engine.Effort, nil)
 		}
 		if err == nil && len(t.stuck) == 0 {
 			err = s.take(t)
@@ -147,14 +150,14 @@ func (s *shrinker) measure(ctx context.Context) error {
 		for _, pod := range s.unplaceable {
 			req.Pods = append(req.Pods, pod.pod)
 		}
-		plan, err := packWhole(ctx, s.packer, req, s.packer.effort)
+		plan, err := s.Engine.PackWhole(ctx, req)
 		restore()
 		if err != nil {
 			return err
 		}
 		// A pod that only lost the contest for a limit or a domain may find a place when fewer pods move.
-		t.stickUnplaced(slices.DeleteFunc(plan.Unschedulable, func(u Unschedulable) bool {
-			return u.Cause == CauseLimits || u.Cause == CauseTopology
+		t.stickUnplaced(slices.DeleteFunc(plan.Left, func(u compile.Exclusion) bool {
+			return u.Cause == compile.CauseLimits || u.Cause == compile.CauseTopology
 		}))
 		for h, why := range t.stuck {
 			h.pin(why)
@@ -167,7 +170,7 @@ func (s *shrinker) measure(ctx context.Context) error {
 }
 
 // appraise shares the price of each packing of the fresh plan among its pods, by size.
-func (s *shrinker) appraise(t *trial, plan *Plan) {
+func (s *shrinker) appraise(t *trial, plan *engine.Plan) {
 	s.fresh, s.conceded = plan.Cost, sets.New[concession]()
 	for _, r := range plan.Relaxed {
 		s.conceded.Insert(concessionOf(t.pods[r.Pod].pod, r))
@@ -190,11 +193,11 @@ func (s *shrinker) appraise(t *trial, plan *Plan) {
 	for _, packing := range plan.Packings {
 		var pods []*tenant
 		for _, node := range packing.Nodes {
-			for _, key := range node.Pods {
+			for _, key := range node {
 				pods = append(pods, t.pods[key])
 			}
 		}
-		share(packing.Price*float64(packing.NodeCount()), pods)
+		share(packing.Options[0].Price*float64(len(packing.Nodes)), pods)
 	}
 	for _, pod := range s.unplaceable {
 		s.fresh, pod.value = s.fresh-pod.value, 0
@@ -275,7 +278,7 @@ func (s *shrinker) sweep(ctx context.Context, width int) error {
 func (s *shrinker) group(hosts []*host, width int) []*host {
 	width = min(width, cmp.Or(s.rules.MaxNodesPerStep, width))
 	var group []*host
-	down, own := eviction.Tally{}, eviction.Tally{}
+	down, own := cluster.Tally{}, cluster.Tally{}
 	for _, h := range hosts {
 		if len(group) == width {
 			break
@@ -357,9 +360,9 @@ func (t *trial) yield() float64 { return (t.removed - t.added) / float64(t.moves
 // attempt returns a trial that is worth taking, or nil. Nodes that are stuck are left out for a second try.
 func (s *shrinker) attempt(ctx context.Context, group []*host) (*trial, error) {
 	for range 2 {
-		effort := s.packer.effort
+		effort := s.Engine.Effort
 		if len(group) <= 2 {
-			effort = EffortFast
+			effort = solver.Fast
 		}
 		t, err := s.try(ctx, group, effort, s.conceded)
 		switch {
@@ -369,7 +372,7 @@ func (s *shrinker) attempt(ctx context.Context, group []*host) (*trial, error) {
 			return t, nil
 		case len(t.stuck) == 0:
 			if len(group) == 1 {
-				group[0].tried = objectionf(KeptNoSaving,
+				group[0].tried = objectionf(keptNoSaving,
 					"it costs %.4g an hour, and other room for its pods would cost %.4g: the saving, if any, is too small", t.removed, t.added)
 			}
 			return nil, nil
@@ -385,13 +388,13 @@ func (s *shrinker) attempt(ctx context.Context, group []*host) (*trial, error) {
 }
 
 // kept says why each of the request's nodes that is left stays.
-func (s *shrinker) kept() []KeptNode {
-	fallback := objection{KeptUnexamined, "the search ended before it came to this node"}
+func (s *shrinker) kept() []Kept {
+	fallback := objection{keptUnexamined, "the search ended before it came to this node"}
 	if s.finished {
-		fallback = objectionf(KeptNoSaving, "no step was found that saves enough: the nodes that may go cost %.6g an hour, and a fresh plan for their pods %.6g",
+		fallback = objectionf(keptNoSaving, "no step was found that saves enough: the nodes that may go cost %.6g an hour, and a fresh plan for their pods %.6g",
 			priceOf(s.movable()), s.fresh)
 	}
-	kept := []KeptNode{}
+	kept := []Kept{}
 	for _, h := range s.nodes {
 		if !s.names.Has(h.node.Name) {
 			continue
@@ -399,12 +402,12 @@ func (s *shrinker) kept() []KeptNode {
 		why := cmp.Or(h.pinned, h.tried, fallback)
 		if h.pinned.none() && !h.mustGo {
 			if h.price == 0 {
-				why = objection{KeptNoSaving, "it costs nothing"}
+				why = objection{keptNoSaving, "it costs nothing"}
 			} else if len(h.tenants) == 0 && h.pool.spare() == 0 {
 				why = h.pool.atLeastSize()
 			}
 		}
-		kept = append(kept, KeptNode{Node: h.node.Name, Cause: why.cause, Reason: why.reason})
+		kept = append(kept, Kept{Node: h.node.Name, Cause: why.cause, Reason: why.reason})
 	}
 	return kept
 }

@@ -1,16 +1,17 @@
-package binpack
+package consolidate
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/nodepack/nodepack/internal/eviction"
+	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/compile"
+	"github.com/nodepack/nodepack/internal/engine"
+	"github.com/nodepack/nodepack/internal/solver"
 )
 
 // A trial is what removing some nodes would take.
@@ -21,7 +22,7 @@ type trial struct {
 	moves int
 	// stuck holds the nodes that cannot go in this trial. If there are any, there is no step.
 	stuck map[*host]objection
-	plan  *Plan
+	plan  *engine.Plan
 	// step is written only once it is needed.
 	step *Step
 	// removed and added are hourly prices.
@@ -30,8 +31,8 @@ type trial struct {
 	launched int
 }
 
-func (c *cluster) newTrial(nodes []*host) *trial {
-	t := &trial{nodes: nodes, pods: c.tenants, stuck: map[*host]objection{}, plan: &Plan{}, removed: priceOf(nodes)}
+func (c *state) newTrial(nodes []*host) *trial {
+	t := &trial{nodes: nodes, pods: c.tenants, stuck: map[*host]objection{}, plan: &engine.Plan{Plan: &compile.Plan{}}, removed: priceOf(nodes)}
 	for _, h := range nodes {
 		t.moves += len(h.tenants)
 	}
@@ -46,13 +47,13 @@ func (t *trial) stick(h *host, why objection) {
 
 // try packs the tenants of the nodes on the rest of the cluster and on new nodes.
 // For a saving, a pod gives up only what is listed in conceded.
-func (c *cluster) try(ctx context.Context, nodes []*host, effort Effort, conceded sets.Set[concession]) (*trial, error) {
+func (c *state) try(ctx context.Context, nodes []*host, effort solver.Effort, conceded sets.Set[concession]) (*trial, error) {
 	t, forced := c.newTrial(nodes), nodes[0].mustGo
 	req, restore := c.request(sets.New(nodes...), true)
 	if forced {
 		req.Pods = append(req.Pods, c.standIns(nodes)...)
 	}
-	plan, err := packWhole(ctx, c.packer, req, effort)
+	plan, err := c.Engine.At(effort).PackWhole(ctx, req)
 	restore()
 	if err != nil {
 		return nil, err
@@ -61,7 +62,7 @@ func (c *cluster) try(ctx context.Context, nodes []*host, effort Effort, concede
 		dropStandIns(plan, t.pods)
 	}
 	t.plan, t.added = plan, plan.Cost
-	t.stickUnplaced(plan.Unschedulable)
+	t.stickUnplaced(plan.Left)
 	if !forced {
 		t.stickRelaxed(plan.Relaxed, conceded)
 		c.stickPools(t, plan)
@@ -72,64 +73,54 @@ func (c *cluster) try(ctx context.Context, nodes []*host, effort Effort, concede
 	if !forced && len(nodes) == 1 {
 		err = c.checkWaves(ctx, t)
 	}
-	if !forced && err == nil && c.packer.unsteered {
+	if !forced && err == nil && c.Engine.Unsteered {
 		err = c.stickStranded(ctx, t)
 	}
 	return t, err
 }
 
-// packWhole counts a search that was cut short as failed, so that no step depends on when the context ended.
-func packWhole(ctx context.Context, p *Packer, req Request, effort Effort) (*Plan, error) {
-	plan, err := p.pack(ctx, req, effort)
-	if err == nil && plan.Interrupted {
-		return nil, cmp.Or(ctx.Err(), context.DeadlineExceeded)
-	}
-	return plan, err
-}
-
-func (t *trial) stickUnplaced(unplaced []Unschedulable) {
+func (t *trial) stickUnplaced(unplaced []compile.Exclusion) {
 	for _, u := range unplaced {
 		if pod := t.pods[u.Pod]; pod != nil && pod.host != nil {
-			t.stick(pod.host, objectionf(KeptNoRoom, "pod %s has no other place: %s", u.Pod, u.Reason))
+			t.stick(pod.host, objectionf(keptNoRoom, "pod %s has no other place: %s", u.Pod, u.Reason))
 		}
 	}
 }
 
 // A concession is a rule that a workload's pods give up.
-type concession struct{ namespace, controller, rule string }
-
-func concessionOf(pod *corev1.Pod, r Relaxation) concession {
-	c := concession{pod.Namespace, pod.Name, r.Rule}
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		c.controller = owner.Name
-	}
-	return c
+type concession struct {
+	workload cluster.Workload
+	rule     string
 }
 
-func (t *trial) stickRelaxed(relaxed []Relaxation, conceded sets.Set[concession]) {
+func concessionOf(pod *corev1.Pod, r compile.Relaxation) concession {
+	return concession{cluster.WorkloadOf(pod), r.Rule}
+}
+
+func (t *trial) stickRelaxed(relaxed []compile.Relaxation, conceded sets.Set[concession]) {
 	for _, r := range relaxed {
 		if pod := t.pods[r.Pod]; !conceded.Has(concessionOf(pod.pod, r)) {
-			t.stick(pod.host, objectionf(KeptNoRoom, "pod %s would have to give up %s", r.Pod, r.Rule))
+			t.stick(pod.host, objectionf(keptNoRoom, "pod %s would have to give up %s", r.Pod, r.Rule))
 		}
 	}
 }
 
 // stickPools keeps pools at their least size. It also keeps a heavier pool's nodes from being replaced by a lighter pool's
 // only because they themselves use up its limit until they are gone.
-func (c *cluster) stickPools(t *trial, plan *Plan) {
+func (c *state) stickPools(t *trial, plan *engine.Plan) {
 	added := map[*poolSize]int{}
 	var lightest *poolSize
 	for _, packing := range plan.Packings {
 		pool := c.pools.named(packing.Pool)
-		added[pool] += packing.NodeCount()
+		added[pool] += len(packing.Nodes)
 		if lightest == nil || pool.Weight < lightest.Weight {
 			lightest = pool
 		}
 	}
 	lost := map[*poolSize]int{}
 	for _, h := range t.nodes {
-		if lightest != nil && h.pool.Weight > lightest.Weight && (len(h.pool.Limits) > 0 || len(c.packer.limits) > 0) {
-			t.stick(h, objectionf(KeptNoRoom, "its pods would go to pool %q, which has less weight", lightest.Name))
+		if lightest != nil && h.pool.Weight > lightest.Weight && (len(h.pool.Limits) > 0 || len(c.Limits) > 0) {
+			t.stick(h, objectionf(keptNoRoom, "its pods would go to pool %q, which has less weight", lightest.Name))
 		} else if lost[h.pool]++; lost[h.pool] > h.pool.spare()+added[h.pool] {
 			t.stick(h, h.pool.atLeastSize())
 		}
@@ -137,26 +128,26 @@ func (c *cluster) stickPools(t *trial, plan *Plan) {
 }
 
 func (p *poolSize) atLeastSize() objection {
-	return objectionf(KeptMinNodes, "pool %q keeps at least %d node(s)", p.Name, p.MinNodes)
+	return objectionf(keptMinNodes, "pool %q keeps at least %d node(s)", p.Name, p.MinNodes)
 }
 
 // stepOf turns the plan for a trial's pods into its step.
-func (c *cluster) stepOf(t *trial) *Step {
+func (c *state) stepOf(t *trial) *Step {
 	if t.step != nil {
 		return t.step
 	}
 	plan := t.plan
 	step := Step{
-		Reason: StepCheaper, Saving: hourly(t.removed - t.added), Relaxed: plan.Relaxed,
-		Launch: append([]Packing{}, plan.Packings...), NewNodes: []string{}, Moves: make([]Move, 0, len(plan.Order)),
+		Reason: stepCheaper, Saving: hourly(t.removed - t.added), Relaxed: plan.Relaxed,
+		Launch: plan.Packings, NewNodes: []string{}, Moves: make([]Move, 0, len(plan.Order)),
 	}
 	switch {
 	case t.nodes[0].mustGo:
-		step.Reason = StepMustGo
+		step.Reason = stepMustGo
 	case t.moves == 0:
-		step.Reason = StepEmpty
+		step.Reason = stepEmpty
 	case len(plan.Packings) == 0:
-		step.Reason = StepUnderused
+		step.Reason = stepUnderused
 	}
 	for _, h := range t.nodes {
 		step.Remove = append(step.Remove, h.node.Name)
@@ -174,12 +165,12 @@ func (c *cluster) stepOf(t *trial) *Step {
 		for _, node := range packing.Nodes {
 			name := c.nextName(&t.launched)
 			step.NewNodes = append(step.NewNodes, name)
-			for _, key := range node.Pods {
+			for _, key := range node {
 				to[key] = name
 			}
 		}
 	}
-	wave, down := 0, eviction.Tally{}
+	wave, down := 0, cluster.Tally{}
 	for i, key := range plan.Order {
 		pod := t.pods[key]
 		if !down.Take(pod.budget) && i > 0 {
@@ -193,7 +184,7 @@ func (c *cluster) stepOf(t *trial) *Step {
 	return t.step
 }
 
-func (c *cluster) nextName(counter *int) string {
+func (c *state) nextName(counter *int) string {
 	for {
 		*counter++
 		if name := fmt.Sprintf("new-%d", *counter); !c.names.Has(name) {
@@ -204,7 +195,7 @@ func (c *cluster) nextName(counter *int) string {
 
 // checkWaves makes sure that each wave can bind while the pods of later waves are still where they were.
 // Otherwise it would wait for them, and they for the budget.
-func (c *cluster) checkWaves(ctx context.Context, t *trial) error {
+func (c *state) checkWaves(ctx context.Context, t *trial) error {
 	moves := c.stepOf(t).Moves
 	if len(moves) == 0 || moves[len(moves)-1].Wave == 0 ||
 		!slices.ContainsFunc(moves, func(m Move) bool { return seesOtherPods(t.pods[m.Pod].pod) }) {
@@ -232,7 +223,7 @@ func (c *cluster) checkWaves(ctx context.Context, t *trial) error {
 				pod.Spec.NodeName = move.From
 			}
 		}
-		plan, err := packWhole(ctx, c.packer.steered(), req, EffortFast)
+		plan, err := c.Engine.Steered().At(solver.Fast).PackWhole(ctx, req)
 		if err != nil {
 			return err
 		}
@@ -245,7 +236,7 @@ func (c *cluster) checkWaves(ctx context.Context, t *trial) error {
 		}
 		if i := slices.IndexFunc(moves, func(m Move) bool { return to[m.Pod] != "" }); i >= 0 {
 			t.stick(t.pods[moves[i].Pod].host,
-				objectionf(KeptBudget, "pod %s can only move together with more pods than their budgets allow", moves[i].Pod))
+				objectionf(keptBudget, "pod %s can only move together with more pods than their budgets allow", moves[i].Pod))
 			return nil
 		}
 	}
@@ -257,4 +248,24 @@ func seesOtherPods(pod *corev1.Pod) bool {
 	return len(pod.Spec.TopologySpreadConstraints) > 0 ||
 		(affinity != nil && (affinity.PodAffinity != nil || affinity.PodAntiAffinity != nil)) ||
 		slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
+}
+
+// stickStranded keeps the nodes of a trial whose pods the scheduler would not find all places for.
+// Buying for them again would undo the step.
+func (c *state) stickStranded(ctx context.Context, t *trial) error {
+	added, err := c.newHosts(c.stepOf(t))
+	if err != nil {
+		return err
+	}
+	req, restore := c.request(sets.New(t.nodes...), true)
+	defer restore()
+	for _, h := range added {
+		req.Nodes = append(req.Nodes, h.node)
+	}
+	if engine.Strands(ctx, req, t.plan.Order) {
+		for _, h := range t.nodes {
+			t.stick(h, objection{keptNoRoom, "kube-scheduler would likely leave some of its pods pending"})
+		}
+	}
+	return ctx.Err()
 }

@@ -1,4 +1,4 @@
-package binpack
+package consolidate
 
 import (
 	"fmt"
@@ -9,11 +9,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/compile"
+	"github.com/nodepack/nodepack/internal/engine"
 )
 
 // standIns returns a pod for each node by which a pool would fall below its least size once the given ones are gone.
 // Each asks for nothing but a new node of that pool that holds no other stand-in, so packing buys the replacements.
-func (c *cluster) standIns(leaving []*host) []*corev1.Pod {
+func (c *state) standIns(leaving []*host) []*corev1.Pod {
 	const namespace, port = "nodepack-stand-in", 65535
 	var pods []*corev1.Pod
 	var onNewNode *corev1.Affinity
@@ -41,7 +43,7 @@ func (c *cluster) standIns(leaving []*host) []*corev1.Pod {
 	return pods
 }
 
-func (c *cluster) avoidingRunningNodes() *corev1.Affinity {
+func (c *state) avoidingRunningNodes() *corev1.Affinity {
 	var term corev1.NodeSelectorTerm
 	for _, h := range c.nodes {
 		term.MatchFields = append(term.MatchFields,
@@ -53,15 +55,15 @@ func (c *cluster) avoidingRunningNodes() *corev1.Affinity {
 }
 
 // dropStandIns leaves only the given pods on the plan's nodes.
-func dropStandIns(plan *Plan, pods map[string]*tenant) {
+func dropStandIns(plan *engine.Plan, pods map[string]*tenant) {
 	standIn := func(key string) bool { return pods[key] == nil }
 	plan.Order = slices.DeleteFunc(plan.Order, standIn)
-	plan.Relaxed = slices.DeleteFunc(plan.Relaxed, func(r Relaxation) bool { return standIn(r.Pod) })
+	plan.Relaxed = slices.DeleteFunc(plan.Relaxed, func(r compile.Relaxation) bool { return standIn(r.Pod) })
 	for i := range plan.Packings {
 		packing := &plan.Packings[i]
 		for j := range packing.Nodes {
-			packing.Nodes[j].Pods = slices.DeleteFunc(packing.Nodes[j].Pods, standIn)
+			packing.Nodes[j] = slices.DeleteFunc(packing.Nodes[j], standIn)
 		}
-		packing.Resources.Pods[corev1.ResourcePods] = *resource.NewQuantity(int64(packing.PodCount()), resource.DecimalSI)
+		packing.Pods[corev1.ResourcePods] = *resource.NewQuantity(int64(len(slices.Concat(packing.Nodes...))), resource.DecimalSI)
 	}
 }

@@ -1,4 +1,4 @@
-package binpack
+package consolidate
 
 import (
 	"cmp"
@@ -13,16 +13,17 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/constraints"
-	"github.com/nodepack/nodepack/internal/eviction"
-	"github.com/nodepack/nodepack/internal/nodeprice"
+	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/compile"
+	"github.com/nodepack/nodepack/internal/solver"
 )
 
-// A cluster is the state that consolidation works on: the request, with the steps so far applied.
-type cluster struct {
-	packer *Packer
-	rules  Disruption
+// A state is the cluster that the search works on: the request, with the steps so far applied.
+type state struct {
+	Market
+	rules Rules
 	// rest is the request without its pods and nodes.
-	rest  Request
+	rest  cluster.Snapshot
 	nodes []*host
 	pools poolSizes
 	// tenants finds tenants and unplaceable pods by name.
@@ -57,7 +58,7 @@ type tenant struct {
 	// pod is a shallow copy, whose node name is changed in place.
 	pod    *corev1.Pod
 	host   *host
-	budget *eviction.Budget
+	budget *cluster.Budget
 	load   load
 	// value is its share of the price of a fresh plan.
 	value float64
@@ -65,11 +66,11 @@ type tenant struct {
 
 // An objection is why a node stays. The zero value is none.
 type objection struct {
-	cause  KeptCause
+	cause  Cause
 	reason string
 }
 
-func objectionf(cause KeptCause, format string, args ...any) objection {
+func objectionf(cause Cause, format string, args ...any) objection {
 	return objection{cause, fmt.Sprintf(format, args...)}
 }
 
@@ -82,19 +83,19 @@ func (h *host) pin(why objection) {
 	}
 }
 
-func newCluster(ctx context.Context, p *Packer, req Request, rules Disruption) (*cluster, error) {
+func newState(ctx context.Context, market Market, req cluster.Snapshot, rules Rules) (*state, error) {
 	mustGo := sets.New(rules.MustGo...).Delete(rules.Protected...)
 	// Packing the request as it stands also checks it.
 	req.Pods, req.Nodes = awaitingPlace(req), withClosed(req.Nodes, mustGo)
-	plan, err := packWhole(ctx, p.steered(), req, EffortFast)
+	plan, err := market.Engine.Steered().At(solver.Fast).PackWhole(ctx, req)
 	if err != nil {
 		return nil, err
 	}
-	budgets, err := eviction.NewBudgets(rules.Budgets, req.Pods)
+	budgets, err := cluster.NewBudgets(rules.Budgets, req.Pods)
 	if err != nil {
 		return nil, err
 	}
-	c := &cluster{packer: p, rules: rules, rest: req, pools: newPoolSizes(p.pools), names: sets.New[string]()}
+	c := &state{Market: market, rules: rules, rest: req, pools: newPoolSizes(market.Pools), names: sets.New[string]()}
 	c.rest.Pods, c.rest.Nodes, c.rest.Launching, c.rest.CSINodes = nil, nil, nil, slices.Clip(req.CSINodes)
 	hosts, err := c.addNodes(req, mustGo)
 	if err != nil {
@@ -103,15 +104,15 @@ func newCluster(ctx context.Context, p *Packer, req Request, rules Disruption) (
 	pending := c.addPods(req.Pods, hosts, budgets)
 	for _, assignment := range plan.Existing {
 		h := hosts[assignment.Node]
-		h.pin(objectionf(KeptInFlux, "pending pod %s needs its room", assignment.Pods[0]))
+		h.pin(objectionf(keptInFlux, "pending pod %s needs its room", assignment.Pods[0]))
 		for _, key := range assignment.Pods {
 			if pod := pending[key]; pod != nil {
-				h.others = append(h.others, movedTo(pod, assignment.Node))
+				h.others = append(h.others, cluster.On(pod, assignment.Node))
 			}
 		}
 	}
-	for _, u := range plan.Unschedulable {
-		if pod := pending[u.Pod]; pod != nil && u.Cause != CauseInvalidSpec {
+	for _, u := range plan.Left {
+		if pod := pending[u.Pod]; pod != nil && u.Cause != compile.CauseInvalidSpec {
 			c.tenants[u.Pod] = &tenant{key: u.Pod, pod: pod, load: loadOf(pod)}
 			c.unplaceable = append(c.unplaceable, c.tenants[u.Pod])
 		}
@@ -120,7 +121,7 @@ func newCluster(ctx context.Context, p *Packer, req Request, rules Disruption) (
 }
 
 // awaitingPlace returns the request's pods, those that are about to lose a node that is being deleted as pending.
-func awaitingPlace(req Request) []*corev1.Pod {
+func awaitingPlace(req cluster.Snapshot) []*corev1.Pod {
 	deleting := sets.New[string]()
 	for _, node := range req.Nodes {
 		if node != nil && node.DeletionTimestamp != nil {
@@ -132,8 +133,8 @@ func awaitingPlace(req Request) []*corev1.Pod {
 	}
 	pods := slices.Clone(req.Pods)
 	for i, pod := range pods {
-		if pod != nil && deleting.Has(pod.Spec.NodeName) && eviction.NeedsPlace(pod) {
-			pods[i] = movedTo(pod, "")
+		if pod != nil && deleting.Has(pod.Spec.NodeName) && cluster.NeedsPlace(pod) {
+			pods[i] = cluster.On(pod, "")
 		}
 	}
 	return pods
@@ -143,52 +144,35 @@ func withClosed(nodes []*corev1.Node, names sets.Set[string]) []*corev1.Node {
 	nodes = slices.Clone(nodes)
 	for i, node := range nodes {
 		if node != nil && names.Has(node.Name) {
-			nodes[i] = closed(node)
+			nodes[i] = cluster.Closed(node)
 		}
 	}
 	return nodes
 }
 
-// closed returns the node without room. It still counts against limits, as it does until its replacement is ready.
-// A cordon would not do, since some pods tolerate it.
-func closed(node *corev1.Node) *corev1.Node {
-	copied := *node
-	copied.Status.Allocatable = corev1.ResourceList{corev1.ResourcePods: {}}
-	if len(node.Status.Capacity) == 0 {
-		copied.Status.Capacity = node.Status.Allocatable
-	}
-	return &copied
-}
-
-func movedTo(pod *corev1.Pod, node string) *corev1.Pod {
-	copied := *pod
-	copied.Spec.NodeName, copied.Status.NominatedNodeName = node, ""
-	return &copied
-}
-
-func (c *cluster) addNodes(req Request, mustGo sets.Set[string]) (map[string]*host, error) {
+func (c *state) addNodes(req cluster.Snapshot, mustGo sets.Set[string]) (map[string]*host, error) {
 	hosts := make(map[string]*host, len(req.Nodes))
 	for _, node := range req.Nodes {
 		hosts[node.Name] = &host{node: node}
 	}
 	for _, launch := range req.Launching {
-		if h := hosts[launch.Name]; h != nil && launch.InstanceType == "" {
+		if h := hosts[launch.Name]; h != nil && !launch.Bought() {
 			continue // it only holds places on a running node
 		}
-		node, err := c.packer.Template(launch.Name, launch.NodeSpec)
+		node, err := c.Engine.Catalog.Template(launch.Name, launch.Spec)
 		if err != nil {
 			return nil, err
 		}
-		hosts[launch.Name] = &host{node: node, closed: true, pinned: objection{KeptInFlux, "it is still launching"}}
+		hosts[launch.Name] = &host{node: node, closed: true, pinned: objection{keptInFlux, "it is still launching"}}
 	}
 	protected := sets.New(c.rules.Protected...)
-	prices := nodeprice.NewList(c.packer.catalog)
+	prices := cluster.NewPrices(c.Catalog)
 	for _, name := range slices.Sorted(maps.Keys(hosts)) {
 		h := hosts[name]
 		c.nodes = append(c.nodes, h)
 		c.names.Insert(name, h.node.Labels[corev1.LabelHostname])
 		if h.node.DeletionTimestamp != nil {
-			h.pinned = objection{KeptInFlux, "it is being deleted"}
+			h.pinned = objection{keptInFlux, "it is being deleted"}
 			continue
 		}
 		var priced bool
@@ -204,67 +188,63 @@ func (c *cluster) addNodes(req Request, mustGo sets.Set[string]) (map[string]*ho
 	return hosts, nil
 }
 
-func (c *cluster) nodeObjection(h *host, protected, priced bool) objection {
-	switch annotation := eviction.NodeObjection(h.node); {
+func (c *state) nodeObjection(h *host, protected, priced bool) objection {
+	switch annotation := cluster.NodeObjection(h.node); {
 	case protected:
-		return objection{KeptProtected, "the caller protects it"}
+		return objection{keptProtected, "the caller protects it"}
 	case annotation != "":
-		return objection{KeptProtected, "it is annotated " + annotation}
+		return objection{keptProtected, "it is annotated " + annotation}
 	case h.pool == nil && h.node.Labels[constraints.LabelPool] != "":
-		return objectionf(KeptUnmanaged, "its pool %q is not among those given", h.node.Labels[constraints.LabelPool])
+		return objectionf(keptUnmanaged, "its pool %q is not among those given", h.node.Labels[constraints.LabelPool])
 	case h.pool == nil:
-		return objection{KeptUnmanaged, "it belongs to no pool"}
+		return objection{keptUnmanaged, "it belongs to no pool"}
 	case !priced && h.node.Labels[corev1.LabelInstanceTypeStable] == "":
-		return objection{KeptUnmanaged, "it has no label " + corev1.LabelInstanceTypeStable + " to find its price by"}
+		return objection{keptUnmanaged, "it has no label " + corev1.LabelInstanceTypeStable + " to find its price by"}
 	case !priced:
-		return objectionf(KeptUnmanaged, "the catalog has no price for type %q in its zone and capacity type", h.node.Labels[corev1.LabelInstanceTypeStable])
+		return objectionf(keptUnmanaged, "the catalog has no price for type %q in its zone and capacity type", h.node.Labels[corev1.LabelInstanceTypeStable])
 	case c.rules.MinAge > 0 && c.rules.Now.Sub(h.node.CreationTimestamp.Time) < c.rules.MinAge:
-		return objectionf(KeptProtected, "it is less than %v old", c.rules.MinAge)
+		return objectionf(keptProtected, "it is less than %v old", c.rules.MinAge)
 	}
 	return objection{}
 }
 
 // addPods gives each node its pods, and returns the pending ones by name.
-func (c *cluster) addPods(pods []*corev1.Pod, hosts map[string]*host, budgets *eviction.Budgets) map[string]*corev1.Pod {
+func (c *state) addPods(pods []*corev1.Pod, hosts map[string]*host, budgets *cluster.Budgets) map[string]*corev1.Pod {
 	pending := map[string]*corev1.Pod{}
 	bound := make(map[*host][]*tenant, len(hosts))
 	tenants := make([]tenant, len(pods))
 	c.tenants = make(map[string]*tenant, len(pods))
 	for i, pod := range pods {
 		if pod.Spec.NodeName == "" {
-			pending[keyOf(pod)] = pod
-		} else if h := hosts[pod.Spec.NodeName]; h != nil && !eviction.Finished(pod) {
-			tenants[i] = tenant{key: keyOf(pod), pod: pod, host: h}
+			pending[cluster.Key(pod)] = pod
+		} else if h := hosts[pod.Spec.NodeName]; h != nil && !cluster.Finished(pod) {
+			tenants[i] = tenant{key: cluster.Key(pod), pod: pod, host: h}
 			bound[h] = append(bound[h], &tenants[i])
 		}
 	}
 	for h, all := range bound {
 		slices.SortFunc(all, func(a, b *tenant) int { return cmp.Compare(a.key, b.key) })
 		for _, t := range all {
-			if why := eviction.PodObjection(t.pod, c.rules.Now); why != "" {
-				h.pin(objectionf(KeptPod, "pod %s %s", t.key, why))
+			if why := cluster.PodObjection(t.pod, c.rules.Now); why != "" {
+				h.pin(objectionf(keptPod, "pod %s %s", t.key, why))
 			}
-			if !eviction.NeedsPlace(t.pod) {
+			if !cluster.NeedsPlace(t.pod) {
 				h.others = append(h.others, t.pod)
 				continue
 			}
 			var why string
 			if t.budget, why = budgets.Charged(t.pod); why != "" {
-				h.pin(objectionf(KeptBudget, "pod %s %s", t.key, why))
+				h.pin(objectionf(keptBudget, "pod %s %s", t.key, why))
 			}
-			t.pod, t.load = movedTo(t.pod, h.node.Name), loadOf(t.pod)
+			t.pod, t.load = cluster.On(t.pod, h.node.Name), loadOf(t.pod)
 			h.tenants, c.tenants[t.key] = append(h.tenants, t), t
 		}
 	}
 	return pending
 }
 
-func keyOf(pod *corev1.Pod) string {
-	return cmp.Or(pod.Namespace, metav1.NamespaceDefault) + "/" + pod.Name
-}
-
 // apply takes a trial's step.
-func (c *cluster) apply(t *trial) (Step, error) {
+func (c *state) apply(t *trial) (Step, error) {
 	step := *c.stepOf(t)
 	added, err := c.newHosts(&step)
 	if err != nil {
@@ -281,7 +261,7 @@ func (c *cluster) apply(t *trial) (Step, error) {
 	}
 	for _, h := range added {
 		h.pool.nodes++
-		c.rest.CSINodes = append(c.rest.CSINodes, c.packer.attachLimits(h.node))
+		c.rest.CSINodes = append(c.rest.CSINodes, c.attachLimits(h.node))
 	}
 	hosts := make(map[string]*host, len(c.nodes))
 	for _, h := range c.nodes {
@@ -297,10 +277,10 @@ func (c *cluster) apply(t *trial) (Step, error) {
 }
 
 // attachLimits returns the CSINode that a new node will have.
-func (p *Packer) attachLimits(node *corev1.Node) *storagev1.CSINode {
+func (c *state) attachLimits(node *corev1.Node) *storagev1.CSINode {
 	csi := &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: node.Name}}
-	for i := range p.catalog.InstanceTypes {
-		if t := &p.catalog.InstanceTypes[i]; t.Name == node.Labels[corev1.LabelInstanceTypeStable] {
+	for i := range c.Catalog.InstanceTypes {
+		if t := &c.Catalog.InstanceTypes[i]; t.Name == node.Labels[corev1.LabelInstanceTypeStable] {
 			for driver, count := range t.VolumeLimits {
 				csi.Spec.Drivers = append(csi.Spec.Drivers,
 					storagev1.CSINodeDriver{Name: driver, Allocatable: &storagev1.VolumeNodeResources{Count: &count}})
@@ -311,15 +291,15 @@ func (p *Packer) attachLimits(node *corev1.Node) *storagev1.CSINode {
 }
 
 // newHosts returns the nodes that a step launches, still empty.
-func (c *cluster) newHosts(step *Step) ([]*host, error) {
+func (c *state) newHosts(step *Step) ([]*host, error) {
 	var hosts []*host
 	for _, packing := range step.Launch {
 		for range packing.Nodes {
-			node, err := c.packer.Template(step.NewNodes[len(hosts)], packing.NodeSpec)
+			node, err := c.Engine.Catalog.Template(step.NewNodes[len(hosts)], packing.Spec)
 			if err != nil {
 				return nil, err
 			}
-			hosts = append(hosts, &host{node: node, price: packing.Price, pool: c.pools.of(node)})
+			hosts = append(hosts, &host{node: node, price: packing.Options[0].Price, pool: c.pools.of(node)})
 		}
 	}
 	return hosts, nil
@@ -327,7 +307,7 @@ func (c *cluster) newHosts(step *Step) ([]*host, error) {
 
 // request returns the cluster as a request in which the tenants of the leaving nodes are pending.
 // The function that it returns puts them back.
-func (c *cluster) request(leaving sets.Set[*host], keepNodes bool) (Request, func()) {
+func (c *state) request(leaving sets.Set[*host], keepNodes bool) (cluster.Snapshot, func()) {
 	req := c.rest
 	req.Nodes, req.Pods = make([]*corev1.Node, 0, len(c.nodes)), make([]*corev1.Pod, 0, c.podCount())
 	for _, h := range c.nodes {
@@ -344,7 +324,7 @@ func (c *cluster) request(leaving sets.Set[*host], keepNodes bool) (Request, fun
 		if !leaves && !h.closed {
 			req.Nodes = append(req.Nodes, h.node)
 		} else if !leaves || keepNodes {
-			req.Nodes = append(req.Nodes, closed(h.node))
+			req.Nodes = append(req.Nodes, cluster.Closed(h.node))
 		}
 	}
 	return req, func() {
@@ -356,7 +336,7 @@ func (c *cluster) request(leaving sets.Set[*host], keepNodes bool) (Request, fun
 	}
 }
 
-func (c *cluster) podCount() int {
+func (c *state) podCount() int {
 	n := 0
 	for _, h := range c.nodes {
 		n += len(h.tenants) + len(h.others)

@@ -1,5 +1,4 @@
-// Package nodeprice finds what a running node costs, by its labels.
-package nodeprice
+package cluster
 
 import (
 	"cmp"
@@ -9,27 +8,27 @@ import (
 	"github.com/nodepack/nodepack/instancetype"
 )
 
-// A List holds a catalog's offerings by instance type.
-type List map[string][]instancetype.Offering
+// Prices hold a catalog's offerings by instance type.
+type Prices map[string][]instancetype.Offering
 
-// NewList indexes a catalog.
-func NewList(catalog *instancetype.Catalog) List {
-	l := make(List, len(catalog.InstanceTypes))
+// NewPrices indexes a catalog.
+func NewPrices(catalog *instancetype.Catalog) Prices {
+	p := make(Prices, len(catalog.InstanceTypes))
 	for _, t := range catalog.InstanceTypes {
-		l[t.Name] = t.Offerings
+		p[t.Name] = t.Offerings
 	}
-	return l
+	return p
 }
 
 // Of returns a node's hourly price. It knows each cloud's label for spot, and takes a node that has none to be on demand.
 // A node in a zone that the catalog lacks has a price only if all the catalog's zones agree on it.
-func (l List) Of(node *corev1.Node) (price float64, found bool) {
+func (p Prices) Of(node *corev1.Node) (price float64, found bool) {
 	own, err := instancetype.FromNode(node, 0)
 	if err != nil {
 		return 0, false
 	}
 	bought, agree := own.Offerings[0], true
-	for _, o := range l[own.Name] {
+	for _, o := range p[own.Name] {
 		if o.CapacityType != "" && o.CapacityType != cmp.Or(bought.CapacityType, instancetype.OnDemand) {
 			continue
 		}

@@ -1,4 +1,4 @@
-package nodeprice
+package cluster
 
 import (
 	"testing"
@@ -12,9 +12,9 @@ import (
 	"github.com/nodepack/nodepack/instancetype"
 )
 
-func TestOf(t *testing.T) {
+func TestPriceOfANode(t *testing.T) {
 	const kind, zone, capacity = corev1.LabelInstanceTypeStable, corev1.LabelTopologyZone, constraints.LabelCapacityType
-	list := NewList(&instancetype.Catalog{InstanceTypes: []instancetype.InstanceType{
+	list := NewPrices(&instancetype.Catalog{InstanceTypes: []instancetype.InstanceType{
 		{Name: "cloud", Offerings: []instancetype.Offering{
 			{Zone: "a", CapacityType: "spot", Price: 1}, {Zone: "b", CapacityType: "spot", Price: 2},
 			{Zone: "a", CapacityType: "on-demand", Price: 5}, {Zone: "b", CapacityType: "on-demand", Price: 5},

@@ -1,4 +1,4 @@
-package eviction
+package cluster
 
 import (
 	"cmp"
@@ -48,7 +48,7 @@ func NewBudgets(objects []*policyv1.PodDisruptionBudget, pods []*corev1.Pod) (*B
 	}
 	index := map[scope][]*Budget{}
 	for _, b := range all {
-		at := scope{namespace: namespaceOf(b.object)}
+		at := scope{namespace: Namespace(b.object)}
 		if selector := b.object.Spec.Selector; selector != nil && len(selector.MatchLabels) > 0 {
 			at.key = slices.Min(slices.Collect(maps.Keys(selector.MatchLabels)))
 			at.value = selector.MatchLabels[at.key]
@@ -59,9 +59,9 @@ func NewBudgets(objects []*policyv1.PodDisruptionBudget, pods []*corev1.Pod) (*B
 		if Finished(pod) || pod.DeletionTimestamp != nil {
 			continue
 		}
-		budgets.match(pod, index[scope{namespace: namespaceOf(pod)}])
+		budgets.match(pod, index[scope{namespace: Namespace(pod)}])
 		for key, value := range pod.Labels {
-			budgets.match(pod, index[scope{namespaceOf(pod), key, value}])
+			budgets.match(pod, index[scope{Namespace(pod), key, value}])
 		}
 	}
 	for _, b := range all {
@@ -79,7 +79,7 @@ func parse(objects []*policyv1.PodDisruptionBudget) ([]*Budget, error) {
 		if object == nil {
 			return nil, fmt.Errorf("PodDisruptionBudget %d: is nil", i)
 		}
-		name := namespaceOf(object) + "/" + object.Name
+		name := Key(object)
 		if seen[name] {
 			return nil, fmt.Errorf("PodDisruptionBudget %q: metadata.name: is used twice", name)
 		}
@@ -98,7 +98,7 @@ func (s *Budgets) match(pod *corev1.Pod, candidates []*Budget) {
 		if b.selector.Matches(labels.Set(pod.Labels)) {
 			s.byPod[pod] = append(s.byPod[pod], b)
 			b.expected++
-			if isReady(pod) {
+			if PodReady(pod) {
 				b.ready++
 			}
 		}
@@ -157,27 +157,13 @@ func (s *Budgets) Charged(pod *corev1.Pod) (budget *Budget, objection string) {
 		return b, fmt.Sprintf("is under %s and %d more PodDisruptionBudget(s), so the Eviction API refuses it", b.Name, len(matched)-1)
 	}
 	policy := b.object.Spec.UnhealthyPodEvictionPolicy
-	if !isReady(pod) && (b.healthy || (policy != nil && *policy == policyv1.AlwaysAllow)) {
+	if !PodReady(pod) && (b.healthy || (policy != nil && *policy == policyv1.AlwaysAllow)) {
 		return nil, ""
 	}
 	if b.Allowed == 0 {
 		return b, fmt.Sprintf("is under PodDisruptionBudget %s, which allows no eviction", b.Name)
 	}
 	return b, ""
-}
-
-// isReady takes a bound pod that reports nothing, as in a manifest, for ready.
-func isReady(pod *corev1.Pod) bool {
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodReady {
-			return condition.Status == corev1.ConditionTrue
-		}
-	}
-	return pod.Spec.NodeName != "" && pod.Status.Phase != corev1.PodPending
-}
-
-func namespaceOf(object metav1.Object) string {
-	return cmp.Or(object.GetNamespace(), metav1.NamespaceDefault)
 }
 
 // A Tally counts evictions by budget.

@@ -1,0 +1,73 @@
+package cluster
+
+import (
+	"cmp"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Namespace returns an object's namespace, which a manifest may leave out.
+func Namespace(object metav1.Object) string {
+	return cmp.Or(object.GetNamespace(), metav1.NamespaceDefault)
+}
+
+// Key returns "namespace/name", as plans name a pod.
+func Key(object metav1.Object) string { return Namespace(object) + "/" + object.GetName() }
+
+// A Workload is the pods of one controller. A pod without a controller is a workload of its own, with no Kind.
+type Workload struct{ Namespace, Kind, Name string }
+
+// WorkloadOf returns the workload that a pod belongs to.
+func WorkloadOf(pod *corev1.Pod) Workload {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		return Workload{Namespace(pod), owner.Kind, owner.Name}
+	}
+	return Workload{Namespace: Namespace(pod), Name: pod.Name}
+}
+
+// Finished reports whether the pod has run to its end, and so holds nothing.
+func Finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// Pending reports whether the pod waits for a node.
+func Pending(pod *corev1.Pod) bool {
+	return pod.Spec.NodeName == "" && pod.DeletionTimestamp == nil && !Finished(pod)
+}
+
+// PodReady reports whether the pod serves. A bound pod that reports nothing, as in a manifest, does.
+func PodReady(pod *corev1.Pod) bool {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodReady {
+			return condition.Status == corev1.ConditionTrue
+		}
+	}
+	return pod.Spec.NodeName != "" && pod.Status.Phase != corev1.PodPending
+}
+
+// Overdue reports whether a deleted pod has outlived its grace period, as those on a dead node do for good.
+func Overdue(pod *corev1.Pod, now time.Time) bool {
+	return pod.DeletionTimestamp != nil && !now.Before(pod.DeletionTimestamp.Time)
+}
+
+// OfNode reports whether the pod comes and goes with its node, as DaemonSet pods and static pods do.
+func OfNode(pod *corev1.Pod) bool {
+	if _, static := pod.Annotations[corev1.MirrorPodAnnotationKey]; static {
+		return true
+	}
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node")
+}
+
+// NeedsPlace reports whether a bound pod needs another node when its own goes.
+// A pod that is being deleted has been replaced already.
+func NeedsPlace(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && !OfNode(pod) }
+
+// On returns a shallow copy of the pod that is bound to the node, or pending if that is "".
+func On(pod *corev1.Pod, node string) *corev1.Pod {
+	copied := *pod
+	copied.Spec.NodeName, copied.Status.NominatedNodeName = node, ""
+	return &copied
+}

@@ -1,0 +1,136 @@
+// Package engine takes one request from start to end: compile, solve, expand, and the refit for a scheduler that nobody steers.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/compile"
+	"github.com/nodepack/nodepack/internal/solver"
+)
+
+// An Engine packs snapshots. It is a small value: to pack in another way, change a copy.
+type Engine struct {
+	Catalog *compile.Catalog
+	compile.Settings
+	Effort    solver.Effort
+	Unsteered bool
+	// Observer, if set, hears of the progress of Pack.
+	Observer Observer
+}
+
+// An Observer is told what a call has done so far.
+type Observer interface {
+	Compiled(*compile.Compiled)
+	PhaseFinished(name string)
+}
+
+type noObserver struct{}
+
+func (noObserver) Compiled(*compile.Compiled) {}
+func (noObserver) PhaseFinished(string)       {}
+
+// A Plan is a named result with its price.
+type Plan struct {
+	*compile.Plan
+	Cost, LowerBound float64
+	Interrupted      bool
+}
+
+// At returns the engine at another effort.
+func (e Engine) At(effort solver.Effort) Engine {
+	e.Effort = effort
+	return e
+}
+
+// Steered returns an engine whose plans are tight.
+func (e Engine) Steered() Engine {
+	e.Unsteered = false
+	return e
+}
+
+// Compile reads a snapshot.
+func (e Engine) Compile(snapshot cluster.Snapshot) (*compile.Compiled, error) {
+	return e.Catalog.Compile(&compile.Input{Snapshot: snapshot, Settings: e.Settings})
+}
+
+// Pack places the snapshot's pending pods. If ctx ends once there is a plan, that plan comes back as interrupted.
+func (e Engine) Pack(ctx context.Context, snapshot cluster.Snapshot) (*Plan, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	observer := cmp.Or[Observer](e.Observer, noObserver{})
+	e.Observer = nil // of the calls made on the way
+	snapshot.Launching = e.recallLaunches(ctx, snapshot)
+	compiled, err := e.Compile(snapshot)
+	if err != nil {
+		return nil, err
+	}
+	observer.Compiled(compiled)
+	observer.PhaseFinished("compile")
+	result := &solver.Result{}
+	if problem := compiled.Problem(); problem != nil {
+		result, err = solver.Solve(problem, e.Effort, stopper(ctx))
+		if errors.Is(err, solver.ErrStopped) {
+			return nil, endOf(ctx)
+		}
+		observer.PhaseFinished("solve")
+	}
+	expanded := compiled.Expand(result)
+	if e.Unsteered {
+		if expanded, err = e.loosen(ctx, snapshot, compiled, result, expanded); err != nil {
+			return nil, err
+		}
+	}
+	plan := &Plan{Plan: expanded, Cost: costOf(expanded), Interrupted: result.Interrupted}
+	plan.LowerBound = min(Tidy(result.Bound), plan.Cost)
+	observer.PhaseFinished("expand")
+	return plan, nil
+}
+
+// PackWhole counts a search that was cut short as failed, so that nothing built on its plan depends on when ctx ended.
+func (e Engine) PackWhole(ctx context.Context, snapshot cluster.Snapshot) (*Plan, error) {
+	plan, err := e.Pack(ctx, snapshot)
+	if err == nil && plan.Interrupted {
+		return nil, endOf(ctx)
+	}
+	return plan, err
+}
+
+func costOf(plan *compile.Plan) float64 {
+	cost := 0.0
+	for i := range plan.Packings {
+		cost += float64(plan.Packings[i].Options[0].Price * float64(len(plan.Packings[i].Nodes)))
+	}
+	return Tidy(cost)
+}
+
+// Tidy rounds a sum of prices to 12 digits, which drops the noise of binary fractions and nothing else.
+func Tidy(amount float64) float64 {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(amount, 'e', 11, 64), 64)
+	return rounded
+}
+
+// endOf returns why a search was stopped, which [stopper] may know before the context does.
+func endOf(ctx context.Context) error { return cmp.Or(ctx.Err(), context.DeadlineExceeded) }
+
+// stopper reads the clock as well as the context, whose timer fires late while every core is busy.
+func stopper(ctx context.Context) func() bool {
+	done := ctx.Done()
+	if done == nil {
+		return func() bool { return false }
+	}
+	deadline, hasDeadline := ctx.Deadline()
+	return func() bool {
+		select {
+		case <-done:
+			return true
+		default:
+			return hasDeadline && time.Until(deadline) <= 0
+		}
+	}
+}

@@ -1,0 +1,85 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/compile"
+	"github.com/nodepack/nodepack/internal/fleet"
+	"github.com/nodepack/nodepack/internal/predict"
+	"github.com/nodepack/nodepack/internal/solver"
+)
+
+// forecastWork is, by effort, how many times the forecasts of one plan may look at a node.
+var forecastWork = map[solver.Effort]int{solver.Fast: 10e6, solver.Default: 60e6, solver.Thorough: 300e6}
+
+// loosen returns the cheapest plan that it can find for the scheduler to fill, which may be the tight one.
+func (e Engine) loosen(
+	ctx context.Context, snapshot cluster.Snapshot, compiled *compile.Compiled, result *solver.Result, tight *compile.Plan,
+) (*compile.Plan, error) {
+	if len(tight.Packings) == 0 || result.Interrupted {
+		return tight, nil
+	}
+	refit, stopped := compiled.NewRefit(result), stopper(ctx)
+	model := newForecaster(snapshot, refit.Existing(), tight.Order)
+	best, templates := tight, map[*fleet.Offer]*corev1.Node{}
+	var failure error
+	search := fleet.Search{
+		Budget: forecastWork[e.Effort], Hardest: predict.Hardest, Allowed: refit.Allowed,
+		Forecast: func(f fleet.Fleet, scenario int) (float64, int) {
+			nodes := make([]*corev1.Node, len(f))
+			for i, offer := range f {
+				if templates[offer] == nil && failure == nil {
+					templates[offer], failure = refit.Template(offer)
+				}
+				if nodes[i] = templates[offer]; failure != nil {
+					return 0, 0
+				}
+			}
+			forecast := model.Run(ctx, nodes, scenario)
+			return forecast.Stranded, forecast.Work
+		},
+		Holds: func(f fleet.Fleet) bool {
+			plan := refit.Place(f, stopped)
+			best = cmp.Or(plan, best)
+			return plan != nil
+		},
+	}
+	search.Run(ctx, refit.Groups)
+	result.Interrupted = stopped()
+	return best, failure
+}
+
+// newForecaster models the scheduler for the pods that a plan places.
+func newForecaster(snapshot cluster.Snapshot, nodes []*corev1.Node, placed []string) *predict.Model {
+	seen := predict.Cluster{DaemonSets: snapshot.DaemonSets, Nodes: nodes, Namespaces: snapshot.Namespaces, Claims: snapshot.Claims, Volumes: snapshot.Volumes}
+	pods := slices.SortedFunc(slices.Values(snapshot.Pods), func(a, b *corev1.Pod) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	isPlaced := sets.New(placed...)
+	for _, pod := range pods {
+		switch {
+		case cluster.Finished(pod):
+		case pod.Spec.NodeName != "":
+			seen.Bound = append(seen.Bound, pod)
+		case isPlaced.Has(cluster.Key(pod)):
+			seen.Pending = append(seen.Pending, pod)
+		}
+	}
+	return predict.New(seen)
+}
+
+// Strands reports whether the scheduler, left to itself, would likely find no place on the snapshot's nodes for some of the pods.
+func Strands(ctx context.Context, snapshot cluster.Snapshot, pods []string) bool {
+	const scenarios = 8
+	model, stranded := newForecaster(snapshot, snapshot.Nodes, pods), 0.0
+	for scenario := range scenarios {
+		stranded += model.Run(ctx, nil, scenario).Stranded / scenarios
+	}
+	return stranded > 2*fleet.Tolerance
+}
