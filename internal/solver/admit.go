@@ -2,20 +2,24 @@ package solver
 
 import "slices"
 
+// Admitting finds room for left-out pods by moving placed ones, with the pushes of squeeze.go. Placed pods are pinned
+// to their cells, so moving them changes no count that spans nodes, and the census admits each newcomer to its cell.
+
 // admit squeezes in pods that a settled plan leaves out, the most important first, and returns the better plan.
-func (m *model) admit(p *plan, work int) *plan {
-	if len(p.left) == 0 || !m.squeezable() {
+func (b *builder) admit(p *plan, work int) *plan {
+	if len(p.left) == 0 || !b.squeezable() {
 		return p
 	}
-	nodes := m.withIdleNodes(p.nodes, p.left)
+	nodes := b.withIdleNodes(p.nodes, p.left)
 	hopeful := func(l load) bool {
-		return !l.item.class.clings && slices.ContainsFunc(nodes, func(nd node) bool { return l.item.allowed.Has(nd.shape) }) && m.haveRoom(nodes, l.item.size)
+		suits := func(nd node) bool { return l.item.allowed.Has(nd.shape) }
+		return !l.item.class.clings && slices.ContainsFunc(nodes, suits) && b.haveRoom(nodes, l.item.size)
 	}
 	if !slices.ContainsFunc(p.left, hopeful) {
 		return p
 	}
-	j, pinned := m.pin(p, false)
-	left := m.smallestFirst(p.left)
+	j, pinned := pin(b.model, p, false)
+	left := smallestFirst(b.model, p.left)
 	// Each pod may try any cell that admits it, and is tied to that cell while it is pushed around.
 	tied := make([][]*item, len(left))
 	for i, l := range left {
@@ -24,19 +28,19 @@ func (m *model) admit(p *plan, work int) *plan {
 		case len(c.zonal) == 0:
 			tied[i] = []*item{j.add(l.item.within(nil), l.n)}
 		default:
-			for _, cell := range m.cells(c) {
+			for _, cell := range c.cells {
 				if l.item.allowed.Meets(cell.shapes) {
 					tied[i] = append(tied[i], j.add(l.item.within(cell.shapes), l.n))
 				}
 			}
 		}
 	}
-	s, admitted := m.newStock(j), false
-	s.prices = m.newTerritory(j.items, fullReach).price(j.counts(), m.cost, m.Headroom, false)
-	nodes = m.withIdleNodes(pinned, j.items)
+	s, admitted := newStock(b.model, j), false
+	s.prices = newTerritory(b.model, j.items, fullReach).price(j.counts(), b.cost, b.Headroom, false)
+	nodes = b.withIdleNodes(pinned, j.items)
 	pushIn := func(it *item) bool {
-		at := spot{-1, m.Shapes[it.allowed.First()].Site}
-		if s.work >= work || !j.census.admits(it.class, at) || !m.haveRoom(nodes, it.size) {
+		at := spot{-1, b.Shapes[it.allowed.First()].Site}
+		if s.work >= work || !j.census.admits(it.class, at) || !b.haveRoom(nodes, it.size) {
 			return false
 		}
 		q := s.newSqueeze(nodes)
@@ -58,5 +62,5 @@ func (m *model) admit(p *plan, work int) *plan {
 	if !admitted {
 		return p
 	}
-	return m.better(p, m.settle(&plan{nodes: untiedNodes(nodes), left: left, lenient: p.lenient, patched: p.patched}))
+	return b.judge.better(p, b.judge.settle(&plan{nodes: untiedNodes(nodes), left: left, lenient: p.lenient, patched: p.patched}))
 }

@@ -11,12 +11,12 @@ type audit struct {
 	lenient bool
 }
 
-func (m *model) newAudit(p *plan) *audit {
+func newAudit(m *model, p *plan) *audit {
 	a := &audit{m: m, nodes: p.nodes, lenient: slices.Contains(p.lenient, true)}
 	if !a.lenient && !slices.ContainsFunc(m.Counters, func(c Counter) bool { return c.Soft }) {
 		return a
 	}
-	a.final = m.newCensus(p.nodes, p.lenient, func(k int) bool { return m.Counters[k].Soft })
+	a.final = newCensus(m, p.nodes, p.lenient, func(k int) bool { return m.Counters[k].Soft })
 	for i, n := range p.nodes {
 		for _, l := range n.loads {
 			for _, k := range l.item.class.Feeds {
@@ -34,7 +34,7 @@ func (a *audit) step(c *class, i, n int) Step {
 	at := a.m.spotOf(shape, i)
 	for p, preference := range c.Preferences {
 		k := preference.Counter
-		if !preference.Allowed.Has(shape) || k != NoCounter && !a.final.holds(k, feeding(a.m.classes[c.root], k), at) {
+		if !preference.Allowed.Has(shape) || k != NoCounter && !a.final.holds(k, feeding(a.m.roster.classes[c.root], k), at) {
 			step.Unmet = append(step.Unmet, p)
 		}
 	}

@@ -26,7 +26,8 @@ type bin struct {
 }
 
 func newBin(m *model) *bin {
-	return &bin{m: m, shape: -1, free: make([]int64, m.dims), count: make([]int32, len(m.Counters)), owners: make([]int32, len(m.Counters))}
+	counters := len(m.Counters)
+	return &bin{m: m, shape: -1, free: make([]int64, m.dims), count: make([]int32, counters), owners: make([]int32, counters)}
 }
 
 // open empties the bin and gives it a shape.
@@ -97,7 +98,7 @@ func (b *bin) sizeRoom(it *item) int {
 
 func (b *bin) underCaps(it *item, most int, besideSpread bool) int {
 	for _, t := range it.touches {
-		if !t.owns && b.owners[t.counter] == 0 || b.lenient != nil && b.lenient[t.counter] ||
+		if !t.owns && b.owners[t.counter] == 0 || isLenient(b.lenient, t.counter) ||
 			besideSpread && b.m.Counters[t.counter].Rule == Spread {
 			continue
 		}

@@ -8,9 +8,12 @@ import (
 	"github.com/nodepack/nodepack/internal/bitset"
 )
 
+// A bound is proven on a relaxation: the placed pods under fewer rules than any comparable plan keeps. Dropping a rule
+// can only make the best plan cheaper, so what bounds the relaxation bounds every such plan.
+
 // lowerBound returns a cost that no valid plan for the same pods, preferences and weights can go below.
-func (m *model) lowerBound(p *plan, cost []float64) float64 {
-	j := m.relaxation(p)
+func lowerBound(m *model, p *plan, cost []float64) float64 {
+	j := relaxation(m, p)
 	if len(j.items) == 0 || m.Offers == 0 {
 		return 0
 	}
@@ -20,12 +23,12 @@ func (m *model) lowerBound(p *plan, cost []float64) float64 {
 			hardest = max(hardest, cost[l.item.allowed.First()])
 		}
 	}
-	bound := m.newTerritory(j.items, fullReach).price(j.counts(), cost, m.Headroom, true).bound
-	return max(hardest, m.roundUp(bound, cost))
+	bound := newTerritory(m, j.items, fullReach).price(j.counts(), cost, m.Headroom, true).bound
+	return max(hardest, roundUp(m, bound, cost))
 }
 
 // roundUp lifts a bound to a whole number of nodes where all cost the same.
-func (m *model) roundUp(bound float64, cost []float64) float64 {
+func roundUp(m *model, bound float64, cost []float64) float64 {
 	if price := cost[0]; price > 0 && price == cost[m.Offers-1] {
 		return float64(math.Ceil(bound/price-1e-6) * price)
 	}
@@ -33,9 +36,9 @@ func (m *model) roundUp(bound float64, cost []float64) float64 {
 }
 
 // relaxation returns the placed pods under only those rules that every comparable plan must keep.
-func (m *model) relaxation(p *plan) *job {
-	placed, conceded := make([]int, len(m.classes)), make([]bool, len(m.classes))
-	for _, l := range m.placedPods(p.nodes) {
+func relaxation(m *model, p *plan) *job {
+	placed, conceded := make([]int, len(m.roster.classes)), make([]bool, len(m.roster.classes))
+	for _, l := range m.roster.placedPods(p.nodes) {
 		c := l.item.class
 		placed[c.root] += l.n
 		// A pod that gives way can break the preferences that others have about it, too.
@@ -43,21 +46,21 @@ func (m *model) relaxation(p *plan) *job {
 	}
 	pods, everyone := make([]load, 0, len(placed)), make([]load, 0, len(placed))
 	for root, n := range placed {
-		if c := m.classes[root]; n > 0 {
+		if c := m.roster.classes[root]; n > 0 {
 			everyone = append(everyone, load{c.item, n})
 			if conceded[root] {
-				c = m.loosest(c)
+				c = c.loosest()
 			}
 			pods = append(pods, load{c.item, n})
 		}
 	}
-	j := m.newJob(m.newCensus(nil, nil, nil), nil, everyone)
-	anchorable := m.anchorable(p, pods)
+	j := newJob(m, newCensus(m, nil, nil, nil), nil, everyone)
+	anchors := anchorable(m, p, pods)
 	for _, l := range pods {
 		it := l.item.within(nil)
-		it.touches = slices.DeleteFunc(slices.Clone(it.touches), func(t touch) bool { return p.lenient != nil && p.lenient[t.counter] })
-		if anchorable != nil {
-			it = it.within(anchorable)
+		it.touches = slices.DeleteFunc(slices.Clone(it.touches), func(t touch) bool { return isLenient(p.lenient, t.counter) })
+		if anchors != nil {
+			it = it.within(anchors)
 		}
 		for _, least := range j.leastByDomain(p, l) {
 			j.add(it.within(least.shapes), least.n)
@@ -70,7 +73,7 @@ func (m *model) relaxation(p *plan) *job {
 
 // anchorable returns the shapes but for offers that weights rule out: those on which every pod
 // has a heavier pool without limits. It returns nil if weights rule out nothing for certain.
-func (m *model) anchorable(p *plan, pods []load) bitset.Set {
+func anchorable(m *model, p *plan, pods []load) bitset.Set {
 	if len(m.tiers) < 2 || p.score.misweighted > 0 || p.score.dropped > 0 {
 		return nil
 	}
@@ -93,8 +96,7 @@ type confinement struct {
 func (j *job) leastByDomain(p *plan, l load) []confinement {
 	m, c := j.m, l.item.class
 	at := slices.IndexFunc(c.owns, func(k int) bool {
-		return m.Counters[k].Rule == Spread && !m.perNode(k) && j.parties[k] == c && feeding(c, k) == 1 && !m.daemonFed[k] &&
-			(p.lenient == nil || !p.lenient[k])
+		return m.Counters[k].Rule == Spread && j.concernsOnly(k, c) && !isLenient(p.lenient, k)
 	})
 	if at < 0 {
 		return nil
@@ -113,7 +115,7 @@ func (j *job) leastByDomain(p *plan, l load) []confinement {
 	for d, h := range counts {
 		if n := floor - int(h.fed); n > 0 && j.census.counted(k, d, false) {
 			shapes := bitset.New(len(m.Shapes))
-			for _, cell := range m.cells(c) {
+			for _, cell := range c.cells {
 				if j.census.domain(k, cell.site) == d {
 					shapes.Merge(cell.shapes)
 				}

@@ -12,28 +12,29 @@ func TestBoundsAreNeverAboveTheOptimum(t *testing.T) {
 	checked, byPrices, byPatterns := 0, 0.0, 0.0
 	for seed := range seeds {
 		m := newModel(randomProblem(seed, 3, 4), never)
-		best, proven := m.firstPlan()
+		best, proven := newPlanner(m).firstPlan()
 		if !proven || best.score.cost == 0 || best.lenient != nil {
 			continue
 		}
-		bound := m.lowerBound(best, m.cost)
+		bound := lowerBound(m, best, m.cost)
 		require.LessOrEqual(t, bound, best.score.cost, "resource prices, seed %d", seed)
 
-		packing, rng := m.newPacking(best, false), newRand(seed, 1)
+		packing, rng := newPacking(m, best, false), newRand(seed, 1)
 		search := packing.newPatternSearch(100)
 		search.generate(1e6, 3, 1e-6)
 		duals, arbitrary := search.classValues(search.lp.duals), map[*class]float64{}
-		for _, c := range m.classes {
+		for _, c := range m.roster.classes {
 			arbitrary[c] = 40 * rng.Float64()
 		}
 		for _, work := range []int{0, 40, 1e6} {
 			for _, values := range []map[*class]float64{duals, arbitrary} {
-				require.LessOrEqual(t, m.patternBound(m.relaxation(best), values, packing.prices, 0, work), best.score.cost, "patterns, seed %d", seed)
+				bound := patternBound(m, relaxation(m, best), values, packing.prices, 0, work)
+				require.LessOrEqual(t, bound, best.score.cost, "patterns, seed %d", seed)
 			}
 		}
 		checked++
 		byPrices += bound / best.score.cost
-		byPatterns += m.patternBound(m.relaxation(best), duals, packing.prices, 0, 1e6) / best.score.cost
+		byPatterns += patternBound(m, relaxation(m, best), duals, packing.prices, 0, 1e6) / best.score.cost
 	}
 	require.Greater(t, checked, seeds/2)
 	require.Greater(t, byPrices/float64(checked), 0.75, "a bound of 0 would be true too")

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/nodepack/nodepack/internal/bitset"
 )
 
@@ -12,28 +14,25 @@ type cell struct {
 	// site is any one of the cell's sites.
 	site   int
 	shapes bitset.Set
+}
+
+// A division is all shapes, divided into cells. Classes whose rules use the same layouts share one.
+type division struct {
+	cells []cell
 	// bySite gives the index of each site's cell.
 	bySite []int
 }
 
-// cells divides the shapes for a class.
-func (m *model) cells(c *class) []cell {
-	if c.cells == nil {
-		c.cells = m.divide(c)
-	}
-	return c.cells
-}
+func (d *division) cellAt(site int) *cell { return &d.cells[d.bySite[site]] }
 
-func (m *model) divide(c *class) []cell {
-	var layouts []int
-	for _, k := range c.zonal {
-		layouts = append(layouts, m.Counters[k].Layout)
-	}
+func (r *roster) divide(counters []int) *division {
+	m := r.m
+	layouts := lo.Map(counters, func(k, _ int) int { return m.Counters[k].Layout })
 	slices.Sort(layouts)
 	layouts = slices.Compact(layouts)
 	key := string(appendInts(nil, layouts...))
-	if cells, known := m.cellCache[key]; known {
-		return cells
+	if d, known := r.divisions[key]; known {
+		return d
 	}
 	var cells []cell
 	bySite, index := slices.Repeat([]int{-1}, len(m.Layouts[0].Domain)), map[string]int{}
@@ -46,19 +45,14 @@ func (m *model) divide(c *class) []cell {
 			}
 			if _, known := index[string(domains)]; !known {
 				index[string(domains)] = len(cells)
-				cells = append(cells, cell{site: site, shapes: bitset.New(len(m.Shapes)), bySite: bySite})
+				cells = append(cells, cell{site: site, shapes: bitset.New(len(m.Shapes))})
 			}
 			bySite[site] = index[string(domains)]
 		}
 		cells[bySite[site]].shapes.Add(s)
 	}
-	m.cellCache[key] = cells
-	return cells
-}
-
-func (m *model) cellAt(c *class, site int) *cell {
-	cells := m.cells(c)
-	return &cells[cells[0].bySite[site]]
+	r.divisions[key] = &division{cells, bySite}
+	return r.divisions[key]
 }
 
 func appendInts[T int | int64](key []byte, values ...T) []byte {
@@ -70,7 +64,8 @@ func appendInts[T int | int64](key []byte, values ...T) []byte {
 
 // hazards returns the offers that would add a domain to a spread whose owners cannot go there,
 // which would hold its floor at 0. Owners that are pinned go to no new domain.
-func (m *model) hazards(census *census, pods []load, pinned bool) bitset.Set {
+func (c *census) hazards(pods []load, pinned bool) bitset.Set {
+	m := c.m
 	type key struct {
 		layout  int
 		lenient bool
@@ -83,11 +78,11 @@ func (m *model) hazards(census *census, pods []load, pinned bool) bitset.Set {
 			if counter.Rule != Spread || m.perNode(k) {
 				continue
 			}
-			id := key{counter.Layout, census.isLenient(k)}
+			id := key{counter.Layout, c.isLenient(k)}
 			if _, known := complete[id]; !known {
 				complete[id] = true
 				for d := range m.Layouts[counter.Layout].Offered {
-					complete[id] = complete[id] && census.counted(k, d, id.lenient)
+					complete[id] = complete[id] && c.counted(k, d, id.lenient)
 				}
 			}
 			if !complete[id] {
@@ -104,10 +99,10 @@ func (m *model) hazards(census *census, pods []load, pinned bool) bitset.Set {
 	for k, shapes := range reach {
 		usable := map[int]bool{}
 		for s := range shapes.All() {
-			usable[census.domain(k, m.Shapes[s].Site)] = true
+			usable[c.domain(k, m.Shapes[s].Site)] = true
 		}
 		for s := range m.Offers {
-			if d := census.domain(k, m.Shapes[s].Site); d >= 0 && !usable[d] && !census.counted(k, d, census.isLenient(k)) {
+			if d := c.domain(k, m.Shapes[s].Site); d >= 0 && !usable[d] && !c.counted(k, d, c.isLenient(k)) {
 				hazards.Add(s)
 			}
 		}

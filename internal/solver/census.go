@@ -3,6 +3,8 @@ package solver
 import (
 	"math"
 	"slices"
+
+	"github.com/samber/lo"
 )
 
 // A spot is where a pod stands: a node and that node's site.
@@ -33,13 +35,13 @@ type tally struct {
 type headcount struct{ fed, owners int32 }
 
 // newCensus counts the residents of existing nodes and of the given ones, but none of their loads.
-func (m *model) newCensus(nodes []node, lenient []bool, alsoCount func(counter int) bool) *census {
+func newCensus(m *model, nodes []node, lenient []bool, alsoCount func(counter int) bool) *census {
 	c := &census{m: m, lenient: lenient, tallies: make([]*tally, len(m.Counters)), nodes: make([][]int, len(m.Layouts))}
 	for k, counter := range m.Counters {
 		switch {
 		case !m.perNode(k):
 			c.tallies[k] = &tally{byDomain: make([]headcount, len(m.Layouts[counter.Layout].Offered))}
-		case m.watched(k) || c.isLenient(k) || alsoCount != nil && alsoCount(k):
+		case counter.Rule == Affinity || c.isLenient(k) || alsoCount != nil && alsoCount(k):
 			c.tallies[k] = &tally{byNode: map[int]headcount{}}
 		default:
 			continue
@@ -60,8 +62,8 @@ func (m *model) newCensus(nodes []node, lenient []bool, alsoCount func(counter i
 }
 
 // fullCensus also counts the loads.
-func (m *model) fullCensus(p *plan) *census {
-	c := m.newCensus(p.nodes, p.lenient, nil)
+func fullCensus(m *model, p *plan) *census {
+	c := newCensus(m, p.nodes, p.lenient, nil)
 	for i, n := range p.nodes {
 		for _, l := range n.loads {
 			c.add(l.item.class, m.spotOf(n.shape, i), l.n)
@@ -70,15 +72,7 @@ func (m *model) fullCensus(p *plan) *census {
 	return c
 }
 
-// spotOf returns the spot of a plan's i-th node.
-func (m *model) spotOf(shape, i int) spot {
-	if m.isOffer(shape) {
-		return spot{len(m.Shapes) + i, m.Shapes[shape].Site}
-	}
-	return spot{shape, m.Shapes[shape].Site}
-}
-
-func (c *census) isLenient(k int) bool { return c.lenient != nil && c.lenient[k] }
+func (c *census) isLenient(k int) bool { return isLenient(c.lenient, k) }
 
 // addNode counts a node and its residents, or with n of -1 takes them away.
 func (c *census) addNode(shape int, at spot, n int) {
@@ -208,20 +202,12 @@ func (c *census) ceiling(k int) int {
 	return c.m.Counters[k].Max
 }
 
-func feeding(cl *class, k int) int {
-	if slices.Contains(cl.feeds, k) {
-		return 1
-	}
-	return 0
-}
+// feeding returns how much a pod adds to a counter.
+func feeding(cl *class, k int) int { return lo.Ternary(slices.Contains(cl.feeds, k), 1, 0) }
 
 // partners sums an affinity's counters.
 func (c *census) partners(k int) int {
-	total := 0
-	for _, sibling := range c.m.Counters[k].Siblings {
-		total += c.tallies[sibling].total
-	}
-	return total
+	return lo.SumBy(c.m.Counters[k].Siblings, func(sibling int) int { return c.tallies[sibling].total })
 }
 
 // passes reports whether a pod that is not counted yet passes its own rules at the spot.

@@ -5,6 +5,10 @@ import (
 	"slices"
 )
 
+// Choosing a shape takes two steps: the prices shortlist the shapes that would give the most value for their price if
+// they could be filled, and each of those is then really filled. Only a filled bin becomes a node, so a poor estimate
+// costs money and breaks no rule.
+
 // A chooser is the scratch memory for picking a new node's shape.
 type chooser struct {
 	// trust, by family, scales a shape's promise by how well it has been filled of late. It may be nil.
@@ -52,7 +56,7 @@ func (s *stock) shortlist(shapes []int, seed *item, n int, noise float64) []int 
 			promise *= 1 + float64(noise*s.rng.Float64())
 		}
 		if s.prices.bought[shape] > 0 {
-			promise *= 1.01
+			promise *= boughtBonus
 		}
 		if len(s.picks) == n && promise <= s.picks[n-1].promise {
 			continue

@@ -8,10 +8,12 @@ import (
 	"github.com/nodepack/nodepack/internal/bitset"
 )
 
+// Dealing gives each pod with a rule that spans nodes a cell, by the true rules, before any node is chosen. Within its
+// cell a pod can go anywhere without changing such a count, so the packing methods need not know those rules.
+
 // A hand is the pods of one class as they are dealt out to cells.
 type hand struct {
 	class *class
-	cells []cell
 	seats []seat
 	left  int
 	// dealt counts the pods in each cell.
@@ -30,22 +32,21 @@ type seat struct {
 
 // deal gives each pod a cell, one pod at a time and by the true rules, before any node is chosen.
 // It returns the pods as a job, and those that no cell admits.
-func (m *model) deal(base *plan, pods []load) (*job, []load) {
-	census := m.fullCensus(base)
+func deal(m *model, base *plan, pods []load) (*job, []load) {
+	census := fullCensus(m, base)
 	var hands []*hand
 	var free []load
 	nodes, affordable := m.withIdleNodes(base.nodes, pods), m.affordable(m.budgetAfter(base.nodes))
-	hazards := m.hazards(census, pods, false)
+	hazards := census.hazards(pods, false)
 	for _, l := range pods {
 		c := l.item.class
 		if len(c.zonal) == 0 {
 			free = append(free, l)
 			continue
 		}
-		h := &hand{class: c, cells: m.cells(c), left: l.n}
-		h.dealt = make([]int, len(h.cells))
+		h := &hand{class: c, left: l.n, dealt: make([]int, len(c.cells))}
 		offers := avoiding(l.item, hazards, affordable).allowed.And(affordable)
-		m.findSeats(h, offers, nodes)
+		h.findSeats(m, offers, nodes)
 		hands = append(hands, h)
 	}
 	// Pods with no choice go first, so that those with one can make up for them.
@@ -56,7 +57,7 @@ func (m *model) deal(base *plan, pods []load) (*job, []load) {
 	for live := slices.Clone(hands); dealer.round(live); {
 		live = slices.DeleteFunc(live, func(h *hand) bool { return h.left == 0 })
 	}
-	j := m.newJob(census, hazards, slices.Concat(pods, m.placedPods(base.nodes)))
+	j := newJob(m, census, hazards, slices.Concat(pods, m.roster.placedPods(base.nodes)))
 	j.affordable = affordable
 	for _, l := range free {
 		j.add(j.untied(l.item), l.n)
@@ -71,15 +72,15 @@ func (m *model) deal(base *plan, pods []load) (*job, []load) {
 	return j, left
 }
 
-func (m *model) findSeats(h *hand, offers bitset.Set, nodes []node) {
-	free := make([]int, len(h.cells))
+func (h *hand) findSeats(m *model, offers bitset.Set, nodes []node) {
+	free := make([]int, len(h.class.cells))
 	for i := range nodes {
 		if n := &nodes[i]; h.class.item.allowed.Has(n.shape) && m.spares(n, h.class.Size) {
 			m.scratch.resume(n)
-			free[h.cells[0].bySite[m.Shapes[n.shape].Site]] += min(h.left, m.scratch.room(h.class.item))
+			free[h.class.bySite[m.Shapes[n.shape].Site]] += min(h.left, m.scratch.room(h.class.item))
 		}
 	}
-	for i, cell := range h.cells {
+	for i, cell := range h.class.cells {
 		here := offers.And(cell.shapes)
 		s := seat{cell: i, free: free[i], tier: m.topTier(here), price: math.Inf(1)}
 		if s.tier < len(m.tiers) {
@@ -91,16 +92,8 @@ func (m *model) findSeats(h *hand, offers bitset.Set, nodes []node) {
 	}
 }
 
-// spares reports whether a node has that much left.
-func (m *model) spares(n *node, size []int64) bool {
-	room := m.Shapes[n.shape].Room
-	for r, amount := range size {
-		if amount > room[r]-n.used[r] {
-			return false
-		}
-	}
-	return true
-}
+// room returns how many of the pods left the seat takes without a new node.
+func (h *hand) room(s *seat) int { return min(max(s.free, 0), h.left) }
 
 type dealer struct {
 	m      *model
@@ -118,7 +111,7 @@ func (d *dealer) round(hands []*hand) bool {
 			if s == nil {
 				break
 			}
-			site := h.cells[s.cell].site
+			site := h.class.cells[s.cell].site
 			if h.dealt[s.cell] == 0 {
 				d.census.addSite(site, 1)
 			}
@@ -139,16 +132,16 @@ func (d *dealer) choose(h *hand) *seat {
 	bestSkew := 0
 	for i := range h.seats {
 		s := &h.seats[i]
-		at := spot{-1, h.cells[s.cell].site}
+		at := spot{-1, h.class.cells[s.cell].site}
 		if s.free <= 0 && s.tier == len(d.m.tiers) || !d.census.admits(h.class, at) {
 			continue
 		}
 		skew := d.census.skew(h.class, at)
 		order := -1
 		if best != nil {
-			order = cmp.Or(skew-bestSkew, min(max(best.free, 0), h.left)-min(max(s.free, 0), h.left), s.tier-best.tier, cmp.Compare(s.price, best.price))
+			order = cmp.Or(skew-bestSkew, h.room(best)-h.room(s), s.tier-best.tier, cmp.Compare(s.price, best.price))
 		}
-		if order < 0 || order == 0 && d.crowd[at.site] < d.crowd[h.cells[best.cell].site] {
+		if order < 0 || order == 0 && d.crowd[at.site] < d.crowd[h.class.cells[best.cell].site] {
 			best, bestSkew = s, skew
 		}
 	}

@@ -9,15 +9,11 @@ import (
 
 // Small batches are solved by branch and bound over whole nodes: give the first pod left a node and company,
 // or leave it out. The subset tables bound the cost of the rest, and each complete plan faces the true rules.
-
-// exactSteps is the search's budget at each effort.
-var exactSteps = [...]int{Fast: 3_000_000, Default: 12_000_000, Thorough: 60_000_000}
-
-// A tiny batch gets the steps that it takes even under many rules, whatever the effort. Few need them.
-const tinyBatch, tinyBatchSteps = 8, 40_000_000
+// The tables ignore rules that span nodes, which can only raise a cost, so a search that ends has seen the best plan.
 
 type exactSearch struct {
 	*subsets
+	judge   *judge
 	best    *plan
 	lenient []bool
 	// impossible pods are left out of every plan.
@@ -37,10 +33,10 @@ type exactSearch struct {
 }
 
 // exact returns the best plan for the same pods if they are few, and whether it is proven to be the best.
-func (m *model) exact(incumbent *plan, effort Effort) (*plan, bool) {
-	e := &exactSearch{best: incumbent, lenient: incumbent.lenient, steps: exactSteps[effort]}
+func (pl *planner) exact(incumbent *plan, effort Effort) (*plan, bool) {
+	e := &exactSearch{judge: pl.judge, best: incumbent, lenient: incumbent.lenient, steps: exactSteps[effort]}
 	var pods []load
-	for _, l := range append(m.placedPods(incumbent.nodes), incumbent.left...) {
+	for _, l := range append(pl.roster.placedPods(incumbent.nodes), incumbent.left...) {
 		if l.item.allowed.Empty() {
 			e.impossible = append(e.impossible, l)
 		} else {
@@ -59,20 +55,21 @@ func (m *model) exact(incumbent *plan, effort Effort) (*plan, bool) {
 	slices.SortStableFunc(pods, func(a, b load) int { return a.item.class.rank - b.item.class.rank })
 	// A first plan may try many variants of a request that no search can finish, so the later tries get less.
 	if effort == Fast {
-		e.steps = max(e.steps-m.exactSpent/2, e.steps/16)
+		e.steps = max(e.steps-pl.exactSpent/2, e.steps/16)
 	}
 	budget := e.steps
-	if e.subsets = m.newSubsets(pods, e.lenient); e.subsets == nil {
+	if e.subsets = newSubsets(pl.model, pods, e.lenient); e.subsets == nil {
 		return incumbent, false
 	}
-	e.budget, e.census, e.occupied = slices.Clone(m.Headroom), m.newCensus(nil, e.lenient, nil), bitset.New(len(m.Shapes))
-	e.unlimited, e.branches, e.choices = m.offers.Clone().Drop(m.limited), map[int][]int{}, map[int][]node{}
-	start := m.emptyScore(e.lenient)
+	e.budget, e.census = slices.Clone(pl.Headroom), newCensus(pl.model, nil, e.lenient, nil)
+	e.occupied, e.unlimited = bitset.New(len(pl.Shapes)), pl.offers.Clone().Drop(pl.limited)
+	e.branches, e.choices = map[int][]int{}, map[int][]node{}
+	start := pl.judge.emptyScore(e.lenient)
 	for _, l := range e.impossible {
 		start.left[l.item.class.rank] += l.n
 	}
 	e.search(e.all, start, 0)
-	m.exactSpent += budget - e.steps
+	pl.exactSpent += budget - e.steps
 	return e.best, e.steps > 0
 }
 
@@ -84,7 +81,7 @@ func (e *exactSearch) hopeless(rest int, partial score) bool {
 	if len(e.best.left) == 0 {
 		partial.dropped += e.concessionsOf(rest)
 	}
-	return e.m.compare(&partial, &e.best.score) >= 0
+	return e.judge.compare(&partial, &e.best.score) >= 0
 }
 
 // search completes a partial plan. previous is the last node's block, or 0.
@@ -95,9 +92,9 @@ func (e *exactSearch) search(rest int, partial score, previous int) {
 	if rest == 0 {
 		e.steps -= 2000 + 20*(len(e.m.Shapes)-e.m.Offers)
 		p := &plan{nodes: untiedNodes(e.nodes), left: untied(slices.Concat(e.impossible, e.left)), lenient: e.lenient}
-		e.m.orderSteps = 0
-		e.best = e.m.better(e.best, e.m.validated(p))
-		e.steps -= e.m.orderSteps
+		e.judge.orderSteps = 0
+		e.best = e.judge.better(e.best, e.judge.validated(p))
+		e.steps -= e.judge.orderSteps
 		return
 	}
 	first := e.first(rest)
@@ -142,7 +139,8 @@ func (e *exactSearch) branch(nd node, block, rest int, partial score) {
 	if e.steps--; e.occupied.Has(nd.shape) || !e.budget.affords(shape) {
 		return
 	}
-	if m.addToScore(&partial, &nd, e.unlimited); e.hopeless(rest, partial) || !m.flexible(nd.shape, nd.loads, nd.used, e.budget) {
+	e.judge.addToScore(&partial, &nd, e.unlimited)
+	if e.hopeless(rest, partial) || !m.flexible(nd.shape, nd.loads, nd.used, e.budget) {
 		return
 	}
 	at := m.spotOf(nd.shape, len(e.nodes))
@@ -260,6 +258,7 @@ func standsIn(a, b *Shape) bool {
 		return false
 	}
 	return !slices.ContainsFunc(a.Charges, func(mine Charge) bool {
-		return !slices.ContainsFunc(b.Charges, func(theirs Charge) bool { return theirs.Limit == mine.Limit && theirs.Amount >= mine.Amount })
+		covers := func(theirs Charge) bool { return theirs.Limit == mine.Limit && theirs.Amount >= mine.Amount }
+		return !slices.ContainsFunc(b.Charges, covers)
 	})
 }

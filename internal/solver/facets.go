@@ -37,8 +37,8 @@ func (t *territory) facets(demand, cost []float64, b budget) [][]float64 {
 	}
 	solve(0, 1)
 	for dim := range min(m.dims, inline) {
-		solve(dim, 0.85)
-		solve(dim, 0.5)
+		solve(dim, nearFacet)
+		solve(dim, farFacet)
 	}
 	return facets
 }

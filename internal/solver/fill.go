@@ -4,11 +4,14 @@ import (
 	"math"
 	"slices"
 	"sort"
+
+	"github.com/samber/lo"
 )
 
 // Filling one node is a knapsack in several dimensions. The rule is greedy: add the item with the most value
 // for the largest share that it takes of any free resource, which keeps the resources in step, with a bias
 // towards large items, as small ones fill gaps later. A few exchanges then use up what is left.
+// Floats only rank the items: the bin decides, in integers, whether one fits.
 
 // A filler is the scratch memory for filling nodes.
 type filler struct {
@@ -30,12 +33,6 @@ type candidate struct {
 	avail  int32
 	item   *item
 }
-
-// urgency lifts a capped item above all others when nearly every node still to come must take its share.
-const (
-	urgency  = 1000
-	pressure = 0.6
-)
 
 // offer sets the items that the next fills choose from, given an estimate of the nodes that the stock needs.
 func (s *stock) offer(ids []int, nodesLeft, noise float64) {
@@ -77,7 +74,6 @@ func (s *stock) fill(seed *item) {
 	}
 	s.work += 2 * len(s.offered)
 	s.addGreedily()
-	const exchanges = 3
 	for range exchanges {
 		if !s.exchange(seed) {
 			break
@@ -159,7 +155,8 @@ func (s *stock) exchange(seed *item) bool {
 			if c.size[0] > free[0] || c.size[1] > free[1] || c.size[2] > free[2] || c.avail == 0 {
 				continue
 			}
-			if gain := value[c.item.id] - value[l.item.id]; gain > bestGain && (!urgent || sharesCounter(c.item, l.item)) && b.room(c.item) > 0 {
+			gain := value[c.item.id] - value[l.item.id]
+			if gain > bestGain && (!urgent || sharesCounter(c.item, l.item)) && b.room(c.item) > 0 {
 				out, in, bestGain = i, p, gain
 			}
 		}
@@ -196,19 +193,14 @@ func (s *stock) trimToFlexible() {
 	if s.m.Shapes[shape].Market == 0 {
 		return
 	}
-	loads, copies := slices.Clone(b.loads), 0
-	for _, l := range loads[b.fixed:] {
-		copies += l.n
-	}
-	fixed := b.fixed
+	loads, fixed := slices.Clone(b.loads), b.fixed
+	copies := lo.SumBy(loads[fixed:], func(l load) int { return l.n })
 	flexibleWith := func(n int) bool {
 		b.resume(&node{shape: shape, loads: loads[:fixed]})
 		b.fixed = fixed
-		for _, l := range loads[fixed:] {
-			if taken := min(n, l.n); taken > 0 {
-				b.add(l.item, taken)
-				n -= taken
-			}
+		head, _ := cut(loads[fixed:], n)
+		for _, l := range head {
+			b.add(l.item, l.n)
 		}
 		s.used = b.used(s.used)
 		s.work += 1000

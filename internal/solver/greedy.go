@@ -5,21 +5,15 @@ import (
 	"math"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/nodepack/nodepack/internal/bitset"
 )
 
 // The greedy method builds one node at a time around the most valuable item left, keeps the shape that gives the
 // most value for its price, and repeats that node while the items last: the sequential heuristic of cutting stock
-// (Haessler, 1971), with values from the resource prices of what is left.
-
-const (
-	// largestSample is the most items that one node chooses from, which keeps the method linear.
-	largestSample = 160
-	// repriceAt is the share of the value left at which prices are worked out again.
-	repriceAt = 0.6
-	// fewNodes is the number left below which each one sways the rest.
-	fewNodes = 12
-)
+// (Haessler, 1971), with values from the resource prices of what is left. Bins keep sizes and caps, and the stock
+// keeps quotas, limits and weights, so whatever it builds is a packing of its job.
 
 type greedy struct {
 	*stock
@@ -39,8 +33,8 @@ type greedy struct {
 }
 
 // fullStock returns a stock of all the job's items, beside nodes that hold none of them.
-func (m *model) fullStock(j *job, beside []node) *stock {
-	s := m.newStock(j)
+func fullStock(m *model, j *job, beside []node) *stock {
+	s := newStock(m, j)
 	copy(s.quotas, j.quotas)
 	s.setBudget(m.budgetAfter(beside))
 	for _, l := range j.items {
@@ -69,7 +63,7 @@ func (s *stock) packGreedily(open []node, noise float64) ([]node, []load) {
 func (g *greedy) reprice() {
 	m := g.m
 	if g.territory == nil || len(m.tiers) > 1 {
-		g.territory = m.newTerritory(g.items, func(it *item) bitset.Set {
+		g.territory = newTerritory(m, g.items, func(it *item) bitset.Set {
 			if tier := g.tier(it); len(m.tiers) > 1 && tier < len(m.tiers) {
 				return it.reach.And(m.tiers[tier])
 			}
@@ -137,16 +131,13 @@ func (g *greedy) draw(perNode float64) []int {
 // topUpAll fills the nodes that are there already, the smallest room first so that large rooms stay for large items.
 func (g *greedy) topUpAll(open []node) []node {
 	nodes := slices.Clone(open)
-	order, room := make([]int, len(nodes)), make([]float64, len(nodes))
+	order, room := lo.Range(len(nodes)), make([]float64, len(nodes))
 	for i, nd := range nodes {
-		order[i] = i
 		for r, used := range nd.used {
 			room[i] += float64(g.prices.unit[nd.shape*g.m.dims+r] * float64(g.m.Shapes[nd.shape].Room[r]-used))
 		}
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(room[a], room[b]) })
-	// Room that a sample misses is paid for twice, so all items are offered unless that would be quadratic.
-	const exhaustiveUpTo = 4_000_000
 	for done, i := range order {
 		if g.copies == 0 || g.m.stopped() {
 			break
@@ -195,7 +186,7 @@ func (g *greedy) buy(nodes []node) ([]node, []load) {
 			g.restock(seed, -g.left[seed.id])
 			continue
 		}
-		copies := min(g.repeats(&nd), max(1, int(nodesLeft/3)))
+		copies := min(g.repeats(&nd), max(1, int(nodesLeft/repeatDivisor)))
 		g.take(&nd, copies)
 		for range copies {
 			nodes = append(nodes, nd)

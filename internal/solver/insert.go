@@ -19,12 +19,10 @@ type inserter struct {
 	growthSteps int
 }
 
-const growthSteps = 20_000_000
-
 // insert returns the plan with as many of the pods added as will go. It is not settled.
-func (m *model) insert(base *plan, pods []load, roomy bool) *plan {
-	in := &inserter{m: m, nodes: m.withIdleNodes(base.nodes, pods), census: m.fullCensus(base), budget: m.budgetAfter(base.nodes),
-		bin: newBin(m), roomy: roomy, growthSteps: growthSteps}
+func insert(m *model, base *plan, pods []load, roomy bool) *plan {
+	in := &inserter{m: m, census: fullCensus(m, base), bin: newBin(m), roomy: roomy, growthSteps: growthSteps}
+	in.nodes, in.budget = m.withIdleNodes(base.nodes, pods), m.budgetAfter(base.nodes)
 	in.bin.lenient = base.lenient
 	pods = slices.Clone(pods)
 	slices.SortStableFunc(pods, func(a, b load) int {
@@ -114,7 +112,7 @@ func (in *inserter) roomiestFirst(l load, nodes []int) []int {
 // leads reports whether other pods will want to share a node with the next pod of the class.
 func (in *inserter) leads(c *class) bool {
 	return c.clings && slices.ContainsFunc(c.feeds, func(k int) bool {
-		return in.m.perNode(k) && in.m.Counters[k].Rule == Affinity && (!slices.Contains(c.owns, k) || in.census.partners(k) == 0)
+		return in.m.clings(k) && (!slices.Contains(c.owns, k) || in.census.partners(k) == 0)
 	})
 }
 

@@ -3,6 +3,8 @@ package solver
 import (
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/nodepack/nodepack/internal/bitset"
 )
 
@@ -29,8 +31,9 @@ type quota struct {
 
 func (q *quota) at(site int) int { return q.offset + q.domain[site] }
 
-func (m *model) newJob(census *census, hazards bitset.Set, everyone []load) *job {
-	j := &job{m: m, items: make([]load, 0, len(everyone)), census: census, hazards: hazards, affordable: m.offers, parties: map[int]*class{}}
+func newJob(m *model, census *census, hazards bitset.Set, everyone []load) *job {
+	j := &job{m: m, census: census, hazards: hazards, affordable: m.offers, parties: map[int]*class{}}
+	j.items = make([]load, 0, len(everyone))
 	for _, l := range everyone {
 		for _, k := range l.item.class.zonal {
 			if party, known := j.parties[k]; known && party != l.item.class {
@@ -43,26 +46,6 @@ func (m *model) newJob(census *census, hazards bitset.Set, everyone []load) *job
 	return j
 }
 
-// placedPods returns the nodes' plain loads, summed by class.
-func (m *model) placedPods(nodes []node) []load {
-	counts, distinct := make([]int, m.classCount), 0
-	for _, n := range nodes {
-		for _, l := range n.loads {
-			distinct += 1 - min(1, counts[l.item.class.id])
-			counts[l.item.class.id] += l.n
-		}
-	}
-	pods := make([]load, 0, distinct)
-	for _, c := range m.classes {
-		for ; c != nil; c = c.next {
-			if counts[c.id] > 0 {
-				pods = append(pods, load{c.item, counts[c.id]})
-			}
-		}
-	}
-	return pods
-}
-
 func (j *job) add(it *item, n int) *item {
 	if n > 0 {
 		it.id = len(j.items)
@@ -71,13 +54,7 @@ func (j *job) add(it *item, n int) *item {
 	return it
 }
 
-func (j *job) counts() []int {
-	counts := make([]int, len(j.items))
-	for id, l := range j.items {
-		counts[id] = l.n
-	}
-	return counts
-}
+func (j *job) counts() []int { return lo.Map(j.items, func(l load, _ int) int { return l.n }) }
 
 // untied returns a copy of an item that keeps clear of hazards.
 func (j *job) untied(it *item) *item { return avoiding(it, j.hazards, j.affordable) }
@@ -101,36 +78,41 @@ type tying struct {
 
 // tie adds the pods of a class, given their number in each cell.
 func (j *job) tie(c *class, counts []int, withSpares bool) tying {
-	cells := j.m.cells(c)
-	t := tying{fixed: make([]load, len(cells))}
+	t := tying{fixed: make([]load, len(c.cells))}
 	stay := counts
 	if withSpares {
-		stay, t.spare = j.findSpares(c, cells, counts)
+		stay, t.spare = j.findSpares(c, counts)
 	}
 	for i, n := range stay {
 		if n > 0 {
-			t.fixed[i] = load{j.add(j.untied(c.item.within(cells[i].shapes)), n), n}
+			t.fixed[i] = load{j.add(j.untied(c.item.within(c.cells[i].shapes)), n), n}
 		}
 	}
 	return t
 }
 
+// concernsOnly reports whether a rule that spans nodes is owned and fed by one class, and by nothing else that is to come.
+func (j *job) concernsOnly(k int, c *class) bool {
+	return j.parties[k] == c && !j.m.daemonFed[k] && feeding(c, k) == 1 && slices.Contains(c.owns, k)
+}
+
 // findSpares frees the pods above the floor of a rule that concerns no other class: with the floor held by
 // pods that stay, and a quota on the rest, every arrangement is valid and has an order.
-func (j *job) findSpares(c *class, cells []cell, counts []int) (stay []int, spare *item) {
+func (j *job) findSpares(c *class, counts []int) (stay []int, spare *item) {
 	m := j.m
 	if len(c.zonal) != 1 {
 		return counts, nil
 	}
 	k := c.zonal[0]
 	counter := &m.Counters[k]
-	if j.parties[k] != c || counter.Rule == Affinity || m.daemonFed[k] || j.census.isLenient(k) || feeding(c, k) == 0 || !slices.Contains(c.owns, k) {
+	if !j.concernsOnly(k, c) || counter.Rule == Affinity || j.census.isLenient(k) {
 		return counts, nil
 	}
-	floor, tier, layout := j.census.ceiling(k)-counter.Max, m.topTier(c.item.allowed), &m.Layouts[counter.Layout]
+	floor := j.census.ceiling(k) - counter.Max
+	tier, layout := m.topTier(c.item.allowed), &m.Layouts[counter.Layout]
 	stay = slices.Clone(counts)
 	allowance, open, spares := make([]int, len(layout.Offered)), bitset.New(len(m.Shapes)), 0
-	for i, cell := range cells {
+	for i, cell := range c.cells {
 		d := layout.Domain[cell.site]
 		if d < 0 || counter.Rule == Spread && !j.census.counted(k, d, false) {
 			continue

@@ -6,25 +6,24 @@ import (
 	"slices"
 )
 
-// patternBound proves a bound from any values for the classes (Farley, 1990): if no node can hold more value than
-// some multiple of its cost, all the pods cost at least their value over that multiple. It sees that pods come
-// whole, which resource prices do not. Each node's most value is bounded from above by branch and bound,
-// since a merely good filling would prove nothing. It returns 0 as soon as it cannot beat the known bound.
-func (m *model) patternBound(j *job, values map[*class]float64, guide *prices, known float64, work int) float64 {
-	total, byRoot := 0.0, make([]float64, len(m.classes))
-	for _, c := range m.classes {
+// Any values for the classes prove a bound (Farley, 1990): if no node can hold more value than some multiple of its
+// cost, all the pods cost at least their value over that multiple. This sees that pods come whole, which resource
+// prices do not. Each node's most value is bounded from above by branch and bound: a good filling would prove nothing.
+
+// patternBound returns that bound, or 0 as soon as it cannot beat the known one.
+func patternBound(m *model, j *job, values map[*class]float64, guide *prices, known float64, work int) float64 {
+	total, byRoot := 0.0, make([]float64, len(m.roster.classes))
+	for _, c := range m.roster.classes {
 		for variant := c; variant != nil; variant = variant.next {
 			byRoot[c.root] = max(byRoot[c.root], values[variant])
 		}
 	}
-	usable := j.items[0].item.allowed.Clone()
 	for _, l := range j.items {
 		total += float64(byRoot[l.item.class.root] * float64(l.n))
-		usable.Merge(l.item.allowed)
 	}
 	k, multiple := &knapsack{m: m, free: make([]int64, m.dims)}, 1.0
 	var previous []good
-	for shape := range usable.All() {
+	for shape := range allowedToAny(j.items).All() {
 		if m.stopped() || total/multiple <= known {
 			return 0
 		}
@@ -33,7 +32,8 @@ func (m *model) patternBound(j *job, values map[*class]float64, guide *prices, k
 			total -= k.ceiling(0)
 			continue
 		}
-		if shape > 0 && m.cost[shape] == m.cost[shape-1] && slices.Equal(m.Shapes[shape].Room, m.Shapes[shape-1].Room) && slices.EqualFunc(k.goods, previous, good.equal) {
+		twin := shape > 0 && m.cost[shape] == m.cost[shape-1] && slices.Equal(m.Shapes[shape].Room, m.Shapes[shape-1].Room)
+		if twin && slices.EqualFunc(k.goods, previous, good.equal) {
 			continue // the same node in another zone
 		}
 		previous = append(previous[:0], k.goods...)

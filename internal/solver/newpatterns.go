@@ -5,6 +5,9 @@ import (
 	"slices"
 )
 
+// New patterns come from filling nodes greedily with the duals as values: one that is worth more than it costs improves
+// the program. A greedy fill can miss such a pattern, so the program's objective is an outlook and never a bound.
+
 // rowPrices returns the duals as values.
 func (s *patternSearch) rowPrices() *prices {
 	p := &prices{value: make([]float64, len(s.members)), effective: slices.Clone(s.m.cost)}
@@ -17,7 +20,8 @@ func (s *patternSearch) rowPrices() *prices {
 	}
 	for _, shape := range s.shapes {
 		for _, charge := range s.m.Shapes[shape].Charges {
-			p.effective[shape] += max(0, s.lp.duals[len(s.members)+charge.Limit]) * float64(charge.Amount) / float64(max(1, s.budget[charge.Limit]))
+			dual := max(0, s.lp.duals[len(s.members)+charge.Limit])
+			p.effective[shape] += dual * float64(charge.Amount) / float64(max(1, s.budget[charge.Limit]))
 		}
 		p.effective[shape] = max(p.effective[shape], 1e-12)
 	}
@@ -39,7 +43,7 @@ func (s *patternSearch) findPatterns(half int, rowPrices *prices) []node {
 		}
 		return ratio
 	}
-	st.offer(st.waiting(), math.Inf(1), 0.2*float64(s.round%2))
+	st.offer(st.waiting(), math.Inf(1), patternNoise*float64(s.round%2))
 	for i := half; i < len(s.shapes) && !s.m.stopped(); i += len(s.stocks) {
 		if s.ratios[i] += revival; s.ratios[i] >= 1 {
 			b.open(s.shapes[i])
@@ -60,8 +64,9 @@ func (s *patternSearch) findPatterns(half int, rowPrices *prices) []node {
 		}
 		// A random newcomer keeps the refill from putting back what was there.
 		for range 4 {
-			if l := s.rows.items[st.rng.IntN(len(s.rows.items))]; l.n > 0 && l.item.allowed.Has(pattern.shape) && b.room(l.item) > 0 &&
-				!slices.ContainsFunc(b.loads, func(have load) bool { return have.item == l.item && have.n >= l.n }) {
+			l := s.rows.items[st.rng.IntN(len(s.rows.items))]
+			usedUp := slices.ContainsFunc(b.loads, func(have load) bool { return have.item == l.item && have.n >= l.n })
+			if l.n > 0 && !usedUp && l.item.allowed.Has(pattern.shape) && b.room(l.item) > 0 {
 				b.add(l.item, 1)
 				break
 			}

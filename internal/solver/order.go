@@ -3,6 +3,8 @@ package solver
 import (
 	"cmp"
 	"slices"
+
+	"github.com/samber/lo"
 )
 
 // A queue holds pods of one class that no rule tells apart by their node.
@@ -17,7 +19,7 @@ type queue struct {
 // An acceptable final state does not prove that one exists. Binding where the spreads stand lowest keeps every
 // skew small, which finds an order whenever each pod has one spread; a small plan that defeats it is searched in full.
 type orderer struct {
-	m      *model
+	judge  *judge
 	census *census
 	queues []queue
 	// turns lists a queue for each pod bound so far.
@@ -26,16 +28,13 @@ type orderer struct {
 	waiting []int
 }
 
-// searchablePods is the most pods whose orders are all tried.
-const searchablePods = 14
-
 // findOrder sets the plan's order. If it finds none, it returns the pods that stay unbound, by node.
-func (m *model) findOrder(p *plan) (stuck map[int][]load) {
-	o := &orderer{m: m, census: m.newCensus(p.nodes, p.lenient, nil)}
-	audit := m.newAudit(p)
+func (j *judge) findOrder(p *plan) map[int][]load {
+	o := &orderer{judge: j, census: newCensus(j.model, p.nodes, p.lenient, nil)}
+	audit := newAudit(j.model, p)
 	p.order = o.enqueue(p, audit)
 	o.bindGreedily()
-	if total := sum(o.waiting) + len(o.turns); len(o.turns) < total && total <= searchablePods {
+	if total := lo.Sum(o.waiting) + len(o.turns); len(o.turns) < total && total <= searchablePods {
 		o.rewind()
 		if !o.search(total, map[uint64]bool{}) {
 			o.bindGreedily()
@@ -58,11 +57,9 @@ func (m *model) findOrder(p *plan) (stuck map[int][]load) {
 			queue.stops = queue.stops[1:]
 		}
 	}
+	stuck := map[int][]load{}
 	for _, queue := range o.queues {
 		for _, stop := range queue.stops {
-			if stuck == nil {
-				stuck = map[int][]load{}
-			}
 			stuck[stop.Of] = append(stuck[stop.Of], load{queue.class.item, stop.N})
 		}
 	}
@@ -75,11 +72,8 @@ func (o *orderer) enqueue(p *plan, audit *audit) []Step {
 		class *class
 		at    spot
 	}
-	index, loads := map[key]int{}, 0
-	for _, n := range p.nodes {
-		loads += len(n.loads)
-	}
-	steps := make([]Step, 0, loads)
+	index := map[key]int{}
+	steps := make([]Step, 0, lo.SumBy(p.nodes, func(n node) int { return len(n.loads) }))
 	for i, n := range p.nodes {
 		for _, l := range n.loads {
 			c := l.item.class
@@ -87,7 +81,7 @@ func (o *orderer) enqueue(p *plan, audit *audit) []Step {
 				steps = append(steps, audit.step(c, i, l.n))
 				continue
 			}
-			k := key{c, o.m.spotOf(n.shape, i)}
+			k := key{c, o.judge.spotOf(n.shape, i)}
 			if !slices.ContainsFunc(l.item.touches, func(t touch) bool { return o.census.tallies[t.counter] != nil }) {
 				k.at.node = -1
 			}
@@ -100,7 +94,7 @@ func (o *orderer) enqueue(p *plan, audit *audit) []Step {
 			o.waiting[q] += l.n
 		}
 	}
-	return slices.Grow(steps, sum(o.waiting))
+	return slices.Grow(steps, lo.Sum(o.waiting))
 }
 
 func (o *orderer) bind(q int) {
@@ -123,10 +117,7 @@ func (o *orderer) rewind() {
 }
 
 func (o *orderer) bindGreedily() {
-	live := make([]int, len(o.queues))
-	for q := range live {
-		live[q] = q
-	}
+	live := lo.Range(len(o.queues))
 	// Owners go first, so that a group's first pod is not robbed of its exception by a partner elsewhere.
 	slices.SortStableFunc(live, func(a, b int) int { return cmp.Compare(len(o.queues[b].class.owns), len(o.queues[a].class.owns)) })
 	sweep := func(wanted func(*queue) bool) bool {
@@ -154,7 +145,7 @@ func (o *orderer) search(total int, failed map[uint64]bool) bool {
 	for _, n := range o.waiting {
 		state = state<<4 | uint64(n)
 	}
-	if o.m.orderSteps += 10 * len(o.queues); failed[state] {
+	if o.judge.orderSteps += 10 * len(o.queues); failed[state] {
 		return false
 	}
 	for q, queue := range o.queues {
@@ -167,12 +158,4 @@ func (o *orderer) search(total int, failed map[uint64]bool) bool {
 	}
 	failed[state] = true
 	return false
-}
-
-func sum(values []int) int {
-	total := 0
-	for _, v := range values {
-		total += v
-	}
-	return total
 }

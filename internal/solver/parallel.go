@@ -22,5 +22,3 @@ func inParallel(tasks int, run func(worker, task int)) {
 	work(0)
 	group.Wait()
 }
-
-const maxWorkers = 32

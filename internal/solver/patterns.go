@@ -13,19 +13,6 @@ import (
 // duals as values. Items that differ only by zone or by caps that seldom bind share a row, which keeps the program
 // small; the real items are dealt into the chosen patterns afterwards, and the greedy method places the rest.
 
-const (
-	// bindingShare is the share of the nodes that a cap must force before its items get rows of their own.
-	bindingShare = 0.3
-	// steadyRounds is how long resource prices are mixed into the duals, which swing wildly at first.
-	steadyRounds = 3
-	// revival is what each round adds to the ratio that a shape last reached. It is tried again on reaching 1.
-	revival = 0.02
-	// patternsPerRow is how many patterns outlast a pruning.
-	patternsPerRow = 4
-	// dualShare is the part of an item's value that comes from the duals.
-	dualShare = 0.98
-)
-
 // A patternSearch works on the items of a packing's new nodes.
 type patternSearch struct {
 	*packing
@@ -56,14 +43,10 @@ type patternSearch struct {
 func (p *packing) newPatternSearch(maxRows int) *patternSearch {
 	m := p.m
 	s := &patternSearch{packing: p, rows: &job{m: m}, counts: make([]int, len(p.items))}
-	var fresh []node
+	fresh, kept := m.newAndExisting(p.nodes)
+	s.kept = kept
 	lightest := make([]int, len(p.items))
-	for _, nd := range p.nodes {
-		if !m.isOffer(nd.shape) {
-			s.kept = append(s.kept, nd)
-			continue
-		}
-		fresh = append(fresh, nd)
+	for _, nd := range fresh {
 		for _, l := range nd.loads {
 			s.counts[l.item.id] += l.n
 			lightest[l.item.id] = max(lightest[l.item.id], m.tierOf[nd.shape])
@@ -72,10 +55,7 @@ func (p *packing) newPatternSearch(maxRows int) *patternSearch {
 	if len(fresh) == 0 || !s.mergeRows(len(fresh), lightest, maxRows) {
 		return nil
 	}
-	usable := bitset.New(len(m.Shapes))
-	for _, l := range s.rows.items {
-		usable.Merge(l.item.allowed)
-	}
+	usable := allowedToAny(s.rows.items)
 	for _, family := range m.families {
 		if usable.Has(family[0]) {
 			s.shapes, s.ratios = append(s.shapes, family[0]), append(s.ratios, math.Inf(1))
@@ -112,7 +92,7 @@ func (s *patternSearch) restart(counts []int, b budget) {
 		demand, penalty = append(demand, -float64(min(1, headroom))), append(penalty, 1)
 	}
 	for i := range s.stocks {
-		s.stocks[i] = m.fullStock(s.rows, nil)
+		s.stocks[i] = fullStock(m, s.rows, nil)
 	}
 	known := s.patterns
 	s.lp, s.budget, s.patterns, s.known = newSimplex(demand, penalty), slices.Clone(b), nil, map[string]bool{}
@@ -178,24 +158,18 @@ func (s *patternSearch) mergeRows(nodes int, lightest []int, maxRows int) bool {
 func (s *patternSearch) addPattern(pattern node) bool {
 	var entries []entry
 	slices.SortFunc(pattern.loads, func(a, b load) int { return a.item.id - b.item.id })
-	loads := pattern.loads[:0]
-	for _, l := range pattern.loads {
-		if last := len(loads) - 1; last >= 0 && loads[last].item == l.item {
-			loads[last].n += l.n
-		} else {
-			loads = append(loads, l)
-		}
-	}
-	pattern.loads = loads
+	pattern.loads = merged(pattern.loads)
 	key := appendInts(make([]byte, 0, 64), pattern.shape)
-	for _, l := range loads {
-		key, entries = appendInts(key, l.item.id, l.n), append(entries, entry{l.item.id, float64(l.n)})
+	for _, l := range pattern.loads {
+		key = appendInts(key, l.item.id, l.n)
+		entries = append(entries, entry{l.item.id, float64(l.n)})
 	}
 	if s.known[string(key)] {
 		return false
 	}
 	for _, charge := range s.m.Shapes[pattern.shape].Charges {
-		entries = append(entries, entry{len(s.members) + charge.Limit, -float64(charge.Amount) / float64(max(1, s.budget[charge.Limit]))})
+		share := float64(charge.Amount) / float64(max(1, s.budget[charge.Limit]))
+		entries = append(entries, entry{len(s.members) + charge.Limit, -share})
 	}
 	s.known[string(key)], s.patterns = true, append(s.patterns, pattern)
 	s.lp.columns = append(s.lp.columns, column{s.m.cost[pattern.shape], entries})
@@ -245,9 +219,11 @@ func (s *patternSearch) prune() {
 		merit[c] = math.Inf(1)
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(merit[b], merit[a]) })
-	columns, patterns, moved := slices.Clone(lp.columns[:lp.own()]), make([]node, 0, 2*keep), make([]int, len(lp.columns))
+	columns, patterns := slices.Clone(lp.columns[:lp.own()]), make([]node, 0, 2*keep)
+	moved := make([]int, len(lp.columns))
 	for _, c := range order[:keep] {
-		moved[c], columns, patterns = len(columns), append(columns, lp.columns[c]), append(patterns, s.patterns[c-lp.own()])
+		moved[c] = len(columns)
+		columns, patterns = append(columns, lp.columns[c]), append(patterns, s.patterns[c-lp.own()])
 	}
 	for i, c := range lp.basis {
 		if c >= lp.own() {
@@ -284,7 +260,8 @@ func (s *patternSearch) classValues(byRow []float64) map[*class]float64 {
 	values, pods := map[*class]float64{}, map[*class]int{}
 	for id, r := range s.rowOf {
 		if c := s.items[id].item.class; c != nil && r >= 0 {
-			values[c], pods[c] = values[c]+float64(max(0, byRow[r])*float64(s.counts[id])), pods[c]+s.counts[id]
+			values[c] += float64(max(0, byRow[r]) * float64(s.counts[id]))
+			pods[c] += s.counts[id]
 		}
 	}
 	for c, n := range pods {

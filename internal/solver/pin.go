@@ -6,11 +6,14 @@ import (
 	"github.com/nodepack/nodepack/internal/bitset"
 )
 
+// Pinning is dealing read off a valid plan. Pods that keep their cells keep every count that spans nodes, and pods that
+// keep their bundle keep their partners, so any packing of the job has the counts that made the plan valid.
+
 // pin turns a valid plan into a job, and returns the plan's nodes with the job's items on them.
 // Pods stay in their cells, and pods that need each other on a node become a bundle.
-func (m *model) pin(p *plan, withSpares bool) (*job, []node) {
-	census, placed := m.fullCensus(p), m.placedPods(p.nodes)
-	j := m.newJob(census, m.hazards(census, placed, true), placed)
+func pin(m *model, p *plan, withSpares bool) (*job, []node) {
+	census, placed := fullCensus(m, p), m.roster.placedPods(p.nodes)
+	j := newJob(m, census, census.hazards(placed, true), placed)
 	for _, n := range p.nodes {
 		j.hazards.Remove(n.shape)
 	}
@@ -18,11 +21,10 @@ func (m *model) pin(p *plan, withSpares bool) (*job, []node) {
 	for _, n := range p.nodes {
 		for _, l := range n.loads {
 			if c := l.item.class; len(c.zonal) > 0 && !c.clings {
-				cells := m.cells(c)
 				if counts[c] == nil {
-					counts[c] = make([]int, len(cells))
+					counts[c] = make([]int, len(c.cells))
 				}
-				counts[c][cells[0].bySite[m.Shapes[n.shape].Site]] += l.n
+				counts[c][c.bySite[m.Shapes[n.shape].Site]] += l.n
 			}
 		}
 	}
@@ -48,7 +50,7 @@ func (m *model) pin(p *plan, withSpares bool) (*job, []node) {
 			}
 			t := tyings[c]
 			if t.fixed != nil {
-				fixed := &t.fixed[m.cells(c)[0].bySite[m.Shapes[n.shape].Site]]
+				fixed := &t.fixed[c.bySite[m.Shapes[n.shape].Site]]
 				if staying := min(l.n, fixed.n); staying > 0 {
 					loads = append(loads, load{fixed.item, staying})
 					fixed.n, l.n = fixed.n-staying, l.n-staying
@@ -66,12 +68,12 @@ func (m *model) pin(p *plan, withSpares bool) (*job, []node) {
 // bundle adds items for a node's pods that take part in affinity within it.
 func (j *job) bundle(shape int, pods []load, known map[string]*item) []load {
 	var loads []load
-	for _, group := range j.m.clingingGroups(shape, pods) {
+	for _, group := range j.clingingGroups(shape, pods) {
 		copies := 1
-		if len(group) == 1 && !j.m.needsCompany(shape, group[0].item.class) {
+		if len(group) == 1 && len(j.wants(shape, group[0].item.class)) == 0 {
 			group, copies = []load{{group[0].item, 1}}, group[0].n
 		}
-		it := j.m.newBundle(shape, group)
+		it := newBundle(j.m, shape, group)
 		key := it.allowed.AppendKey(nil)
 		for _, l := range group {
 			key = appendInts(key, l.item.class.order(), l.n)
@@ -87,23 +89,17 @@ func (j *job) bundle(shape int, pods []load, known map[string]*item) []load {
 	return loads
 }
 
-func (m *model) hasResident(shape, counter int) bool {
-	return slices.ContainsFunc(m.Shapes[shape].Residents, func(r Count) bool { return r.Of == counter })
-}
-
 // wants lists the affinities within a node that a class has and that the shape's residents do not meet.
-func (m *model) wants(shape int, c *class) []int {
+func (j *job) wants(shape int, c *class) []int {
 	return slices.DeleteFunc(slices.Clone(c.owns), func(k int) bool {
-		return !m.perNode(k) || m.Counters[k].Rule != Affinity || m.hasResident(shape, k)
+		return !j.m.clings(k) || j.m.hasResident(shape, k)
 	})
 }
 
-func (m *model) needsCompany(shape int, c *class) bool { return len(m.wants(shape, c)) > 0 }
-
 // clingingGroups joins each load with those that it may depend on.
-func (m *model) clingingGroups(shape int, pods []load) [][]load {
+func (j *job) clingingGroups(shape int, pods []load) [][]load {
 	depends := func(a, b load) bool {
-		return slices.ContainsFunc(m.wants(shape, a.item.class), func(k int) bool { return feeding(b.item.class, k) == 1 })
+		return slices.ContainsFunc(j.wants(shape, a.item.class), func(k int) bool { return feeding(b.item.class, k) == 1 })
 	}
 	var groups [][]load
 	for _, l := range pods {
@@ -121,7 +117,7 @@ func (m *model) clingingGroups(shape int, pods []load) [][]load {
 }
 
 // newBundle returns one item for pods that stand together on a node of the shape.
-func (m *model) newBundle(shape int, parts []load) *item {
+func newBundle(m *model, shape int, parts []load) *item {
 	it := &item{parts: parts, size: make([]int64, m.dims), reach: bitset.Full(len(m.Shapes))}
 	for _, part := range parts {
 		c := part.item.class
@@ -138,15 +134,15 @@ func (m *model) newBundle(shape int, parts []load) *item {
 		}
 		it.reach.Keep(part.item.reach)
 		if len(c.zonal) > 0 {
-			it.reach.Keep(m.cellAt(c, m.Shapes[shape].Site).shapes)
+			it.reach.Keep(c.cellAt(m.Shapes[shape].Site).shapes)
 		}
 		for _, k := range c.owns {
-			if m.perNode(k) && m.Counters[k].Rule == Affinity && m.hasResident(shape, k) {
+			if m.clings(k) && m.hasResident(shape, k) {
 				it.reach.Keep(bitset.Of(len(m.Shapes), func(s int) bool { return m.hasResident(s, k) }))
 			}
 		}
 	}
-	m.findAllowed(it)
+	it.findAllowed(m)
 	it.allowed.Add(shape)
 	return it
 }

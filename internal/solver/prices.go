@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/nodepack/nodepack/internal/bitset"
 )
 
@@ -12,9 +14,6 @@ import (
 // total demand. It has a row for each resource in each region, a region being a set of shapes to which some
 // items are confined (Hall's condition), a row for the least node count that per-node caps force there,
 // and a row for each limit. Any valid plan satisfies all rows, so the program is also a lower bound.
-
-// maxRegions keeps the program small. The items of other regions count in those that contain them.
-const maxRegions = 20
 
 // A territory sorts items into regions.
 type territory struct {
@@ -42,7 +41,7 @@ type prices struct {
 }
 
 // newTerritory confines each item to what reachOf gives.
-func (m *model) newTerritory(items []load, reachOf func(*item) bitset.Set) *territory {
+func newTerritory(m *model, items []load, reachOf func(*item) bitset.Set) *territory {
 	type group struct {
 		reach  bitset.Set
 		pods   int
@@ -50,7 +49,8 @@ func (m *model) newTerritory(items []load, reachOf func(*item) bitset.Set) *terr
 	}
 	t := &territory{m: m, items: items, usable: bitset.New(len(m.Shapes)), within: make([][]int, len(items))}
 	var groups []*group
-	index, groupOf, everywhere := map[string]*group{}, make([]*group, len(items)), bitset.New(len(m.Shapes))
+	index, groupOf := map[string]*group{}, make([]*group, len(items))
+	everywhere := bitset.New(len(m.Shapes))
 	var key []byte
 	for i, l := range items {
 		reach := reachOf(l.item)
@@ -104,10 +104,7 @@ type program struct {
 // price solves the program for so many of each item. With existing set, the existing nodes' room is free.
 func (t *territory) price(counts []int, cost []float64, b budget, existing bool) *prices {
 	m, p := t.m, t.newProgram(counts, b, existing)
-	dearest, pods := 1e-6, 0
-	for s := range m.Offers {
-		dearest = max(dearest, cost[s])
-	}
+	dearest, pods := max(1e-6, lo.Max(cost[:m.Offers])), 0
 	for i, n := range counts {
 		pods += n * max(1, len(t.items[i].item.parts))
 	}
@@ -171,7 +168,7 @@ func (t *territory) newProgram(counts []int, b budget, existing bool) *program {
 	}
 	p.limitRow = slices.Repeat([]int{-1}, len(b))
 	for l, headroom := range b {
-		if headroom > 0 && len(p.demand) < 200 {
+		if headroom > 0 && len(p.demand) < maxPriceRows {
 			p.limitRow[l], p.demand = len(p.demand), append(p.demand, -1)
 		}
 	}
@@ -221,10 +218,6 @@ func (p *program) certify(lp *simplex, pods int) float64 {
 	}
 	return max(0, float64(worth*scale), worth-float64(excess*float64(pods))) * (1 - 1e-9)
 }
-
-// scarcity is the share of its value that an item gets from resources that are free at present.
-// Without it they would be squandered until they are not.
-const scarcity = 0.02
 
 // spread turns the duals into values of items and shapes.
 func (p *program) spread(duals []float64, out *prices) {

@@ -1,10 +1,3 @@
-// Package solver packs classes of pods onto shapes of node. It sees integers and bitsets only, reads no clock,
-// and counts its effort in steps, so one problem always gives one result.
-//
-// Rules come in two sorts. Sizes, limits and per-node caps only ever forbid adding a pod, and the fast methods
-// (greedy.go, patterns.go, ruin.go, squeeze.go) keep them directly. Spread and affinity can also forbid taking
-// one away, so those pods are first tied to domains (deal.go, pin.go), and every plan is then replayed
-// against the true rules (settle.go, order.go) before it counts.
 package solver
 
 import "github.com/nodepack/nodepack/internal/bitset"

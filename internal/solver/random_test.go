@@ -47,7 +47,8 @@ func randomProblem(seed, classes, pods int) *Problem {
 		p.Shapes = append(p.Shapes, Shape{Room: []int64{int64(rng.IntN(20)), int64(rng.IntN(20))}, Site: rng.IntN(3)})
 	}
 	for range 1 + rng.IntN(classes) {
-		c := Class{Count: 1 + rng.IntN(pods), Size: []int64{int64(1 + rng.IntN(10)), int64(rng.IntN(11))}, Allowed: bitset.Full(len(p.Shapes))}
+		c := Class{Count: 1 + rng.IntN(pods), Size: []int64{int64(1 + rng.IntN(10)), int64(rng.IntN(11))}}
+		c.Allowed = bitset.Full(len(p.Shapes))
 		for _, counter := range []Counter{{Rule: Spread, Max: 1 + rng.IntN(2)}, {Layout: 1, Max: 1 + rng.IntN(2)}} {
 			if rng.IntN(3) == 0 {
 				c.Owns, p.Counters = append(c.Owns, len(p.Counters)), append(p.Counters, counter)

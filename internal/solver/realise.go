@@ -6,18 +6,12 @@ import (
 	"slices"
 )
 
-const (
-	// diveShare is the least share of the nodes still to come that one depth takes.
-	diveShare = 0.25
-	// leastFraction is the smallest use of a pattern that the last depth rounds up.
-	leastFraction = 0.15
-	// leastDealt is the share of a whole use's value that the real items must reach.
-	leastDealt = 0.95
-)
+// Realising turns the program's fractions into nodes by diving (Sadykov et al., 2019): it takes the whole uses of each
+// pattern and the likeliest fractions, and solves again for the items left. A pattern is only a guide: its slots are
+// filled from the real stock through a bin, so the caps and zones that the rows merged away hold again.
 
-// realise turns the program's fractions into nodes by diving (Sadykov et al., 2019): it takes the whole uses of each
-// pattern and the likeliest fractions, and solves again for the items left, while the work lasts. At each depth the
-// greedy method packs the rest, and the cheapest result is returned, or nil if there is none that places all.
+// realise dives while the work lasts. At each depth the greedy method packs the rest, and the cheapest result is
+// returned, or nil if there is none that places all.
 func (s *patternSearch) realise(work int) (best []node) {
 	m, nodes := s.m, slices.Clone(s.kept)
 	st := s.stockOf(s.counts, m.Headroom)
@@ -26,7 +20,8 @@ func (s *patternSearch) realise(work int) (best []node) {
 		before := len(nodes)
 		nodes = s.takeUses(st, nodes, s.work >= work)
 		completer := s.stockOf(st.left, st.budget)
-		if rest, left := completer.packGreedily(nil, 0); len(left) == 0 && (best == nil || m.costOf(nodes)+m.costOf(rest) < m.costOf(best)) {
+		rest, left := completer.packGreedily(nil, 0)
+		if len(left) == 0 && (best == nil || m.costOf(nodes)+m.costOf(rest) < m.costOf(best)) {
 			best = slices.Concat(nodes, rest)
 		}
 		if st.copies == 0 || len(nodes) == before || s.work >= work {
@@ -40,7 +35,7 @@ func (s *patternSearch) realise(work int) (best []node) {
 }
 
 func (s *patternSearch) stockOf(counts []int, b budget) *stock {
-	st := s.m.newStock(s.job)
+	st := newStock(s.m, s.job)
 	st.setBudget(slices.Clone(b))
 	for id, n := range counts {
 		st.restock(s.items[id].item, n)
@@ -58,7 +53,8 @@ func (s *patternSearch) takeUses(st *stock, nodes []node, last bool) []node {
 	total, before := 0.0, len(nodes)
 	for i, c := range s.lp.basis {
 		if c >= s.lp.own() && s.lp.values[i] > 1e-4 {
-			uses, total = append(uses, use{&s.patterns[c-s.lp.own()], s.lp.values[i] + 1e-4}), total+s.lp.values[i]
+			uses = append(uses, use{&s.patterns[c-s.lp.own()], s.lp.values[i] + 1e-4})
+			total += s.lp.values[i]
 		}
 	}
 	place := func(u *use, least float64) {
@@ -102,7 +98,10 @@ func (s *patternSearch) dealInto(st *stock, pattern *node, least float64) (node,
 			for _, it := range s.members[l.item.id] {
 				available += st.available(it, twin)
 			}
-			want += float64(st.prices.value[s.members[l.item.id][0].id]*float64(l.n)) * (min(1, float64(available)/float64(l.n)) + float64(available)/float64(1000*s.rows.items[l.item.id].n))
+			value := float64(st.prices.value[s.members[l.item.id][0].id] * float64(l.n))
+			met := min(1, float64(available)/float64(l.n))
+			plenty := float64(available) / float64(1000*s.rows.items[l.item.id].n)
+			want += value * (met + plenty)
 		}
 		if want > bestWant && st.affordable.Has(twin) {
 			shape, bestWant = twin, want

@@ -1,32 +1,48 @@
 package solver
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/samber/lo"
+)
+
+// A planner decides which rules the pods are held to: it asks the builder for a plan, and loosens the rules of pods
+// that stay pending. A looser plan is kept only if it places more, so nothing is given up for a lower price.
+type planner struct {
+	*model
+	judge   *judge
+	builder *builder
+	// exactSpent counts the work of all exact searches.
+	exactSpent int
+}
+
+func newPlanner(m *model) *planner {
+	j := &judge{model: m}
+	return &planner{model: m, judge: j, builder: &builder{m, j}}
+}
 
 // firstPlan places all that it can, giving up preferences and then the strict reading of spread, one step at a
 // time and only for pods that would stay pending. It also reports whether the plan is proven the best.
-func (m *model) firstPlan() (best *plan, proven bool) {
-	pods := make([]load, len(m.classes))
-	for i, c := range m.classes {
-		pods[i] = load{c.item, c.Count}
-	}
-	best, proven = m.attempt(pods, m.lenientForHints(pods))
+func (pl *planner) firstPlan() (best *plan, proven bool) {
+	pods := lo.Map(pl.roster.classes, func(c *class, _ int) load { return load{c.item, c.Count} })
+	best, proven = pl.attempt(pods, pl.lenientForHints(pods))
 	left := best.left
-	for len(left) > 0 && !m.stopped() {
+	for len(left) > 0 && !pl.stopped() {
 		var loosened bool
 		lenient := best.lenient
-		if left, loosened = m.loosen(left); !loosened {
-			if lenient = m.lenientFor(left, best.lenient); slices.Equal(lenient, best.lenient) {
+		if left, loosened = loosen(left); !loosened {
+			if lenient = pl.lenientFor(left, best.lenient); slices.Equal(lenient, best.lenient) {
 				break
 			}
 		}
-		p := m.extend(&plan{nodes: best.nodes, lenient: lenient}, left)
-		if p, _ = m.exact(p, Fast); placesMore(p, best) {
+		p := pl.builder.extend(&plan{nodes: best.nodes, lenient: lenient}, left)
+		if p, _ = pl.exact(p, Fast); placesMore(p, best) {
 			best, left, proven = p, p.left, false
 		} else if !loosened {
 			break
 		}
 	}
-	if p := m.makeWay(pods, best); p != best {
+	if p := pl.makeWay(pods, best); p != best {
 		return p, false
 	}
 	return best, proven
@@ -35,20 +51,20 @@ func (m *model) firstPlan() (best *plan, proven bool) {
 func placesMore(a, b *plan) bool { return slices.Compare(a.score.left, b.score.left) < 0 }
 
 // attempt packs the pods from the start.
-func (m *model) attempt(pods []load, lenient []bool) (*plan, bool) {
-	p := m.extend(m.hinted(pods, lenient))
-	if len(m.Hints) > 0 && len(p.left) > 0 && m.ranks > 1 {
+func (pl *planner) attempt(pods []load, lenient []bool) (*plan, bool) {
+	p := pl.builder.extend(pl.hinted(pods, lenient))
+	if len(pl.Hints) > 0 && len(p.left) > 0 && pl.roster.ranks > 1 {
 		// A hint must not keep out a pod of higher priority.
-		if unhinted := m.extend(&plan{lenient: lenient}, pods); placesMore(unhinted, p) {
+		if unhinted := pl.builder.extend(&plan{lenient: lenient}, pods); placesMore(unhinted, p) {
 			p = unhinted
 		}
 	}
-	return m.exact(p, Fast)
+	return pl.exact(p, Fast)
 }
 
-func (m *model) loosen(pods []load) (looser []load, changed bool) {
+func loosen(pods []load) (looser []load, changed bool) {
 	for _, l := range pods {
-		if next := m.looser(l.item.class); next != nil {
+		if next := l.item.class.looser(); next != nil {
 			l.item, changed = next.item, true
 		}
 		looser = append(looser, l)
@@ -57,13 +73,13 @@ func (m *model) loosen(pods []load) (looser []load, changed bool) {
 }
 
 // lenientFor adds the required spreads that the pods own or feed.
-func (m *model) lenientFor(pods []load, lenient []bool) []bool {
+func (pl *planner) lenientFor(pods []load, lenient []bool) []bool {
 	lenient = slices.Clone(lenient)
 	for _, l := range pods {
 		for _, k := range slices.Concat(l.item.class.Owns, l.item.class.Feeds) {
-			if counter := &m.Counters[k]; counter.Rule == Spread && !counter.Soft && !l.item.allowed.Empty() {
+			if counter := &pl.Counters[k]; counter.Rule == Spread && !counter.Soft && !l.item.allowed.Empty() {
 				if lenient == nil {
-					lenient = make([]bool, len(m.Counters))
+					lenient = make([]bool, len(pl.Counters))
 				}
 				lenient[k] = true
 			}
@@ -74,37 +90,33 @@ func (m *model) lenientFor(pods []load, lenient []bool) []bool {
 
 // makeWay looks for a plan that places more because the pods that were placed give something up too.
 // If there is one, it hands back as much as it can.
-func (m *model) makeWay(pods []load, best *plan) *plan {
-	hopeful := slices.ContainsFunc(best.left, func(l load) bool { return !m.loosest(l.item.class).item.allowed.Empty() })
-	if !hopeful || m.stopped() {
+func (pl *planner) makeWay(pods []load, best *plan) *plan {
+	hopeful := slices.ContainsFunc(best.left, func(l load) bool { return !l.item.class.loosest().item.allowed.Empty() })
+	if !hopeful || pl.stopped() {
 		return best
 	}
-	loose := slices.Clone(pods)
-	for i, l := range pods {
-		loose[i].item = m.loosest(l.item.class).item
-	}
-	lenient := m.lenientFor(loose, nil)
+	loose := lo.Map(pods, func(l load, _ int) load { return load{l.item.class.loosest().item, l.n} })
+	lenient := pl.lenientFor(loose, nil)
 	if lenient == nil && slices.Equal(loose, pods) {
 		return best
 	}
-	found, _ := m.attempt(loose, lenient)
+	found, _ := pl.attempt(loose, lenient)
 	if !placesMore(found, best) {
 		return best
 	}
-	const podsToRetry = 200_000
-	tries := min(max(podsToRetry/m.pods, 2), 40)
+	tries := min(max(podsToRetry/pl.pods, fewestRetries), mostRetries)
 	try := func(pods []load, lenient []bool) bool {
-		if tries--; tries < 0 || m.stopped() {
+		if tries--; tries < 0 || pl.stopped() {
 			return false
 		}
-		p, _ := m.attempt(pods, lenient)
+		p, _ := pl.attempt(pods, lenient)
 		if placesMore(found, p) {
 			return false
 		}
 		found = p
 		return true
 	}
-	if narrow := m.lenientFor(best.left, nil); lenient != nil && try(loose, nil) {
+	if narrow := pl.lenientFor(best.left, nil); lenient != nil && try(loose, nil) {
 		lenient = nil
 	} else if !slices.Equal(narrow, lenient) && try(loose, narrow) {
 		lenient = narrow
@@ -123,7 +135,7 @@ func (m *model) makeWay(pods []load, best *plan) *plan {
 			restore(from, (from+to)/2)
 			restore((from+to)/2, to)
 		default:
-			for c := m.looser(pods[from].item.class); c.item != loose[from].item; c = m.looser(c) {
+			for c := pods[from].item.class.looser(); c.item != loose[from].item; c = c.looser() {
 				if tighter[from].item = c.item; try(tighter, lenient) {
 					loose = tighter
 					return

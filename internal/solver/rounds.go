@@ -2,7 +2,13 @@ package solver
 
 import (
 	"slices"
+
+	"github.com/samber/lo"
 )
+
+// Ruin and recreate runs on all cores in rounds. Each deals the nodes into parts, which are improved apart and then
+// joined. Parts share no item, and what is unused of a quota or limit is shared out beforehand, so any results can be
+// joined. A plan too small to divide is improved twice over, and the better result goes on.
 
 // A packing is all of a job's items on nodes.
 type packing struct {
@@ -12,8 +18,8 @@ type packing struct {
 }
 
 // newPacking pins a plan and prices its items.
-func (m *model) newPacking(p *plan, withSpares bool) *packing {
-	j, nodes := m.pin(p, withSpares)
+func newPacking(m *model, p *plan, withSpares bool) *packing {
+	j, nodes := pin(m, p, withSpares)
 	onNew := make([]int, len(j.items))
 	for _, nd := range nodes {
 		for _, l := range nd.loads {
@@ -22,22 +28,9 @@ func (m *model) newPacking(p *plan, withSpares bool) *packing {
 			}
 		}
 	}
-	return &packing{job: j, nodes: nodes, prices: m.newTerritory(j.items, fullReach).price(onNew, m.cost, m.Headroom, false)}
+	return &packing{job: j, nodes: nodes, prices: newTerritory(m, j.items, fullReach).price(onNew, m.cost, m.Headroom, false)}
 }
 
-func (m *model) costOf(nodes []node) float64 {
-	total := 0.0
-	for i := range nodes {
-		total += m.cost[nodes[i].shape]
-	}
-	return total
-}
-
-// partSize is the most nodes that one goroutine improves at a time.
-const partSize = 48
-
-// A rounds runs ruin and recreate on all cores. Each round deals the nodes into parts, which are improved apart
-// and then joined. A plan too small to divide is improved twice over, and the better result goes on.
 type rounds struct {
 	*packing
 	stocks [maxWorkers]*stock
@@ -56,8 +49,8 @@ func (p *packing) newRounds(seed int) *rounds {
 // afresh packs the items of the new nodes again from nothing. It returns nil if some find no place.
 func (p *packing) afresh(seed int, noise float64) []node {
 	m := p.m
-	existing := slices.DeleteFunc(slices.Clone(p.nodes), func(nd node) bool { return m.isOffer(nd.shape) })
-	s := m.fullStock(p.job, nil)
+	_, existing := m.newAndExisting(p.nodes)
+	s := fullStock(m, p.job, nil)
 	s.rng = newRand(seed, -2)
 	for i := range existing {
 		s.take(&existing[i], 1)
@@ -71,12 +64,11 @@ func (p *packing) afresh(seed int, noise float64) []node {
 // restart goes on from the best of a few new packings, and reports whether it did. That pays only on a small
 // plan, where an early choice of shapes can be too much for any move to undo.
 func (r *rounds) restart() bool {
-	if r.m.newNodes(r.nodes) > partSize {
+	if !r.isSmall() {
 		return false
 	}
-	const noise = 0.2
 	var starts [4][]node
-	inParallel(len(starts), func(_, i int) { starts[i] = r.afresh(r.played*len(starts)+i, noise) })
+	inParallel(len(starts), func(_, i int) { starts[i] = r.afresh(r.played*len(starts)+i, restartNoise) })
 	complete := slices.DeleteFunc(starts[:], func(nodes []node) bool { return nodes == nil })
 	if len(complete) > 0 {
 		r.nodes = slices.MinFunc(complete, func(a, b []node) int { return compareCost(r.m.costOf(a), r.m.costOf(b)) })
@@ -84,14 +76,8 @@ func (r *rounds) restart() bool {
 	return len(complete) > 0
 }
 
-func (m *model) newNodes(nodes []node) int {
-	count := 0
-	for i := range nodes {
-		if m.isOffer(nodes[i].shape) {
-			count++
-		}
-	}
-	return count
+func (r *rounds) isSmall() bool {
+	return lo.CountBy(r.nodes, func(nd node) bool { return r.m.isOffer(nd.shape) }) <= partSize
 }
 
 // play spends the work on one round, and returns the least cost that it saw.
@@ -100,20 +86,15 @@ func (r *rounds) play(work int) float64 {
 	r.played++
 	hands, whole := r.divide()
 	shares := r.shareSlack(hands, whole)
-	var favourites []int
-	for _, nd := range r.nodes {
-		if m.isOffer(nd.shape) {
-			favourites = append(favourites, nd.shape)
-		}
-	}
-	if favourites == nil {
+	favourites := lo.FilterMap(r.nodes, func(nd node, _ int) (int, bool) { return nd.shape, m.isOffer(nd.shape) })
+	if len(favourites) == 0 {
 		return 0
 	}
 	meanCost, overflow := m.costOf(r.nodes)/float64(len(favourites)), r.overflows()
 	parts := make([]*part, len(hands))
 	inParallel(len(hands), func(worker, i int) {
 		if r.stocks[worker] == nil {
-			r.stocks[worker] = m.newStock(r.job)
+			r.stocks[worker] = newStock(m, r.job)
 		}
 		s := r.stocks[worker]
 		s.prices, s.rng = r.prices, newRand(r.played, i)
@@ -129,22 +110,16 @@ func (r *rounds) play(work int) float64 {
 }
 
 func (r *rounds) divide() (hands [][]node, whole bool) {
-	if r.m.newNodes(r.nodes) <= partSize {
+	if r.isSmall() {
 		return [][]node{r.nodes, r.nodes}, true
 	}
 	rng, nodes := newRand(r.played, -1), slices.Clone(r.nodes)
 	rng.Shuffle(len(nodes), func(a, b int) { nodes[a], nodes[b] = nodes[b], nodes[a] })
-	var fresh, existing []node
-	for _, nd := range nodes {
-		if r.m.isOffer(nd.shape) {
-			fresh = append(fresh, nd)
-		} else {
-			existing = append(existing, nd)
-		}
-	}
+	fresh, existing := r.m.newAndExisting(nodes)
 	count := (len(fresh) + 2*partSize - 1) / (2 * partSize) * 2
 	for i := range count {
-		hands = append(hands, slices.Concat(fresh[i*len(fresh)/count:(i+1)*len(fresh)/count], existing[i*len(existing)/count:(i+1)*len(existing)/count]))
+		slice := func(nodes []node) []node { return nodes[i*len(nodes)/count : (i+1)*len(nodes)/count] }
+		hands = append(hands, slices.Concat(slice(fresh), slice(existing)))
 	}
 	return hands, false
 }
@@ -196,37 +171,19 @@ func (r *rounds) shareSlack(hands [][]node, whole bool) []share {
 	return shares
 }
 
-func (m *model) largestCharge(limit int) int64 {
-	largest := int64(0)
-	for s := range m.limited.All() {
-		for _, charge := range m.Shapes[s].Charges {
-			if charge.Limit == limit {
-				largest = max(largest, charge.Amount)
-			}
-		}
-	}
-	return largest
-}
-
 // overflows reports whether some node would come from a heavier pool if there were no limits.
 func (r *rounds) overflows() bool {
 	m := r.m
 	return len(m.tiers) > 1 && slices.ContainsFunc(r.nodes, func(nd node) bool {
-		return m.isOffer(nd.shape) && !slices.ContainsFunc(nd.loads, func(l load) bool { return m.topTier(l.item.allowed) >= m.tierOf[nd.shape] })
+		anchors := func(l load) bool { return m.topTier(l.item.allowed) >= m.tierOf[nd.shape] }
+		return m.isOffer(nd.shape) && !slices.ContainsFunc(nd.loads, anchors)
 	})
 }
 
 func (r *rounds) join(parts []*part, whole bool) float64 {
 	var current, best []node
 	if whole {
-		total := func(p *part) float64 {
-			sum := 0.0
-			for _, badness := range p.badness {
-				sum += badness
-			}
-			return sum
-		}
-		current = slices.MinFunc(parts, func(a, b *part) int { return compareCost(total(a), total(b)) }).nodes
+		current = slices.MinFunc(parts, func(a, b *part) int { return compareCost(lo.Sum(a.badness), lo.Sum(b.badness)) }).nodes
 		best = slices.MinFunc(parts, func(a, b *part) int { return compareCost(a.bestCost, b.bestCost) }).best
 	} else {
 		for _, p := range parts {

@@ -8,17 +8,7 @@ import (
 // Ruin and recreate (Schrimpf et al., 2000; Gardeyn and Wauters, 2022) empties a few nodes, one of them wasteful,
 // and refills them greedily with shapes chosen anew. A move is judged by cost plus the square root of each node's
 // waste, which at equal cost gathers waste on few nodes, where a later move can remove it.
-
-const (
-	// gathering is the weight of waste beside cost.
-	gathering = 0.3
-	// slack is the most that a move may worsen things, as a share of a node's cost.
-	slack = 0.01
-	// itemNoise and shapeNoise vary the refills.
-	itemNoise, shapeNoise = 0.05, 0.1
-	// extraNodes is how many more nodes a move may make than it ruined.
-	extraNodes = 2
-)
+// Every refill goes through a bin and a stock, which keep sizes, caps, quotas and limits, so each state is a packing.
 
 // A part is some nodes that one goroutine improves.
 type part struct {
@@ -240,7 +230,9 @@ func (p *part) pickSeed() *item {
 
 func (p *part) pickShapes(seed *item) []int {
 	p.shapes = p.shortlist(p.shapes[:0], seed, 1, shapeNoise*p.rng.Float64())
-	for _, like := range [...]int{p.nodes[p.ruined[p.rng.IntN(len(p.ruined))]].shape, p.favourites[p.rng.IntN(len(p.favourites))]} {
+	ruined := p.nodes[p.ruined[p.rng.IntN(len(p.ruined))]].shape
+	favourite := p.favourites[p.rng.IntN(len(p.favourites))]
+	for _, like := range [...]int{ruined, favourite} {
 		if p.m.isOffer(like) && !p.oneIn(3) {
 			p.shapes = p.propose(p.shapes, seed, like)
 		}

@@ -2,36 +2,19 @@ package solver
 
 import "math"
 
-// A search improves a valid plan, stage by stage.
+// A search improves a valid plan, stage by stage. Its methods repack the pods that the plan places, and a result
+// replaces the plan only once the judge has found it valid and better, so it can stop at any moment.
 type search struct {
-	*model
+	*planner
 	best   *plan
 	proven bool
-	// bound holds for the pods that best places. It is on the search's own cost, which is the price unless the node count comes first.
+	// bound holds for the pods that best places, and is on the model's cost.
 	bound   float64
 	bounded bool
 	// outlook is the cost of the best mix of patterns found in this stage. It proves nothing, but little lies below it.
 	outlook float64
 	// seeds gives each use of a method its own random numbers.
 	seeds int
-}
-
-// A stage is what one effort adds to the one before. Work is in steps of a few nanoseconds.
-type stage struct {
-	// The stage stops within closeEnough of the bound, or within outlookGap of the outlook.
-	closeEnough, outlookGap float64
-	// A method stops after patience rounds that together gain less than the worthwhile share of the cost.
-	patience   int
-	worthwhile float64
-	// Each method may spend rootWork times the square root of the pod count, up to mostWork.
-	rootWork, mostWork        float64
-	maxRows, rounds, restarts int
-}
-
-var stages = [...]stage{
-	Fast:     {closeEnough: 0.04, patience: 1, rootWork: 12e3, mostWork: 4e6, rounds: 1},
-	Default:  {closeEnough: 0.004, outlookGap: 0.006, patience: 3, worthwhile: 3e-4, rootWork: 300e3, mostWork: 30e6, maxRows: 200, rounds: 12, restarts: 2},
-	Thorough: {closeEnough: 5e-4, patience: 40, worthwhile: 2e-5, rootWork: 40e6, mostWork: 1.2e9, maxRows: 600, rounds: 400, restarts: 12},
 }
 
 func (st *stage) work(pods int) int {
@@ -47,7 +30,7 @@ func (s *search) improve(effort Effort) {
 	s.outlook = 0
 	if effort > Fast {
 		before := s.best
-		if s.best, s.proven = s.exact(s.admit(before, st.work(s.pods)/4), effort); s.best != before {
+		if s.best, s.proven = s.exact(s.builder.admit(before, st.work(s.pods)/4), effort); s.best != before {
 			s.bounded = false
 		}
 		if s.proven {
@@ -55,11 +38,11 @@ func (s *search) improve(effort Effort) {
 		}
 	}
 	if !s.bounded {
-		s.bound, s.bounded = s.lowerBound(s.best, s.cost), true
+		s.bound, s.bounded = lowerBound(s.model, s.best, s.cost), true
 	}
 	if s.best.patched && !s.closed(st, s.best.score.cost) {
 		// Pods that were added one at a time paid no heed to cost.
-		s.consider(s.newPacking(s.best, true).afresh(0, 0))
+		s.consider(newPacking(s.model, s.best, true).afresh(0, 0))
 		s.best.patched = false
 	}
 	var values map[*class]float64
@@ -81,7 +64,7 @@ func (s *search) useFreedRoom() {
 	if len(s.best.left) == 0 || s.stopped() {
 		return
 	}
-	if p := s.settle(s.insert(s.best, s.best.left, false)); placesMore(p, s.best) {
+	if p := s.judge.settle(insert(s.model, s.best, s.best.left, false)); placesMore(p, s.best) {
 		s.best, s.bounded = p, false
 	}
 }
@@ -89,13 +72,14 @@ func (s *search) useFreedRoom() {
 // consider keeps another packing of the best plan's pods if it is valid and better.
 func (s *search) consider(nodes []node) {
 	if nodes != nil {
-		s.best = s.better(s.best, s.validated(&plan{nodes: untiedNodes(nodes), left: s.best.left, lenient: s.best.lenient}))
+		p := &plan{nodes: untiedNodes(nodes), left: s.best.left, lenient: s.best.lenient}
+		s.best = s.judge.better(s.best, s.judge.validated(p))
 	}
 }
 
 // tryPatterns runs column generation, and returns the values that it gives to pods if they say more than resource prices.
 func (s *search) tryPatterns(st *stage) map[*class]float64 {
-	ps := s.newPacking(s.best, false).newPatternSearch(st.maxRows)
+	ps := newPacking(s.model, s.best, false).newPatternSearch(st.maxRows)
 	if ps == nil {
 		return nil
 	}
@@ -103,8 +87,8 @@ func (s *search) tryPatterns(st *stage) map[*class]float64 {
 	settled := ps.generate(work/2, min(st.patience+1, 20), 3*st.worthwhile)
 	outlook := ps.lp.objective()
 	if settled && outlook > s.bound*(1+st.closeEnough) {
-		proven := s.patternBound(s.relaxation(s.best), ps.classValues(ps.lp.duals), ps.prices, s.bound, work/16)
-		s.bound = max(s.bound, s.roundUp(proven, s.cost))
+		proven := patternBound(s.model, relaxation(s.model, s.best), ps.classValues(ps.lp.duals), ps.prices, s.bound, work/16)
+		s.bound = max(s.bound, roundUp(s.model, proven, s.cost))
 	}
 	if settled {
 		s.outlook = outlook
@@ -118,7 +102,7 @@ func (s *search) tryPatterns(st *stage) map[*class]float64 {
 }
 
 func (s *search) ruin(st *stage, values map[*class]float64) {
-	p := s.newPacking(s.best, true)
+	p := newPacking(s.model, s.best, true)
 	for id, l := range p.items {
 		if value, known := values[l.item.class]; known {
 			p.prices.value[id] = value
@@ -146,11 +130,11 @@ func (s *search) ruin(st *stage, values map[*class]float64) {
 // worthSqueezing reports whether dropping a whole node is the likely way to save: where there is little choice of
 // shape, or where the existing nodes might hold everything.
 func (s *search) worthSqueezing() bool {
-	return (len(s.families) <= 4 || s.bound == 0) && s.squeezable()
+	return (len(s.families) <= fewFamilies || s.bound == 0) && s.squeezable()
 }
 
 func (s *search) squeeze(st *stage) {
-	p := s.newPacking(s.best, false)
+	p := newPacking(s.model, s.best, false)
 	var results [2][]node
 	s.seeds++
 	inParallel(len(results), func(_, i int) {
@@ -170,6 +154,6 @@ func (s *search) priceBound() float64 {
 	case s.bounded && !s.FewestNodes:
 		return s.bound
 	default:
-		return s.lowerBound(s.best, s.prices())
+		return lowerBound(s.model, s.best, s.prices())
 	}
 }

@@ -45,7 +45,6 @@ func (s *simplex) own() int { return 2 * s.rows }
 
 // solve pivots until no column improves, or the pivots are spent.
 func (s *simplex) solve(pivots int) {
-	const refreshEvery = 32
 	for done := range pivots {
 		if done%refreshEvery == 0 {
 			s.refreshDuals()

@@ -8,12 +8,11 @@ var ErrStopped = errors.New("stopped before the first plan")
 // Solve packs a problem that has at least one class. It polls stopped, from several goroutines,
 // and once that reports true returns the best plan so far.
 func Solve(p *Problem, effort Effort, stopped func() bool) (*Result, error) {
-	m := newModel(p, stopped)
-	best, proven := m.firstPlan()
+	s := &search{planner: newPlanner(newModel(p, stopped))}
+	s.best, s.proven = s.firstPlan()
 	if stopped() {
 		return nil, ErrStopped
 	}
-	s := &search{model: m, best: best, proven: proven}
 	for stage := Fast; stage <= effort && !s.proven && !stopped(); stage++ {
 		s.improve(stage)
 	}

@@ -8,7 +8,8 @@ import (
 // Squeezing is guided ejection search (Nagata and Bräysy, 2009). It takes a node away and pushes its items into
 // the others: each goes where it displaces the least weight, and gains weight each time that it has to wait, so
 // that awkward items settle first. It suits nodes that hold few items, where refilling a few at a time gets stuck.
-// The same pushes find room for pods that were left out.
+// The same pushes find room for pods that were left out. A push keeps sizes and caps and buys nothing, so once
+// no item waits, the nodes are a packing again.
 
 type squeeze struct {
 	*stock
@@ -32,18 +33,9 @@ type tenant struct {
 	until int
 }
 
-const (
-	// maxTenants is the most copies on a node for which pairs are displaced too.
-	maxTenants = 12
-	// growth is the share of its value that an item gains for each step that all its copies wait.
-	growth = 0.25
-	// tenure is the most steps for which a copy that was just placed stays put.
-	tenure = 3
-)
-
 // squeezable reports whether every pod's size is the same wherever it goes, as a slot's accounts assume.
-func (m *model) squeezable() bool {
-	return !slices.ContainsFunc(m.Classes, func(c Class) bool { return len(c.Shares) > 0 })
+func (p *Problem) squeezable() bool {
+	return !slices.ContainsFunc(p.Classes, func(c Class) bool { return len(c.Shares) > 0 })
 }
 
 func (s *stock) newSqueeze(nodes []node) *squeeze {
@@ -140,7 +132,8 @@ func (q *squeeze) push(at int) {
 			q.work += len(sl.tenants) - a
 			for b := a + 1; b < len(sl.tenants); b++ {
 				second := sl.tenants[b]
-				if both := loss + q.weight[second.item.id]; both < bestLoss && second.until <= q.step && second.item != it && covers(first.item.size, second.item.size) {
+				both := loss + q.weight[second.item.id]
+				if both < bestLoss && second.until <= q.step && second.item != it && covers(first.item.size, second.item.size) {
 					consider(a, b, both)
 				}
 			}
@@ -200,20 +193,18 @@ func (q *squeeze) result() []node {
 // dropNodes takes away one new node after another, the emptiest first, while the work lasts and the rest could hold all.
 // The packing must have no spares.
 func (p *packing) dropNodes(seed, work int, bound float64) []node {
-	m, s, nodes := p.m, p.m.newStock(p.job), p.m.withIdleNodes(p.nodes, p.items)
+	m, s, nodes := p.m, newStock(p.m, p.job), p.m.withIdleNodes(p.nodes, p.items)
 	s.prices, s.rng = p.prices, newRand(seed, 0)
+	fullness := func(nd node) float64 { return s.valueOf(nd.loads) / p.prices.effective[nd.shape] }
 	for s.work < work {
 		q, victim, cost := s.newSqueeze(nodes), -1, m.costOf(nodes)
 		for i, nd := range nodes {
-			if m.isOffer(nd.shape) && compareCost(cost-m.cost[nd.shape], bound) >= 0 &&
-				(victim < 0 || s.valueOf(nd.loads)/p.prices.effective[nd.shape] < s.valueOf(nodes[victim].loads)/p.prices.effective[nodes[victim].shape]) {
+			droppable := m.isOffer(nd.shape) && compareCost(cost-m.cost[nd.shape], bound) >= 0
+			if droppable && (victim < 0 || fullness(nd) < fullness(nodes[victim])) {
 				victim = i
 			}
 		}
-		if victim < 0 || len(nodes) < 2 {
-			break
-		}
-		if !m.haveRoom(slices.Delete(slices.Clone(nodes), victim, victim+1), nodes[victim].used) {
+		if victim < 0 || len(nodes) < 2 || !m.haveRoom(slices.Delete(slices.Clone(nodes), victim, victim+1), nodes[victim].used) {
 			break
 		}
 		for len(q.nodes[victim].tenants) > 0 {
@@ -225,17 +216,4 @@ func (p *packing) dropNodes(seed, work int, bound float64) []node {
 		nodes = q.result()
 	}
 	return nodes
-}
-
-// haveRoom reports whether the nodes together have that much free.
-func (m *model) haveRoom(nodes []node, size []int64) bool {
-	for r, amount := range size {
-		for i := 0; i < len(nodes) && amount > 0; i++ {
-			amount -= m.Shapes[nodes[i].shape].Room[r] - nodes[i].used[r]
-		}
-		if amount > 0 {
-			return false
-		}
-	}
-	return true
 }

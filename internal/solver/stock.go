@@ -4,6 +4,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/nodepack/nodepack/internal/bitset"
 )
 
@@ -38,7 +40,7 @@ type stock struct {
 	chooser
 }
 
-func (m *model) newStock(j *job) *stock {
+func newStock(m *model, j *job) *stock {
 	s := &stock{m: m, items: j.items, bin: newBin(m), rng: newRand(0, 0),
 		left: make([]int, len(j.items)), listed: make([]bool, len(j.items)), demand: make([]float64, m.dims),
 		capped: make([]int, len(m.Counters)), quotas: make([]int, len(j.quotas)), largest: make([]float64, m.dims)}
@@ -96,11 +98,7 @@ func (s *stock) waiting() []int {
 }
 
 func (s *stock) leftovers() []load {
-	loads := make([]load, 0, len(s.waiting()))
-	for _, id := range s.live {
-		loads = append(loads, load{s.items[id].item, s.left[id]})
-	}
-	return loads
+	return lo.Map(s.waiting(), func(id, _ int) load { return load{s.items[id].item, s.left[id]} })
 }
 
 // available returns how many copies may go to a shape.

@@ -36,15 +36,8 @@ func (a outlay) less(b outlay) bool {
 	return a.nodes < b.nodes && a.cost <= b.cost*(1+costTolerance)
 }
 
-// These keep the tables to a few milliseconds: 12 pods that all differ, or some dozens of a few classes.
-const (
-	maxSubsetClasses = 12
-	maxSubsetPairs   = 600_000
-	maxSubsetShapes  = 3_000_000
-)
-
 // newSubsets returns nil if the pods are too many.
-func (m *model) newSubsets(pods []load, lenient []bool) *subsets {
+func newSubsets(m *model, pods []load, lenient []bool) *subsets {
 	t := &subsets{m: m, pods: pods, counts: make([]int, len(pods))}
 	size, pairs, usable := 1, 1, bitset.New(len(m.Shapes))
 	for _, l := range pods {
