@@ -1,12 +1,13 @@
 package constraints
 
 import (
-	"math"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	helpers "k8s.io/component-helpers/resource"
+
+	"github.com/nodepack/nodepack/internal/units"
 )
 
 // PodRequests returns what kube-scheduler charges for a pod, beside its slot: limits stand in for
@@ -83,22 +84,10 @@ func roundedUp(lists ...corev1.ResourceList) corev1.ResourceList {
 			if out == nil {
 				out = corev1.ResourceList{}
 			}
-			copied := bounded(quantity)
+			copied := units.Bounded(quantity)
 			copied.RoundUp(resource.Milli)
 			out[name] = copied
 		}
 	}
 	return out
-}
-
-// bounded returns a deep copy without a vast exponent: exact arithmetic on 1e999999999, or even 0e999999999, does not end.
-func bounded(quantity resource.Quantity) resource.Quantity {
-	switch {
-	case quantity.IsZero():
-		return resource.Quantity{Format: quantity.Format}
-	case math.Abs(quantity.AsApproximateFloat64()) > math.MaxInt64:
-		return *resource.NewQuantity(int64(quantity.Sign())*math.MaxInt64, resource.DecimalSI)
-	default:
-		return quantity.DeepCopy()
-	}
 }

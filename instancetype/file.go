@@ -4,10 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/nodepack/nodepack/internal/units"
 )
 
 // formatVersion is the newest file format that Read knows, and the one that Write makes.
@@ -96,7 +96,7 @@ func (f fileResources) parse() (corev1.ResourceList, error) {
 		list = make(corev1.ResourceList, len(f))
 	}
 	err := firstFault(f, func(name corev1.ResourceName, text quantityText) (err error) {
-		list[name], err = text.parse()
+		list[name], err = units.Parse(string(text))
 		return err
 	})
 	return list, err
@@ -109,17 +109,4 @@ func (q *quantityText) UnmarshalJSON(data []byte) error {
 	}
 	*q = quantityText(data)
 	return nil
-}
-
-func (q quantityText) parse() (resource.Quantity, error) {
-	// ParseQuantity's time grows with the number of digits and with the exponent's value.
-	const maxLength, maxExponentLength = 64, len("e+18")
-	text := strings.TrimSpace(string(q))
-	exponent := strings.IndexAny(text, "eE")
-	if len(text) <= maxLength && (exponent < 0 || len(text)-exponent <= maxExponentLength) {
-		if quantity, err := resource.ParseQuantity(text); err == nil {
-			return quantity, nil
-		}
-	}
-	return resource.Quantity{}, fmt.Errorf("%.64q is not a quantity such as 2, 500m or 8Gi", text)
 }

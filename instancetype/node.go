@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/units"
 )
 
 // FromNode returns the type of a running node or of a node group's template, with one offering at the given
@@ -56,10 +57,10 @@ func withLabel(labels map[string]string, key, value string) map[string]string {
 }
 
 func (t *InstanceType) setResources(status corev1.NodeStatus) error {
-	if err := firstFault(status.Capacity, checkQuantity); err != nil {
+	if err := firstFault(status.Capacity, units.Check); err != nil {
 		return fmt.Errorf("status.capacity%w", err)
 	}
-	if err := firstFault(status.Allocatable, checkQuantity); err != nil {
+	if err := firstFault(status.Allocatable, units.Check); err != nil {
 		return fmt.Errorf("status.allocatable%w", err)
 	}
 	allocatable := status.Allocatable

@@ -76,9 +76,9 @@ func TestFromNodeKnowsEachServicesCapacityType(t *testing.T) {
 func TestFromNodeNamesTheFault(t *testing.T) {
 	for want, n := range map[string]*corev1.Node{
 		"node: is nil": nil,
-		`node "worker-1": capacity["cpu"]: is missing`:     node(nil, nil, nil),
-		`status.allocatable["cpu"]: -1 is negative`:        node(nil, nil, resources("cpu", "-1")),
-		`status.capacity["memory"]: is above the limit of`: node(nil, resources("memory", "1e999999999"), nil),
+		`node "worker-1": capacity["cpu"]: is missing`: node(nil, nil, nil),
+		`status.allocatable["cpu"]: -1 is negative`:    node(nil, nil, resources("cpu", "-1")),
+		`status.capacity["memory"]: +Inf is too large`: node(nil, resources("memory", "1e999999999"), nil),
 	} {
 		_, err := instancetype.FromNode(n, 1)
 		assert.ErrorContains(t, err, want)

@@ -6,13 +6,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/nodepack/nodepack/internal/units"
 )
 
 const (
 	maxTypes = 100_000
 	maxPrice = 1e6
-	// maxUnits leaves room to add a few quantities in an int64. CPU counts in millicores.
-	maxUnits = 1 << 60
 )
 
 // Validate returns the first fault in the catalog, naming the type and the field.
@@ -61,7 +61,7 @@ func (t *InstanceType) validate() error {
 			return fmt.Errorf("capacity[%q]: is missing", name)
 		}
 	}
-	if err := firstFault(t.Capacity, checkQuantity); err != nil {
+	if err := firstFault(t.Capacity, units.Check); err != nil {
 		return fmt.Errorf("capacity%w", err)
 	}
 	if err := firstFault(t.Overhead, t.checkOverhead); err != nil {
@@ -88,24 +88,8 @@ func firstFault[K ~string, V any](entries map[K]V, check func(K, V) error) error
 	return fmt.Errorf("[%.100q]: %w", string(firstKey), first)
 }
 
-// checkQuantity works on a float because exact arithmetic on a quantity such as 1e999999999 does not end.
-func checkQuantity(name corev1.ResourceName, quantity resource.Quantity) error {
-	limit := float64(maxUnits)
-	if name == corev1.ResourceCPU {
-		limit /= 1000
-	}
-	switch value := quantity.AsApproximateFloat64(); {
-	case quantity.Sign() < 0:
-		return fmt.Errorf("%g is negative", value)
-	case !(value <= limit):
-		return fmt.Errorf("is above the limit of %.4g", limit)
-	default:
-		return nil
-	}
-}
-
 func (t *InstanceType) checkOverhead(name corev1.ResourceName, overhead resource.Quantity) error {
-	if err := checkQuantity(name, overhead); err != nil {
+	if err := units.Check(name, overhead); err != nil {
 		return err
 	}
 	capacity, ok := t.Capacity[name]

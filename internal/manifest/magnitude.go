@@ -1,19 +1,14 @@
 package manifest
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+
+	"github.com/nodepack/nodepack/internal/units"
 )
 
-// Parsing a quantity such as 1e-999999999, or one of a million digits, takes minutes or more. So those are refused unparsed.
-const (
-	maxQuantityLength = 64
-	maxExponentDigits = 2
-)
-
-// absurd stands for such a number in a tree. It decodes as a string, but not as a quantity.
+// absurd stands for a number that package units would refuse unparsed, in a tree. It decodes as a string, but not as a quantity.
 type absurd string
 
 // MarshalJSON implements [json.Marshaler].
@@ -86,21 +81,14 @@ func hasAbsurdNumber(text []byte) bool {
 		if i < len(text) && inNumber(text[i]) {
 			continue
 		}
-		if word := text[start:i]; len(word) > maxExponentDigits+1 && (start == 0 || !isLetter(text[start-1])) {
-			if len(word) > maxQuantityLength || (i == len(text) || !isLetter(text[i])) && hasLongExponent(word) {
+		if word := text[start:i]; len(word) > len("e99") && (start == 0 || !isLetter(text[start-1])) {
+			if units.TooLong(word) || (i == len(text) || !isLetter(text[i])) && units.LongExponent(word) {
 				return true
 			}
 		}
 		start = i + 1
 	}
 	return false
-}
-
-func hasLongExponent(word []byte) bool {
-	rest := bytes.TrimRight(word, "0123456789")
-	digits := len(word) - len(rest)
-	rest = bytes.TrimRight(rest, "+-")
-	return digits > maxExponentDigits && bytes.EqualFold(bytes.TrimLeft(bytes.TrimLeft(rest, "+-"), "0123456789."), []byte("e"))
 }
 
 func inNumber(c byte) bool {

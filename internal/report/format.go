@@ -9,6 +9,8 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/internal/units"
 )
 
 const (
@@ -41,7 +43,7 @@ func count(n int, noun string) string {
 // amount writes a resource as people write it in a manifest.
 func amount(name corev1.ResourceName, value float64) string {
 	trimmed := func(x float64, decimals int) string { return strconv.FormatFloat(round(x, decimals), 'f', -1, 64) }
-	inBytes := name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage || strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
+	inBytes := units.InBytes(name)
 	switch {
 	case value == 0:
 		return "0"

@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +15,8 @@ import (
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/nodepack/nodepack/internal/units"
 )
 
 // maxFileSize is several times the plan of a million pods.
@@ -124,10 +125,8 @@ type requestFields struct {
 // A checkedQuantity refuses a quantity such as 1e-999999999, whose digits would take hours to work out.
 type checkedQuantity struct{}
 
-var hugeQuantity = regexp.MustCompile(`[eE][+-]?\d{3}|.{64}`)
-
 func (checkedQuantity) UnmarshalJSON(data []byte) error {
-	if hugeQuantity.Match(data) || new(resource.Quantity).UnmarshalJSON(data) != nil {
+	if _, err := units.Parse(strings.Trim(string(data), `"`)); err != nil && string(data) != "null" {
 		return &json.UnmarshalTypeError{Value: fmt.Sprintf("%.40s in place of a quantity", data), Type: reflect.TypeFor[resource.Quantity]()}
 	}
 	return nil
