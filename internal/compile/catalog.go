@@ -3,6 +3,9 @@
 //
 // A target is anything that a pod could land on: first the offers, each an offering in a pool, and then the
 // running and launching nodes. Rules about labels and taints become sets of targets.
+//
+// Each stage builds on the one before: a [Catalog] knows the offers, a request the objects, a rulebook what the rules
+// (rules.go) make of the pods, a market what each offer could hold, and [Compiled] the solver's problem.
 package compile
 
 import (
@@ -17,6 +20,7 @@ import (
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/units"
 )
 
 // A Catalog is what depends only on the instance types, pools and limits. It is safe for concurrent use.
@@ -82,7 +86,7 @@ func (c *Catalog) indexResources() {
 				amounts = make([]int64, n)
 				c.capacity[name] = amounts
 			}
-			amounts[i] = amountOf(name, quantity)
+			amounts[i] = units.Amount(name, quantity)
 		}
 	}
 	for name, amounts := range c.capacity {
@@ -91,7 +95,7 @@ func (c *Catalog) indexResources() {
 	for i := range c.types {
 		for name, quantity := range c.types[i].Overhead {
 			if amounts := c.allocatable[name]; amounts != nil {
-				amounts[i] = max(0, amounts[i]-amountOf(name, quantity))
+				amounts[i] = max(0, amounts[i]-units.Amount(name, quantity))
 			}
 		}
 	}

@@ -2,15 +2,15 @@ package compile
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/nodepack/nodepack/internal/bitset"
 	"github.com/nodepack/nodepack/internal/solver"
 )
 
-// A class is the groups that compile to the same rules. Its sets index c.masks until the shapes are chosen.
+// A class is the groups that compile to the same rules. Its sets index the masks until the shapes are chosen.
 type class struct {
+	solver.Class
 	groups []*group
 	mask   int
 	wishes []wish
@@ -25,139 +25,154 @@ type wish struct {
 	text          string
 }
 
-// taintWeight makes PreferNoSchedule the last preference to go, so that such nodes are a last resort.
-const taintWeight = spreadWeight + 1
+// A rulebook is what the rules make of a request's pending pods.
+type rulebook struct {
+	request  *request
+	targets  *targets
+	layouts  layouts
+	counters counters
+	classes  []class
+	// masks are the distinct sets of targets that classes use.
+	masks                   []bitset.Set
+	maskIndex, allowedIndex map[string]int
+	scratch                 []byte
+}
+
+// A draft is one group's class in the making.
+type draft struct {
+	*rulebook
+	*group
+	class *class
+	// allowed holds the targets that pass the filters.
+	allowed bitset.Set
+	marks   []mark
+}
+
+func newRulebook(r *request, t *targets) *rulebook {
+	b := &rulebook{
+		request: r, targets: t, maskIndex: map[string]int{}, allowedIndex: map[string]int{},
+		layouts:  layouts{targets: t, index: map[string]int{}},
+		counters: counters{index: map[counterKey]int{}, fedBy: map[mark][]int{}},
+	}
+	b.classes = make([]class, len(r.groups))
+	marks, d := make([][]mark, len(r.groups)), &draft{rulebook: b}
+	for i, g := range r.groups {
+		d.group, d.class, d.marks = g, &b.classes[i], nil
+		d.fillIn()
+		marks[i] = d.marks
+	}
+	// Only now are all counters known.
+	for i := range b.classes {
+		b.classes[i].Feeds = b.counters.appendFeeds(nil, marks[i])
+		slices.Sort(b.classes[i].Feeds)
+	}
+	b.mergeClasses()
+	return b
+}
+
+func (d *draft) fillIn() {
+	cl := d.class
+	cl.Priority, cl.Size = priorityOf(d.pod), d.request.sizeOf(d.requests)[:d.request.asked]
+	cl.mask = d.allowedFor(d.workload)
+	d.allowed = d.masks[cl.mask]
+	d.constrain()
+	slices.Sort(cl.Owns)
+	cl.Owns = slices.Compact(cl.Owns)
+	// Of equal weights, a wish about nodes is dropped before one about other pods.
+	aboutNodes := func(w wish) int { return oneIf(w.counter == solver.NoCounter) }
+	slices.SortStableFunc(cl.wishes, func(a, b wish) int { return cmp.Or(cmp.Compare(b.weight, a.weight), aboutNodes(a)-aboutNodes(b)) })
+}
+
+func (d *draft) own(counters ...int) { d.class.Owns = append(d.class.Owns, counters...) }
+
+func (d *draft) wish(targets bitset.Set, counter int, weight int32, text string) {
+	d.class.wishes = append(d.class.wishes, wish{d.mask(targets), counter, weight, text})
+}
+
+// mergeClasses joins the groups' classes that came out equal.
+func (b *rulebook) mergeClasses() {
+	drafts, index := b.classes, make(map[string]int, len(b.classes))
+	b.classes = drafts[:0]
+	for i, cl := range drafts {
+		key := appendInts(appendInts(b.scratch[:0], cl.mask, int(cl.Priority)), cl.Size...)
+		key = appendInts(appendInts(key, cl.Owns...), cl.Feeds...)
+		for _, w := range cl.wishes {
+			key = appendStrings(appendInts(key, w.mask, w.counter), w.text)
+		}
+		b.scratch = key
+		id, known := index[string(key)]
+		if !known {
+			id, index[string(key)], b.classes = len(b.classes), len(b.classes), append(b.classes, cl)
+		}
+		g := b.request.groups[i]
+		b.classes[id].groups = append(b.classes[id].groups, g)
+		b.classes[id].Count += len(g.pods)
+	}
+}
 
 // mask interns a set of targets.
-func (c *Compiled) mask(set bitset.Set) int {
-	c.scratch = set.AppendKey(c.scratch[:0])
-	id, known := c.maskIndex[string(c.scratch)]
+func (b *rulebook) mask(set bitset.Set) int {
+	b.scratch = set.AppendKey(b.scratch[:0])
+	id, known := b.maskIndex[string(b.scratch)]
 	if !known {
-		id = len(c.masks)
-		c.maskIndex[string(c.scratch)], c.masks = id, append(c.masks, set)
+		id = len(b.masks)
+		b.maskIndex[string(b.scratch)], b.masks = id, append(b.masks, set)
 	}
 	return id
 }
 
-// allowedFor returns the mask of the targets whose labels and taints suit a workload.
-func (c *Compiled) allowedFor(w *workload) int {
-	spec := &w.pod.Spec
-	key := appendTolerations(appendMap(make([]byte, 0, 256), spec.NodeSelector), spec.Tolerations)
-	if required := requiredTerms(spec); required != nil {
-		key = appendMessage(key, required)
-	}
-	for _, v := range w.volumes {
-		key = v.appendKey(append(key, 'v'))
-	}
-	keys := w.requiredKeys()
-	key = appendStrings(append(key, 'k'), keys...)
-	if id, known := c.allowedIndex[string(key)]; known {
+// allowedFor returns the mask of the available targets that pass a workload's filters.
+func (b *rulebook) allowedFor(w *workload) int {
+	b.scratch = appendFilterKey(b.scratch[:0], w)
+	if id, known := b.allowedIndex[string(b.scratch)]; known {
 		return id
 	}
-	set := c.selectedBy(spec).Keep(c.toleratedBy(spec.Tolerations)).Keep(c.available)
-	if byDefaults := c.byDefaults(spec); byDefaults != nil {
-		set.Keep(byDefaults)
+	key, set := string(b.scratch), b.targets.available.Clone()
+	for _, f := range b.targets.filtersOf(w) {
+		f.apply(set)
 	}
-	for _, v := range w.volumes {
-		set.Keep(c.reachedBy(v))
-	}
-	for _, topologyKey := range keys {
-		set.Keep(c.having(topologyKey))
-	}
-	c.allowedIndex[string(key)] = c.mask(set)
-	return c.allowedIndex[string(key)]
+	b.allowedIndex[key] = b.mask(set)
+	return b.allowedIndex[key]
 }
 
-// requiredKeys lists the labels that a node must have for the workload's spread and affinity.
-func (w *workload) requiredKeys() []string {
-	var keys []string
-	for _, r := range w.rules {
-		if !r.soft && r.rule != solver.Cap {
-			keys = append(keys, r.keys...)
-		}
-	}
-	return keys
+// perNode reports whether a counter takes each node as its own domain.
+func (b *rulebook) perNode(counter int) bool {
+	return b.layouts.list[b.counters.list[counter].layout].perNode()
 }
 
-func (c *Compiled) buildClasses() {
-	drafts, classes := make([]solver.Class, len(c.groups)), make([]class, len(c.groups))
-	for i, g := range c.groups {
-		drafts[i], classes[i] = c.draft(g)
-	}
-	// Only now are all counters known.
-	// The merged classes overwrite the drafts that have been read.
-	c.classes, c.problem.Classes = classes[:0], drafts[:0]
-	index := make(map[string]int, len(c.groups))
-	var key []byte
-	for i, g := range c.groups {
-		draft, cl := drafts[i], classes[i]
-		draft.Feeds = c.appendFeeds(nil, &occupants{pickedBy: g.pickedBy, volumes: g.volumes, tokens: [][]token{g.tokens}}, nil)
-		slices.Sort(draft.Feeds)
-		key = appendInts(appendInts(appendInts(appendInts(key[:0], cl.mask, int(draft.Priority)), draft.Size...), draft.Owns...), draft.Feeds...)
-		for _, w := range cl.wishes {
-			key = appendStrings(appendInts(key, w.mask, w.counter), w.text)
+// demand returns the most that any node could be asked for, and the least that any pod needs.
+func (b *rulebook) demand() (total, least []int64) {
+	total, least = make([]int64, b.request.asked), slices.Clone(b.classes[0].Size)
+	for i := range b.classes {
+		cl := &b.classes[i]
+		for d, amount := range cl.Size {
+			total[d], least[d] = plus(total[d], times(amount, cl.Count)), min(least[d], amount)
 		}
-		id, known := index[string(key)]
-		if !known {
-			id, index[string(key)] = len(c.classes), len(c.classes)
-			c.classes, c.problem.Classes = append(c.classes, cl), append(c.problem.Classes, draft)
+		for _, share := range cl.Shares {
+			total[share.Dim]++
 		}
-		c.classes[id].groups = append(c.classes[id].groups, g)
-		c.problem.Classes[id].Count += len(g.pods)
 	}
+	return total, least
 }
 
-func (c *Compiled) draft(g *group) (solver.Class, class) {
-	draft := solver.Class{Priority: g.priority, Size: c.sizeOf(g.requests, g.volumes)[:c.asked]}
-	cl := class{mask: c.allowedFor(g.workload)}
-	for _, t := range g.tokens {
-		draft.Owns = append(draft.Owns, c.tokenCounter(t, g.tokens))
+// wantedMasks returns the masks that classes require, as against those that they prefer.
+func (b *rulebook) wantedMasks() bitset.Set {
+	wanted := bitset.New(len(b.masks))
+	for i := range b.classes {
+		wanted.Add(b.classes[i].mask)
 	}
-	for _, v := range g.volumes {
-		if v.isShared() {
-			c.addSharedVolume(&draft, v)
-		}
-	}
-	for _, b := range g.bans {
-		draft.Owns = append(draft.Owns, c.banCounter(b))
-	}
-	for i := range g.rules {
-		r := &g.rules[i]
-		counters := c.topologyCounters(g.workload, r, slices.Contains(g.pickedBy, r.selector))
-		if !r.soft {
-			draft.Owns = append(draft.Owns, counters...)
-			continue
-		}
-		w := wish{mask: c.mask(c.all), counter: counters[0], weight: r.weight, text: "preferred " + r.String()}
-		if r.rule != solver.Cap {
-			w.mask = c.mask(c.having(r.keys[0]))
-		}
-		cl.wishes = append(cl.wishes, w)
-	}
-	slices.Sort(draft.Owns)
-	draft.Owns = slices.Compact(draft.Owns)
-	if c.KeepPreferences {
-		cl.wishes = append(cl.wishes, c.nodeWishes(g.workload, c.masks[cl.mask])...)
-		slices.SortStableFunc(cl.wishes, func(a, b wish) int { return cmp.Compare(b.weight, a.weight) })
-	}
-	return draft, cl
+	return wanted
 }
 
-// nodeWishes returns a workload's preferred node affinity, and its wish to avoid PreferNoSchedule taints.
-func (c *Compiled) nodeWishes(w *workload, allowed bitset.Set) []wish {
-	var wishes []wish
-	if affinity := w.pod.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
-		for _, term := range affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution {
-			if text := describeTerms(term.Preference); text != "" {
-				wishes = append(wishes, wish{c.mask(c.matchingTerm(&term.Preference)), solver.NoCounter, term.Weight, "preferred node affinity " + text})
+// pods yields each pending pod that has a class, with that class.
+func (b *rulebook) pods(yield func(class int, p pending) bool) {
+	for id := range b.classes {
+		for _, g := range b.classes[id].groups {
+			for _, p := range g.pods {
+				if !yield(id, p) {
+					return
+				}
 			}
 		}
 	}
-	for _, group := range c.untolerated(w.pod.Spec.Tolerations, true) {
-		if group.targets.Meets(allowed) {
-			wishes = append(wishes, wish{c.mask(c.all.Clone().Drop(group.targets)), solver.NoCounter, taintWeight,
-				fmt.Sprintf("avoiding taint %s", group.taint.ToString())})
-		}
-	}
-	return wishes
 }

@@ -3,8 +3,7 @@ package compile
 import (
 	"cmp"
 	"slices"
-
-	corev1 "k8s.io/api/core/v1"
+	"strings"
 
 	"github.com/nodepack/nodepack/internal/bitset"
 	"github.com/nodepack/nodepack/internal/solver"
@@ -12,36 +11,15 @@ import (
 
 // Compiled is one request as a problem for the solver, with what is needed to put the names back.
 type Compiled struct {
-	*request
-	*targets
 	// Pending counts the pods to place.
 	Pending int
 
+	market  *market
 	problem solver.Problem
-	classes []class
-	// available holds the targets that can take pods at all.
-	available bitset.Set
-	// masks are the distinct sets of targets that classes use.
-	masks                   []bitset.Set
-	maskIndex, allowedIndex map[string]int
-	// awaited holds each daemon's targets.
-	awaited []bitset.Set
-	limits  []limit
-
-	layouts        []layout
-	layoutIndex    map[string]int
-	counters       []counter
-	counterIndex   map[counterKey]int
-	tokenCounters  map[string][]int
-	volumeCounters map[*volume][]int
-	banCounters    map[ban]int
-
-	market
+	// targetOf is indexed by shape.
+	targetOf []int
 	// hinted lists the pods behind each hint, whose Count is 0 here.
-	hinted map[solver.Placement][]*corev1.Pod
-	// keys lists all label keys, once a hint needs them.
-	keys    []string
-	scratch []byte
+	hinted map[solver.Placement][]pending
 }
 
 // Compile reads a request. A fault in a pending pod's spec is no error: that pod is left out.
@@ -50,101 +28,115 @@ func (c *Catalog) Compile(in *Input) (*Compiled, error) {
 	if err != nil {
 		return nil, err
 	}
-	compiled := r.compile(c.offers)
-	if compiled.wanted != nil {
+	compiled := &Compiled{}
+	for _, w := range r.workloads {
+		compiled.Pending += len(w.pods)
+	}
+	m := newMarket(r, c.offers, compiled.Pending)
+	if wanted := m.targets.wanted; wanted != nil {
 		// Some rule reads a label whose value a pool leaves open, so each value makes an offer of its own.
-		table, err := c.newTable(compiled.wanted)
+		table, err := c.newTable(wanted)
 		if err != nil {
 			return nil, err
 		}
-		for _, s := range r.selectors.byKey {
-			s.counters = nil
-		}
-		compiled = r.compile(table)
+		m = newMarket(r, table, compiled.Pending)
 	}
-	if len(compiled.classes) > 0 {
-		compiled.chooseShapes()
-		compiled.findHints()
+	compiled.market = m
+	if len(m.classes) == 0 {
+		return compiled, nil
 	}
+	compiled.problem = solver.Problem{Counters: m.counters.forSolver(), Headroom: m.limits.headroom, FewestNodes: r.FewestNodes}
+	m.sites, compiled.problem.Layouts = m.layouts.findSites()
+	m.findKinds()
+	m.findRooms()
+	nodes := make([]solver.Shape, len(r.nodes))
+	for i := range nodes {
+		nodes[i] = m.nodeShape(m.targets.offerCount() + i)
+	}
+	compiled.setShapes(m.arrange(m.undominated()), nodes)
+	compiled.findHints()
 	return compiled, nil
-}
-
-func (r *request) compile(t *table) *Compiled {
-	c := &Compiled{request: r, targets: newTargets(t, r.nodes),
-		maskIndex: map[string]int{}, allowedIndex: map[string]int{}, layoutIndex: map[string]int{}, counterIndex: map[counterKey]int{},
-		tokenCounters: map[string][]int{}, volumeCounters: map[*volume][]int{}, banCounters: map[ban]int{}}
-	c.problem.FewestNodes = r.FewestNodes
-	for _, w := range r.workloads {
-		c.Pending += len(w.pods)
-	}
-	c.findAvailable()
-	for _, d := range r.daemons {
-		c.awaited = append(c.awaited, c.awaiting(d))
-	}
-	c.findLimits()
-	c.buildClasses()
-	return c
-}
-
-func (c *Compiled) findAvailable() {
-	c.available = c.all.Clone()
-	for _, i := range c.table.unavailable {
-		c.available.Remove(i)
-	}
-	for _, gone := range c.Unavailable {
-		machine, known := c.catalog.byName[gone.InstanceType]
-		for i, o := range c.table.offers {
-			if gone.InstanceType != "" && (!known || int(o.machine) != machine) {
-				continue
-			}
-			if offering := c.catalog.offering(o); cmp.Or(gone.Zone, offering.Zone) == offering.Zone && cmp.Or(gone.CapacityType, offering.CapacityType) == offering.CapacityType {
-				c.available.Remove(i)
-			}
-		}
-	}
-	for i, n := range c.nodes {
-		if n.leaving {
-			c.available.Remove(c.offerCount() + i)
-		}
-	}
 }
 
 // Problem returns the solver's input, or nil if no pod is to be packed.
 func (c *Compiled) Problem() *solver.Problem {
-	if len(c.classes) == 0 {
+	if len(c.problem.Classes) == 0 {
 		return nil
 	}
 	return &c.problem
 }
 
+// setShapes gives the problem its shapes, and its classes, whose sets of targets become sets of shapes.
+func (c *Compiled) setShapes(offers []contender, nodes []solver.Shape) {
+	m, p := c.market, &c.problem
+	p.Offers, p.Shapes = len(offers), make([]solver.Shape, 0, len(offers)+len(nodes))
+	c.targetOf = make([]int, 0, cap(p.Shapes))
+	for _, o := range offers {
+		p.Shapes, c.targetOf = append(p.Shapes, o.Shape), append(c.targetOf, o.offer)
+	}
+	for i, n := range nodes {
+		p.Shapes, c.targetOf = append(p.Shapes, n), append(c.targetOf, m.targets.offerCount()+i)
+	}
+	byShape := make([]bitset.Set, len(m.masks))
+	for i, mask := range m.masks {
+		byShape[i] = bitset.Of(len(c.targetOf), func(shape int) bool { return mask.Has(c.targetOf[shape]) })
+	}
+	p.Classes = make([]solver.Class, len(m.classes))
+	for i := range m.classes {
+		cl, out := &m.classes[i], &p.Classes[i]
+		*out = cl.Class
+		out.Allowed = byShape[cl.mask]
+		for _, w := range cl.wishes {
+			out.Preferences = append(out.Preferences, solver.Preference{Allowed: byShape[w.mask], Counter: w.counter})
+		}
+	}
+	p.Flexible = func(shape int, pods []solver.Count, used, headroom []int64) bool {
+		load := m.cargoOf(c.targetOf[shape], pods, used)
+		return load.flexible(headroom)
+	}
+}
+
+// shapeOf returns the shape of the running or launching node with a name.
+func (c *Compiled) shapeOf(name string) (shape int, known bool) {
+	i, known := slices.BinarySearchFunc(c.market.request.nodes, name, func(n *node, name string) int { return strings.Compare(n.name, name) })
+	return c.problem.Offers + i, known
+}
+
 // findHints notes the pods that a launch was bought for or that are nominated for a node.
 func (c *Compiled) findHints() {
-	if len(c.nodes) == 0 {
+	r := c.market.request
+	if len(r.nodes) == 0 {
 		return
 	}
-	shapeOf, launchOf := make(map[string]int, len(c.nodes)), map[string]string{}
-	for i, n := range c.nodes {
-		shapeOf[n.name] = c.problem.Offers + i
-	}
-	for _, launch := range c.Launching {
+	launchOf := map[string]string{}
+	for _, launch := range r.Launching {
 		for _, pod := range launch.Pods {
 			launchOf[pod] = max(launchOf[pod], launch.Name)
 		}
 	}
-	c.hinted = map[solver.Placement][]*corev1.Pod{}
-	for id, cl := range c.classes {
-		for _, g := range cl.groups {
-			for _, p := range g.pods {
-				if shape, known := shapeOf[cmp.Or(launchOf[p.name], p.Status.NominatedNodeName)]; known {
-					hint := solver.Placement{Node: shape, Class: id}
-					c.hinted[hint] = append(c.hinted[hint], p.Pod)
-				}
-			}
+	c.hinted = map[solver.Placement][]pending{}
+	counts := map[solver.Placement]int{}
+	for id, p := range c.market.pods {
+		name := cmp.Or(launchOf[p.name], p.Status.NominatedNodeName)
+		if name == "" {
+			continue
+		}
+		if shape, known := c.shapeOf(name); known {
+			hint := solver.Placement{Node: shape, Class: id}
+			c.hinted[hint] = append(c.hinted[hint], p)
+			counts[hint]++
 		}
 	}
-	for hint, pods := range c.hinted {
-		hint.Count = len(pods)
-		c.problem.Hints = append(c.problem.Hints, hint)
+	c.problem.Hints = hintsOf(counts)
+}
+
+// hintsOf lists placements, given without their counts, by node and class.
+func hintsOf(counts map[solver.Placement]int) []solver.Placement {
+	var hints []solver.Placement
+	for hint, count := range counts {
+		hint.Count = count
+		hints = append(hints, hint)
 	}
-	slices.SortFunc(c.problem.Hints, func(a, b solver.Placement) int { return cmp.Or(a.Node-b.Node, a.Class-b.Class) })
+	slices.SortFunc(hints, func(a, b solver.Placement) int { return cmp.Or(a.Node-b.Node, a.Class-b.Class) })
+	return hints
 }

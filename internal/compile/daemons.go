@@ -20,7 +20,6 @@ type daemon struct {
 	name     objectName
 	pod      *corev1.Pod
 	requests requests
-	bans     []ban
 	occupants
 	// selector recognises its pods where they have no owner reference.
 	selector labels.Selector
@@ -44,7 +43,7 @@ func readDaemons(sets []*appsv1.DaemonSet) ([]*daemon, error) {
 	var daemons []*daemon
 	for _, name := range slices.SortedFunc(maps.Keys(index), func(a, b objectName) int { return strings.Compare(a.String(), b.String()) }) {
 		set := index[name]
-		d := &daemon{name: name, selector: labels.Nothing(), pod: &corev1.Pod{
+		d := &daemon{name: name, selector: labels.Nothing(), occupants: occupants{perNode: true}, pod: &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Namespace: name.namespace, Name: name.name, Labels: set.Spec.Template.Labels}, Spec: set.Spec.Template.Spec}}
 		spec := &d.pod.Spec
 		d.requests, err = requestsOf(d.pod)
@@ -70,7 +69,7 @@ func (t *targets) awaiting(d *daemon) bitset.Set {
 	if name := d.pod.Spec.NodeName; name != "" {
 		set.Keep(t.matching(equals(nameKey, name)))
 	}
-	for i, n := range t.existing {
+	for i, n := range t.nodes {
 		if target := t.offerCount() + i; set.Has(target) && (slices.ContainsFunc(n.unowned, d.made) || slices.Contains(n.daemonSets, d.name)) {
 			set.Remove(target)
 		}

@@ -8,6 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/nodepack/nodepack/internal/units"
 )
 
 // Keys are bytes that are equal only for values that every rule reads alike. They let 150,000 separate
@@ -79,7 +81,7 @@ func appendQuantity(key []byte, quantity *resource.Quantity) []byte {
 	switch {
 	case value > 0 && value < 1e15:
 		return binary.LittleEndian.AppendUint64(append(key, 1), uint64(quantity.MilliValue()))
-	case value > 0 && value <= maxAmount:
+	case value > 0 && value <= units.Max:
 		return binary.LittleEndian.AppendUint64(append(key, 2), uint64(quantity.Value()))
 	default:
 		return binary.LittleEndian.AppendUint64(append(key, 3), math.Float64bits(value))
@@ -107,4 +109,14 @@ func appendResources(key []byte, list corev1.ResourceList) []byte {
 		}
 	}
 	return key
+}
+
+// numberOf numbers keys in the order in which they are first seen.
+func numberOf(numbers map[string]int, key []byte) int {
+	number, known := numbers[string(key)]
+	if !known {
+		number = len(numbers)
+		numbers[string(key)] = number
+	}
+	return number
 }

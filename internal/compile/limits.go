@@ -12,6 +12,7 @@ import (
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/internal/bitset"
 	"github.com/nodepack/nodepack/internal/solver"
+	"github.com/nodepack/nodepack/internal/units"
 )
 
 // A limit caps one resource over a set of offers.
@@ -22,10 +23,17 @@ type limit struct {
 	offers   bitset.Set
 }
 
+// limits holds those that a request's pods could reach, and what the existing nodes leave of each.
+type limits struct {
+	table    *table
+	list     []limit
+	headroom []int64
+}
+
 func validateLimits(limits []constraints.Limit) error {
 	names := map[string]bool{}
 	for i, l := range limits {
-		err := cmp.Or(validateRequirements("selector", l.Selector), checkList("resources", l.Resources))
+		err := cmp.Or(validateRequirements("selector", l.Selector), units.CheckList("resources", l.Resources))
 		if l.Name != "" && names[l.Name] {
 			err = errors.New("name: is used twice")
 		}
@@ -36,64 +44,72 @@ func validateLimits(limits []constraints.Limit) error {
 	return nil
 }
 
-// findLimits collects the limits that the request's pods could reach.
-func (c *Compiled) findLimits() {
-	for _, p := range c.catalog.pools {
-		if len(p.Limits) > 0 {
-			c.addLimits(fmt.Sprintf("pool %q", p.Name), p.Limits, c.offersOf(func(s *setup) bool { return s.pool == p }),
-				func(n *node) bool { return n.pool == p })
+func findLimits(t *targets, pods int) *limits {
+	catalog, ls := t.table.catalog, &limits{table: t.table}
+	add := func(owner string, resources corev1.ResourceList, offers bitset.Set, covers func(*node) bool) {
+		for _, name := range slices.Sorted(maps.Keys(resources)) {
+			l := limit{owner: owner, resource: name, amount: units.Amount(name, resources[name]), offers: offers}
+			headroom, largest := l.leftBy(t.nodes, covers), int64(1)
+			if amounts := catalog.capacity[name]; amounts != nil {
+				largest = slices.Max(amounts)
+			}
+			if name == corev1.ResourcePods || times(largest, pods) > headroom {
+				ls.list, ls.headroom = append(ls.list, l), append(ls.headroom, headroom)
+			}
 		}
 	}
-	for _, l := range c.catalog.limits {
-		offers := c.all.Clone()
+	for _, p := range catalog.pools {
+		if len(p.Limits) > 0 {
+			add(fmt.Sprintf("pool %q", p.Name), p.Limits, t.offersIn(p), func(n *node) bool { return n.pool == p })
+		}
+	}
+	for _, l := range catalog.limits {
+		offers := t.all.Clone()
 		for _, r := range l.Selector {
 			r.Key = stableKey(r.Key)
-			offers.Keep(c.matching(r))
+			offers.Keep(t.matching(r))
 		}
-		c.addLimits(fmt.Sprintf("limit %q", l.Name), l.Resources, offers, func(n *node) bool { return n.matches(l.Selector) })
+		add(fmt.Sprintf("limit %q", l.Name), l.Resources, offers, func(n *node) bool { return n.matches(l.Selector) })
 	}
-	for _, o := range c.catalog.reserved {
-		name, offering := c.catalog.types[o.machine].Name, c.catalog.offering(o)
-		offers := bitset.Of(c.size, func(i int) bool {
-			return i < c.offerCount() && c.table.offers[i].machine == o.machine && c.table.offers[i].offering == o.offering
+	for _, o := range catalog.reserved {
+		name, offering := catalog.types[o.machine].Name, catalog.offering(o)
+		offers := bitset.Of(t.size, func(i int) bool {
+			return i < t.offerCount() && t.table.offers[i].machine == o.machine && t.table.offers[i].offering == o.offering
 		})
-		count := corev1.ResourceList{constraints.ResourceNodes: quantityOf(constraints.ResourceNodes, int64(*offering.Count))}
-		c.addLimits(fmt.Sprintf("the reservation of %s in %q", name, offering.Zone), count, offers, func(n *node) bool {
+		count := corev1.ResourceList{constraints.ResourceNodes: units.Quantity(constraints.ResourceNodes, int64(*offering.Count))}
+		add(fmt.Sprintf("the reservation of %s in %q", name, offering.Zone), count, offers, func(n *node) bool {
 			return n.labels[corev1.LabelInstanceTypeStable] == name && n.labels[corev1.LabelTopologyZone] == offering.Zone &&
 				n.labels[constraints.LabelCapacityType] == offering.CapacityType
 		})
 	}
+	return ls
 }
 
-func (c *Compiled) addLimits(owner string, resources corev1.ResourceList, offers bitset.Set, covers func(*node) bool) {
-	for _, name := range slices.Sorted(maps.Keys(resources)) {
-		l := limit{owner: owner, resource: name, amount: amountOf(name, resources[name]), offers: offers}
-		headroom, largest := l.amount, int64(1)
-		for _, n := range c.nodes {
-			if !n.leaving && covers(n) {
-				headroom = max(0, headroom-max(amountOf(name, n.capacity[name]), int64(oneIf(name == constraints.ResourceNodes))))
-			}
-		}
-		if amounts := c.catalog.capacity[name]; amounts != nil {
-			largest = slices.Max(amounts)
-		}
-		if name == corev1.ResourcePods || times(largest, c.Pending) > headroom {
-			c.limits, c.problem.Headroom = append(c.limits, l), append(c.problem.Headroom, headroom)
+// leftBy returns what the covered nodes leave of the limit.
+func (l *limit) leftBy(nodes []*node, covers func(*node) bool) int64 {
+	left := l.amount
+	for _, n := range nodes {
+		if !n.leaving && covers(n) {
+			taken := max(units.Amount(l.resource, n.capacity[l.resource]), int64(oneIf(l.resource == constraints.ResourceNodes)))
+			left = max(0, left-taken)
 		}
 	}
+	return left
 }
 
 // appendCharges appends what one node of an offer takes from each limit.
-func (c *Compiled) appendCharges(charges []solver.Charge, offer int) []solver.Charge {
-	for i := range c.limits {
-		if l := &c.limits[i]; l.offers.Has(offer) {
-			if amount := c.catalog.capacityOf(c.table.setupOf(offer).pool, c.table.offers[offer].machine, l.resource); amount > 0 {
+func (ls *limits) appendCharges(charges []solver.Charge, offer int) []solver.Charge {
+	for i := range ls.list {
+		if l := &ls.list[i]; l.offers.Has(offer) {
+			if amount := ls.table.catalog.capacityOf(ls.table.setupOf(offer).pool, ls.table.offers[offer].machine, l.resource); amount > 0 {
 				charges = append(charges, solver.Charge{Limit: i, Amount: amount})
 			}
 		}
 	}
 	return charges
 }
+
+func (ls *limits) chargesOf(offer int) []solver.Charge { return ls.appendCharges(nil, offer) }
 
 // exceeded returns the first charge that n nodes cannot meet, or -1. Each gives back the refund.
 func exceeded(charges, refund []solver.Charge, n int, headroom []int64) int {
@@ -115,4 +131,8 @@ func spend(headroom []int64, charges []solver.Charge, n int) {
 	for _, charge := range charges {
 		headroom[charge.Limit] -= charge.Amount * int64(n)
 	}
+}
+
+func chargesAtMost(a, b []solver.Charge) bool {
+	return !slices.ContainsFunc(a, func(charge solver.Charge) bool { return charge.Amount > chargeTo(b, charge.Limit) })
 }

@@ -11,7 +11,64 @@ import (
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/internal/bitset"
+	"github.com/nodepack/nodepack/internal/solver"
 )
+
+// nodeAffinityRule is a pod's node selector, and its required and preferred node affinity.
+var nodeAffinityRule = rule{
+	key: func(_ *request, key []byte, pod *corev1.Pod) []byte {
+		key = appendMap(key, pod.Spec.NodeSelector)
+		if affinity := pod.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
+			return appendMessage(key, affinity.NodeAffinity)
+		}
+		return appendBool(key, false)
+	},
+	read:      func(_ *request, w *workload) *fault { return invalid(checkNodeAffinity(&w.pod.Spec)) },
+	filterKey: func(key []byte, w *workload) []byte { return appendSelection(key, &w.pod.Spec) },
+	filters: func(t *targets, filters []filter, w *workload) []filter {
+		return t.appendSelecting(filters, &w.pod.Spec)
+	},
+	constrain: func(d *draft) {
+		affinity := d.pod.Spec.Affinity
+		if !d.request.KeepPreferences || affinity == nil || affinity.NodeAffinity == nil {
+			return
+		}
+		for _, term := range affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution {
+			if text := describeTerms(term.Preference); text != "" {
+				d.wish(d.targets.matchingTerm(&term.Preference), solver.NoCounter, term.Weight, "preferred node affinity "+text)
+			}
+		}
+	},
+}
+
+// appendSelection appends a key for all that selectedBy reads.
+func appendSelection(key []byte, spec *corev1.PodSpec) []byte {
+	required := requiredTerms(spec)
+	if key = appendBool(appendMap(key, spec.NodeSelector), required != nil); required != nil {
+		key = appendMessage(key, required)
+	}
+	return key
+}
+
+func (t *targets) appendSelecting(filters []filter, spec *corev1.PodSpec) []filter {
+	for _, key := range slices.Sorted(maps.Keys(spec.NodeSelector)) {
+		r := equals(key, spec.NodeSelector[key])
+		filters = append(filters, filter{targets: t.matching(r), explain: func() refusal {
+			return refusal{rule: "node selector " + key + "=" + r.Values[0], cause: CauseNodeSelector, terms: termsOf(r)}
+		}})
+	}
+	if required := requiredTerms(spec); required != nil {
+		terms := required.NodeSelectorTerms
+		filters = append(filters, filter{targets: t.matchingAny(terms), explain: func() refusal {
+			return refusal{rule: "node affinity " + describeTerms(terms...), cause: CauseNodeSelector, terms: terms}
+		}})
+	}
+	return filters
+}
+
+func termsOf(r constraints.Requirement) []corev1.NodeSelectorTerm {
+	return []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: r.Key, Operator: r.Operator, Values: r.Values}}}}
+}
 
 func requiredTerms(spec *corev1.PodSpec) *corev1.NodeSelector {
 	if spec.Affinity == nil || spec.Affinity.NodeAffinity == nil {
@@ -23,11 +80,8 @@ func requiredTerms(spec *corev1.PodSpec) *corev1.NodeSelector {
 // selectedBy returns the targets that pass a pod's node selector and required node affinity.
 func (t *targets) selectedBy(spec *corev1.PodSpec) bitset.Set {
 	set := t.all.Clone()
-	for key, value := range spec.NodeSelector {
-		set.Keep(t.matching(equals(key, value)))
-	}
-	if required := requiredTerms(spec); required != nil {
-		set.Keep(t.matchingAny(required.NodeSelectorTerms))
+	for _, f := range t.appendSelecting(nil, spec) {
+		f.apply(set)
 	}
 	return set
 }
@@ -105,46 +159,6 @@ func checkNodeAffinity(spec *corev1.PodSpec) error {
 		}
 	}
 	return fault
-}
-
-// byDefaults returns the targets that remain after each pool's defaults, or nil if those rule out nothing.
-func (t *targets) byDefaults(spec *corev1.PodSpec) bitset.Set {
-	var set bitset.Set
-	for _, p := range t.table.catalog.pools {
-		for key, value := range p.Defaults {
-			if mentions(spec, stableKey(key)) {
-				continue
-			}
-			id := "\x00defaults" + p.Name + "\x00" + key
-			if t.matches[id] == nil {
-				t.matches[id] = t.offersOf(func(s *setup) bool { return s.pool == p }).Drop(t.matching(equals(stableKey(key), value)))
-			}
-			if set == nil {
-				set = t.all.Clone()
-			}
-			set.Drop(t.matches[id])
-		}
-	}
-	return set
-}
-
-func mentions(spec *corev1.PodSpec, key string) bool {
-	return slices.ContainsFunc(requirementsIn(spec), func(r constraints.Requirement) bool { return stableKey(r.Key) == key })
-}
-
-// requirementsIn lists the requirements of the node selector and of all sound required terms.
-func requirementsIn(spec *corev1.PodSpec) []constraints.Requirement {
-	var all []constraints.Requirement
-	for _, key := range slices.Sorted(maps.Keys(spec.NodeSelector)) {
-		all = append(all, equals(key, spec.NodeSelector[key]))
-	}
-	if required := requiredTerms(spec); required != nil {
-		for i := range required.NodeSelectorTerms {
-			requirements, _ := requirementsOf(&required.NodeSelectorTerms[i])
-			all = append(all, requirements...)
-		}
-	}
-	return all
 }
 
 func describeTerms(terms ...corev1.NodeSelectorTerm) string {

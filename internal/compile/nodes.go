@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/units"
 )
 
 // A node is a running or launching node.
@@ -26,7 +27,6 @@ type node struct {
 	// attachLimits is by CSI driver.
 	attachLimits map[string]int32
 	bound        []*corev1.Pod
-	bans         []ban
 	occupants
 	// daemonSets have a pod on or for the node. unowned pods may be a DaemonSet's too.
 	daemonSets []objectName
@@ -71,7 +71,7 @@ func (c *Catalog) readNodes(in *Input) ([]*node, map[string]*node, error) {
 		if given == nil || given.Name == "" {
 			return nil, nil, fmt.Errorf("nodes[%d]: is nil or has no metadata.name", i)
 		}
-		err := cmp.Or(checkList("status.allocatable", given.Status.Allocatable), checkList("status.capacity", given.Status.Capacity))
+		err := cmp.Or(units.CheckList("status.allocatable", given.Status.Allocatable), units.CheckList("status.capacity", given.Status.Capacity))
 		if byName[given.Name] != nil {
 			err = errors.New("metadata.name: is used twice")
 		}

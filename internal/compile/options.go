@@ -4,25 +4,28 @@ import (
 	"iter"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/nodepack/nodepack/internal/bitset"
 	"github.com/nodepack/nodepack/internal/solver"
 )
 
 // A cargo is what a new node carries, in the terms that decide which other offers could carry it.
 type cargo struct {
-	offer int
-	used  []int64
+	market *market
+	offer  int
+	used   []int64
 	// masks are those that the pods need, and those that they wish for and the offer meets.
 	masks bitset.Set
 }
 
-func (c *Compiled) cargoOf(offer int, pods []solver.Count, used []int64) cargo {
-	load := cargo{offer: offer, used: used, masks: bitset.New(len(c.masks))}
+func (m *market) cargoOf(offer int, pods []solver.Count, used []int64) cargo {
+	load := cargo{market: m, offer: offer, used: used, masks: bitset.New(len(m.masks))}
 	for _, count := range pods {
-		cl := &c.classes[count.Of]
+		cl := &m.classes[count.Of]
 		load.masks.Add(cl.mask)
 		for _, w := range cl.wishes {
-			if c.masks[w.mask].Has(offer) {
+			if m.masks[w.mask].Has(offer) {
 				load.masks.Add(w.mask)
 			}
 		}
@@ -30,25 +33,27 @@ func (c *Compiled) cargoOf(offer int, pods []solver.Count, used []int64) cargo {
 	return load
 }
 
-// carries reports whether the plan stays valid, limits aside, if the node takes another offer. room is scratch memory.
-func (c *Compiled) carries(offer int, load *cargo, room []int64) bool {
-	if first := c.rooms[0]; first != nil && first[c.table.offers[offer].machine] < load.used[0] {
+// fits reports whether the plan stays valid, limits aside, if the node takes another offer. room is scratch memory.
+func (load *cargo) fits(offer int, room []int64) bool {
+	m := load.market
+	if first := m.rooms[0]; first != nil && first[m.table.offers[offer].machine] < load.used[0] {
 		return false
 	}
-	k := &c.kinds[c.kindOf[offer]]
-	return k.role == c.kinds[c.kindOf[load.offer]].role && load.masks.Within(k.masks) && c.roomOf(offer, room) && atMost(load.used, room)
+	k := m.kind(offer)
+	return k.role == m.kind(load.offer).role && load.masks.Within(k.masks) && m.roomOf(offer, room) && atMost(load.used, room)
 }
 
 // alternatives yields, cheapest first, the offers in the cargo's market that carry it within the headroom, which is that without the node.
-func (c *Compiled) alternatives(load *cargo, headroom []int64) iter.Seq[int] {
+func (load *cargo) alternatives(headroom []int64) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		room := make([]int64, len(c.dims))
+		m := load.market
+		room := m.newRoom()
 		var charges []solver.Charge
-		for _, offer := range c.table.markets[c.table.offers[load.offer].market] {
-			if !c.carries(int(offer), load, room) || !c.sameAliases(int(offer), load.offer) {
+		for _, offer := range m.table.markets[m.table.offers[load.offer].market] {
+			if !load.fits(int(offer), room) || !m.targets.sameAliases(int(offer), load.offer) {
 				continue
 			}
-			if charges = c.appendCharges(charges[:0], int(offer)); exceeded(charges, nil, 1, headroom) < 0 && !yield(int(offer)) {
+			if charges = m.limits.appendCharges(charges[:0], int(offer)); exceeded(charges, nil, 1, headroom) < 0 && !yield(int(offer)) {
 				return
 			}
 		}
@@ -56,9 +61,9 @@ func (c *Compiled) alternatives(load *cargo, headroom []int64) iter.Seq[int] {
 }
 
 // sameAliases reports whether two offers' nodes would be given the same old labels.
-func (c *Compiled) sameAliases(a, b int) bool {
-	return !slices.ContainsFunc(c.aliases, func(alias string) bool {
-		col := c.table.column(stableKey(alias))
+func (t *targets) sameAliases(a, b int) bool {
+	return !slices.ContainsFunc(t.aliases, func(alias string) bool {
+		col := t.table.column(stableKey(alias))
 		return col.id(a) != col.id(b)
 	})
 }
@@ -70,10 +75,10 @@ type spanning struct {
 	seen    map[[2]int32]bool
 }
 
-func (c *Compiled) newSpanning(offer int) *spanning {
+func (t *table) newSpanning(offer int) *spanning {
 	s := &spanning{}
-	for _, r := range c.table.setupOf(offer).minValues {
-		s.columns, s.missing, s.seen = append(s.columns, c.table.column(r.Key)), append(s.missing, r.MinValues), map[[2]int32]bool{}
+	for _, r := range t.setupOf(offer).minValues {
+		s.columns, s.missing, s.seen = append(s.columns, t.column(r.Key)), append(s.missing, r.MinValues), map[[2]int32]bool{}
 	}
 	return s
 }
@@ -93,32 +98,61 @@ func (s *spanning) complete() bool {
 	return !slices.ContainsFunc(s.missing, func(n int) bool { return n > 0 })
 }
 
-func (c *Compiled) spans(load *cargo, offers iter.Seq[int]) bool {
-	s := c.newSpanning(load.offer)
+// spans reports whether the offers are enough options for a node of the first.
+func (t *table) spans(first int, offers iter.Seq[int]) bool {
+	s := t.newSpanning(first)
+	if s.complete() {
+		return true
+	}
 	for offer := range offers {
 		if s.add(offer); s.complete() {
 			return true
 		}
 	}
-	return s.complete()
+	return false
 }
 
-func (c *Compiled) flexible(shape int, pods []solver.Count, used, headroom []int64) bool {
-	load := c.cargoOf(c.targetOf[shape], pods, used)
-	return c.spans(&load, c.alternatives(&load, headroom))
+// flexible reports whether the cargo's node has enough options within the headroom, which is that without the node.
+func (load *cargo) flexible(headroom []int64) bool {
+	return load.market.table.spans(load.offer, load.alternatives(headroom))
 }
 
-// optionsFor lists the cargo's own offer and then its alternatives: MaxOptions in all, and further ones that minValues needs.
-func (c *Compiled) optionsFor(load *cargo, headroom []int64) []int {
-	options, s := append(make([]int, 0, min(c.MaxOptions, 64)), load.offer), c.newSpanning(load.offer)
+// options lists the cargo's own offer and then its alternatives: MaxOptions in all, and further ones that minValues needs.
+func (load *cargo) options(headroom []int64) []int {
+	m, most := load.market, load.market.request.MaxOptions
+	options, s := append(make([]int, 0, min(most, 64)), load.offer), m.table.newSpanning(load.offer)
 	s.add(load.offer)
-	for offer := range c.alternatives(load, headroom) {
-		if len(options) >= c.MaxOptions && s.complete() {
+	for offer := range load.alternatives(headroom) {
+		if len(options) >= most && s.complete() {
 			break
 		}
-		if offer != load.offer && (s.add(offer) || len(options) < c.MaxOptions) {
+		if offer != load.offer && (s.add(offer) || len(options) < most) {
 			options = append(options, offer)
 		}
 	}
 	return options
+}
+
+// moveToEmptiestZone picks, among the offers that differ from the cargo's in zone only, the one with the least capacity so far.
+func (load *cargo) moveToEmptiestZone(zoneLoad map[string]int64, headroom []int64) {
+	m := load.market
+	offers, room, charges := m.table.offers, m.newRoom(), m.limits.chargesOf(load.offer)
+	own, first := offers[load.offer], load.offer
+	zoneOf := func(offer int) string { return m.table.offeringOf(offer).Zone }
+	// Such offers stand next to each other.
+	for first > 0 && offers[first-1].machine == own.machine && offers[first-1].price == own.price {
+		first--
+	}
+	for i := first; i < len(offers) && offers[i].machine == own.machine && offers[i].price == own.price; i++ {
+		if offers[i].setup != own.setup || zoneLoad[zoneOf(i)] >= zoneLoad[zoneOf(load.offer)] {
+			continue
+		}
+		moved := *load
+		moved.offer = i
+		if load.fits(i, room) && slices.Equal(m.limits.chargesOf(i), charges) && moved.flexible(headroom) {
+			*load = moved
+		}
+	}
+	zone := zoneOf(load.offer)
+	zoneLoad[zone] = plus(zoneLoad[zone], m.table.catalog.capacity[corev1.ResourceCPU][own.machine])
 }

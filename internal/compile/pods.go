@@ -1,14 +1,14 @@
 package compile
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodepack/nodepack/internal/cluster"
 )
 
 // MaxPods is the most pods in one request.
@@ -17,14 +17,13 @@ const MaxPods = 1_000_000
 // A workload is the pending pods whose specs every rule reads alike.
 type workload struct {
 	// pod is any one of them.
-	pod      *corev1.Pod
-	pods     []pending
-	priority int32
-	requests requests
-	tokens   []token
-	volumes  []*volume
-	rules    []topologyRule
-	fault    *fault
+	pod       *corev1.Pod
+	pods      []pending
+	requests  requests
+	tokens    []token
+	volumes   []*volume
+	relations []relation
+	fault     *fault
 }
 
 type pending struct {
@@ -42,7 +41,6 @@ func (r *request) sortPods(pods []*corev1.Pod, nodes map[string]*node) ([]pendin
 	var waiting []pending
 	var volumes []*volume
 	var home *node
-	var bans []ban
 	seen := make(map[objectName]struct{}, len(pods))
 	for i, pod := range pods {
 		if pod == nil || pod.Name == "" {
@@ -53,7 +51,7 @@ func (r *request) sortPods(pods []*corev1.Pod, nodes map[string]*node) ([]pendin
 			return nil, fmt.Errorf("pod %q: metadata.name: is used twice", name)
 		}
 		switch {
-		case pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed:
+		case cluster.Finished(pod):
 			continue
 		case pod.Spec.NodeName != "":
 			if home == nil || home.name != pod.Spec.NodeName {
@@ -63,10 +61,8 @@ func (r *request) sortPods(pods []*corev1.Pod, nodes map[string]*node) ([]pendin
 			}
 			home.bound = append(home.bound, pod)
 			home.noteDaemon(pod)
-			bans = r.banners.appendBans(bans[:0], pod)
-			r.noteBans(bans)
-			home.bans = append(home.bans, bans...)
-		case pod.DeletionTimestamp != nil:
+			r.noteBans(&home.occupants, pod)
+		case !cluster.Pending(pod):
 			continue
 		default:
 			if waiting == nil {
@@ -111,17 +107,12 @@ func daemonSetOf(pod *corev1.Pod) string {
 // groupPods sorts pending pods into workloads, which stand in the order of their first pods' names.
 func (r *request) groupPods(waiting []pending) {
 	index := map[string]*workload{}
-	var (
-		key     []byte
-		tokens  []token
-		volumes []*volume
-	)
+	var key []byte
 	for _, p := range waiting {
-		tokens, volumes = appendTokens(tokens[:0], &p.Spec), r.storage.appendVolumes(volumes[:0], p.Pod)
-		key = appendWorkload(key[:0], p.Pod, tokens, volumes)
+		key = r.appendWorkloadKey(key[:0], p.Pod)
 		w := index[string(key)]
 		if w == nil {
-			w = &workload{priority: priorityOf(p.Pod), tokens: slices.Clone(tokens)}
+			w = &workload{}
 			index[string(key)], r.workloads = w, append(r.workloads, w)
 		}
 		w.pods = append(w.pods, p)
@@ -129,7 +120,6 @@ func (r *request) groupPods(waiting []pending) {
 	for _, w := range r.workloads {
 		slices.SortFunc(w.pods, byName)
 		w.pod = w.pods[0].Pod
-		w.volumes = r.storage.appendVolumes(nil, w.pod)
 	}
 	slices.SortFunc(r.workloads, func(a, b *workload) int { return byName(a.pods[0], b.pods[0]) })
 }
@@ -143,50 +133,5 @@ func priorityOf(pod *corev1.Pod) int32 {
 		return *pod.Spec.Priority
 	default:
 		return 0
-	}
-}
-
-func appendWorkload(key []byte, pod *corev1.Pod, tokens []token, volumes []*volume) []byte {
-	spec := &pod.Spec
-	key = appendInts(key, int(priorityOf(pod)), len(spec.SchedulingGates), len(spec.ResourceClaims), len(tokens), len(volumes), len(spec.TopologySpreadConstraints))
-	key = appendTolerations(appendMap(appendRequests(key, pod), spec.NodeSelector), spec.Tolerations)
-	for _, gate := range spec.SchedulingGates {
-		key = appendStrings(key, gate.Name)
-	}
-	for _, t := range tokens {
-		key = appendStrings(key, t.name, t.scope)
-	}
-	for _, v := range volumes {
-		key = v.appendKey(key)
-	}
-	if spec.Affinity == nil && len(spec.TopologySpreadConstraints) == 0 {
-		return key
-	}
-	for i := range spec.TopologySpreadConstraints {
-		key = appendMessage(key, &spec.TopologySpreadConstraints[i])
-	}
-	if spec.Affinity != nil {
-		key = appendMessage(key, spec.Affinity)
-	}
-	return appendLabelKeys(appendStrings(key, cmp.Or(pod.Namespace, metav1.NamespaceDefault)), pod)
-}
-
-// read parses a workload's spec, and notes what keeps its pods out wherever they might go.
-func (w *workload) read(selectors *selectorIndex, withSoft bool) {
-	spec := &w.pod.Spec
-	var requestErr, topologyErr error
-	w.requests, requestErr = requestsOf(w.pod)
-	w.rules, topologyErr = selectors.readTopology(w.pod, withSoft)
-	err := cmp.Or(requestErr, checkNodeAffinity(spec), checkTolerations(spec.Tolerations), topologyErr)
-	switch {
-	case err != nil:
-		w.fault = &fault{cause: CauseInvalidSpec, reason: err.Error()}
-	case len(spec.SchedulingGates) > 0:
-		w.fault = &fault{cause: CauseGated, reason: fmt.Sprintf("it waits for scheduling gate %q", spec.SchedulingGates[0].Name)}
-	case len(spec.ResourceClaims) > 0:
-		w.fault = &fault{cause: CauseUnsupported, reason: "it has device claims (spec.resourceClaims), which are not modelled"}
-	}
-	for _, v := range w.volumes {
-		w.fault = cmp.Or(w.fault, v.fault)
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/internal/bitset"
+	"github.com/nodepack/nodepack/internal/units"
 )
 
 type pool struct {
@@ -96,6 +97,10 @@ func equals(key, value string) constraints.Requirement {
 	return constraints.Requirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}}
 }
 
+func exists(key string) constraints.Requirement {
+	return constraints.Requirement{Key: key, Operator: corev1.NodeSelectorOpExists}
+}
+
 func (l *ownLabel) accepts(value string) bool {
 	return !slices.ContainsFunc(l.tests, func(r constraints.Requirement) bool { return !r.Matches(value, value != noLabel) })
 }
@@ -168,7 +173,7 @@ func validatePools(pools []constraints.Pool) error {
 			return fmt.Errorf("pools[%d]: name: is empty", i)
 		}
 		err := cmp.Or(validateRequirements("requirements", p.Requirements), validateRequirements("members", p.Members),
-			checkList("limits", p.Limits), validateTaints("taints", p.Taints), validateTaints("startupTaints", p.StartupTaints))
+			units.CheckList("limits", p.Limits), validateTaints("taints", p.Taints), validateTaints("startupTaints", p.StartupTaints))
 		_, setsHostname := p.Labels[corev1.LabelHostname]
 		switch {
 		case names[p.Name]:

@@ -34,6 +34,14 @@ type fault struct {
 	shortfalls []Shortfall
 }
 
+// invalid returns the fault of a malformed spec, or nil without an error.
+func invalid(err error) *fault {
+	if err == nil {
+		return nil
+	}
+	return &fault{cause: CauseInvalidSpec, reason: err.Error()}
+}
+
 // A Shortfall compares a request with the room on the nearest node.
 type Shortfall struct {
 	Resource           corev1.ResourceName
@@ -58,16 +66,18 @@ type Usage struct {
 
 // NewUsage returns the usage of an empty plan.
 func (c *Compiled) NewUsage() *Usage {
-	return &Usage{c: c, headroom: slices.Clone(c.problem.Headroom), used: map[int][]int64{}}
+	return &Usage{c: c, headroom: slices.Clone(c.market.limits.headroom), used: map[int][]int64{}}
 }
 
 // Buy counts n new nodes.
 func (u *Usage) Buy(spec Spec, n int) {
-	p, wanted, err := u.c.catalog.find(spec)
-	for i, o := range u.c.table.offers {
-		s := u.c.table.setupOf(i)
-		if err == nil && o.machine == wanted.machine && o.offering == wanted.offering && s.pool == p && labels.SelectorFromValidatedSet(s.chosen).Matches(labels.Set(spec.Labels)) {
-			spend(u.headroom, u.c.appendCharges(nil, i), n)
+	m := u.c.market
+	p, wanted, err := m.table.catalog.find(spec)
+	for i, o := range m.table.offers {
+		s := m.table.setupOf(i)
+		if err == nil && o.machine == wanted.machine && o.offering == wanted.offering && s.pool == p &&
+			labels.SelectorFromValidatedSet(s.chosen).Matches(labels.Set(spec.Labels)) {
+			spend(u.headroom, m.limits.chargesOf(i), n)
 			return
 		}
 	}
@@ -75,38 +85,34 @@ func (u *Usage) Buy(spec Spec, n int) {
 
 // Occupy counts the pods on existing nodes, given the node of each.
 func (u *Usage) Occupy(nodeOf map[string]string) {
-	c := u.c
-	for id, cl := range c.classes {
-		for _, g := range cl.groups {
-			for _, p := range g.pods {
-				if i, found := slices.BinarySearchFunc(c.nodes, nodeOf[p.name], func(n *node, name string) int { return strings.Compare(n.name, name) }); found {
-					if u.used[c.problem.Offers+i] == nil {
-						u.used[c.problem.Offers+i] = make([]int64, c.asked)
-					}
-					addTo(u.used[c.problem.Offers+i], c.problem.Classes[id].Size)
-				}
+	m := u.c.market
+	for id, p := range m.pods {
+		if shape, known := u.c.shapeOf(nodeOf[p.name]); known {
+			if u.used[shape] == nil {
+				u.used[shape] = make([]int64, m.request.asked)
 			}
+			addTo(u.used[shape], m.classes[id].Size)
 		}
 	}
 }
 
 // exclusions gives a reason to the pods at fault and to those left of each class.
-func (c *Compiled) exclusions(left [][]pending, usage *Usage) []Exclusion {
+func (u *Usage) exclusions(left [][]pending) []Exclusion {
 	var out []Exclusion
 	exclude := func(p pending, f *fault) { out = append(out, Exclusion{p.name, f.cause, f.reason, f.shortfalls}) }
-	for _, w := range c.workloads {
+	for _, w := range u.c.market.request.workloads {
 		for i := 0; w.fault != nil && i < len(w.pods); i++ {
 			exclude(w.pods[i], w.fault)
 		}
 	}
 	for id, pods := range left {
 		// What is left of a class is a subsequence of its groups' pods.
-		for _, g := range c.classes[id].groups {
+		for _, g := range u.c.market.classes[id].groups {
 			var f *fault
 			for i := 0; len(pods) > 0 && i < len(g.pods); i++ {
 				if g.pods[i].Pod == pods[0].Pod {
 					if f == nil {
-						f = c.diagnose(id, g, usage).fault
+						f = u.diagnose(id, g).fault
 					}
 					exclude(pods[0], f)
 					pods = pods[1:]

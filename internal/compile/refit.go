@@ -10,6 +10,7 @@ import (
 
 	"github.com/nodepack/nodepack/internal/fleet"
 	"github.com/nodepack/nodepack/internal/solver"
+	"github.com/nodepack/nodepack/internal/units"
 )
 
 // A Refit puts the pods of a result on new nodes that are chosen elsewhere. The ID of a [fleet.Offer] is its target.
@@ -22,26 +23,25 @@ type Refit struct {
 
 // NewRefit prepares to change the new nodes of a result.
 func (c *Compiled) NewRefit(base *solver.Result) *Refit {
-	r := &Refit{c: c, base: base}
-	index, offers, zoneLoad := map[string]int{}, map[int]*fleet.Offer{}, c.zoneLoads()
+	r, m := &Refit{c: c, base: base}, c.market
+	index, offers, zoneLoad := map[string]int{}, map[int]*fleet.Offer{}, m.targets.zoneLoads()
 	for _, n := range base.Nodes {
 		if n.Shape >= c.problem.Offers {
 			continue
 		}
 		// The zone is the one that the plan names.
-		load := c.cargoOf(c.targetOf[n.Shape], n.Pods, n.Used)
-		c.moveToEmptiestZone(&load, c.problem.Shapes[n.Shape].Charges, zoneLoad, c.problem.Headroom)
+		load := m.cargoOf(c.targetOf[n.Shape], n.Pods, n.Used)
+		load.moveToEmptiestZone(zoneLoad, c.problem.Headroom)
 		target := load.offer
-		o, masks := c.table.offers[target], c.kinds[c.kindOf[target]].masks
-		key := fmt.Sprint(o.setup, masks, c.catalog.offering(o).CapacityType)
+		o, masks, capacityType := m.table.offers[target], m.kind(target).masks, m.table.offeringOf(target).CapacityType
+		key := fmt.Sprint(o.setup, masks, capacityType)
 		if _, known := index[key]; !known {
-			g := fleet.Group{Demand: make([]int64, c.asked)}
-			for i, other := range c.table.offers {
-				if other.setup != o.setup || c.catalog.offering(other).CapacityType != c.catalog.offering(o).CapacityType ||
-					!masks.Within(c.kinds[c.kindOf[i]].masks) {
+			g := fleet.Group{Demand: make([]int64, m.request.asked)}
+			for i, other := range m.table.offers {
+				if other.setup != o.setup || m.table.offeringOf(i).CapacityType != capacityType || !masks.Within(m.kind(i).masks) {
 					continue
 				}
-				if offers[i] = cmp.Or(offers[i], c.fleetOffer(i)); offers[i] != nil {
+				if offers[i] = cmp.Or(offers[i], m.fleetOffer(i)); offers[i] != nil {
 					g.Offers = append(g.Offers, offers[i])
 				}
 			}
@@ -54,30 +54,27 @@ func (c *Compiled) NewRefit(base *solver.Result) *Refit {
 	return r
 }
 
-func (c *Compiled) fleetOffer(target int) *fleet.Offer {
-	o, room := c.table.offers[target], make([]int64, len(c.dims))
-	if !c.roomOf(target, room) {
+func (m *market) fleetOffer(target int) *fleet.Offer {
+	o, room := m.table.offers[target], m.newRoom()
+	if !m.roomOf(target, room) {
 		return nil
 	}
 	return &fleet.Offer{
-		ID: target, Type: c.catalog.types[o.machine].Name, Zone: c.zoneOf(target), Price: o.price,
-		Cores: c.catalog.capacity[corev1.ResourceCPU][o.machine] / 1000, Room: room[:c.asked],
+		ID: target, Type: m.table.typeOf(target).Name, Zone: m.table.offeringOf(target).Zone, Price: o.price,
+		Cores: m.table.catalog.capacity[corev1.ResourceCPU][o.machine] / 1000, Room: room[:m.request.asked],
 	}
 }
 
 // Template returns the node that an offer gives.
 func (r *Refit) Template(offer *fleet.Offer) (*corev1.Node, error) {
-	c := r.c
-	return c.catalog.Template("(new)", Spec{
-		Pool: c.table.setupOf(offer.ID).Name, InstanceType: offer.Type, Zone: offer.Zone,
-		CapacityType: c.catalog.offering(c.table.offers[offer.ID]).CapacityType, Labels: c.labelsFor(offer.ID),
-	})
+	m := r.c.market
+	return m.table.catalog.Template("(new)", m.targets.specOf(offer.ID))
 }
 
 // Existing returns the running and launching nodes as they will be once all are ready.
 func (r *Refit) Existing() []*corev1.Node {
-	nodes := make([]*corev1.Node, len(r.c.nodes))
-	for i, n := range r.c.nodes {
+	nodes := make([]*corev1.Node, len(r.c.market.request.nodes))
+	for i, n := range r.c.market.request.nodes {
 		nodes[i] = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.name, Labels: n.labels}, Spec: corev1.NodeSpec{Taints: n.taints}}
 		if !n.leaving {
 			nodes[i].Status.Allocatable = n.allocatable
@@ -89,26 +86,27 @@ func (r *Refit) Existing() []*corev1.Node {
 func (r *Refit) headroom(f fleet.Fleet) []int64 {
 	headroom := slices.Clone(r.c.problem.Headroom)
 	for _, offer := range f {
-		spend(headroom, r.c.appendCharges(nil, offer.ID), 1)
+		spend(headroom, r.c.market.limits.chargesOf(offer.ID), 1)
 	}
 	return headroom
 }
 
 // Allowed reports whether the limits allow the fleet.
 func (r *Refit) Allowed(f fleet.Fleet) bool {
-	return len(r.c.limits) == 0 || slices.Min(r.headroom(f)) >= 0
+	return len(r.c.problem.Headroom) == 0 || slices.Min(r.headroom(f)) >= 0
 }
 
 // Place returns a plan that launches just the fleet, whose options are no smaller than its own types.
 // It returns nil if it finds none that uses every node and serves the pods as well as the first result.
-func (r *Refit) Place(f fleet.Fleet, stopped func() bool) *Plan {
-	c := r.restricted(f)
-	result := r.solve(c, stopped)
+// solve returns nil for a search that did not finish.
+func (r *Refit) Place(f fleet.Fleet, solve func(*solver.Problem) *solver.Result) *Plan {
+	c, m := r.restricted(f), r.c.market
+	result := r.solve(c, solve)
 	if result == nil {
 		return nil
 	}
 	onNode, _ := c.handOut(result, &Plan{})
-	total, _ := c.demand()
+	total, _ := m.demand()
 	headroom, used := r.headroom(f), map[string][]int64{}
 	for i := range result.Nodes {
 		n := &result.Nodes[i]
@@ -122,7 +120,7 @@ func (r *Refit) Place(f fleet.Fleet, stopped func() bool) *Plan {
 		}
 		charges := c.problem.Shapes[n.Shape].Charges
 		spend(headroom, charges, -1)
-		flexible := len(c.table.setupOf(f[n.Shape].ID).minValues) == 0 || c.flexible(n.Shape, n.Pods, n.Used, headroom)
+		flexible := c.problem.Flexible(n.Shape, n.Pods, n.Used, headroom)
 		if spend(headroom, charges, 1); !flexible {
 			return nil
 		}
@@ -132,13 +130,13 @@ func (r *Refit) Place(f fleet.Fleet, stopped func() bool) *Plan {
 	}
 	plan := c.Expand(result)
 	for _, packing := range plan.Packings {
-		sum := make([]int64, len(c.dims))
+		sum := m.newRoom()
 		for _, pod := range slices.Concat(packing.Nodes...) {
 			addTo(sum, used[pod])
 		}
-		for d, dim := range c.dims {
+		for d, dim := range m.request.dims {
 			if _, has := packing.Pods[dim.resource]; has {
-				packing.Pods[dim.resource] = quantityOf(dim.resource, sum[d])
+				packing.Pods[dim.resource] = units.Quantity(dim.resource, sum[d])
 			}
 		}
 	}
@@ -147,31 +145,26 @@ func (r *Refit) Place(f fleet.Fleet, stopped func() bool) *Plan {
 
 // restricted returns a copy whose offers are the fleet's nodes, one each.
 func (r *Refit) restricted(f fleet.Fleet) *Compiled {
-	c, offers := *r.c, r.c.problem.Offers
-	c.problem.Shapes, c.problem.Offers, c.targetOf = nil, len(f), nil
-	for _, offer := range f {
-		k := &c.kinds[c.kindOf[offer.ID]]
-		c.targetOf = append(c.targetOf, offer.ID)
-		c.problem.Shapes = append(c.problem.Shapes,
-			solver.Shape{Room: offer.Room, Site: k.site, Residents: k.residents, Charges: c.appendCharges(nil, offer.ID)})
+	c, m, offers := *r.c, r.c.market, make([]contender, len(f))
+	for i, offer := range f {
+		k := m.kind(offer.ID)
+		offers[i] = contender{offer.ID, solver.Shape{Room: offer.Room, Site: k.site, Residents: k.residents, Charges: m.limits.chargesOf(offer.ID)}}
 	}
-	c.problem.Shapes, c.targetOf = append(c.problem.Shapes, r.c.problem.Shapes[offers:]...), append(c.targetOf, r.c.targetOf[offers:]...)
-	c.problem.Classes = slices.Clone(c.problem.Classes)
-	c.setAllowed()
-	c.hinted = map[solver.Placement][]*corev1.Pod{}
+	c.setShapes(offers, r.c.problem.Shapes[r.c.problem.Offers:])
+	c.hinted = map[solver.Placement][]pending{}
 	for hint, pods := range r.c.hinted {
-		hint.Node += len(f) - offers
+		hint.Node += len(f) - r.c.problem.Offers
 		c.hinted[hint] = pods
 	}
 	return &c
 }
 
 // solve packs onto the fleet as if it existed already, with nothing to buy.
-func (r *Refit) solve(c *Compiled, stopped func() bool) *solver.Result {
+func (r *Refit) solve(c *Compiled, solve func(*solver.Problem) *solver.Result) *solver.Result {
 	for _, dealCapped := range []bool{false, true} {
 		fixed := c.problem
 		fixed.Offers, fixed.Hints = 0, r.hints(c, dealCapped)
-		if result, err := solver.Solve(&fixed, solver.Fast, stopped); err == nil && !result.Interrupted && r.servesAsWell(result) {
+		if result := solve(&fixed); result != nil && r.servesAsWell(result) {
 			return result
 		}
 	}
@@ -203,10 +196,9 @@ func (r *Refit) hints(c *Compiled, dealCapped bool) []solver.Placement {
 		left[id], started[shape] = left[id]-1, true
 		return true
 	}
-	perNode := func(counter int) bool { return c.problem.Layouts[c.problem.Counters[counter].Layout].PerNode }
 	next := 0
 	for id := range classes {
-		if !dealCapped || !slices.ContainsFunc(classes[id].Owns, perNode) {
+		if !dealCapped || !slices.ContainsFunc(classes[id].Owns, c.market.perNode) {
 			continue
 		}
 		for refused := 0; left[id] > 0 && refused < newNodes; next = (next + 1) % newNodes {
@@ -224,18 +216,12 @@ func (r *Refit) hints(c *Compiled, dealCapped bool) []solver.Placement {
 			give(shape, seeds[i])
 		}
 	}
-	hints := make([]solver.Placement, 0, len(counts))
-	for hint, count := range counts {
-		hint.Count = count
-		hints = append(hints, hint)
-	}
-	slices.SortFunc(hints, func(a, b solver.Placement) int { return cmp.Or(a.Node-b.Node, a.Class-b.Class) })
-	return hints
+	return hintsOf(counts)
 }
 
 // servesAsWell reports whether a result places the same pods as the first, and gives up no more for any class.
 func (r *Refit) servesAsWell(result *solver.Result) bool {
-	placed, unmet := make([]int, len(r.c.classes)), make([]int, len(r.c.classes))
+	placed, unmet := make([]int, len(r.c.problem.Classes)), make([]int, len(r.c.problem.Classes))
 	for sign, steps := range map[int][]solver.Step{1: result.Order, -1: r.base.Order} {
 		for _, step := range steps {
 			placed[step.Class] += sign * step.Count

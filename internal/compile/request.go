@@ -3,7 +3,6 @@ package compile
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -61,8 +60,7 @@ func (c *Catalog) read(in *Input) (*request, error) {
 	}
 	r.nodes, r.daemons, r.storage = nodes, daemons, storage
 	for _, d := range daemons {
-		d.bans = r.banners.appendBans(nil, d.pod)
-		r.noteBans(d.bans)
+		r.noteBans(&d.occupants, d.pod)
 	}
 	waiting, err := r.sortPods(in.Pods, nodesByName)
 	if err != nil {
@@ -70,7 +68,7 @@ func (c *Catalog) read(in *Input) (*request, error) {
 	}
 	r.groupPods(waiting)
 	for _, w := range r.workloads {
-		w.read(r.selectors, in.KeepPreferences)
+		r.readWorkload(w)
 	}
 	for _, w := range r.workloads {
 		if w.fault == nil {
@@ -81,14 +79,6 @@ func (c *Catalog) read(in *Input) (*request, error) {
 		return r, nil
 	}
 	return r, r.readResidents()
-}
-
-func (r *request) noteBans(bans []ban) {
-	for _, b := range bans {
-		if !slices.Contains(r.banKeys[b.selector], b.key) {
-			r.banKeys[b.selector] = append(r.banKeys[b.selector], b.key)
-		}
-	}
 }
 
 func (r *request) splitByLabels(w *workload) {
@@ -126,18 +116,4 @@ func (r *request) splitByLabels(w *workload) {
 			s.pods++
 		}
 	}
-}
-
-// bansOf lists the selectors' bans in an order that does not depend on that of the bound pods.
-func (r *request) bansOf(selectors []*podSelector) []ban {
-	var bans []ban
-	for _, s := range selectors {
-		for _, key := range r.banKeys[s] {
-			bans = append(bans, ban{s, key})
-		}
-	}
-	slices.SortFunc(bans, func(a, b ban) int {
-		return cmp.Or(strings.Compare(a.key, b.key), strings.Compare(a.selector.key, b.selector.key))
-	})
-	return bans
 }

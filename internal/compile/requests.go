@@ -7,7 +7,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/units"
 )
+
+// requestsRule charges a pod for its resources.
+var requestsRule = rule{
+	key: func(_ *request, key []byte, pod *corev1.Pod) []byte { return appendRequests(key, pod) },
+	read: func(_ *request, w *workload) *fault {
+		var err error
+		w.requests, err = requestsOf(w.pod)
+		return invalid(err)
+	},
+}
 
 // requests is what a pod is charged, its slot included.
 type requests map[corev1.ResourceName]int64
@@ -20,12 +31,12 @@ func requestsOf(pod *corev1.Pod) (requests, error) {
 		return amounts, nil
 	}
 	total := constraints.PodRequests(pod)
-	if err := checkList("the sum of requests", total); err != nil {
+	if err := units.CheckList("the sum of requests", total); err != nil {
 		return nil, err
 	}
 	amounts := requests{}
 	for name, quantity := range total {
-		if amount := amountOf(name, quantity); amount > 0 {
+		if amount := units.Amount(name, quantity); amount > 0 {
 			amounts[name] = amount
 		}
 	}
@@ -43,7 +54,7 @@ func plainRequests(pod *corev1.Pod) (amounts requests, plain bool) {
 	amounts = requests{}
 	for _, list := range [...]corev1.ResourceList{spec.Containers[0].Resources.Limits, spec.Containers[0].Resources.Requests} {
 		for name, quantity := range list {
-			if amounts[name] = amountOf(name, quantity); amounts[name] == 0 {
+			if amounts[name] = units.Amount(name, quantity); amounts[name] == 0 {
 				delete(amounts, name)
 			}
 		}
@@ -57,7 +68,7 @@ func checkResources(pod *corev1.Pod) error {
 		if r == nil {
 			return nil
 		}
-		return cmp.Or(checkList("resources.requests", r.Requests), checkList("resources.limits", r.Limits))
+		return cmp.Or(units.CheckList("resources.requests", r.Requests), units.CheckList("resources.limits", r.Limits))
 	}
 	for kind, containers := range [][]corev1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
 		for i := range containers {
@@ -66,16 +77,16 @@ func checkResources(pod *corev1.Pod) error {
 			}
 		}
 	}
-	if err := cmp.Or(check(pod.Spec.Resources), checkList("overhead", pod.Spec.Overhead)); err != nil {
+	if err := cmp.Or(check(pod.Spec.Resources), units.CheckList("overhead", pod.Spec.Overhead)); err != nil {
 		return fmt.Errorf("spec.%w", err)
 	}
 	if pod.Spec.NodeName == "" {
 		return nil
 	}
-	err := cmp.Or(check(pod.Status.Resources), checkList("allocatedResources", pod.Status.AllocatedResources))
+	err := cmp.Or(check(pod.Status.Resources), units.CheckList("allocatedResources", pod.Status.AllocatedResources))
 	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses} {
 		for i := range statuses {
-			err = cmp.Or(err, check(statuses[i].Resources), checkList("allocatedResources", statuses[i].AllocatedResources))
+			err = cmp.Or(err, check(statuses[i].Resources), units.CheckList("allocatedResources", statuses[i].AllocatedResources))
 		}
 	}
 	if err != nil {

@@ -21,8 +21,6 @@ type podSelector struct {
 	skipsDeleting bool
 	// pods counts the pending and bound pods that it picks.
 	pods int
-	// counters lists those that it feeds.
-	counters []int
 }
 
 type selectorPart struct {
@@ -53,16 +51,14 @@ type podTerm struct {
 	namespaceSelector *metav1.LabelSelector
 }
 
-// termOf resolves an affinity term. With merge set it adds the label keys, as the API server does for a new pod.
-func termOf(term *corev1.PodAffinityTerm, owner *corev1.Pod, merge bool) podTerm {
+// termOf resolves an affinity term. It adds the label keys, as the API server does for a new pod.
+func termOf(term *corev1.PodAffinityTerm, owner *corev1.Pod) podTerm {
 	t := podTerm{selector: term.LabelSelector, namespaces: term.Namespaces, namespaceSelector: term.NamespaceSelector}
 	if len(t.namespaces) == 0 && t.namespaceSelector == nil {
 		t.namespaces = []string{nameOf(&owner.ObjectMeta).namespace}
 	}
-	if merge {
-		t.merge(term.MatchLabelKeys, metav1.LabelSelectorOpIn, owner)
-		t.merge(term.MismatchLabelKeys, metav1.LabelSelectorOpNotIn, owner)
-	}
+	t.merge(term.MatchLabelKeys, metav1.LabelSelectorOpIn, owner)
+	t.merge(term.MismatchLabelKeys, metav1.LabelSelectorOpNotIn, owner)
 	return t
 }
 

@@ -11,6 +11,8 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/storage/ephemeral"
+
+	"github.com/nodepack/nodepack/internal/cluster"
 )
 
 // A volume is what one claim or inline disk asks of a node.
@@ -41,7 +43,7 @@ type storage struct {
 type objectName struct{ namespace, name string }
 
 func nameOf(meta *metav1.ObjectMeta) objectName {
-	return objectName{cmp.Or(meta.Namespace, metav1.NamespaceDefault), meta.Name}
+	return objectName{cluster.Namespace(meta), meta.Name}
 }
 
 func (n objectName) String() string { return n.namespace + "/" + n.name }

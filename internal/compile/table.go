@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/instancetype"
 )
 
 // An offer is an offering of a type, set up by a pool.
@@ -106,6 +107,12 @@ func withEachValue(setups []setup, label *ownLabel, values []string) []setup {
 }
 
 func (t *table) setupOf(i int) *setup { return &t.setups[t.offers[i].setup] }
+
+func (t *table) typeOf(i int) *instancetype.InstanceType {
+	return &t.catalog.types[t.offers[i].machine]
+}
+
+func (t *table) offeringOf(i int) *instancetype.Offering { return t.catalog.offering(t.offers[i]) }
 
 // column returns the offers' values of a label.
 func (t *table) column(key string) *column {

@@ -7,7 +7,36 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/internal/bitset"
+	"github.com/nodepack/nodepack/internal/solver"
 )
+
+// taintWeight makes PreferNoSchedule the last preference to go, so that such nodes are a last resort.
+const taintWeight = spreadWeight + 1
+
+// taintsRule keeps a pod off the targets whose taints it does not tolerate.
+var taintsRule = rule{
+	key: func(_ *request, key []byte, pod *corev1.Pod) []byte {
+		return appendTolerations(key, pod.Spec.Tolerations)
+	},
+	read:      func(_ *request, w *workload) *fault { return invalid(checkTolerations(w.pod.Spec.Tolerations)) },
+	filterKey: func(key []byte, w *workload) []byte { return appendTolerations(key, w.pod.Spec.Tolerations) },
+	filters: func(t *targets, filters []filter, w *workload) []filter {
+		for _, group := range t.untolerated(w.pod.Spec.Tolerations, false) {
+			filters = append(filters, filter{targets: group.targets, bars: true, explain: group.explain})
+		}
+		return filters
+	},
+	constrain: func(d *draft) {
+		if !d.request.KeepPreferences {
+			return
+		}
+		for _, group := range d.targets.untolerated(d.pod.Spec.Tolerations, true) {
+			if group.targets.Meets(d.allowed) {
+				d.wish(d.targets.all.Clone().Drop(group.targets), solver.NoCounter, taintWeight, "avoiding taint "+group.taint.ToString())
+			}
+		}
+	},
+}
 
 // A taintGroup is the targets that have one taint.
 type taintGroup struct {
@@ -17,30 +46,38 @@ type taintGroup struct {
 	cordon bool
 }
 
+func (g *taintGroup) explain() refusal {
+	taint := g.taint.ToString()
+	return refusal{
+		rule: "taint " + taint, cause: CauseTaints,
+		reason: "it does not tolerate the taint " + taint, suggestion: "Add a toleration for " + taint + ".",
+	}
+}
+
 func (t *targets) groupTaints() {
 	index := map[corev1.Taint]bitset.Set{}
 	group := func(taint corev1.Taint) bitset.Set {
 		taint.TimeAdded = nil
 		if index[taint] == nil {
 			index[taint] = bitset.New(t.size)
-			t.taintGroups = append(t.taintGroups, taintGroup{taint: taint, targets: index[taint]})
+			t.taintGroups = append(t.taintGroups, &taintGroup{taint: taint, targets: index[taint]})
 		}
 		return index[taint]
 	}
 	for _, p := range t.table.catalog.pools {
 		for _, taint := range p.Taints {
-			group(taint).Merge(t.offersOf(func(s *setup) bool { return s.pool == p }))
+			group(taint).Merge(t.offersIn(p))
 		}
 	}
-	for i, n := range t.existing {
+	for i, n := range t.nodes {
 		for _, taint := range n.taints {
 			group(taint).Add(t.offerCount() + i)
 		}
 	}
-	if slices.ContainsFunc(t.existing, func(n *node) bool { return n.cordoned }) {
-		t.taintGroups = append(t.taintGroups, taintGroup{
+	if slices.ContainsFunc(t.nodes, func(n *node) bool { return n.cordoned }) {
+		t.taintGroups = append(t.taintGroups, &taintGroup{
 			taint:   corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule},
-			targets: bitset.Of(t.size, func(target int) bool { return target >= t.offerCount() && t.existing[target-t.offerCount()].cordoned }),
+			targets: bitset.Of(t.size, func(target int) bool { return target >= t.offerCount() && t.nodes[target-t.offerCount()].cordoned }),
 			cordon:  true,
 		})
 	}
@@ -60,8 +97,8 @@ func (t *targets) toleratedBy(tolerations []corev1.Toleration) bitset.Set {
 }
 
 // untolerated returns the groups whose taint the tolerations miss: the PreferNoSchedule ones, or all others.
-func (t *targets) untolerated(tolerations []corev1.Toleration, soft bool) []taintGroup {
-	var groups []taintGroup
+func (t *targets) untolerated(tolerations []corev1.Toleration, soft bool) []*taintGroup {
+	var groups []*taintGroup
 	for _, group := range t.taintGroups {
 		covers := func(toleration corev1.Toleration) bool { return tolerates(&toleration, &group.taint) }
 		if (group.taint.Effect == corev1.TaintEffectPreferNoSchedule) == soft && !slices.ContainsFunc(tolerations, covers) {

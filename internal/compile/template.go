@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/units"
 )
 
 // Template returns the node that a launch gives once it is ready.
@@ -38,8 +39,8 @@ func (c *Catalog) Template(name string, spec Spec) (*corev1.Node, error) {
 func (c *Catalog) resourcesOf(p *pool, machine int32, n int) (capacity, allocatable corev1.ResourceList) {
 	capacity, allocatable = corev1.ResourceList{}, corev1.ResourceList{}
 	add := func(name corev1.ResourceName) {
-		capacity[name] = quantityOf(name, times(c.capacityOf(p, machine, name), n))
-		allocatable[name] = quantityOf(name, times(c.allocatableOf(p, machine, name), n))
+		capacity[name] = units.Quantity(name, times(c.capacityOf(p, machine, name), n))
+		allocatable[name] = units.Quantity(name, times(c.allocatableOf(p, machine, name), n))
 	}
 	add(corev1.ResourcePods)
 	for name := range c.types[machine].Capacity {

@@ -8,6 +8,40 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
+// tokensRule keeps pods whose tokens clash on different nodes.
+var tokensRule = rule{
+	key: func(_ *request, key []byte, pod *corev1.Pod) []byte {
+		tokens := appendTokens(nil, &pod.Spec)
+		key = appendInts(key, len(tokens))
+		for _, t := range tokens {
+			key = appendStrings(key, t.name, t.scope)
+		}
+		return key
+	},
+	read: func(_ *request, w *workload) *fault {
+		w.tokens = appendTokens(nil, &w.pod.Spec)
+		return nil
+	},
+	observer: func(r *request) observer {
+		if !slices.ContainsFunc(r.groups, func(g *group) bool { return len(g.tokens) > 0 }) {
+			return nil
+		}
+		return func(o *occupants, pod *corev1.Pod) { o.marks = appendTokenMarks(o.marks, appendTokens(nil, &pod.Spec)) }
+	},
+	constrain: func(d *draft) {
+		d.marks = appendTokenMarks(d.marks, d.tokens)
+		for _, t := range d.tokens {
+			rivals, cause := t.rivals(), CauseHostPorts
+			if t.disk {
+				cause = CauseVolumes
+			}
+			self := slices.ContainsFunc(rivals, func(m mark) bool { return slices.Contains(d.marks, m) })
+			key := counterKey{about: t, layout: d.layouts.plain(corev1.LabelHostname), max: oneIf(self)}
+			d.own(d.counters.add(key, cause, t, rivals...))
+		}
+	},
+}
+
 // A token is something that a pod holds on its node and that other pods may not hold there: a host port or an inline disk.
 type token struct {
 	name string
@@ -17,8 +51,39 @@ type token struct {
 	shared, disk bool
 }
 
-func (a token) clashes(b token) bool {
-	return a.name == b.name && (a.scope == "" || b.scope == "" || a.scope == b.scope && !a.shared)
+// anyScope is the scope of the mark that every holder of a name bears.
+const anyScope = "\x00any"
+
+func (t token) String() string { return t.name }
+
+func (t token) inScope(scope string) token { return token{name: t.name, scope: scope} }
+
+// rivals returns the marks of the pods whose tokens clash with this one. No pod bears two of them.
+func (t token) rivals() []mark {
+	switch {
+	case t.scope == "":
+		return []mark{t.inScope(anyScope)}
+	case t.shared:
+		return []mark{t.inScope("")}
+	default:
+		return []mark{t.inScope(""), t.inScope(t.scope)}
+	}
+}
+
+// appendTokenMarks appends the marks of a pod with these tokens.
+func appendTokenMarks(marks []mark, held []token) []mark {
+	start := len(marks)
+	for _, t := range held {
+		if slices.ContainsFunc(held, func(other token) bool { return other.name == t.name && other.scope == "" }) {
+			t.scope = ""
+		}
+		for _, m := range [...]mark{t.inScope(t.scope), t.inScope(anyScope)} {
+			if !slices.Contains(marks[start:], m) {
+				marks = append(marks, m)
+			}
+		}
+	}
+	return marks
 }
 
 // appendTokens appends what a pod holds.
@@ -77,37 +142,4 @@ func appendDisks(tokens []token, v *corev1.VolumeSource) []token {
 		}
 	}
 	return tokens
-}
-
-// tokenCounter returns the counter of the pods whose tokens clash with this one.
-func (c *Compiled) tokenCounter(t token, held []token) int {
-	self := slices.ContainsFunc(held, t.clashes)
-	cause := CauseHostPorts
-	if t.disk {
-		cause = CauseVolumes
-	}
-	k, created := c.counter(counterKey{token: t, layout: c.plainLayout(corev1.LabelHostname), max: oneIf(self)}, t.name, cause)
-	if created {
-		c.tokenCounters[t.name] = append(c.tokenCounters[t.name], k)
-	}
-	return k
-}
-
-// appendTokenFeeds appends the counters that count a pod with these tokens.
-func (c *Compiled) appendTokenFeeds(feeds []int, held []token) []int {
-	for _, t := range held {
-		for _, k := range c.tokenCounters[t.name] {
-			if t.clashes(c.counters[k].token) && !slices.Contains(feeds, k) {
-				feeds = append(feeds, k)
-			}
-		}
-	}
-	return feeds
-}
-
-func oneIf(condition bool) int {
-	if condition {
-		return 1
-	}
-	return 0
 }

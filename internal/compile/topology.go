@@ -10,8 +10,56 @@ import (
 	"github.com/nodepack/nodepack/internal/solver"
 )
 
-// A topologyRule is a spread constraint, an anti-affinity term, or the affinity terms that one partner must meet.
-type topologyRule struct {
+// topologyRule is a pending pod's spread constraints, pod affinity and pod anti-affinity.
+var topologyRule = rule{
+	key: appendTopologyKey,
+	read: func(r *request, w *workload) *fault {
+		var err error
+		w.relations, err = r.selectors.readTopology(w.pod, r.KeepPreferences)
+		return invalid(err)
+	},
+	observer: func(r *request) observer {
+		var pickedBy []*podSelector
+		return func(o *occupants, pod *corev1.Pod) {
+			pickedBy = r.selectors.appendPicking(pickedBy[:0], pod)
+			for _, s := range pickedBy {
+				s.pods += oneIf(!o.perNode)
+				o.marks = append(o.marks, s)
+			}
+		}
+	},
+	filterKey: func(key []byte, w *workload) []byte {
+		keys := w.requiredKeys()
+		return appendStrings(appendInts(key, len(keys)), keys...)
+	},
+	filters: func(t *targets, filters []filter, w *workload) []filter {
+		for _, key := range w.requiredKeys() {
+			filters = append(filters, filter{targets: t.having(key), explain: func() refusal {
+				return refusal{rule: "topology key " + key, cause: CauseTopology, terms: termsOf(exists(key))}
+			}})
+		}
+		return filters
+	},
+	constrain: func(d *draft) {
+		for _, s := range d.pickedBy {
+			d.marks = append(d.marks, s)
+		}
+		for i := range d.relations {
+			r := &d.relations[i]
+			switch counters := d.countersOf(r); {
+			case !r.soft:
+				d.own(counters...)
+			case r.rule == solver.Cap:
+				d.wish(d.targets.all, counters[0], r.weight, "preferred "+r.String())
+			default:
+				d.wish(d.targets.having(r.keys[0]), counters[0], r.weight, "preferred "+r.String())
+			}
+		}
+	},
+}
+
+// A relation is a spread constraint, an anti-affinity term, or the affinity terms that one partner must meet.
+type relation struct {
 	rule     solver.Rule
 	selector *podSelector
 	// keys has one key, except for affinity.
@@ -25,16 +73,16 @@ type topologyRule struct {
 const spreadWeight = 101
 
 // readTopology returns a pending pod's spread and affinity rules.
-func (x *selectorIndex) readTopology(pod *corev1.Pod, withSoft bool) ([]topologyRule, error) {
+func (x *selectorIndex) readTopology(pod *corev1.Pod, withSoft bool) ([]relation, error) {
 	rules, err := x.readSpreads(pod, withSoft)
 	if err != nil || pod.Spec.Affinity == nil {
 		return rules, err
 	}
-	add := func(field string, rule topologyRule, terms ...corev1.PodAffinityTerm) {
+	add := func(field string, rule relation, terms ...corev1.PodAffinityTerm) {
 		var resolved []podTerm
 		var fault error
 		for i := range terms {
-			resolved, rule.keys = append(resolved, termOf(&terms[i], pod, true)), append(rule.keys, terms[i].TopologyKey)
+			resolved, rule.keys = append(resolved, termOf(&terms[i], pod)), append(rule.keys, terms[i].TopologyKey)
 			if terms[i].TopologyKey == "" {
 				fault = errors.New("topologyKey: is empty")
 			}
@@ -51,34 +99,34 @@ func (x *selectorIndex) readTopology(pod *corev1.Pod, withSoft bool) ([]topology
 	}
 	addSoft := func(field string, rule solver.Rule, terms []corev1.WeightedPodAffinityTerm) {
 		for i := 0; i < len(terms) && withSoft; i++ {
-			add(field+".preferredDuringSchedulingIgnoredDuringExecution", topologyRule{rule: rule, soft: true, weight: terms[i].Weight}, terms[i].PodAffinityTerm)
+			add(field+".preferredDuringSchedulingIgnoredDuringExecution", relation{rule: rule, soft: true, weight: terms[i].Weight}, terms[i].PodAffinityTerm)
 		}
 	}
 	if affinity := pod.Spec.Affinity.PodAffinity; affinity != nil {
 		if terms := affinity.RequiredDuringSchedulingIgnoredDuringExecution; len(terms) > 0 {
-			add("podAffinity.requiredDuringSchedulingIgnoredDuringExecution", topologyRule{rule: solver.Affinity}, terms...)
+			add("podAffinity.requiredDuringSchedulingIgnoredDuringExecution", relation{rule: solver.Affinity}, terms...)
 		}
 		addSoft("podAffinity", solver.Affinity, affinity.PreferredDuringSchedulingIgnoredDuringExecution)
 	}
 	if anti := pod.Spec.Affinity.PodAntiAffinity; anti != nil {
 		for _, term := range anti.RequiredDuringSchedulingIgnoredDuringExecution {
-			add("podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution", topologyRule{rule: solver.Cap}, term)
+			add("podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution", relation{rule: solver.Cap}, term)
 		}
 		addSoft("podAntiAffinity", solver.Cap, anti.PreferredDuringSchedulingIgnoredDuringExecution)
 	}
 	return rules, err
 }
 
-func (x *selectorIndex) readSpreads(pod *corev1.Pod, withSoft bool) ([]topologyRule, error) {
-	var rules []topologyRule
+func (x *selectorIndex) readSpreads(pod *corev1.Pod, withSoft bool) ([]relation, error) {
+	var rules []relation
 	for i := range pod.Spec.TopologySpreadConstraints {
 		spread := &pod.Spec.TopologySpreadConstraints[i]
-		rule := topologyRule{rule: solver.Spread, keys: []string{spread.TopologyKey}, spread: spread,
+		rule := relation{rule: solver.Spread, keys: []string{spread.TopologyKey}, spread: spread,
 			soft: spread.WhenUnsatisfiable == corev1.ScheduleAnyway, weight: spreadWeight}
 		if rule.soft && !withSoft {
 			continue
 		}
-		term := termOf(&corev1.PodAffinityTerm{LabelSelector: spread.LabelSelector, MatchLabelKeys: spread.MatchLabelKeys}, pod, true)
+		term := termOf(&corev1.PodAffinityTerm{LabelSelector: spread.LabelSelector, MatchLabelKeys: spread.MatchLabelKeys}, pod)
 		if term.selector != nil && len(term.selector.MatchLabels)+len(term.selector.MatchExpressions) == 0 {
 			term.selector = nil // unlike in affinity, an empty selector counts no pods
 		}
@@ -113,8 +161,13 @@ func checkSpread(spread *corev1.TopologySpreadConstraint) error {
 	return nil
 }
 
-// appendLabelKeys appends the values of the pod's labels that its own rules read.
-func appendLabelKeys(key []byte, pod *corev1.Pod) []byte {
+// appendTopologyKey appends the pod's relations, and the namespace and labels of its own that they read.
+func appendTopologyKey(_ *request, key []byte, pod *corev1.Pod) []byte {
+	spreads, affinity := pod.Spec.TopologySpreadConstraints, pod.Spec.Affinity
+	if key = appendInts(key, len(spreads), oneIf(affinity != nil)); len(spreads) == 0 && affinity == nil {
+		return key
+	}
+	key = appendStrings(key, nameOf(&pod.ObjectMeta).namespace)
 	read := func(keys []string) {
 		for _, k := range keys {
 			value, has := pod.Labels[k]
@@ -131,10 +184,12 @@ func appendLabelKeys(key []byte, pod *corev1.Pod) []byte {
 			read(preferred[i].PodAffinityTerm.MismatchLabelKeys)
 		}
 	}
-	for i := range pod.Spec.TopologySpreadConstraints {
-		read(pod.Spec.TopologySpreadConstraints[i].MatchLabelKeys)
+	for i := range spreads {
+		key = appendMessage(key, &spreads[i])
+		read(spreads[i].MatchLabelKeys)
 	}
-	if affinity := pod.Spec.Affinity; affinity != nil {
+	if affinity != nil {
+		key = appendMessage(key, affinity)
 		if a := affinity.PodAffinity; a != nil {
 			readTerms(a.RequiredDuringSchedulingIgnoredDuringExecution, a.PreferredDuringSchedulingIgnoredDuringExecution)
 		}
@@ -145,7 +200,7 @@ func appendLabelKeys(key []byte, pod *corev1.Pod) []byte {
 	return key
 }
 
-func (r *topologyRule) String() string {
+func (r *relation) String() string {
 	switch r.rule {
 	case solver.Spread:
 		return fmt.Sprintf("spread of %s over %s with maxSkew %d", r.selector, r.keys[0], r.spread.MaxSkew)
@@ -156,64 +211,66 @@ func (r *topologyRule) String() string {
 	}
 }
 
-// topologyCounters returns the counters that a pod with the rule owns. self says whether its selector picks the pod.
-func (c *Compiled) topologyCounters(w *workload, r *topologyRule, self bool) []int {
-	key := counterKey{rule: r.rule, selector: r.selector, soft: r.soft}
+// countersOf returns the counters that the draft's pods own for a relation.
+func (d *draft) countersOf(r *relation) []int {
+	key := counterKey{rule: r.rule, about: r.selector, soft: r.soft}
 	var counters []int
 	for _, topologyKey := range r.keys {
 		switch r.rule {
 		case solver.Spread:
-			key.layout, key.max = c.spreadLayout(w, r), int(r.spread.MaxSkew)
+			key.layout, key.max = d.spreadLayout(r), int(r.spread.MaxSkew)
 			if r.spread.MinDomains != nil {
 				key.minDomains = int(*r.spread.MinDomains)
 			}
 		case solver.Affinity:
-			key.layout, key.siblings = c.plainLayout(topologyKey), string(appendStrings(nil, r.keys...))
+			key.layout, key.siblings = d.layouts.plain(topologyKey), string(appendStrings(nil, r.keys...))
 		default:
-			key.layout, key.max = c.plainLayout(topologyKey), oneIf(self)
+			key.layout, key.max = d.layouts.plain(topologyKey), oneIf(slices.Contains(d.pickedBy, r.selector))
 		}
-		if r.soft && c.Balanced && topologyKey == corev1.LabelHostname && r.rule != solver.Affinity {
+		if r.soft && d.request.Balanced && topologyKey == corev1.LabelHostname && r.rule != solver.Affinity {
 			key.max = max(key.max, (r.selector.pods+2)/3)
 		}
-		k, created := c.counter(key, "", CauseTopology)
-		if created {
-			c.counters[k].topology = r
-			r.selector.counters = append(r.selector.counters, k)
-		}
-		counters = append(counters, k)
+		counters = append(counters, d.counters.add(key, CauseTopology, r, r.selector))
 	}
 	for _, k := range counters {
-		c.problem.Counters[k].Siblings = counters
+		d.counters.list[k].siblingIDs = counters
 	}
 	return counters
 }
 
-// A ban is the required anti-affinity of bound or DaemonSet pods, which keeps the pods that it picks out of their domains.
-type ban struct {
-	selector *podSelector
-	key      string
-}
-
-// appendBans appends a pod's bans. A term that does not parse bans nobody, as in the scheduler.
-func (x *selectorIndex) appendBans(bans []ban, pod *corev1.Pod) []ban {
-	if pod.Spec.Affinity == nil || pod.Spec.Affinity.PodAntiAffinity == nil {
-		return bans
-	}
-	terms := pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-	for i := range terms {
-		if selector, err := x.add(false, termOf(&terms[i], pod, true)); err == nil {
-			bans = append(bans, ban{selector, terms[i].TopologyKey})
+// spreadLayout applies a constraint's node policies, and leaves out nodes that lack the key of any of its siblings.
+func (d *draft) spreadLayout(r *relation) int {
+	t, spec := d.targets, &d.pod.Spec
+	l := layout{key: r.keys[0], eligible: t.all.Clone()}
+	for i := range d.relations {
+		if other := &d.relations[i]; other.rule == solver.Spread && (!other.soft || other == r) {
+			l.eligible.Keep(t.having(other.keys[0]))
 		}
 	}
-	return bans
+	selected := t.selectedBy(spec)
+	if policy := r.spread.NodeAffinityPolicy; policy == nil || *policy == corev1.NodeInclusionPolicyHonor {
+		l.eligible.Keep(selected)
+	}
+	if policy := r.spread.NodeTaintsPolicy; policy != nil && *policy == corev1.NodeInclusionPolicyHonor {
+		for _, group := range t.untolerated(spec.Tolerations, false) {
+			if !group.cordon {
+				l.eligible.Drop(group.targets)
+			}
+		}
+	}
+	if l.key != corev1.LabelHostname {
+		l.onOffer = selected.Keep(t.toleratedBy(spec.Tolerations)).Keep(l.eligible).Keep(t.available)
+	}
+	return d.layouts.add(l)
 }
 
-// banCounter returns the counter of the pods that hold a ban, which those that it picks own.
-func (c *Compiled) banCounter(b ban) int {
-	k, created := c.counter(counterKey{ban: b, layout: c.plainLayout(b.key)}, "", CauseTopology)
-	if created {
-		c.banCounters[b] = k
-		c.counters[k].text = fmt.Sprintf("the anti-affinity of running or DaemonSet pods to %s over %s", b.selector, b.key)
+// requiredKeys lists the labels that a node must have for the workload's spread and affinity.
+func (w *workload) requiredKeys() []string {
+	var keys []string
+	for _, r := range w.relations {
+		if !r.soft && r.rule != solver.Cap {
+			keys = append(keys, r.keys...)
+		}
 	}
-	return k
+	return keys
 }

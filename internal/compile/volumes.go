@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -11,6 +12,67 @@ import (
 	"github.com/nodepack/nodepack/internal/bitset"
 	"github.com/nodepack/nodepack/internal/solver"
 )
+
+// volumesRule keeps a pod where its volumes can be attached, and counts them against attach limits.
+var volumesRule = rule{
+	key: func(r *request, key []byte, pod *corev1.Pod) []byte {
+		return appendVolumeKeys(key, r.storage.appendVolumes(make([]*volume, 0, 8), pod))
+	},
+	read: func(r *request, w *workload) (first *fault) {
+		w.volumes = r.storage.appendVolumes(nil, w.pod)
+		for _, v := range w.volumes {
+			first = cmp.Or(first, v.fault)
+		}
+		return first
+	},
+	observer: func(r *request) observer {
+		if !slices.ContainsFunc(r.groups, func(g *group) bool { return len(g.volumes) > 0 }) {
+			return nil
+		}
+		return r.attach
+	},
+	filterKey: func(key []byte, w *workload) []byte { return appendVolumeKeys(key, w.volumes) },
+	filters: func(t *targets, filters []filter, w *workload) []filter {
+		for _, v := range w.volumes {
+			if v.terms != nil || v.zoneLabels != nil {
+				filters = append(filters, filter{targets: t.reachedBy(v), explain: v.explain})
+			}
+		}
+		return filters
+	},
+	constrain: func(d *draft) {
+		for _, v := range d.volumes {
+			if v.isShared() {
+				d.share(v)
+			} else if dim := d.request.attachDim(v.driver); dim >= 0 {
+				d.class.Size[dim]++
+			}
+		}
+	},
+}
+
+func appendVolumeKeys(key []byte, volumes []*volume) []byte {
+	key = appendInts(key, len(volumes))
+	for _, v := range volumes {
+		key = v.appendKey(key)
+	}
+	return key
+}
+
+// attach counts a resident's volumes, each once for its node.
+func (r *request) attach(o *occupants, pod *corev1.Pod) {
+	for _, v := range r.storage.appendVolumes(make([]*volume, 0, 8), pod) {
+		attached := v.isShared() && slices.Contains(o.marks, mark(v))
+		if dim := r.attachDim(v.driver); dim >= 0 && !attached {
+			o.used[dim]++
+		}
+		if v.isShared() {
+			o.marks = append(o.marks, v)
+		}
+	}
+}
+
+func (v *volume) String() string { return v.name }
 
 // reachedBy returns the targets that a volume can be attached to.
 func (t *targets) reachedBy(v *volume) bitset.Set {
@@ -39,7 +101,7 @@ func (t *targets) reachedBy(v *volume) bitset.Set {
 	return set
 }
 
-func describeVolume(v *volume) string {
+func (v *volume) explain() refusal {
 	places := []string{}
 	if v.terms != nil {
 		places = append(places, describeTerms(v.terms...))
@@ -47,28 +109,24 @@ func describeVolume(v *volume) string {
 	for _, key := range slices.Sorted(maps.Keys(v.zoneLabels)) {
 		places = append(places, key+"="+v.zoneLabels[key])
 	}
-	return "a volume that needs " + strings.Join(places, " and ")
+	return refusal{rule: "a volume that needs " + strings.Join(places, " and "), cause: CauseVolumes, terms: v.terms}
 }
 
-// addSharedVolume gives a class the rules of a volume that other pods mount too.
-func (c *Compiled) addSharedVolume(class *solver.Class, v *volume) {
+// share gives a class the rules of a volume that other pods mount too.
+func (d *draft) share(v *volume) {
+	d.marks = append(d.marks, v)
 	counter := func(key counterKey, rule string) int {
-		key.volume = v
-		k, created := c.counter(key, v.name+rule, CauseVolumes)
-		if created {
-			c.volumeCounters[v] = append(c.volumeCounters[v], k)
-			c.problem.Counters[k].Siblings = []int{k}
-		}
-		return k
+		key.about = v
+		return d.counters.add(key, CauseVolumes, text(v.name+rule), v)
 	}
-	perNode := c.plainLayout(corev1.LabelHostname)
+	perNode := d.layouts.plain(corev1.LabelHostname)
 	switch {
 	case v.exclusive:
-		class.Owns = append(class.Owns, counter(counterKey{layout: c.plainLayout(everywhere), max: 1}, ", which only one pod may use"))
+		d.own(counter(counterKey{layout: d.layouts.plain(everywhere), max: 1}, ", which only one pod may use"))
 	case v.together:
-		class.Owns = append(class.Owns, counter(counterKey{layout: perNode, rule: solver.Affinity}, ", whose users must share a node"))
+		d.own(counter(counterKey{layout: perNode, rule: solver.Affinity}, ", whose users must share a node"))
 	}
-	if dim := c.attachDim(v.driver); dim >= 0 {
-		class.Shares = append(class.Shares, solver.Share{Counter: counter(counterKey{layout: perNode}, ""), Dim: dim})
+	if dim := d.request.attachDim(v.driver); dim >= 0 {
+		d.class.Shares = append(d.class.Shares, solver.Share{Counter: counter(counterKey{layout: perNode}, ""), Dim: dim})
 	}
 }

@@ -28,6 +28,12 @@ func (e Engine) loosen(
 	refit, stopped := compiled.NewRefit(result), stopper(ctx)
 	model := newForecaster(snapshot, refit.Existing(), tight.Order)
 	best, templates := tight, map[*fleet.Offer]*corev1.Node{}
+	solve := func(problem *solver.Problem) *solver.Result {
+		if result, err := solver.Solve(problem, solver.Fast, stopped); err == nil && !result.Interrupted {
+			return result
+		}
+		return nil
+	}
 	var failure error
 	search := fleet.Search{
 		Budget: forecastWork[e.Effort], Hardest: predict.Hardest, Allowed: refit.Allowed,
@@ -45,7 +51,7 @@ func (e Engine) loosen(
 			return forecast.Stranded, forecast.Work
 		},
 		Holds: func(f fleet.Fleet) bool {
-			plan := refit.Place(f, stopped)
+			plan := refit.Place(f, solve)
 			best = cmp.Or(plan, best)
 			return plan != nil
 		},

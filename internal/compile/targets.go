@@ -1,12 +1,15 @@
 package compile
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/internal/bitset"
+	"github.com/nodepack/nodepack/internal/units"
 )
 
 // stableKeys maps the names that other components copy from a stable label. A new node gets one if a rule reads it.
@@ -35,30 +38,85 @@ const (
 
 // targets answers which offers and nodes have which labels and taints, for one call.
 type targets struct {
-	table    *table
-	existing []*node
-	size     int
-	all      bitset.Set
+	table *table
+	nodes []*node
+	size  int
+	all   bitset.Set
+	// available holds those that can take pods at all.
+	available bitset.Set
 
 	nodeColumns map[string]*column
 	matches     map[string]bitset.Set
 	tolerated   map[string]bitset.Set
-	taintGroups []taintGroup
+	taintGroups []*taintGroup
 	// aliases are the old label names that new nodes must be given.
 	aliases []string
+	// keys lists all label keys, once a typo needs them.
+	keys []string
 	// wanted collects what is read of the pools' open labels.
 	wanted map[string][]constraints.Requirement
 }
 
-func newTargets(t *table, nodes []*node) *targets {
+func newTargets(t *table, nodes []*node, unavailable []Spec) *targets {
 	size := len(t.offers) + len(nodes)
-	targets := &targets{table: t, existing: nodes, size: size, all: bitset.Full(size),
+	targets := &targets{table: t, nodes: nodes, size: size, all: bitset.Full(size),
 		nodeColumns: map[string]*column{}, matches: map[string]bitset.Set{}, tolerated: map[string]bitset.Set{}}
 	targets.groupTaints()
+	targets.findAvailable(unavailable)
 	return targets
 }
 
+func (t *targets) findAvailable(unavailable []Spec) {
+	t.available = t.all.Clone()
+	for _, i := range t.table.unavailable {
+		t.available.Remove(i)
+	}
+	catalog := t.table.catalog
+	for _, gone := range unavailable {
+		machine, known := catalog.byName[gone.InstanceType]
+		for i, o := range t.table.offers {
+			if gone.InstanceType != "" && (!known || int(o.machine) != machine) {
+				continue
+			}
+			offering := catalog.offering(o)
+			if cmp.Or(gone.Zone, offering.Zone) == offering.Zone && cmp.Or(gone.CapacityType, offering.CapacityType) == offering.CapacityType {
+				t.available.Remove(i)
+			}
+		}
+	}
+	for i, n := range t.nodes {
+		if n.leaving {
+			t.available.Remove(t.offerCount() + i)
+		}
+	}
+}
+
 func (t *targets) offerCount() int { return len(t.table.offers) }
+
+// node returns the running or launching node that a target is, or nil for an offer.
+func (t *targets) node(target int) *node {
+	if target < t.offerCount() {
+		return nil
+	}
+	return t.nodes[target-t.offerCount()]
+}
+
+func (t *targets) describe(target int) string {
+	if n := t.node(target); n != nil {
+		return fmt.Sprintf("node %q", n.name)
+	}
+	return fmt.Sprintf("%s in pool %q", t.table.typeOf(target).Name, t.table.setupOf(target).Name)
+}
+
+// zoneLoads returns the CPU capacity of the existing nodes in each zone.
+func (t *targets) zoneLoads() map[string]int64 {
+	load := map[string]int64{}
+	for _, n := range t.nodes {
+		zone := n.labels[corev1.LabelTopologyZone]
+		load[zone] = plus(load[zone], units.Amount(corev1.ResourceCPU, n.capacity[corev1.ResourceCPU]))
+	}
+	return load
+}
 
 // offerColumn returns the offers' values of a label that a rule reads.
 func (t *targets) offerColumn(r constraints.Requirement) *column {
@@ -84,8 +142,8 @@ func (t *targets) offerColumn(r constraints.Requirement) *column {
 func (t *targets) nodeColumn(key string) *column {
 	col := t.nodeColumns[key]
 	if col == nil {
-		col = newColumn(len(t.existing))
-		for i, n := range t.existing {
+		col = newColumn(len(t.nodes))
+		for i, n := range t.nodes {
 			col.ids[i] = col.intern(n.label(key))
 		}
 		t.nodeColumns[key] = col
@@ -115,34 +173,25 @@ func (t *targets) evaluate(r constraints.Requirement) bitset.Set {
 }
 
 func (t *targets) having(key string) bitset.Set {
-	return t.matching(constraints.Requirement{Key: key, Operator: corev1.NodeSelectorOpExists})
+	return t.matching(exists(key))
 }
 
-// offersOf returns the offers whose setup passes a test.
-func (t *targets) offersOf(passes func(*setup) bool) bitset.Set {
-	passing := make([]bool, len(t.table.setups))
-	for s := range passing {
-		passing[s] = passes(&t.table.setups[s])
-	}
-	set := bitset.New(t.size)
-	if slices.Contains(passing, true) {
-		for i, o := range t.table.offers {
-			if passing[o.setup] {
-				set.Add(i)
-			}
-		}
-	}
-	return set
+// offersIn returns a pool's offers.
+func (t *targets) offersIn(p *pool) bitset.Set {
+	return bitset.Of(t.size, func(i int) bool { return i < t.offerCount() && t.table.setupOf(i).pool == p })
 }
 
-// labelsFor returns the labels that a launcher must add to a node of the offer.
-func (t *targets) labelsFor(offer int) map[string]string {
-	var labels map[string]string
+// specOf says how to launch an offer, with the labels that a launcher must add.
+func (t *targets) specOf(offer int) Spec {
+	offering := t.table.offeringOf(offer)
+	spec := Spec{
+		Pool: t.table.setupOf(offer).Name, InstanceType: t.table.typeOf(offer).Name, Zone: offering.Zone, CapacityType: offering.CapacityType,
+	}
 	set := func(key, value string) {
-		if labels == nil {
-			labels = map[string]string{}
+		if spec.Labels == nil {
+			spec.Labels = map[string]string{}
 		}
-		labels[key] = value
+		spec.Labels[key] = value
 	}
 	for key, value := range t.table.setupOf(offer).chosen {
 		set(key, value)
@@ -152,5 +201,5 @@ func (t *targets) labelsFor(offer int) map[string]string {
 			set(alias, value)
 		}
 	}
-	return labels
+	return spec
 }

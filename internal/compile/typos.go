@@ -18,15 +18,15 @@ func (d *diagnosis) hintAtLabels(terms []corev1.NodeSelectorTerm) string {
 		for _, e := range term.MatchExpressions {
 			r := constraints.Requirement{Key: e.Key, Operator: e.Operator, Values: e.Values}
 			var values []string
-			offers, nodes := d.c.offerColumn(r), d.c.nodeColumn(r.Key)
-			for target := range left.And(d.c.having(r.Key)).All() {
-				if target < d.c.offerCount() {
+			offers, nodes := d.targets.offerColumn(r), d.targets.nodeColumn(r.Key)
+			for target := range left.And(d.targets.having(r.Key)).All() {
+				if target < d.targets.offerCount() {
 					values = append(values, offers.value(target))
 				} else {
-					values = append(values, nodes.value(target-d.c.offerCount()))
+					values = append(values, nodes.value(target-d.targets.offerCount()))
 				}
 			}
-			if left.Keep(d.c.matching(r)).Empty() {
+			if left.Keep(d.targets.matching(r)).Empty() {
 				slices.Sort(values)
 				return d.hintAt(r, slices.DeleteFunc(slices.Compact(values), func(value string) bool { return value == noLabel }))
 			}
@@ -37,7 +37,7 @@ func (d *diagnosis) hintAtLabels(terms []corev1.NodeSelectorTerm) string {
 
 func (d *diagnosis) hintAt(r constraints.Requirement, values []string) string {
 	if len(values) == 0 {
-		if key := nearest(r.Key, d.c.knownKeys()); key != "" {
+		if key := nearest(r.Key, d.targets.knownKeys()); key != "" {
 			d.suggest(fmt.Sprintf("Did you mean the label %s in place of %s?", key, r.Key))
 			return "did you mean " + key + "?"
 		}
@@ -60,29 +60,29 @@ func (d *diagnosis) hintAt(r constraints.Requirement, values []string) string {
 }
 
 // knownKeys lists the label keys of the catalog, the pools and the nodes.
-func (c *Compiled) knownKeys() []string {
-	if c.keys != nil {
-		return c.keys
+func (t *targets) knownKeys() []string {
+	if t.keys != nil {
+		return t.keys
 	}
 	all := map[string]string{constraints.LabelPool: "", corev1.LabelHostname: ""}
 	for _, key := range builtInKeys {
 		all[key] = ""
 	}
-	for i := range c.catalog.types {
-		maps.Copy(all, c.catalog.types[i].Labels)
-		for _, offering := range c.catalog.types[i].Offerings {
+	for i := range t.table.catalog.types {
+		maps.Copy(all, t.table.catalog.types[i].Labels)
+		for _, offering := range t.table.catalog.types[i].Offerings {
 			maps.Copy(all, offering.Labels)
 		}
 	}
-	for _, s := range c.table.setups {
+	for _, s := range t.table.setups {
 		maps.Copy(all, s.Labels)
 		maps.Copy(all, s.chosen)
 	}
-	for _, n := range c.nodes {
+	for _, n := range t.nodes {
 		maps.Copy(all, n.labels)
 	}
-	c.keys = slices.Sorted(maps.Keys(all))
-	return c.keys
+	t.keys = slices.Sorted(maps.Keys(all))
+	return t.keys
 }
 
 // nearest returns the other word that a typo most likely stands for, or "" if none is close.

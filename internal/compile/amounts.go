@@ -1,0 +1,45 @@
+package compile
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/internal/units"
+)
+
+// describeAmount returns text such as "cpu 1500m".
+func describeAmount(name corev1.ResourceName, amount int64) string {
+	quantity := units.Quantity(name, amount)
+	return string(name) + " " + quantity.String()
+}
+
+// times and plus saturate.
+func times(amount int64, n int) int64 {
+	if n > 0 && amount > 2*units.Max/int64(n) {
+		return 2 * units.Max
+	}
+	return amount * int64(n)
+}
+
+func plus(a, b int64) int64 { return min(a+b, 2*units.Max) }
+
+func addTo(total, amounts []int64) {
+	for d, amount := range amounts {
+		total[d] = plus(total[d], amount)
+	}
+}
+
+func atMost(a, b []int64) bool {
+	for d, amount := range a {
+		if amount > b[d] {
+			return false
+		}
+	}
+	return true
+}
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,62 @@
+package compile
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// bansRule keeps a pod out of the domains where a resident's anti-affinity picks it.
+var bansRule = rule{
+	constrain: func(d *draft) {
+		for _, b := range d.bans {
+			d.own(d.counters.add(counterKey{about: b, layout: d.layouts.plain(b.key)}, CauseTopology, b, b))
+		}
+	},
+}
+
+// A ban is the required anti-affinity of bound or DaemonSet pods, which keeps the pods that it picks out of their domains.
+type ban struct {
+	selector *podSelector
+	key      string
+}
+
+func (b ban) String() string {
+	return fmt.Sprintf("the anti-affinity of running or DaemonSet pods to %s over %s", b.selector, b.key)
+}
+
+// noteBans marks a resident with its bans. It is no observer, as pending pods are grouped by the bans that pick them.
+// A term that does not parse bans nobody, as in the scheduler.
+func (r *request) noteBans(o *occupants, pod *corev1.Pod) {
+	if pod.Spec.Affinity == nil || pod.Spec.Affinity.PodAntiAffinity == nil {
+		return
+	}
+	terms := pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	for i := range terms {
+		selector, err := r.banners.add(false, termOf(&terms[i], pod))
+		if err != nil {
+			continue
+		}
+		key := terms[i].TopologyKey
+		if o.marks = append(o.marks, ban{selector, key}); !slices.Contains(r.banKeys[selector], key) {
+			r.banKeys[selector] = append(r.banKeys[selector], key)
+		}
+	}
+}
+
+// bansOf lists the selectors' bans in an order that does not depend on that of the bound pods.
+func (r *request) bansOf(selectors []*podSelector) []ban {
+	var bans []ban
+	for _, s := range selectors {
+		for _, key := range r.banKeys[s] {
+			bans = append(bans, ban{s, key})
+		}
+	}
+	slices.SortFunc(bans, func(a, b ban) int {
+		return cmp.Or(strings.Compare(a.key, b.key), strings.Compare(a.selector.key, b.selector.key))
+	})
+	return bans
+}

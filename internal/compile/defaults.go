@@ -1,0 +1,63 @@
+package compile
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/bitset"
+)
+
+// poolDefaultsRule holds a pod to a pool's default for each label that it does not mention.
+// It reads only what nodeAffinityRule does, so it needs no keys.
+var poolDefaultsRule = rule{
+	filters: func(t *targets, filters []filter, w *workload) []filter {
+		passing := t.byDefaults(&w.pod.Spec)
+		if passing == nil {
+			return filters
+		}
+		return append(filters, filter{targets: passing, explain: func() refusal {
+			return refusal{
+				rule: "the pools' default labels", cause: CauseNodeSelector,
+				reason:     "the offerings that it selects lack their pool's default labels, which it does not override",
+				suggestion: "Select the label that the pool has a default for, such as kubernetes.io/arch.",
+			}
+		}})
+	},
+}
+
+// byDefaults returns the targets that remain after each pool's defaults, or nil if none applies.
+func (t *targets) byDefaults(spec *corev1.PodSpec) bitset.Set {
+	var set bitset.Set
+	for _, p := range t.table.catalog.pools {
+		for key, value := range p.Defaults {
+			if mentions(spec, stableKey(key)) {
+				continue
+			}
+			id := "\x00defaults" + p.Name + "\x00" + key
+			if t.matches[id] == nil {
+				t.matches[id] = t.offersIn(p).Drop(t.matching(equals(stableKey(key), value)))
+			}
+			if set == nil {
+				set = t.all.Clone()
+			}
+			set.Drop(t.matches[id])
+		}
+	}
+	return set
+}
+
+// mentions reports whether the node selector or a sound required term reads a label.
+func mentions(spec *corev1.PodSpec, key string) bool {
+	for selected := range spec.NodeSelector {
+		if stableKey(selected) == key {
+			return true
+		}
+	}
+	required := requiredTerms(spec)
+	return required != nil && slices.ContainsFunc(required.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool {
+		requirements, _ := requirementsOf(&term)
+		return slices.ContainsFunc(requirements, func(r constraints.Requirement) bool { return stableKey(r.Key) == key })
+	})
+}
