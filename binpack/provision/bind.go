@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/nodepack/nodepack/internal/cluster"
 )
 
 const (
@@ -81,7 +83,7 @@ func (b *binder) bind(ctx context.Context, v *view, at *clock, pod *corev1.Pod) 
 	}
 	b.failures = backoff{}
 	b.unseen.bound[id] = t.name
-	v.bound = append(v.bound, withNode(pod, t.name))
+	v.bound = append(v.bound, cluster.On(pod, t.name))
 	delete(v.pending, id.name)
 	delete(b.places, id.name)
 	return true

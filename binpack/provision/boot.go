@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/cluster"
 )
 
 // lacks says what keeps a new node from being ready for these pods, or returns "".
@@ -16,7 +17,7 @@ func (t *target) lacks(v *view, pods []string) string {
 	switch {
 	case node == nil:
 		return "it has not registered"
-	case !isUp(node):
+	case !cluster.NodeReady(node):
 		return "it does not report ready"
 	case t.template == nil:
 		return ""

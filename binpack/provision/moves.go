@@ -5,7 +5,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodepack/nodepack/internal/cluster"
 )
 
 // replacementPatience is how long after a pod has gone its controller is still expected to replace it.
@@ -39,20 +40,9 @@ func protectionOf(annotations map[string]string) protection {
 	}
 }
 
-// An owner is a pod's controller.
-type owner struct{ namespace, kind, name string }
-
-func ownerOf(pod *corev1.Pod) (owner, bool) {
-	ref := metav1.GetControllerOfNoCopy(pod)
-	if ref == nil {
-		return owner{}, false
-	}
-	return owner{namespaceOf(pod.Namespace), ref.Kind, ref.Name}, true
-}
-
 func (s *step) addMove(pod *corev1.Pod, wave int) *move {
 	m := &move{pod: pod, id: idOf(pod), wave: wave}
-	if _, m.expected = ownerOf(pod); m.expected {
+	if m.expected = cluster.WorkloadOf(pod).Kind != ""; m.expected {
 		s.standIns[m.id] = m
 	}
 	if affinity := pod.Spec.Affinity; affinity != nil && affinity.PodAntiAffinity != nil {
@@ -74,7 +64,7 @@ func (s *step) observe(v *view, at *clock, ps places) {
 			delete(s.standIns, id)
 			continue
 		}
-		standIn := withNode(m.pod, "")
+		standIn := cluster.On(m.pod, "")
 		standIn.Status = corev1.PodStatus{}
 		v.pending[id.name] = standIn
 	}
@@ -91,7 +81,7 @@ func (s *step) observeEvicted(v *view) {
 			return false
 		}
 		m := missing[idOf(pod)]
-		if m != nil && !isOverdue(pod, v.taken) {
+		if m != nil && !cluster.Overdue(pod, v.taken) {
 			m.evicted = m.evicted || pod.DeletionTimestamp != nil
 			m.protectionChanged = protectionOf(pod.Annotations) != protectionOf(m.pod.Annotations)
 			delete(missing, m.id)
@@ -106,16 +96,16 @@ func (s *step) observeEvicted(v *view) {
 }
 
 func (s *step) observeReplacements(v *view, ps places) {
-	byOwner := map[owner][]*move{}
+	byOwner := map[cluster.Workload][]*move{}
 	for _, m := range s.moves {
-		if o, ok := ownerOf(m.pod); ok {
+		if o := cluster.WorkloadOf(m.pod); o.Kind != "" {
 			byOwner[o] = append(byOwner[o], m)
 		}
 	}
 	siblings, starting := map[podID]bool{}, map[*move]bool{}
 	for _, pod := range v.state.Pods {
-		o, _ := ownerOf(pod)
-		if byOwner[o] == nil || isFinished(pod) {
+		o := cluster.WorkloadOf(pod)
+		if byOwner[o] == nil || cluster.Finished(pod) {
 			continue
 		}
 		id := idOf(pod)
@@ -123,7 +113,7 @@ func (s *step) observeReplacements(v *view, ps places) {
 		if s.siblings != nil && !s.siblings[id] {
 			s.inherit(id, o, byOwner[o], ps)
 		}
-		if m := s.replacements[id]; m != nil && !isReady(pod) && pod.DeletionTimestamp == nil {
+		if m := s.replacements[id]; m != nil && !cluster.PodReady(pod) && pod.DeletionTimestamp == nil {
 			starting[m] = true
 		}
 	}
@@ -134,9 +124,9 @@ func (s *step) observeReplacements(v *view, ps places) {
 }
 
 // inherit gives a new pod the place of an evicted one. A StatefulSet's pods are not alike, and keep their names.
-func (s *step) inherit(id podID, o owner, moves []*move, ps places) {
+func (s *step) inherit(id podID, o cluster.Workload, moves []*move, ps places) {
 	i := slices.IndexFunc(moves, func(m *move) bool { return m.expected && m.id.name == id.name })
-	if i < 0 && o.kind != "StatefulSet" {
+	if i < 0 && o.Kind != "StatefulSet" {
 		i = slices.IndexFunc(moves, func(m *move) bool { return m.expected && m.evicted })
 	}
 	if i < 0 {
@@ -149,10 +139,4 @@ func (s *step) inherit(id podID, o owner, moves []*move, ps places) {
 		delete(ps, m.id.name)
 		p.uid, ps[id.name] = id.uid, p
 	}
-}
-
-func isReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/internal/cluster"
 )
 
 // schedulerPatience is kube-scheduler's longest backoff: after it, a pod that is still pending has been tried.
@@ -52,7 +53,7 @@ func (pl *planner) request(v *view, at *clock) binpack.Request {
 			expected.Spec.Taints = t.template.Spec.Taints
 			node = &expected
 		case t != nil && t.launch != nil:
-		case len(planned[name]) > 0 && isUp(node):
+		case len(planned[name]) > 0 && cluster.NodeReady(node):
 			req.Launching = append(req.Launching, binpack.Launch{Name: name, Pods: planned[name]})
 		}
 		req.Nodes = append(req.Nodes, node)

@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/internal/cluster"
 )
 
 // resume takes up what nobody is seeing to: instances that are not in service, and nodes that were left held.
@@ -72,6 +74,6 @@ func (l *launcher) isInService(at *clock, node *corev1.Node, workloads func() ma
 	if node == nil {
 		return false
 	}
-	established := isUp(node) && at.since(node.CreationTimestamp.Time) > l.timeout
+	established := cluster.NodeReady(node) && at.since(node.CreationTimestamp.Time) > l.timeout
 	return established || node.Spec.Unschedulable || node.DeletionTimestamp != nil || len(workloads()[node.Name]) > 0
 }

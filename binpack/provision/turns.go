@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/storage/ephemeral"
+
+	"github.com/nodepack/nodepack/internal/cluster"
 )
 
 // turns says how far the plan's order can be followed now.
@@ -130,7 +132,7 @@ func (v *view) boundClaims() map[claimName]bool {
 	bound := map[claimName]bool{}
 	for _, claim := range v.state.Claims {
 		if claim != nil && claim.Spec.VolumeName != "" {
-			bound[claimName{namespaceOf(claim.Namespace), claim.Name}] = true
+			bound[claimName{cluster.Namespace(claim), claim.Name}] = true
 		}
 	}
 	return bound
@@ -142,7 +144,7 @@ func isSteerable(pod *corev1.Pod, boundClaims map[claimName]bool) bool {
 		return false
 	}
 	return !slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool {
-		switch namespace := namespaceOf(pod.Namespace); {
+		switch namespace := cluster.Namespace(pod); {
 		case volume.PersistentVolumeClaim != nil:
 			return !boundClaims[claimName{namespace, volume.PersistentVolumeClaim.ClaimName}]
 		case volume.Ephemeral != nil:

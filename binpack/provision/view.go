@@ -1,17 +1,16 @@
 package provision
 
 import (
-	"cmp"
 	"errors"
 	"maps"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/internal/cluster"
 )
 
 // A view is the cluster at one look, with the loop's own changes that State does not show yet.
@@ -95,7 +94,7 @@ func (v *view) readNodes(l *ledger) {
 func (v *view) readPods(l *ledger) {
 	stillUnseen := map[podID]string{}
 	for _, pod := range v.state.Pods {
-		if isFinished(pod) {
+		if cluster.Finished(pod) {
 			continue
 		}
 		if pod.Spec.NodeName != "" {
@@ -107,10 +106,10 @@ func (v *view) readPods(l *ledger) {
 		switch {
 		case wasBound:
 			stillUnseen[id] = node
-			v.bound = append(v.bound, withNode(pod, node))
-		case pod.DeletionTimestamp != nil || len(pod.Spec.SchedulingGates) > 0 || !isWorkload(pod):
+			v.bound = append(v.bound, cluster.On(pod, node))
+		case !cluster.NeedsPlace(pod) || len(pod.Spec.SchedulingGates) > 0:
 		case v.nodes[pod.Status.NominatedNodeName] != nil: // the scheduler is making room for it
-			v.bound = append(v.bound, withNode(pod, pod.Status.NominatedNodeName))
+			v.bound = append(v.bound, cluster.On(pod, pod.Status.NominatedNodeName))
 		default:
 			v.pending[id.name] = pod
 		}
@@ -122,7 +121,7 @@ func (v *view) readPods(l *ledger) {
 func (v *view) workloads() map[string][]*corev1.Pod {
 	byNode := map[string][]*corev1.Pod{}
 	for _, pod := range v.bound {
-		if isWorkload(pod) && !isOverdue(pod, v.taken) {
+		if !cluster.OfNode(pod) && !cluster.Overdue(pod, v.taken) {
 			byNode[pod.Spec.NodeName] = append(byNode[pod.Spec.NodeName], pod)
 		}
 	}
@@ -132,7 +131,7 @@ func (v *view) workloads() map[string][]*corev1.Pod {
 func (v *view) runningPods() int {
 	n := 0
 	for _, pod := range v.bound {
-		if pod.DeletionTimestamp == nil && isWorkload(pod) {
+		if cluster.NeedsPlace(pod) {
 			n++
 		}
 	}
@@ -140,15 +139,7 @@ func (v *view) runningPods() int {
 }
 
 func idOf(pod *corev1.Pod) podID {
-	return podID{name: namespaceOf(pod.Namespace) + "/" + pod.Name, uid: pod.UID}
-}
-
-func namespaceOf(namespace string) string { return cmp.Or(namespace, metav1.NamespaceDefault) }
-
-func withNode(pod *corev1.Pod, node string) *corev1.Pod {
-	moved := *pod
-	moved.Spec.NodeName = node
-	return &moved
+	return podID{name: cluster.Key(pod), uid: pod.UID}
 }
 
 func cordoned(node *corev1.Node) *corev1.Node {
@@ -159,25 +150,3 @@ func cordoned(node *corev1.Node) *corev1.Node {
 }
 
 func isHold(taint corev1.Taint) bool { return taint.Key == HoldTaint }
-
-func isUp(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
-}
-
-func isFinished(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
-// isOverdue reports whether a pod has outlived its grace period, as those on a dead node do for good.
-func isOverdue(pod *corev1.Pod, now time.Time) bool {
-	return pod.DeletionTimestamp != nil && !now.Before(pod.DeletionTimestamp.Time)
-}
-
-// isWorkload is false for the pods that come and go with their node.
-func isWorkload(pod *corev1.Pod) bool {
-	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	owner := metav1.GetControllerOfNoCopy(pod)
-	return !mirror && (owner == nil || owner.Kind != "DaemonSet")
-}
