@@ -31,7 +31,9 @@ type InstanceType struct {
 	// VolumeLimits is the number of volumes that a node can attach, by CSI driver.
 	// A driver that is not listed has no limit.
 	VolumeLimits map[string]int32 `json:"volumeLimits,omitempty"`
-	Offerings    []Offering       `json:"offerings"`
+	// Devices are what a node offers to device claims.
+	Devices   []Device   `json:"devices,omitempty"`
+	Offerings []Offering `json:"offerings"`
 }
 
 // An Offering is one way to buy an instance type. A type has at most one for each zone and capacity type.

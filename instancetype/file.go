@@ -27,6 +27,7 @@ type (
 		Capacity     fileResources     `json:"capacity"     yaml:"capacity"`
 		Overhead     fileResources     `json:"overhead"     yaml:"overhead"`
 		VolumeLimits map[string]int32  `json:"volumeLimits" yaml:"volumeLimits"`
+		Devices      []fileDevice      `json:"devices"      yaml:"devices"`
 		Offerings    []*fileOffering   `json:"offerings"    yaml:"offerings"`
 	}
 	fileOffering struct {
@@ -73,6 +74,9 @@ func (f *fileType) instanceType() (InstanceType, error) {
 	}
 	if t.Overhead, err = f.Overhead.parse(); err != nil {
 		return t, fmt.Errorf("overhead%w", err)
+	}
+	if t.Devices, err = parseDevices(f.Devices); err != nil {
+		return t, err
 	}
 	if f.Offerings == nil {
 		return t, errors.New("offerings: is missing, so the type has no price")

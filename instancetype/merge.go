@@ -10,11 +10,12 @@ import (
 
 // Merge joins two valid descriptions of one type, such as two nodes of it, into what holds for both,
 // since a catalog names each type once. It keeps the labels that they share, the greater capacity,
-// and the lesser allocatable and volume limits. It has the offerings of both. Where both have one, it keeps
+// and the lesser allocatable and volume limits, and the devices if both have the same. It has the offerings of both. Where both have one, it keeps
 // the shared labels, the higher price and the lesser count, and is unavailable if either is.
 func Merge(a, b InstanceType) InstanceType {
 	merged, other := a.clone(), b.clone()
 	keepShared(merged.Labels, other.Labels)
+	merged.Devices = sharedDevices(merged.Devices, other.Devices)
 	merged.Capacity, merged.Overhead = corev1.ResourceList{}, corev1.ResourceList{}
 	for _, list := range []corev1.ResourceList{a.Capacity, b.Capacity} {
 		for name := range list {

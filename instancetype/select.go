@@ -45,7 +45,7 @@ func (t *InstanceType) matches(o *Offering, selector labels.Selector) bool {
 func (t *InstanceType) clone() InstanceType {
 	clone := InstanceType{
 		Name: t.Name, Labels: maps.Clone(t.Labels), Capacity: t.Capacity.DeepCopy(), Overhead: t.Overhead.DeepCopy(),
-		VolumeLimits: maps.Clone(t.VolumeLimits), Offerings: slices.Clone(t.Offerings),
+		VolumeLimits: maps.Clone(t.VolumeLimits), Devices: cloneDevices(t.Devices), Offerings: slices.Clone(t.Offerings),
 	}
 	for i := range clone.Offerings {
 		o := &clone.Offerings[i]

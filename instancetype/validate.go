@@ -70,6 +70,9 @@ func (t *InstanceType) validate() error {
 	if err := firstFault(t.VolumeLimits, checkCount); err != nil {
 		return fmt.Errorf("volumeLimits%w", err)
 	}
+	if err := t.validateDevices(); err != nil {
+		return err
+	}
 	return t.validateOfferings()
 }
 
