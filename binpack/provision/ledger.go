@@ -2,6 +2,7 @@ package provision
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -29,6 +30,18 @@ type settings struct {
 	loop *Loop
 
 	idleWindow, maxWindow, timeout, unavailableFor, consolidateEvery time.Duration
+}
+
+func (s settings) canHold() bool { return s.loop.Hold != nil || s.loop.Taint != nil }
+
+func (s settings) hold(ctx context.Context, node string, held bool) error {
+	switch {
+	case s.loop.Hold != nil:
+		return s.loop.Hold(ctx, node, held)
+	case s.loop.Taint != nil:
+		return s.loop.Taint(ctx, node, holdTaint, held)
+	}
+	return errors.New("the loop no longer has Hold or Taint")
 }
 
 // A round is one piece of work as the log tells it. It is open while it has a batch, a step, targets or pods to pack.
@@ -86,7 +99,7 @@ func (l *ledger) failOn(ctx context.Context, at *clock, t *target, err error) {
 
 // setHold reports success.
 func (l *ledger) setHold(ctx context.Context, at *clock, t *target, held bool) bool {
-	if err := l.loop.Hold(ctx, t.name, held); err != nil {
+	if err := l.hold(ctx, t.name, held); err != nil {
 		l.failOn(ctx, at, t, fmt.Errorf("changing the taints of node %s: %w", t.name, err))
 		return false
 	}

@@ -63,8 +63,14 @@ type Loop struct {
 	// ConsolidateEvery (default 30s) is how often the loop looks for nodes to remove or replace.
 	ConsolidateEvery time.Duration
 
-	// Hold adds or removes [HoldTaint]. Bind and Evict need it.
+	// Hold adds or removes [HoldTaint]. Bind and Evict need it, or else Taint.
 	Hold func(ctx context.Context, node string, held bool) error
+	// Taint adds or removes a taint of effect NoSchedule or PreferNoSchedule. It is no error if the node is gone.
+	// If set, the loop marks the nodes that it wants gone, so that new pods go elsewhere and those nodes empty by themselves.
+	Taint func(ctx context.Context, node string, taint corev1.Taint, on bool) error
+	// SetDeletionCost sets a pod's [corev1.PodDeletionCost] annotation.
+	// If set, the loop has a scale-in take the pods of the nodes that it wants gone.
+	SetDeletionCost func(ctx context.Context, pod *corev1.Pod, cost int32) error
 	// Bind, if set, makes the loop bind each pod to its planned node. Nodes should then register with [HoldTaint].
 	// Pods with unbound claims or another scheduler's name are left to their scheduler.
 	Bind func(ctx context.Context, pod *corev1.Pod, node string) error
@@ -124,8 +130,8 @@ func (l *Loop) configure(c *controller) (err error) {
 		return errors.New("the loop has no Cluster")
 	case l.Catalog == nil:
 		return errors.New("the loop has no Catalog")
-	case l.Hold == nil && (l.Bind != nil || l.Evict != nil):
-		return errors.New("the loop has Bind or Evict, which need Hold")
+	case !c.canHold() && (l.Bind != nil || l.Evict != nil):
+		return errors.New("the loop has Bind or Evict, which need Hold or Taint")
 	case min(l.IdleWindow, l.MaxWindow, l.Timeout, l.UnavailableFor, l.ConsolidateEvery) < 0:
 		return errors.New("IdleWindow, MaxWindow, Timeout, UnavailableFor and ConsolidateEvery must not be negative")
 	}

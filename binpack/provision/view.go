@@ -13,6 +13,8 @@ import (
 	"github.com/nodepack/nodepack/internal/cluster"
 )
 
+var holdTaint = corev1.Taint{Key: HoldTaint, Effect: corev1.TaintEffectNoSchedule}
+
 // A view is the cluster at one look, with the loop's own changes that State does not show yet.
 type view struct {
 	state binpack.Request
@@ -78,7 +80,7 @@ func (v *view) readNodes(l *ledger) {
 		if l.isEnding(node.Name) {
 			continue
 		}
-		if l.loop.Hold != nil && slices.ContainsFunc(node.Spec.Taints, isHold) {
+		if l.canHold() && slices.ContainsFunc(node.Spec.Taints, isHold) {
 			tainted[node.Name] = true
 			v.held[node.Name] = !l.unseen.released[node.Name]
 			open := *node
@@ -144,7 +146,7 @@ func idOf(pod *corev1.Pod) podID {
 
 func cordoned(node *corev1.Node) *corev1.Node {
 	closed := *node
-	closed.Spec.Taints = append(slices.Clone(node.Spec.Taints), corev1.Taint{Key: HoldTaint, Effect: corev1.TaintEffectNoSchedule})
+	closed.Spec.Taints = append(slices.Clone(node.Spec.Taints), holdTaint)
 	closed.Spec.Unschedulable = true
 	return &closed
 }
