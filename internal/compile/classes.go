@@ -11,6 +11,7 @@ import (
 // A class is the groups that compile to the same rules. Its sets index the masks until the shapes are chosen.
 type class struct {
 	solver.Class
+	// groups is empty for a class that only makes the solver buy nodes.
 	groups []*group
 	mask   int
 	wishes []wish
@@ -67,6 +68,7 @@ func newRulebook(r *request, t *targets) *rulebook {
 		slices.Sort(b.classes[i].Feeds)
 	}
 	b.mergeClasses()
+	b.keepMinNodes()
 	return b
 }
 

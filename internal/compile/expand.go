@@ -45,7 +45,10 @@ type Relaxation struct {
 }
 
 // Expand names a result, which is empty if there was no problem to solve.
-func (c *Compiled) Expand(result *solver.Result) *Plan {
+func (c *Compiled) Expand(result *solver.Result) *Plan { return c.expand(result, result.Nodes) }
+
+// expand chooses the options of the result's nodes as if they held what their namesakes in filled do.
+func (c *Compiled) expand(result *solver.Result, filled []solver.Node) *Plan {
 	plan := &Plan{}
 	onNode, left := c.handOut(result, plan)
 	usage := c.NewUsage()
@@ -60,7 +63,7 @@ func (c *Compiled) Expand(result *solver.Result) *Plan {
 	}
 	slices.SortFunc(plan.Existing, func(a, b Assignment) int { return strings.Compare(a.Node, b.Node) })
 	slices.SortStableFunc(plan.Relaxed, func(a, b Relaxation) int { return strings.Compare(a.Pod, b.Pod) })
-	plan.Packings = c.market.packings(c.lotsOf(result.Nodes, usage.headroom), result.Nodes, onNode)
+	plan.Packings = c.market.packings(c.lotsOf(filled, usage.headroom), result.Nodes, onNode)
 	plan.Left = usage.exclusions(left)
 	return plan
 }
@@ -89,7 +92,8 @@ func (c *Compiled) handOut(result *solver.Result, plan *Plan) (onNode [][]string
 	left = make([][]pending, len(c.market.classes))
 	for id := range left {
 		cl := &c.market.classes[id]
-		if left[id] = cl.groups[0].pods; len(cl.groups) == 1 && len(spokenFor) == 0 {
+		if len(cl.groups) == 1 && len(spokenFor) == 0 {
+			left[id] = cl.groups[0].pods
 			continue
 		}
 		left[id] = make([]pending, 0, cl.Count)
@@ -102,6 +106,9 @@ func (c *Compiled) handOut(result *solver.Result, plan *Plan) (onNode [][]string
 	}
 	plan.Order = make([]string, 0, total)
 	for _, step := range result.Order {
+		if len(c.market.classes[step.Class].groups) == 0 {
+			continue
+		}
 		hint := solver.Placement{Node: result.Nodes[step.Node].Shape, Class: step.Class}
 		for range step.Count {
 			var name string

@@ -42,6 +42,9 @@ func newMarket(r *request, table *table, pods int) *market {
 	for _, d := range r.daemons {
 		m.awaited = append(m.awaited, t.awaiting(d))
 	}
+	for _, n := range r.MinNewNodes {
+		pods += n
+	}
 	m.limits, m.rulebook = findLimits(t, pods), newRulebook(r, t)
 	return m
 }

@@ -88,9 +88,9 @@ func (m *market) packingOf(l lot, nodes []solver.Node, onNode [][]string) Packin
 	for i, offer := range l.options {
 		out.Options[i] = Option{m.table.typeOf(offer).Name, m.table.offers[offer].price}
 	}
-	used := m.newRoom()
+	used, pods := m.newRoom(), 0
 	for _, i := range l.nodes {
-		out.Nodes = append(out.Nodes, onNode[i])
+		out.Nodes, pods = append(out.Nodes, onNode[i]), pods+len(onNode[i])
 		addTo(used, nodes[i].Used)
 	}
 	slices.SortFunc(out.Nodes, func(a, b []string) int { return cmp.Or(len(b)-len(a), slices.Compare(a, b)) })
@@ -101,5 +101,6 @@ func (m *market) packingOf(l lot, nodes []solver.Node, onNode [][]string) Packin
 			out.DaemonSets[dim.resource] = units.Quantity(dim.resource, times(m.kind(target).daemons[d], len(l.nodes)))
 		}
 	}
+	out.Pods[corev1.ResourcePods] = units.Quantity(corev1.ResourcePods, int64(pods))
 	return out
 }

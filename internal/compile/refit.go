@@ -10,7 +10,6 @@ import (
 
 	"github.com/nodepack/nodepack/internal/fleet"
 	"github.com/nodepack/nodepack/internal/solver"
-	"github.com/nodepack/nodepack/internal/units"
 )
 
 // A Refit puts the pods of a result on new nodes that are chosen elsewhere. The ID of a [fleet.Offer] is its target.
@@ -105,42 +104,29 @@ func (r *Refit) Place(f fleet.Fleet, solve func(*solver.Problem) *solver.Result)
 	if result == nil {
 		return nil
 	}
-	onNode, _ := c.handOut(result, &Plan{})
 	total, _ := m.demand()
-	headroom, used := r.headroom(f), map[string][]int64{}
-	for i := range result.Nodes {
-		n := &result.Nodes[i]
+	headroom, filled, used := r.headroom(f), slices.Clone(result.Nodes), 0
+	for i := range filled {
+		n := &filled[i]
 		if n.Shape >= len(f) {
 			continue
 		}
 		// Options are chosen for what a node holds, and the scheduler may fill it to the brim.
-		used[onNode[i][0]], n.Used = n.Used, slices.Clone(f[n.Shape].Room)
+		used, n.Used = used+1, slices.Clone(f[n.Shape].Room)
 		for d := range n.Used {
 			n.Used[d] = min(n.Used[d], total[d])
 		}
 		charges := c.problem.Shapes[n.Shape].Charges
 		spend(headroom, charges, -1)
-		flexible := c.problem.Flexible(n.Shape, n.Pods, n.Used, headroom)
-		if spend(headroom, charges, 1); !flexible {
+		if !c.problem.Flexible(n.Shape, n.Pods, n.Used, headroom) {
 			return nil
 		}
+		spend(headroom, charges, 1)
 	}
-	if len(used) < len(f) {
+	if used < len(f) {
 		return nil
 	}
-	plan := c.Expand(result)
-	for _, packing := range plan.Packings {
-		sum := m.newRoom()
-		for _, pod := range slices.Concat(packing.Nodes...) {
-			addTo(sum, used[pod])
-		}
-		for d, dim := range m.request.dims {
-			if _, has := packing.Pods[dim.resource]; has {
-				packing.Pods[dim.resource] = units.Quantity(dim.resource, sum[d])
-			}
-		}
-	}
-	return plan
+	return c.expand(result, filled)
 }
 
 // restricted returns a copy whose offers are the fleet's nodes, one each.

@@ -21,6 +21,8 @@ type Settings struct {
 	KeepPreferences, Balanced bool
 	FewestNodes               bool
 	MaxOptions                int
+	// MinNewNodes is, by pool, how many nodes to buy even if they stay empty, as far as the limits allow.
+	MinNewNodes map[string]int
 }
 
 // A request is the input, read as far as can be without knowing the offers.
@@ -75,7 +77,7 @@ func (c *Catalog) read(in *Input) (*request, error) {
 			r.splitByLabels(w)
 		}
 	}
-	if len(r.groups) == 0 {
+	if len(r.groups)+len(r.MinNewNodes) == 0 {
 		return r, nil
 	}
 	return r, r.readResidents()

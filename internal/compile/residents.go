@@ -19,7 +19,7 @@ const unlimited = 1 << 40
 
 // findDimensions lists what pending pods ask for, which is all that the solver sees, and then CPU and memory if none does.
 func (r *request) findDimensions() {
-	resources, drivers := map[corev1.ResourceName]bool{}, map[string]bool{}
+	resources, drivers := map[corev1.ResourceName]bool{corev1.ResourcePods: true}, map[string]bool{}
 	for _, g := range r.groups {
 		for name := range g.requests {
 			resources[name] = true

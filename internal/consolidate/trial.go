@@ -50,16 +50,14 @@ func (t *trial) stick(h *host, why objection) {
 func (c *state) try(ctx context.Context, nodes []*host, effort solver.Effort, conceded sets.Set[concession]) (*trial, error) {
 	t, forced := c.newTrial(nodes), nodes[0].mustGo
 	req, restore := c.request(sets.New(nodes...), true)
+	packer := c.Engine.At(effort)
 	if forced {
-		req.Pods = append(req.Pods, c.standIns(nodes)...)
+		packer.MinNewNodes = shortfalls(nodes)
 	}
-	plan, err := c.Engine.At(effort).PackWhole(ctx, req)
+	plan, err := packer.PackWhole(ctx, req)
 	restore()
 	if err != nil {
 		return nil, err
-	}
-	if forced {
-		dropStandIns(plan, t.pods)
 	}
 	t.plan, t.added = plan, plan.Cost
 	t.stickUnplaced(plan.Left)
@@ -77,6 +75,17 @@ func (c *state) try(ctx context.Context, nodes []*host, effort solver.Effort, co
 		err = c.stickStranded(ctx, t)
 	}
 	return t, err
+}
+
+// shortfalls returns by how many nodes each pool would fall below its least size once the given ones are gone.
+func shortfalls(leaving []*host) map[string]int {
+	lost, short := map[*poolSize]int{}, map[string]int{}
+	for _, h := range leaving {
+		if lost[h.pool]++; h.pool != nil && lost[h.pool] > h.pool.spare() {
+			short[h.pool.Name]++
+		}
+	}
+	return short
 }
 
 func (t *trial) stickUnplaced(unplaced []compile.Exclusion) {
