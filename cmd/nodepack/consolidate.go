@@ -62,7 +62,8 @@ It exits with 3 if a node that must go has pods that fit nowhere else.`,
 		if err != nil {
 			return err
 		}
-		if err := writers[output](report.Consolidation{Consolidation: result}, cmd.OutOrStdout()); err != nil {
+		steps := report.Consolidation{Consolidation: result, Doubts: in.Doubts()}
+		if err := writers[output](steps, cmd.OutOrStdout()); err != nil {
 			return err
 		}
 		if slices.ContainsFunc(result.Kept, func(kept binpack.KeptNode) bool {

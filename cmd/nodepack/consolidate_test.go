@@ -42,8 +42,8 @@ func TestConsolidateTable(t *testing.T) {
 STAYS  CAUSE      REASON
 c      Protected  the caller protects it
 
-Before  15.0000 an hour, 10,950.00 a month
-After   5.0000 an hour, 3,650.00 a month: 1 step to save 66.7%
+Before    15.0000 an hour, 10,950.00 a month
+After     5.0000 an hour, 3,650.00 a month: 1 step to save 66.7%
 `}, got)
 }
 
@@ -62,7 +62,7 @@ func TestConsolidateReadsItsLimits(t *testing.T) {
 	const budget = "---\n{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, spec: {minAvailable: 2, selector: {matchLabels: {app: web}}}}"
 	assert.Contains(t, onTwoTypes(t, twoIdleNodes+budget, "consolidate").stdout, "default/web, which allows no eviction")
 	assert.Contains(t, onTwoTypes(t, twoIdleNodes, "consolidate", "--min-nodes", "default=2").stdout, "keeps at least 2")
-	assert.Contains(t, onTwoTypes(t, twoIdleNodes, "consolidate", "--max-nodes-per-step", "1", "--max-steps", "1").stdout, "After   5.0000")
+	assert.Contains(t, onTwoTypes(t, twoIdleNodes, "consolidate", "--max-nodes-per-step", "1", "--max-steps", "1").stdout, "After     5.0000")
 	assert.Contains(t, onTwoTypes(t, twoIdleNodes, "consolidate", "--must-go", "b").stdout, "Step 1 (MustGo)")
 
 	const tied = "---\n{apiVersion: v1, kind: Pod, metadata: {name: tied}, spec: {nodeName: b, nodeSelector: {disk: b}, containers: [{name: app}]}}"

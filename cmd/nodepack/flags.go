@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/internal/console"
@@ -28,7 +29,9 @@ type packFlags struct {
 
 	paths       []string
 	catalogPath string
+	selector    string
 	read        manifest.Options
+	strict      bool
 
 	objective              binpack.Objective
 	effort                 binpack.Effort
@@ -47,6 +50,8 @@ func addPackFlags(cmd *cobra.Command) *packFlags {
 	flags.SortFlags = false
 	flags.StringArrayVarP(&f.paths, "filename", "f", nil, "a manifest `file`, a folder of them, or - for standard input; may be repeated")
 	flags.StringVar(&f.catalogPath, "catalog", "", "a catalog `file` of instance types and prices (default: built-in AWS us-east-1)")
+	flags.StringVarP(&f.selector, "selector", "l", "", "buy only the offerings whose nodes have these `labels`, written as for kubectl")
+	flags.BoolVar(&f.strict, "strict", false, "fail on any warning that could change the figures")
 	flags.StringVarP(&f.read.Namespace, "namespace", "n", "default", "the namespace of objects that name none")
 	flags.BoolVar(&f.read.HPAMax, "hpa-max", false, "size each autoscaled workload for its maxReplicas")
 	choiceFlag(cmd, &f.objective, "objective", "", "what to minimise", binpack.ObjectiveCost, binpack.ObjectiveNodes)
@@ -83,6 +88,10 @@ func (f *packFlags) load() (*sizing.Input, error) {
 	case f.catalogPath == "" && f.cmd.Flags().Changed("catalog"):
 		return nil, usagef("--catalog is empty")
 	}
+	selector, err := labels.Parse(f.selector)
+	if err != nil {
+		return nil, usagef("--selector: %w", err)
+	}
 	f.console, f.read.Stdin = console.New(f.cmd.ErrOrStderr()), f.cmd.InOrStdin()
 	defer f.console.Progress("Reading manifests")()
 	in, err := sizing.Load(f.paths, f.catalogPath, f.read)
@@ -90,6 +99,14 @@ func (f *packFlags) load() (*sizing.Input, error) {
 		return nil, err
 	}
 	in.Log(f.cmd.Context(), slog.New(f.logHandler()))
+	if err := in.Doubts().Err(); err != nil && f.strict {
+		return nil, fmt.Errorf("--strict: %w", err)
+	}
+	if !selector.Empty() {
+		if err := in.Restrict(selector); err != nil {
+			return nil, usagef("--selector: %w", err)
+		}
+	}
 	return in, nil
 }
 

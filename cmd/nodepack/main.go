@@ -22,6 +22,7 @@ const (
 	exitBadInput      = 1
 	exitBadUsage      = 2
 	exitUnschedulable = 3
+	exitRefused       = 4
 	exitInterrupted   = 130
 )
 
@@ -30,6 +31,9 @@ var errUnschedulable = errors.New("some pods are unschedulable")
 
 // A usageError is a fault in the command line that only shows once the command runs.
 type usageError struct{ error }
+
+// A refusedError ends a command whose result is printed, and fails a test that the user asked for.
+type refusedError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
@@ -69,8 +73,11 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	} else {
 		printError(stderr, err)
 	}
-	if errors.Is(err, context.Canceled) {
+	switch {
+	case errors.Is(err, context.Canceled):
 		return exitInterrupted
+	case errors.As(err, new(refusedError)):
+		return exitRefused
 	}
 	return exitBadInput
 }

@@ -44,18 +44,18 @@ It exits with 3 if the plan leaves pods out.`,
 		if err != nil {
 			return err
 		}
-		var plan *binpack.Plan
+		var result *report.Report
 		err = flags.search(in, func(ctx context.Context, packer *binpack.Packer) (err error) {
-			plan, err = packer.Pack(ctx, in.Request)
+			result, err = in.Pack(ctx, packer, flags.options(in))
 			return err
 		})
 		if err != nil {
 			return err
 		}
-		if err := writers[output](in.Report(plan), cmd.OutOrStdout()); err != nil {
+		if err := writers[output](result, cmd.OutOrStdout()); err != nil {
 			return err
 		}
-		if len(plan.Unschedulable) > 0 {
+		if len(result.Plan.Unschedulable) > 0 {
 			return errUnschedulable
 		}
 		return nil

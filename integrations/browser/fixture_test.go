@@ -82,3 +82,17 @@ func shop() *report.Report {
 	b.Plan.Prices = "list prices of a test"
 	return b.Report
 }
+
+func large() *report.Report {
+	const pods, workloads, perNode = 150_000, 3000, 30
+	b := newBuilder()
+	nodes := make([][]string, pods/perNode)
+	for w := range workloads {
+		for i, pod := range b.deploy(fmt.Sprint("team-", w%40), fmt.Sprint("app", w), pods/workloads, 100+int64(w%7)*100, 256+int64(w%5)*512) {
+			node := (w*pods/workloads + i) % len(nodes)
+			nodes[node] = append(nodes[node], pod)
+		}
+	}
+	b.launch("m.8xlarge", "zone-a", 24, 96, nodes...)
+	return b.Report
+}

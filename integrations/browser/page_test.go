@@ -1,7 +1,6 @@
 package browser_test
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -72,7 +71,7 @@ func TestSearch(t *testing.T) {
 
 	p.press(kb.Escape + "shop/web-5")
 	assert.Equal(t, []string{"shop/web-5"}, each[string](p, "#detail mark", "e.innerText"))
-	assert.Len(t, each[bool](p, ".run:not(.dim)", "true"), 2, "the pod is lit in the CPU and the memory bar")
+	assert.Len(t, each[bool](p, "#rows .run:not(.dim)", "true"), 2, "the pod is lit in the CPU and the memory bar")
 }
 
 func TestKeyboard(t *testing.T) {
@@ -121,7 +120,7 @@ func TestNamesStayText(t *testing.T) {
 	b.Plan.Prices, b.Today = hostile, &report.Today{Nodes: 1, Unpriced: []string{hostile}}
 	p := open(t, b.Report, 1360, 900)
 	p.press("/<img")
-	for _, place := range []string{"#rows", "#detail", "#workloads", "#namespaces", "#unplaced", "#packings", ".note", "footer"} {
+	for _, place := range []string{"#rows", "#detail", "#workloads", "#namespaces", "#unplaced", "#packings", ".note:not(.alarm)", "footer"} {
 		assert.Contains(t, p.text(place), hostile, place)
 	}
 	assert.Contains(t, p.text("#detail mark"), `\x1b[2J`)
@@ -146,17 +145,7 @@ func TestNarrowAndDark(t *testing.T) {
 
 // The page is quick because it draws only what is in view, so that is what is asserted. Times are logged.
 func TestLargePlan(t *testing.T) {
-	const pods, workloads, perNode = 150_000, 3000, 30
-	b := newBuilder()
-	nodes := make([][]string, pods/perNode)
-	for w := range workloads {
-		for i, pod := range b.deploy(fmt.Sprint("team-", w%40), fmt.Sprint("app", w), pods/workloads, 100+int64(w%7)*100, 256+int64(w%5)*512) {
-			node := (w*pods/workloads + i) % len(nodes)
-			nodes[node] = append(nodes[node], pod)
-		}
-	}
-	b.launch("m.8xlarge", "zone-a", 24, 96, nodes...)
-	p := open(t, b.Report, 1360, 900)
+	p := open(t, large(), 1360, 900)
 	t.Logf("loaded in %.0f ms", eval[float64](p, "performance.getEntriesByType('navigation')[0].domComplete"))
 	staysSmall := func() { assert.Less(t, eval[int](p, "document.querySelectorAll('*').length"), 4000) }
 
@@ -168,13 +157,14 @@ func TestLargePlan(t *testing.T) {
 	eval[int](p, "document.querySelector('#nodes').scrollTop = 42 * 2500")
 	assert.Len(t, each[bool](p, "#node-2505", "true"), 1, "scrolling draws the rows that come into view")
 
-	p.press("/app2999-49")
+	p.press("/app2999-49" + kb.Enter)
 	assert.Equal(t, "1 pod on 1 of 5000 nodes", p.text("#status"))
 	for _, query := range []string{"a", "app12", "nothing", "team-1"} {
 		t.Logf("searched for %q in %.0f ms", query, eval[float64](p, `{
 			const box = document.querySelector("#search"), start = performance.now();
 			box.value = "`+query+`";
 			box.dispatchEvent(new Event("input"));
+			box.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter" }));
 			return performance.now() - start;
 		}`))
 		staysSmall()

@@ -110,6 +110,12 @@ func eval[T any](p *tab, expression string) T {
 	return value
 }
 
+// await returns once a JavaScript condition holds.
+func (p *tab) await(condition string) {
+	p.t.Helper()
+	eval[bool](p, "new Promise(done => setInterval(() => "+condition+" && done(true), 20))")
+}
+
 // each returns a property of the elements that selector picks.
 func each[T any](p *tab, selector, property string) []T {
 	p.t.Helper()

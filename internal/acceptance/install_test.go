@@ -30,7 +30,7 @@ func installAndImport(u *user) {
 	assert.Regexp(t, `200 pods on \d+ new nodes`, u.run("nodepack pack -f shop -o html"), "the page and the catalog are embedded")
 
 	programs := 0
-	for _, b := range readmeBlocks(t) {
+	for _, b := range blocks(page(t, readmePath)) {
 		if b.language != "go" {
 			continue
 		}

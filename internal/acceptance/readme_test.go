@@ -23,19 +23,18 @@ const (
 	ellipsis = "..."
 )
 
-func readme(t *testing.T) string {
+func page(t *testing.T, path string) string {
 	t.Helper()
-	text, err := os.ReadFile(readmePath)
+	text, err := os.ReadFile(path)
 	require.NoError(t, err)
 	return strings.ReplaceAll(string(text), "\r\n", "\n")
 }
 
 type block struct{ language, text string }
 
-func readmeBlocks(t *testing.T) []block {
-	t.Helper()
+func blocks(text string) []block {
 	var blocks []block
-	for _, match := range regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$").FindAllStringSubmatch(readme(t), -1) {
+	for _, match := range regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$").FindAllStringSubmatch(text, -1) {
 		blocks = append(blocks, block{match[1], match[2]})
 	}
 	return blocks
@@ -46,7 +45,7 @@ func readmeBlocks(t *testing.T) []block {
 func TestREADMECommands(t *testing.T) {
 	u := newGitUser(t)
 	outputs := 0
-	for _, b := range readmeBlocks(t) {
+	for _, b := range blocks(page(t, readmePath)) {
 		switch b.language {
 		case "sh":
 			for command := range strings.Lines(b.text) {
@@ -61,7 +60,7 @@ func TestREADMECommands(t *testing.T) {
 			command, shown, _ := strings.Cut(b.text, "\n")
 			got := excerpt(t, u.run(strings.TrimPrefix(command, "$ ")), shown)
 			if *update {
-				require.NoError(t, os.WriteFile(readmePath, []byte(strings.Replace(readme(t), b.text, command+"\n"+got, 1)), 0o644))
+				require.NoError(t, os.WriteFile(readmePath, []byte(strings.Replace(page(t, readmePath), b.text, command+"\n"+got, 1)), 0o644))
 				continue
 			}
 			assert.Equal(t, wording(shown), wording(got), updateHint)

@@ -20,9 +20,9 @@ const (
 
 // A user is a shell with its own folder, module cache and bin folder, and no network.
 type user struct {
-	t          *testing.T
-	dir, cache string
-	env        []string
+	t               *testing.T
+	dir, cache, bin string
+	env             []string
 }
 
 // newUser can download the modules that the checkout needs, and those in proxies.
@@ -40,14 +40,14 @@ func newUser(t *testing.T, proxies ...string) *user {
 	developer.run("go mod download")
 	proxies = append(proxies, proxyOf(strings.TrimSpace(developer.run("go env GOMODCACHE"))))
 
-	u, bin := &user{t: t, dir: t.TempDir(), cache: t.TempDir()}, t.TempDir()
+	u := &user{t: t, dir: t.TempDir(), cache: t.TempDir(), bin: t.TempDir()}
 	for _, variable := range os.Environ() {
 		if !strings.HasPrefix(variable, "GIT_") { // in a hook, these would point git at the checkout
 			u.env = append(u.env, variable)
 		}
 	}
 	u.env = append(u.env,
-		"GOMODCACHE="+u.cache, "GOBIN="+bin, "PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"),
+		"GOMODCACHE="+u.cache, "GOBIN="+u.bin, "PATH="+u.bin+string(os.PathListSeparator)+os.Getenv("PATH"),
 		"GOPROXY="+strings.Join(proxies, ","), "GONOPROXY=none", "GOSUMDB=off", "GOWORK=off", "GOTOOLCHAIN=local",
 		"GOFLAGS=-modcacherw -trimpath", // the cache must be removable, and its place must not spoil the build cache
 		"GIT_ALLOW_PROTOCOL=file", "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1")

@@ -15,31 +15,37 @@ import (
 // only because its neighbours did is not one.
 type cause struct {
 	Workload
-	// changes are Markdown.
-	changes       []string
-	before, after float64
+	// Changes are Markdown.
+	Changes []string `json:"changes"`
+	// Before and After are its hourly shares of the cost.
+	Before float64 `json:"before"`
+	After  float64 `json:"after"`
+	// lost is how many more of its pods are not placed.
+	lost int
 }
 
 // findCauses returns the workloads that changed, the largest change of share first, and counts those that did not.
 func findCauses(before, after *File) (causes []cause, unchanged int) {
+	causes = []cause{}
 	exact := before.hasShares() && after.hasShares()
 	was, is := before.demands(exact), after.demands(exact)
 	for workload := range lo.Assign(was, is) {
 		a, b := was[workload], is[workload]
-		c := cause{Workload: workload, changes: changesBetween(a, b), before: lo.FromPtr(a).Cost, after: lo.FromPtr(b).Cost}
-		if len(c.changes) > 0 {
+		c := cause{Workload: workload, Changes: changesBetween(a, b), Before: lo.FromPtr(a).Cost, After: lo.FromPtr(b).Cost}
+		c.lost = lo.FromPtr(b).Unschedulable - lo.FromPtr(a).Unschedulable
+		if len(c.Changes) > 0 {
 			causes = append(causes, c)
 		} else if !a.perNode {
 			unchanged++
 		}
 	}
 	// A DaemonSet has no share to rank it by, but it weighs on every node.
-	rank := func(c cause) float64 { return lo.Ternary(c.isDaemonSet(), math.Inf(1), math.Abs(c.after-c.before)) }
+	rank := func(c cause) float64 { return lo.Ternary(c.isDaemonSet(), math.Inf(1), math.Abs(c.After-c.Before)) }
 	slices.SortFunc(causes, func(a, b cause) int { return cmp.Or(cmp.Compare(rank(b), rank(a)), a.compare(b.Workload)) })
 	return causes, unchanged
 }
 
-func (c cause) isDaemonSet() bool { return c.Kind == "DaemonSet" && c.before == 0 && c.after == 0 }
+func (c cause) isDaemonSet() bool { return c.Kind == "DaemonSet" && c.Before == 0 && c.After == 0 }
 
 // hasShares is false for a plan that a program encoded straight from the library.
 func (f *File) hasShares() bool { return len(f.Workloads) > 0 || f.pendingPods() == 0 }

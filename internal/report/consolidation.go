@@ -16,6 +16,9 @@ const movesShown = 10
 // A Consolidation presents the steps that shrink a cluster.
 type Consolidation struct {
 	*binpack.Consolidation
+	// Currency is the catalog's, if it names one.
+	Currency string `json:"currency,omitempty"`
+	Doubts
 }
 
 type consolidationFile struct {
@@ -50,15 +53,16 @@ func (c Consolidation) WriteTable(w io.Writer) error {
 	if c.Interrupted {
 		t.line(yellow, "The search was interrupted: these steps are valid, but a full run may find more.")
 	}
-	t.line(plain, "Before  %s an hour, %s a month", perHour(c.CostBefore), perMonth(c.CostBefore))
+	t.fact(plain, "Before", "%s an hour, %s a month", perHour(c.CostBefore), perMonth(c.CostBefore))
 	if len(c.Steps) == 0 {
 		t.line(bold, "Nothing to change")
 	} else {
-		t.line(bold, "After   %s an hour, %s a month: %s %s", perHour(c.CostAfter), perMonth(c.CostAfter),
-			count(len(c.Steps), "step"), lo.Ternary(c.CostAfter < c.CostBefore, "to save "+percent(1-c.CostAfter/c.CostBefore, 1), "with no saving"))
+		effect := lo.Ternary(c.CostAfter < c.CostBefore, "to save "+percent(1-c.CostAfter/c.CostBefore, 1), "with no saving")
+		t.fact(bold, "After", "%s an hour, %s a month: %s %s", perHour(c.CostAfter), perMonth(c.CostAfter), count(len(c.Steps), "step"), effect)
 	}
-	if c.Prices != "" {
-		t.line(faint, "Prices  %s", c.Prices)
+	c.writeFacts(t)
+	if prices := pricesPhrase(c.Prices, c.Currency); prices != "" {
+		t.fact(faint, "Prices", "%s", prices)
 	}
 	return t.flush(w)
 }

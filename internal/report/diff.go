@@ -6,176 +6,195 @@ import (
 	"io"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/samber/lo"
 )
 
-// diffRowsShown keeps a diff short enough to read as a comment.
-const diffRowsShown = 20
+// A Diff is what changed between two plans. Its JSON form is the output of "nodepack diff -o json".
+type Diff struct {
+	Version int    `json:"version"`
+	Before  Totals `json:"before"`
+	After   Totals `json:"after"`
+	// PerMonth is After less Before, and Percent the same as a part of Before. Both are null where the cost
+	// is lower while something is Missing, and Percent also where there was no cost.
+	PerMonth *float64 `json:"perMonth"`
+	Percent  *float64 `json:"percent"`
+	// Missing says, in Markdown, what the new plan's cost may lack that the old one's has.
+	Missing []string `json:"missing"`
+	// LostPods counts, workload by workload, the pods that are not placed beyond those that were not before.
+	LostPods int `json:"lostPods"`
+	// WithinGaps is set if the cheapest possible plans of both sides may cost the same.
+	WithinGaps bool         `json:"withinGaps"`
+	Workloads  []cause      `json:"workloads"`
+	Nodes      []nodeChange `json:"nodes"`
+	// Notes say, in Markdown, what else makes the comparison less than fair.
+	Notes []string `json:"notes"`
 
-// WriteDiff writes what changed between two plans, as Markdown that also reads well in a terminal.
-func WriteDiff(w io.Writer, before, after *File) error {
-	t := newText(w)
-	causes, unchanged := findCauses(before, after)
-	nodes := changedNodes(before, after)
-	if len(causes) == 0 && len(nodes) == 0 && cents(before.Cost) == cents(after.Cost) {
-		t.line(bold, "**No change:** %s at %s a month.", count(after.NodeCount(), "new node"), perMonth(after.Cost))
-	} else {
-		t.line(bold, "%s", headline(before.Cost, after.Cost))
-		t.markdownTable(totalsGrid(before, after))
-		if len(causes) > 0 {
-			t.markdownTable(causeGrid(causes, unchanged, before.Cost, after.Cost))
-		} else {
-			t.paragraph()
-			t.line(plain, "No workload changed. Look at the catalog, the pools, the existing nodes, the volumes and the flags.")
-		}
-		if len(nodes) > 0 {
-			t.markdownTable(nodeGrid(nodes))
-		}
-	}
-	for _, note := range diffNotes(before, after) {
-		t.paragraph()
-		t.line(yellow, "%s", note)
-	}
-	return t.flush(w)
+	before, after *File // as billed
+	unchanged     int
 }
 
-// code makes users' text a code span, where Markdown, HTML and mentions do nothing.
-// The two characters that could end the span or the cell are spelt out.
-func code(s string) string {
-	if s = strings.TrimSpace(s); s == "" {
-		return ""
+// Totals are the figures of one side of a [Diff].
+type Totals struct {
+	// Cost and LowerBound are hourly, without hooks and CronJobs. Peak is with them.
+	Cost          float64 `json:"cost"`
+	LowerBound    float64 `json:"lowerBound"`
+	Peak          float64 `json:"peak"`
+	PerMonth      float64 `json:"perMonth"`
+	Nodes         int     `json:"nodes"`
+	Placed        int     `json:"placed"`
+	Unschedulable int     `json:"unschedulable"`
+	Doubts
+}
+
+// Compare returns what changed between two plans.
+func Compare(before, after *File) *Diff {
+	d := &Diff{Version: fileVersion, before: before, after: after, Missing: []string{}, Notes: diffNotes(before, after)}
+	if billsAsSteady(before, after) || billsAsSteady(after, before) {
+		d.Notes = append(d.Notes, "Only one plan sets hooks and CronJobs apart, so both are counted as if those always ran.")
+	} else {
+		d.before, d.after = before.billed(), after.billed()
 	}
-	return "`" + strings.NewReplacer("`", `\x60`, "|", `\x7c`).Replace(s) + "`"
+	d.Before, d.After = totalsOf(d.before, before.Cost), totalsOf(d.after, after.Cost)
+	d.Workloads, d.unchanged = findCauses(d.before, d.after)
+	d.Nodes = changedNodes(before, after)
+	d.findMissing()
+
+	change := round(d.After.PerMonth-d.Before.PerMonth, monthDecimals)
+	if change < 0 && len(d.Missing) > 0 {
+		return d
+	}
+	d.PerMonth = &change
+	if d.Before.Cost > 0 {
+		d.Percent = new(round(100*(d.After.Cost/d.Before.Cost-1), 6))
+	}
+	dearer, cheaper := lo.Ternary(change > 0, d.After, d.Before), lo.Ternary(change > 0, d.Before, d.After)
+	d.WithinGaps = change != 0 && dearer.LowerBound > 0 && dearer.LowerBound <= cheaper.Cost
+	return d
+}
+
+// billsAsSteady reports whether f's monthly cost holds a workload that the other's leaves out as occasional.
+func billsAsSteady(f, other *File) bool {
+	if other.Steady == nil {
+		return false
+	}
+	apart := lo.SliceToMap(other.occasional(), func(w WorkloadShare) (Workload, bool) { return w.Workload, true })
+	return !f.hasShares() || lo.SomeBy(f.Workloads, func(w WorkloadShare) bool {
+		return apart[w.Workload] && (w.Occasional == "" || f.Steady == nil)
+	})
+}
+
+func totalsOf(f *File, peak float64) Totals {
+	return Totals{
+		Cost: f.Cost, LowerBound: f.LowerBound, Peak: peak, PerMonth: cents(f.Cost), Doubts: f.Doubts,
+		Nodes: f.NodeCount(), Placed: f.pendingPods() - len(f.Unschedulable), Unschedulable: len(f.Unschedulable),
+	}
+}
+
+func (d *Diff) findMissing() {
+	var losers []string
+	for _, c := range d.Workloads {
+		if c.lost > 0 {
+			d.LostPods, losers = d.LostPods+c.lost, append(losers, code(c.String()))
+		}
+	}
+	if d.LostPods > 0 {
+		d.Missing = append(d.Missing, fmt.Sprintf("The new plan leaves out %s, of %s.", count(d.LostPods, "more pod"), some(losers)))
+	}
+	// Even objects that were unread before may have taken over pods since.
+	if len(d.After.Unread) > 0 {
+		d.Missing = append(d.Missing, fmt.Sprintf("Not read for the new plan: %s.", d.After.unreadPhrase(code)))
+	}
+	if more := d.After.beyond(d.Before.Doubts); len(more.Warnings) > 0 {
+		d.Missing = append(d.Missing, fmt.Sprintf("New warnings could change its cost: %s.", more.warningsPhrase(code)))
+	}
+}
+
+// WriteJSON writes the difference for a program.
+func (d *Diff) WriteJSON(w io.Writer) error { return WriteJSON(w, d) }
+
+// A Ceiling is the most that a change may add to the cost: a sum a month, or a percentage.
+type Ceiling struct {
+	Amount  float64
+	Percent bool
+}
+
+// Exceeds says why the change may not pass, or returns "". A change that hides pods does not pass, since its cost is not known.
+func (d *Diff) Exceeds(c Ceiling) string {
+	rise := lo.FromPtr(d.PerMonth)
+	switch {
+	case d.LostPods > 0:
+		return "the new plan leaves out " + count(d.LostPods, "more pod") + ", so the change in cost is not known"
+	case len(d.After.beyond(d.Before.Doubts).Unread) > 0:
+		return "more objects were not read than before, so the change in cost is not known"
+	case rise <= 0:
+		return ""
+	case !c.Percent && rise > c.Amount:
+		return fmt.Sprintf("the cost rises by %s a month, which is above %v", money(rise, monthDecimals), c.Amount)
+	case c.Percent && d.Percent == nil:
+		return fmt.Sprintf("the cost rises from nothing to %s a month, which is above %v%%", money(rise, monthDecimals), c.Amount)
+	case c.Percent && *d.Percent > c.Amount:
+		return fmt.Sprintf("the cost rises by %.4g%%, which is above %v%%", *d.Percent, c.Amount)
+	}
+	return ""
 }
 
 // cents is the monthly cost as it is shown. Changes are taken between such figures, so that a row adds up.
 func cents(hourly float64) float64 { return round(hourly*hoursPerMonth, monthDecimals) }
 
-func signed(change float64, decimals int) string {
-	if change = round(change, decimals); change == 0 {
-		return "0"
-	}
-	return lo.Ternary(change > 0, "+", "-") + money(math.Abs(change), decimals)
-}
-
-// figures returns the cells "before", "after" and "change".
-func figures(before, after float64, decimals int) []string {
-	return []string{money(before, decimals), money(after, decimals), signed(round(after, decimals)-round(before, decimals), decimals)}
-}
-
-func headline(before, after float64) string {
-	change := cents(after) - cents(before)
-	if change == 0 {
-		return fmt.Sprintf("**Cost stays at %s a month.**", perMonth(after))
-	}
-	line := fmt.Sprintf("**Cost %s by %s a month", lo.Ternary(change > 0, "rises", "falls"), money(math.Abs(change), monthDecimals))
-	if before > 0 {
-		line += fmt.Sprintf(" (%+.1f%%)", 100*(after/before-1))
-	}
-	return line + ".**"
-}
-
-func totalsGrid(before, after *File) *grid {
-	g := newGrid("lrrr", "", "Before", "After", "Change")
-	row := func(name string, decimals int, of func(*File) float64) {
-		g.add(append([]string{name}, figures(of(before), of(after), decimals)...)...)
-	}
-	row("Per month", monthDecimals, func(f *File) float64 { return cents(f.Cost) })
-	row("Per hour", hourDecimals, func(f *File) float64 { return f.Cost })
-	row("New nodes", 0, func(f *File) float64 { return float64(f.NodeCount()) })
-	row("Pods placed", 0, func(f *File) float64 { return float64(f.pendingPods() - len(f.Unschedulable)) })
-	if len(before.Unschedulable)+len(after.Unschedulable) > 0 {
-		row("Pods not placed", 0, func(f *File) float64 { return float64(len(f.Unschedulable)) })
-	}
-	return g
-}
-
-// causeGrid ends with a row for all that is not listed, so that its columns add up to the totals.
-func causeGrid(causes []cause, unchanged int, before, after float64) *grid {
-	g := newGrid("llrrr", "Workload", "What changed", "Share before", "Share after", "Per month")
-	restBefore, restAfter := cents(before), cents(after)
-	for _, c := range lo.Slice(causes, 0, diffRowsShown) {
-		cells := figures(cents(c.before), cents(c.after), monthDecimals)
-		if c.isDaemonSet() {
-			cells = []string{"", "", ""}
-		}
-		g.add(append([]string{code(c.String()), strings.Join(c.changes, ", ")}, cells...)...)
-		restBefore -= cents(c.before)
-		restAfter -= cents(c.after)
-	}
-	hidden := max(0, len(causes)-diffRowsShown)
-	if hidden+unchanged > 0 {
-		what := lo.Ternary(hidden > 0, fmt.Sprintf("smaller changes in %d", hidden), "nothing")
-		g.add(append([]string{count(hidden+unchanged, "other"), what}, figures(max(0, restBefore), max(0, restAfter), monthDecimals)...)...)
-	}
-	return g
-}
-
 // A nodeChange compares the nodes of one pool and offering. Index 0 is before, and 1 is after.
 type nodeChange struct {
-	key   [4]string // instance type, pool, zone, capacity type
-	nodes [2]int
-	cost  [2]float64
+	InstanceType string     `json:"instanceType"`
+	Pool         string     `json:"pool"`
+	Zone         string     `json:"zone"`
+	CapacityType string     `json:"capacityType"`
+	Nodes        [2]int     `json:"nodes"`
+	Cost         [2]float64 `json:"cost"`
 }
 
-func (c *nodeChange) perMonth() float64 { return cents(c.cost[1]) - cents(c.cost[0]) }
+func (c nodeChange) key() [4]string    { return [4]string{c.InstanceType, c.Pool, c.Zone, c.CapacityType} }
+func (c nodeChange) perMonth() float64 { return cents(c.Cost[1]) - cents(c.Cost[0]) }
 
-func changedNodes(before, after *File) []*nodeChange {
-	byKey := map[[4]string]*nodeChange{}
+func changedNodes(before, after *File) []nodeChange {
+	byKey := map[[4]string]nodeChange{}
 	for side, f := range []*File{before, after} {
 		for i, p := range f.Packings {
-			key := [4]string{p.InstanceType, p.Pool, p.Zone, p.CapacityType}
-			if byKey[key] == nil {
-				byKey[key] = &nodeChange{key: key}
-			}
-			byKey[key].nodes[side] += p.NodeCount()
-			byKey[key].cost[side] += packingCost(p, i)
+			c := nodeChange{InstanceType: p.InstanceType, Pool: p.Pool, Zone: p.Zone, CapacityType: p.CapacityType}
+			c = lo.ValueOr(byKey, c.key(), c)
+			c.Nodes[side] += p.NodeCount()
+			c.Cost[side] = round(c.Cost[side]+packingCost(p, i), shareDecimals)
+			byKey[c.key()] = c
 		}
 	}
-	changes := lo.Filter(lo.Values(byKey), func(c *nodeChange, _ int) bool { return c.nodes[0] != c.nodes[1] || c.perMonth() != 0 })
-	slices.SortFunc(changes, func(a, b *nodeChange) int {
-		return cmp.Or(cmp.Compare(math.Abs(b.perMonth()), math.Abs(a.perMonth())), slices.Compare(a.key[:], b.key[:]))
+	changes := lo.Filter(lo.Values(byKey), func(c nodeChange, _ int) bool { return c.Nodes[0] != c.Nodes[1] || c.perMonth() != 0 })
+	slices.SortFunc(changes, func(a, b nodeChange) int {
+		first, second := a.key(), b.key()
+		return cmp.Or(cmp.Compare(math.Abs(b.perMonth()), math.Abs(a.perMonth())), slices.Compare(first[:], second[:]))
 	})
 	return changes
 }
 
-func nodeGrid(changes []*nodeChange) *grid {
-	g := newGrid("llllrrr", "Instance type", "Pool", "Zone", "Capacity", "Nodes before", "Nodes after", "Per month")
-	var rest nodeChange
-	for i, c := range changes {
-		if i < diffRowsShown {
-			g.add(code(c.key[0]), code(c.key[1]), code(c.key[2]), code(c.key[3]),
-				strconv.Itoa(c.nodes[0]), strconv.Itoa(c.nodes[1]), signed(c.perMonth(), monthDecimals))
-			continue
-		}
-		for side := range rest.nodes {
-			rest.nodes[side] += c.nodes[side]
-			rest.cost[side] += c.cost[side]
-		}
-	}
-	if hidden := len(changes) - diffRowsShown; hidden > 0 {
-		g.add(count(hidden, "other"), "", "", "", strconv.Itoa(rest.nodes[0]), strconv.Itoa(rest.nodes[1]), signed(rest.perMonth(), monthDecimals))
-	}
-	return g
-}
-
-// diffNotes lists what makes the comparison less than fair.
 func diffNotes(before, after *File) []string {
-	var notes []string
+	notes := []string{}
+	note := func(parts ...string) { notes = append(notes, strings.Join(parts, " ")) }
 	if before.Prices != after.Prices {
 		source := func(f *File) string { return cmp.Or(code(f.Prices), "a catalog with no source") }
-		notes = append(notes, fmt.Sprintf("The prices come from %s before, and from %s after.", source(before), source(after)))
+		note("The prices come from", source(before), "before, and from", source(after), "after.")
+	}
+	if len(before.Unread) > 0 {
+		note("Not read for the old plan:", before.unreadPhrase(code)+".")
 	}
 	for side, f := range []*File{before, after} {
 		which := [...]string{"old", "new"}[side]
+		if len(f.Warnings) > 0 {
+			note("Warnings could change the", which, "plan's figures:", f.warningsPhrase(code)+".")
+		}
 		if f.Interrupted {
-			notes = append(notes, "The search for the "+which+" plan was interrupted, so it may cost more than it has to.")
+			note("The search for the", which, "plan was interrupted, so it may cost more than it has to.")
 		}
 		if !f.hasShares() {
-			notes = append(notes, "The "+which+" plan lists no workloads, so they are guessed from pod names, and changes to requests or rules are not seen.")
+			note("The", which, "plan lists no workloads, so they are guessed from pod names, and changes to requests or rules are not seen.")
 		}
 	}
 	return notes

@@ -9,11 +9,13 @@ import (
 
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
+
+	"github.com/nodepack/nodepack/binpack"
 )
 
 func diff(t testing.TB, before, after *File) string {
 	t.Helper()
-	return written(t, func(w io.Writer) error { return WriteDiff(w, before, after) })
+	return written(t, func(w io.Writer) error { return Compare(before, after).WriteMarkdown(w) })
 }
 
 // grownShop is shop with more and larger web pods, a new rule, a new workload, a new DaemonSet and one workload less.
@@ -50,6 +52,22 @@ func TestDiffBlamesNoWorkloadForAPrice(t *testing.T) {
 	assert.Contains(t, got, "a catalog with no source after")
 	assert.Contains(t, got, "new plan was interrupted")
 	assert.NotContains(t, got, "Deployment")
+}
+
+func TestDiffSaysWhenAChangeIsWithinTheGaps(t *testing.T) {
+	plan := func(cost, bound float64) *File { return &File{Plan: binpack.Plan{Cost: cost, LowerBound: bound}} }
+	assert.Contains(t, diff(t, plan(100, 98), plan(101, 99.99)), "within the plans' gaps (2.00% and 1.00%)")
+	assert.Contains(t, diff(t, plan(100, 98), plan(98.5, 98.5)), "within the plans' gaps")
+	assert.NotContains(t, diff(t, plan(100, 98), plan(101, 100.5)), "gaps")
+	assert.NotContains(t, diff(t, plan(100, 98), plan(97, 90)), "gaps")
+}
+
+func TestDiffFindsNoSavingInSettingCronJobsApart(t *testing.T) {
+	apart := fileOf(shop())
+	apart.Steady, apart.Workloads[0].Occasional = &Steady{Cost: 0.1}, "CronJob"
+	got := diff(t, fileOf(shop()), apart)
+	assert.Contains(t, got, "No change")
+	assert.Contains(t, got, "Only one plan sets hooks and CronJobs apart")
 }
 
 func TestDiffOfPlansWithoutShares(t *testing.T) {

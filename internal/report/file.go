@@ -19,7 +19,10 @@ const fileVersion = 1
 type File struct {
 	Version int `json:"version"`
 	binpack.Plan
-	Today *Today `json:"today,omitempty"`
+	Currency string `json:"currency,omitempty"`
+	Doubts
+	Today  *Today  `json:"today,omitempty"`
+	Steady *Steady `json:"steady,omitempty"`
 	// Usage has one item for each packing, in the same order.
 	Usage []Usage `json:"usage"`
 	// Workloads and Namespaces stand dearest first. The costs in each add up to the plan's.
@@ -42,13 +45,15 @@ func (d DaemonSet) workload() Workload {
 }
 
 func (r *Report) file(l *ledger) *File {
-	f := &File{Version: fileVersion, Plan: *r.Plan, Today: r.Today, Usage: []Usage{}, Workloads: []WorkloadShare{}}
+	f := &File{Version: fileVersion, Plan: *r.Plan, Currency: r.Currency, Doubts: r.Doubts, Today: r.Today}
+	f.Usage, f.Workloads = []Usage{}, []WorkloadShare{}
 	for _, packing := range f.Packings {
 		f.Usage = append(f.Usage, usageOf(packing.Resources))
 	}
 	for _, a := range l.accounts {
 		f.Workloads = append(f.Workloads, a.WorkloadShare)
 	}
+	f.addSteady(r)
 	f.Namespaces = namespaceShares(f.Workloads)
 	for _, set := range r.Request.DaemonSets {
 		pod := &corev1.Pod{Spec: set.Spec.Template.Spec}

@@ -140,8 +140,8 @@ func FuzzReadFile(f *testing.F) {
 	other := fileOf(shop())
 	f.Fuzz(func(t *testing.T, source []byte) {
 		if file, err := ReadFile(bytes.NewReader(source)); err == nil {
-			require.NoError(t, WriteDiff(io.Discard, file, other))
-			require.NoError(t, WriteDiff(io.Discard, other, file))
+			require.NoError(t, Compare(file, other).WriteMarkdown(io.Discard))
+			require.NoError(t, Compare(other, file).WriteMarkdown(io.Discard))
 			require.Contains(t, diff(t, file, file), "No change")
 		}
 	})

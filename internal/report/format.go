@@ -40,16 +40,18 @@ func count(n int, noun string) string {
 	return strconv.Itoa(n) + " " + noun
 }
 
+func trimmed(x float64, decimals int) string {
+	return strconv.FormatFloat(round(x, decimals), 'f', -1, 64)
+}
+
 // amount writes a resource as people write it in a manifest.
 func amount(name corev1.ResourceName, value float64) string {
-	trimmed := func(x float64, decimals int) string { return strconv.FormatFloat(round(x, decimals), 'f', -1, 64) }
-	inBytes := units.InBytes(name)
 	switch {
 	case value == 0:
 		return "0"
-	case inBytes && (value >= 10<<30 || math.Mod(value, 1<<30) == 0):
+	case units.InBytes(name) && (value >= 10<<30 || math.Mod(value, 1<<30) == 0):
 		return trimmed(value/(1<<30), 2) + "Gi"
-	case inBytes:
+	case units.InBytes(name):
 		return trimmed(value/(1<<20), 2) + "Mi"
 	case name == corev1.ResourceCPU && value < 10 && round(value, 3) != math.Round(value):
 		return trimmed(value*1000, 0) + "m"
@@ -58,10 +60,22 @@ func amount(name corev1.ResourceName, value float64) string {
 }
 
 // String returns "1570m cpu, 1368Mi memory".
-func (a amounts) String() string {
+func (a amounts) String() string { return a.join(amount) }
+
+// inFixedUnits returns "1.57 cpu, 1.336Gi memory", for figures that are compared by eye.
+func (a amounts) inFixedUnits() string {
+	return a.join(func(name corev1.ResourceName, value float64) string {
+		if units.InBytes(name) {
+			return trimmed(value/(1<<30), 3) + "Gi"
+		}
+		return trimmed(value, 3)
+	})
+}
+
+func (a amounts) join(write func(corev1.ResourceName, float64) string) string {
 	var parts []string
 	for _, name := range a.names() {
-		parts = append(parts, amount(name, a[name])+" "+string(name))
+		parts = append(parts, write(name, a[name])+" "+string(name))
 	}
 	return strings.Join(parts, ", ")
 }

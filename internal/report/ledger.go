@@ -64,7 +64,7 @@ func newLedger(r *Report) *ledger {
 			accounts[owner] = a
 			l.accounts = append(l.accounts, a)
 		}
-		a.first = min(a.first, name)
+		a.first, a.Occasional = min(a.first, name), max(a.Occasional, r.Occasional[name])
 		l.pods[name] = entry{a, a.add(pending[name])}
 		return a
 	}

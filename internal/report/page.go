@@ -24,8 +24,8 @@ var (
 
 // A tile is one figure at the top of the page.
 type tile struct {
-	Label, Value, Detail string
-	Alarm                bool
+	Label, Value, Unit, Detail string
+	Alarm                      bool
 }
 
 // WriteHTML writes the report as one self-contained page.
@@ -41,40 +41,50 @@ func (r *Report) WriteHTML(w io.Writer) error {
 	digest := sha256.Sum256([]byte(script))
 	out := bufio.NewWriter(w)
 	err = page.Execute(out, struct {
-		Title, Prices, Policy string
-		Tiles                 []tile
-		Notes                 []string
-		Style                 template.CSS
-		Script                template.JS
-		Data                  *pageData
+		Title, Prices, Currency, Caveat, Policy string
+		Tiles                                   []tile
+		Notes                                   []string
+		Style                                   template.CSS
+		Script                                  template.JS
+		Data                                    *pageData
 	}{
-		Title:  f.placement(),
-		Prices: f.Prices,
-		Policy: "default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-" + base64.StdEncoding.EncodeToString(digest[:]) + "'",
-		Tiles:  f.tiles(),
-		Notes:  f.pageNotes(),
-		Style:  template.CSS(pageCSS),
-		Script: template.JS(script),
-		Data:   newPageData(r, f, l),
+		Title:    f.placement(),
+		Prices:   f.Prices,
+		Currency: f.Currency,
+		Caveat:   f.caveat(),
+		Policy:   "default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-" + base64.StdEncoding.EncodeToString(digest[:]) + "'",
+		Tiles:    f.tiles(),
+		Notes:    f.pageNotes(),
+		Style:    template.CSS(pageCSS),
+		Script:   template.JS(script),
+		Data:     newPageData(r, f, l),
 	})
 	return cmp.Or(err, out.Flush())
 }
 
 func (f *File) tiles() []tile {
-	gap := tile{Label: "Gap", Value: f.gap(), Detail: "no valid plan costs under " + f.bound() + " an hour"}
-	if f.provenCheapest() {
+	billed := f.billed()
+	gap := tile{Label: "Gap", Value: billed.gap(), Detail: "no valid plan costs under " + billed.bound() + " an hour"}
+	if billed.provenCheapest() {
 		gap.Value, gap.Detail = "0%", "no valid plan is cheaper"
-	} else if f.LowerBound <= 0 {
-		gap.Value, gap.Detail = "unknown", f.gapSentence()
+	} else if billed.LowerBound <= 0 {
+		gap.Value, gap.Detail = "unknown", billed.gapSentence()
 	}
 	tiles := []tile{
-		{Label: "Cost per month", Value: perMonth(f.Cost), Detail: perHour(f.Cost) + " an hour"},
+		{Label: "Cost per month", Value: perMonth(billed.Cost), Unit: f.Currency, Detail: perHour(billed.Cost) + " an hour"},
 		gap,
 		{Label: "New nodes", Value: strconv.Itoa(f.NodeCount()), Detail: "in " + count(len(f.Packings), "packing")},
-		{Label: "Pending pods", Value: strconv.Itoa(f.pendingPods()), Detail: f.requested()},
+		{Label: "Pending pods", Value: strconv.Itoa(f.pendingPods()), Detail: f.requested().inFixedUnits()},
+	}
+	if f.Steady != nil {
+		detail := "with hooks and CronJobs, which the monthly cost leaves out"
+		tiles = append(tiles, tile{Label: "Peak, per hour", Value: perHour(f.Cost), Unit: f.Currency, Detail: detail})
 	}
 	if f.Today != nil {
-		tiles = append(tiles, tile{Label: "Today, per month", Value: perMonth(f.Today.Cost), Detail: "saving: " + f.saving()})
+		tiles = append(tiles, tile{Label: "Today, per month", Value: perMonth(f.Today.Cost), Unit: f.Currency, Detail: "saving: " + f.saving()})
+	}
+	if n := f.unreadObjects(); n > 0 {
+		tiles = append(tiles, tile{Label: "Not read", Value: strconv.Itoa(n), Detail: f.unreadPhrase(asIs), Alarm: true})
 	}
 	if n := len(f.Unschedulable); n > 0 {
 		tiles = append(tiles, tile{Label: "Not placed", Value: strconv.Itoa(n), Detail: "of " + count(f.pendingPods(), "pod"), Alarm: true})
@@ -87,8 +97,15 @@ func (f *File) pageNotes() []string {
 	if f.Interrupted {
 		notes = append(notes, interruptedNote)
 	}
+	if peak := f.peakSentence(); peak != "" && f.Steady == nil {
+		notes = append(notes, "Here "+peak+".")
+	}
 	if f.Today != nil && len(f.Today.Unpriced) > 0 {
-		notes = append(notes, fmt.Sprintf("The catalog has no price for %s of today: %s.", count(len(f.Today.Unpriced), "node"), strings.Join(f.Today.Unpriced, ", ")))
+		unpriced := f.Today.Unpriced
+		notes = append(notes, fmt.Sprintf("The catalog has no price for %s of today: %s.", count(len(unpriced), "node"), strings.Join(unpriced, ", ")))
+	}
+	for _, w := range f.Warnings {
+		notes = append(notes, "This could change the figures. "+w.Message+".")
 	}
 	return notes
 }

@@ -8,13 +8,14 @@ for (const list of Object.keys(data)) data[list] ??= [];
 const $ = (selector) => document.querySelector(selector);
 const search = $("#search"), viewport = $("#nodes"), rows = $("#rows");
 const rowHeight = parseFloat(getComputedStyle(viewport).getPropertyValue("--row"));
-const CPU = 0, MEMORY = 1;
-const largest = [CPU, MEMORY].map((r) => data.shapes.reduce((most, shape) => Math.max(most, shape.capacity[r]), 0));
+const resources = [...data.resources.keys()], columns = resources.filter((r) => data.resources[r].column);
+const largest = resources.map((r) => data.shapes.reduce((most, shape) => Math.max(most, shape.capacity[r]), 0));
 const palette = ["#4c7fe0", "#f0923b", "#35a882", "#dd5a6a", "#9570d6", "#e3bd32", "#3fb3d1", "#d874b8", "#86b340", "#a9764f"];
 
 let filter; // what the search box or the chosen share lets through
 let shown = []; // the nodes that pass it
 let selected = 0; // an index into shown
+let typing; // the timer of a search that waits for the next key
 let trackPixels = 0; // the width of the largest node's bar
 
 function element(tag, properties, ...children) {
@@ -61,26 +62,37 @@ function fill(list, items, batch, draw, wrap = (button) => element("li", {}, but
 
 // Filters
 
+const none = [];
+
 function textFilter(query) {
   const pattern = new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
+  const whole = new RegExp(`(?:^|/)${pattern.source}$`, "im");
   const text = (...texts) => texts.some((candidate) => pattern.test(candidate));
   const workloads = data.workloads.map((w) => text(`${w.kind} ${w.name}`));
   const shapes = data.shapes.map((shape) => text(shape.name, shape.place, shape.detail));
+  // Most nodes have no pod of such a name, and one look at all their names tells.
+  const namesOn = (node) => (node.names ??= node.runs.map((run) => run.pods.join("\n")).join("\n"));
+  const named = new Set(query ? data.nodes.filter((node) => pattern.test(namesOn(node))) : []);
   return {
     active: query !== "",
     text,
     shape: (index) => shapes[index],
-    pods: (run) => (workloads[workloadOf(run)] ? run.pods : run.pods.filter((pod) => pattern.test(pod))),
+    pods: (node, run) => (workloads[workloadOf(run)] ? run.pods : named.has(node) ? run.pods.filter((pod) => pattern.test(pod)) : none),
+    isWhole: (pod) => whole.test(pod),
+    best: [...named].find((node) => whole.test(node.names)),
   };
 }
 
 function shareFilter(button, owns) {
-  return { active: true, button, text: () => true, shape: () => false, pods: (run) => (owns(workloadOf(run)) ? run.pods : []) };
+  const pods = (_, run) => (owns(workloadOf(run)) ? run.pods : none);
+  // query is the text that the box goes back to.
+  return { active: true, button, query: filter.query ?? search.value, text: () => true, shape: () => false, pods, isWhole: () => false };
 }
 
-const matching = (node, run) => (filter.shape(node.shape) ? run.pods : filter.pods(run));
+const matching = (node, run) => (filter.shape(node.shape) ? run.pods : filter.pods(node, run));
 
 function applyFilter(next) {
+  typing = clearTimeout(typing);
   filter = next;
   let pods = 0;
   const workloads = new Set();
@@ -97,7 +109,7 @@ function applyFilter(next) {
   $("#status").textContent = `${count(pods, "pod")} on ${filter.active ? `${shown.length} of ${nodes}` : nodes}`;
   rows.style.height = `${shown.length * rowHeight}px`;
   viewport.scrollTop = 0;
-  select(0);
+  select(shown.indexOf(filter.best));
   drawPackings(new Set(shown.map((node) => node.shape)));
   return workloads;
 }
@@ -111,10 +123,11 @@ function applySearch() {
 
 // Nodes
 
-function track(node, resource) {
+function track(node, resource, toScale = $("#scale").checked) {
   const shape = data.shapes[node.shape], capacity = shape.capacity[resource];
+  if (capacity === 0) return "";
   const part = (className, amount) => styled(element("span", { className }), { width: percent(amount, capacity) });
-  const width = $("#scale").checked ? percent(capacity, largest[resource]) : "100%";
+  const width = toScale ? percent(capacity, largest[resource]) : "100%";
   const bar = styled(div("track", part("taken", shape.taken[resource])), { width });
   for (const run of node.runs) {
     const size = data.sizes[run.size], found = matching(node, run).length;
@@ -134,8 +147,9 @@ function track(node, resource) {
 function drawRow(index) {
   const node = shown[index], shape = data.shapes[node.shape];
   const label = div("clip", div("clip", element("b", {}, shape.name)), small(shape.place, "clip"));
-  const row = element("div", { className: "row", id: `node-${index}`, role: "option", onclick: () => select(index) },
-    label, div("", track(node, CPU)), div("", track(node, MEMORY)));
+  label.title = `${shape.name}, ${shape.place}`;
+  const row = element("div", { className: "row", id: `node-${index}`, role: "option", onclick: () => choose(index) },
+    label, ...columns.map((r) => div("", track(node, r))));
   row.ariaSelected = index === selected;
   row.ariaPosInSet = index + 1;
   row.ariaSetSize = shown.length;
@@ -164,6 +178,12 @@ function select(index) {
   drawDetail(shown[selected]);
 }
 
+// choose is a selection that the user made. In a narrow window the detail stands below the nodes.
+function choose(index) {
+  select(index);
+  $("#detail").scrollIntoView({ block: "nearest" });
+}
+
 // podNames is a summary that opens on the names, which are drawn only then.
 function podNames(summary, names, open, marked = new Set()) {
   const details = element("details", { open }, element("summary", {}, ...summary));
@@ -183,20 +203,28 @@ function drawDetail(node) {
   }
   const shape = data.shapes[node.shape];
   const used = (r) => node.runs.reduce((sum, run) => sum + run.pods.length * data.sizes[run.size].requests[r], shape.taken[r]);
-  const figure = (x) => Number(x.toFixed(2));
-  const room = (r, unit) => `${figure(used(r) / unit)} of ${figure((shape.capacity[r] - shape.reserve[r]) / unit)}`;
-  const runs = node.runs.map((run) => ({ run, found: filter.active ? filter.pods(run) : [] }));
-  runs.sort((a, b) => (b.found.length > 0) - (a.found.length > 0));
-  const list = fill(element("ul"), runs, 100, ({ run, found }) => {
-    const size = data.sizes[run.size];
-    const summary = [swatch(size.workload), div("", div("clip", data.workloads[size.workload].name), small(size.text)), div("number", `× ${run.pods.length}`)];
-    return podNames(summary, [...new Set([...found, ...run.pods])], found.length > 0, new Set(found));
+  const gauge = (r) => {
+    const { name, unit, scale } = data.resources[r], figure = (x) => Number((x / scale).toFixed(2)) + unit;
+    return div("gauge", small(`${figure(used(r))} of ${figure(shape.capacity[r] - shape.reserve[r])} ${name}`), track(node, r, false));
+  };
+  const runs = node.runs.map((run) => {
+    const found = filter.active ? filter.pods(node, run) : none, whole = found.filter(filter.isWhole);
+    return { run, found, whole };
   });
+  runs.sort((a, b) => b.whole.length - a.whole.length || (b.found.length > 0) - (a.found.length > 0));
+  const list = fill(element("ul"), runs, 100, ({ run, found, whole }) => {
+    const size = data.sizes[run.size];
+    const summary = [swatch(size.workload), div("wrap", data.workloads[size.workload].name, small(size.text)), div("number", `× ${run.pods.length}`)];
+    return podNames(summary, [...new Set([...whole, ...found, ...run.pods])], found.length > 0, new Set(found));
+  });
+  const part = (title, ...content) => [element("h3", {}, title), ...content];
+  const residents = () => fill(element("ul", { className: "names residents" }), shape.residents, 50, (name) => element("li", {}, name));
   $("#detail").replaceChildren(
     element("h2", {}, node.name ? `${shape.name}, node ${node.name}` : shape.name),
-    small(shape.place), small(shape.detail), small(`${room(CPU, 1)} cpu · ${room(MEMORY, 2 ** 30)}Gi`),
-    div("scroll", element("h3", {}, count(podCount(node.runs), "new pod")), list,
-      ...(shape.options ? [element("h3", {}, "Other types that would do"), small(shape.options)] : [])));
+    div("scroll", small(shape.place), small(shape.detail), ...resources.filter((r) => shape.capacity[r] > 0).map(gauge),
+      ...part(count(podCount(node.runs), "new pod"), list),
+      ...(shape.residents ? part(count(shape.residents.length, node.name ? "DaemonSet" : "running pod"), residents()) : []),
+      ...(shape.options ? part("Other types that would do", small(shape.options)) : [])));
 }
 
 // Shares, packings and pods left out
@@ -205,12 +233,14 @@ function drawShares(workloadsFound) {
   const draw = (share, mark, owns) => {
     const button = element("button", { className: "share", title: share.name, onclick: () => {
       const chosen = filter.button !== button;
-      applyFilter(chosen ? shareFilter(button, owns) : textFilter(search.value.trim()));
+      const next = chosen ? shareFilter(button, owns) : textFilter(filter.query.trim());
+      search.value = !chosen ? filter.query : share.kind ? `${share.kind} ${share.name}` : `${share.name}/`;
+      applyFilter(next);
       for (const other of document.querySelectorAll(".share")) other.ariaPressed = chosen && other === button;
     } },
     mark,
-    div("clip", share.name, small([share.kind, count(share.pods, "pod")].filter(Boolean).join(", "), "clip")),
-    div("number", share.perMonth, small(`${(100 * share.share).toFixed(1)}%`)));
+    div("wrap", share.name, small(share.detail)),
+    div("number", share.perMonth, small(share.share)));
     button.ariaPressed = false;
     return element("li", {}, button);
   };
@@ -225,7 +255,7 @@ function drawShares(workloadsFound) {
 function drawPackings(shapesFound) {
   const cell = (className, ...children) => element("td", { className }, ...children);
   const split = ({ name, mark, parts }) => div("split",
-    div("clip", name),
+    div("wrap", name),
     div("track", ...["pods", "taken", "reserve", "waste"].map((className, i) => styled(element("span", { className }), { width: `${parts[i]}%` }))),
     div("number", parts.join(" / ") + " %"),
     element("b", {}, mark));
@@ -252,18 +282,25 @@ function drawGroups(section, groups) {
 
 // Input
 
-search.oninput = applySearch;
+// On a large plan a search waits for a pause in the typing, so that no key waits for a search.
+const isLarge = data.nodes.reduce((pods, node) => pods + podCount(node.runs), podCount(data.unplaced) + podCount(data.relaxed)) > 5000;
+search.oninput = !isLarge ? applySearch : () => {
+  clearTimeout(typing);
+  typing = setTimeout(applySearch, 200);
+};
 search.onkeydown = (event) => {
   if (event.key !== "Enter" && event.key !== "ArrowDown") return;
   event.preventDefault();
+  if (typing) applySearch();
   viewport.focus();
+  choose(selected);
 };
 viewport.onkeydown = (event) => {
   const page = Math.floor(viewport.clientHeight / rowHeight);
   const step = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, End: Infinity, Home: -Infinity }[event.key];
   if (step === undefined) return;
   event.preventDefault();
-  select(selected + step);
+  choose(selected + step);
 };
 document.onkeydown = (event) => {
   if (event.key === "/" && event.target !== search && !event.ctrlKey && !event.metaKey) {
@@ -279,6 +316,11 @@ document.onkeydown = (event) => {
 };
 viewport.onscroll = $("#scale").onchange = drawRows;
 
-document.body.style.setProperty("--nodes", data.nodes.length);
+const digits = Math.max(...[...document.querySelectorAll(".figure")].map((figure) => figure.textContent.length));
+for (const [name, value] of Object.entries({ nodes: data.nodes.length, bars: columns.length, digits })) {
+  document.body.style.setProperty(`--${name}`, value);
+}
+$(".head").append(...columns.map((r) => element("span", { className: "wrap" }, data.resources[r].column)));
+$("#monthly").hidden = !data.packings[0]?.perMonth;
 applySearch();
 new ResizeObserver(drawRows).observe(viewport);

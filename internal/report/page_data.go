@@ -12,32 +12,75 @@ import (
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/units"
 )
 
 // pageData is what the page's script draws. Texts come ready to show, and what pods have in common is stored once.
 type pageData struct {
-	Workloads  []pageShare   `json:"workloads"`
-	Namespaces []pageShare   `json:"namespaces"`
-	Packings   []pagePacking `json:"packings"`
-	Shapes     []pageShape   `json:"shapes"`
-	Sizes      []pageSize    `json:"sizes"`
-	Nodes      []pageNode    `json:"nodes"`
-	Unplaced   []group       `json:"unplaced"`
-	Relaxed    []group       `json:"relaxed"`
+	Resources  []pageResource `json:"resources"`
+	Workloads  []pageShare    `json:"workloads"`
+	Namespaces []pageShare    `json:"namespaces"`
+	Packings   []pagePacking  `json:"packings"`
+	Shapes     []pageShape    `json:"shapes"`
+	Sizes      []pageSize     `json:"sizes"`
+	Nodes      []pageNode     `json:"nodes"`
+	Unplaced   []group        `json:"unplaced"`
+	Relaxed    []group        `json:"relaxed"`
 }
 
-// A pair is cores and bytes of memory.
-type pair [2]float64
+// A pageResource has a bar. The first two are CPU and memory.
+type pageResource struct {
+	Name string `json:"name"`
+	// Unit follows a figure, which is the amount divided by Scale.
+	Unit  string  `json:"unit"`
+	Scale float64 `json:"scale"`
+	// Column is the title of a resource that has a bar in each node's row. The others have one in the chosen node only.
+	Column string `json:"column"`
+	name   corev1.ResourceName
+}
 
-func (a amounts) pair() pair { return pair{a[corev1.ResourceCPU], a[corev1.ResourceMemory]} }
+// A vector has an amount for each of the page's resources.
+type vector []float64
+
+func (d *pageData) vector(a amounts) vector {
+	// Rounding hides the order in which amounts were added.
+	return lo.Map(d.Resources, func(r pageResource, _ int) float64 { return round(a[r.name], 3) })
+}
+
+// pageResources are CPU, memory, the GPUs that were bought, and whatever else placed pods request.
+func pageResources(f *File) []pageResource {
+	isGPU := func(name corev1.ResourceName) bool { return strings.Contains(string(name), "gpu") }
+	wanted := amounts{}
+	for _, w := range f.Workloads {
+		if w.Unschedulable < w.Pods {
+			wanted.add(amountsOf(w.Requests))
+		}
+	}
+	for _, p := range f.Packings {
+		wanted.add(lo.PickBy(amountsOf(p.Resources.Capacity), func(name corev1.ResourceName, n float64) bool { return isGPU(name) && n > 0 }))
+	}
+	delete(wanted, corev1.ResourcePods)
+	resources := lo.Map(wanted.names(), func(name corev1.ResourceName, _ int) pageResource {
+		r := pageResource{Name: Safe(string(name)), Scale: 1, name: name}
+		if units.InBytes(name) {
+			r.Unit, r.Scale = "Gi", 1<<30
+		} else if isGPU(name) {
+			r.Column = r.Name
+		}
+		return r
+	})
+	resources[0].Column, resources[1].Column = "CPU", "Memory"
+	return resources
+}
 
 type pageShare struct {
-	Name      string  `json:"name"`
-	Namespace string  `json:"namespace,omitempty"`
-	Kind      string  `json:"kind,omitempty"`
-	Pods      int     `json:"pods"`
-	Share     float64 `json:"share"`
-	PerMonth  string  `json:"perMonth"`
+	Name      string `json:"name"`
+	Namespace string `json:"namespace,omitempty"`
+	Kind      string `json:"kind,omitempty"`
+	Detail    string `json:"detail"`
+	Share     string `json:"share"`
+	PerMonth  string `json:"perMonth"`
 }
 
 type pagePacking struct {
@@ -60,15 +103,16 @@ type pageShape struct {
 	Place    string `json:"place"`
 	Detail   string `json:"detail"`
 	Options  string `json:"options,omitempty"`
-	Capacity pair   `json:"capacity"`
-	Reserve  pair   `json:"reserve"`
-	// Taken is by DaemonSets and, on an existing node, all pods that run there.
-	Taken pair `json:"taken"`
+	Capacity vector `json:"capacity"`
+	Reserve  vector `json:"reserve"`
+	// Taken is by the Residents: DaemonSets or, on an existing node, all pods that run there.
+	Taken     vector   `json:"taken"`
+	Residents []string `json:"residents,omitempty"`
 }
 
 type pageSize struct {
 	Workload int    `json:"workload"`
-	Requests pair   `json:"requests"`
+	Requests vector `json:"requests"`
 	Text     string `json:"text"`
 }
 
@@ -85,18 +129,11 @@ type pageRun struct {
 }
 
 func newPageData(r *Report, f *File, l *ledger) *pageData {
-	d := &pageData{
-		Workloads: pageShares(f.Cost, f.Workloads, func(w WorkloadShare) pageShare {
-			return pageShare{Name: Safe(w.Namespace + "/" + w.Name), Namespace: Safe(w.Namespace), Kind: Safe(w.Kind), Pods: w.Pods, Share: w.Cost}
-		}),
-		Namespaces: pageShares(f.Cost, f.Namespaces, func(n NamespaceShare) pageShare {
-			return pageShare{Name: Safe(n.Namespace), Pods: n.Pods, Share: n.Cost}
-		}),
-		Unplaced: safeGroups(f.unplacedGroups()),
-		Relaxed:  safeGroups(f.relaxedGroups()),
-	}
-	addNode := d.nodeAdder(l)
-	hour, month := costColumns(lo.Map(f.Packings, packingCost), f.Cost)
+	d := &pageData{Resources: pageResources(f), Unplaced: safeGroups(f.unplacedGroups()), Relaxed: safeGroups(f.relaxedGroups())}
+	billed := f.billed()
+	d.addShares(billed)
+	addNode := d.nodeAdder(l, billed.Workloads)
+	hour, month := f.packingCosts()
 	for i, p := range f.Packings {
 		usage := f.Usage[i]
 		d.Packings = append(d.Packings, pagePacking{
@@ -105,50 +142,66 @@ func newPageData(r *Report, f *File, l *ledger) *pageData {
 				return pageSplit{Safe(string(name)), usage.mark(name), usage.Resources[name].parts(100, 0)}
 			}),
 		})
-		d.Shapes = append(d.Shapes, newShape(p))
+		d.Shapes = append(d.Shapes, d.newShape(p, f.Currency))
 		for j, node := range p.Nodes {
 			addNode(fmt.Sprintf("%d.%d", i+1, j+1), node.Pods)
 		}
 	}
-	for i, shape := range existingShapes(r, l) {
+	for i, shape := range d.existingShapes(r, l) {
 		d.Shapes = append(d.Shapes, shape)
 		addNode("", f.Existing[i].Pods)
 	}
 	return d
 }
 
-// pageShares turns the hourly costs that row puts in Share into fractions and monthly costs.
-func pageShares[T any](total float64, items []T, row func(T) pageShare) []pageShare {
-	rows := lo.Map(items, func(item T, _ int) pageShare { return row(item) })
-	costs := lo.Map(rows, func(row pageShare, _ int) float64 { return row.Share })
-	for i, monthly := range apportion(costs, total*hoursPerMonth, monthDecimals) {
-		rows[i].Share, rows[i].PerMonth = round(ratio(costs[i], total), 4), money(monthly, monthDecimals)
+func (d *pageData) addShares(f *File) {
+	draw := func(row shareRow, name string, details ...string) pageShare {
+		share := pageShare{Name: Safe(name), Detail: Safe(strings.Join(lo.Compact(details), ", ")), PerMonth: row.instead}
+		if row.instead == "" {
+			share.Share, share.PerMonth = percent(row.share, 1), money(row.month, monthDecimals)
+		}
+		return share
 	}
-	return rows
+	workloads, namespaces := f.shareRows()
+	for i, w := range f.Workloads {
+		some := lo.Ternary(w.Unschedulable > 0 && w.Unschedulable < w.Pods, fmt.Sprint(w.Unschedulable, " ", notPlaced), "")
+		runsAs := lo.Ternary(w.Occasional == w.Kind, "", w.Occasional)
+		share := draw(workloads[i], w.Namespace+"/"+w.Name, w.Kind, runsAs, count(w.Pods, "pod"), some)
+		share.Namespace, share.Kind = Safe(w.Namespace), Safe(w.Kind)
+		d.Workloads = append(d.Workloads, share)
+	}
+	for _, row := range namespaces {
+		d.Namespaces = append(d.Namespaces, draw(row, row.name, count(row.pods, "pod")))
+	}
+}
+
+func safeNames(names []string) []string {
+	return lo.Map(names, func(name string, _ int) string { return Safe(name) })
 }
 
 func safeGroups(groups []group) []group {
 	return lo.Map(groups, func(g group, _ int) group {
-		return group{Safe(g.Cause), Safe(g.Reason), lo.Map(g.Pods, func(pod string, _ int) string { return Safe(pod) })}
+		return group{Safe(g.Cause), Safe(g.Reason), safeNames(g.Pods)}
 	})
 }
 
 // nodeAdder returns a function that adds a node of the latest shape.
-func (d *pageData) nodeAdder(l *ledger) func(name string, pods []string) {
-	rank := make(map[*account]int, len(l.accounts))
-	for i, a := range l.accounts {
-		rank[a] = i
+func (d *pageData) nodeAdder(l *ledger, workloads []WorkloadShare) func(name string, pods []string) {
+	rank := make(map[Workload]int, len(workloads))
+	for i, w := range workloads {
+		rank[w.Workload] = i
 	}
-	byContent, bySize := map[pageSize]int{}, map[*size]int{}
+	byContent, bySize := map[string]int{}, map[*size]int{}
 	indexOf := func(e entry) int {
 		index, known := bySize[e.size]
 		if !known {
-			content := pageSize{rank[e.account], e.size.amounts.pair(), Safe(e.size.amounts.String())}
-			if index, known = byContent[content]; !known {
+			content := pageSize{rank[e.account.Workload], d.vector(e.size.amounts), Safe(e.size.amounts.inFixedUnits())}
+			key := fmt.Sprint(content)
+			if index, known = byContent[key]; !known {
 				index = len(d.Sizes)
 				d.Sizes = append(d.Sizes, content)
 			}
-			byContent[content], bySize[e.size] = index, index
+			byContent[key], bySize[e.size] = index, index
 		}
 		return index
 	}
@@ -168,52 +221,53 @@ func (d *pageData) nodeAdder(l *ledger) func(name string, pods []string) {
 
 func joinFacts(facts ...string) string { return Safe(strings.Join(lo.Compact(facts), " · ")) }
 
-func (s *pageShape) setCapacity(capacity, allocatable amounts) {
-	s.Capacity = capacity.pair()
-	for i, room := range allocatable.pair() {
-		s.Reserve[i] = max(0, s.Capacity[i]-room)
-	}
+func (d *pageData) setCapacity(s *pageShape, capacity, allocatable amounts) {
+	s.Capacity = d.vector(capacity)
+	s.Reserve = lo.Map(d.vector(allocatable), func(room float64, i int) float64 { return max(0, s.Capacity[i]-room) })
 }
 
-func newShape(p binpack.Packing) pageShape {
+func (d *pageData) newShape(p binpack.Packing, currency string) pageShape {
 	perNode := func(list corev1.ResourceList) amounts { return amountsOf(list).per(p.NodeCount()) }
 	options := lo.Map(lo.Drop(p.Options, 1), func(option binpack.InstanceTypeOption, _ int) string { return option.InstanceType })
 	shape := pageShape{
 		Name:    Safe(p.InstanceType),
 		Place:   joinFacts(p.Zone, p.CapacityType),
-		Detail:  joinFacts("pool "+p.Pool, labels.Set(p.Labels).String(), perHour(p.Price)+" an hour"),
+		Detail:  joinFacts("pool "+p.Pool, labels.Set(p.Labels).String(), strings.TrimSpace(perHour(p.Price)+" "+currency)+" an hour"),
 		Options: Safe(strings.Join(options, ", ")),
-		Taken:   perNode(p.Resources.DaemonSets).pair(),
+		Taken:   d.vector(perNode(p.Resources.DaemonSets)),
 	}
-	shape.setCapacity(perNode(p.Resources.Capacity), perNode(p.Resources.Allocatable))
+	d.setCapacity(&shape, perNode(p.Resources.Capacity), perNode(p.Resources.Allocatable))
 	return shape
 }
 
 // existingShapes returns a shape for each of the plan's existing nodes.
-func existingShapes(r *Report, l *ledger) []pageShape {
+func (d *pageData) existingShapes(r *Report, l *ledger) []pageShape {
 	taken := lo.SliceToMap(r.Plan.Existing, func(a binpack.Assignment) (string, amounts) { return a.Node, amounts{} })
+	residents := map[string][]string{}
 	for _, pod := range r.Request.Pods {
-		if sum := taken[pod.Spec.NodeName]; sum != nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
-			sum.add(amountsOf(constraints.PodRequests(pod)))
+		if node := pod.Spec.NodeName; taken[node] != nil && !cluster.Finished(pod) {
+			taken[node].add(amountsOf(constraints.PodRequests(pod)))
+			residents[node] = append(residents[node], Safe(cluster.Key(pod)))
 		}
 	}
 	nodes := lo.KeyBy(r.Request.Nodes, func(node *corev1.Node) string { return node.Name })
 	return lo.Map(r.Plan.Existing, func(a binpack.Assignment, _ int) pageShape {
-		shape := pageShape{Name: Safe(a.Node), Place: "launching", Taken: taken[a.Node].pair()}
-		shape.Taken[0], shape.Taken[1] = round(shape.Taken[0], 3), round(shape.Taken[1], 0) // the order of the pods must not show
+		slices.Sort(residents[a.Node])
+		shape := pageShape{Name: Safe(a.Node), Place: "launching", Taken: d.vector(taken[a.Node]), Residents: residents[a.Node]}
 		node := nodes[a.Node]
 		if node == nil { // only the catalog knows its size, so it is drawn as large as its pods
 			needed := amounts{}
 			for _, pod := range a.Pods {
 				needed.add(l.pods[pod].size.amounts)
 			}
-			shape.setCapacity(needed, needed)
+			d.setCapacity(&shape, needed, needed)
 			return shape
 		}
 		shape.Place = joinFacts("existing", node.Labels[corev1.LabelTopologyZone])
 		shape.Detail = joinFacts(node.Labels[corev1.LabelInstanceTypeStable])
 		// A Node that was written by hand may give only one of the two.
-		shape.setCapacity(amountsOf(lo.Assign(node.Status.Allocatable, node.Status.Capacity)), amountsOf(lo.Assign(node.Status.Capacity, node.Status.Allocatable)))
+		capacity, allocatable := node.Status.Capacity, node.Status.Allocatable
+		d.setCapacity(&shape, amountsOf(lo.Assign(allocatable, capacity)), amountsOf(lo.Assign(capacity, allocatable)))
 		return shape
 	})
 }

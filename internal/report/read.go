@@ -136,6 +136,9 @@ func (f *File) validate() error {
 	if f.Cost < 0 {
 		return fmt.Errorf("cost: %v is negative", f.Cost)
 	}
+	if f.Steady != nil && f.Steady.Cost < 0 {
+		return fmt.Errorf("steady.cost: %v is negative", f.Steady.Cost)
+	}
 	for i, packing := range f.Packings {
 		if packing.Price < 0 {
 			return fmt.Errorf("packings[%d].price: %v is negative", i, packing.Price)

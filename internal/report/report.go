@@ -18,6 +18,12 @@ type Report struct {
 	Workloads map[string]Workload
 	// Today is set if Plan packs a running cluster anew.
 	Today *Today
+	// Occasional says what each pod that is no steady load runs as, such as "CronJob". Steady is a plan without those pods.
+	Occasional map[string]string
+	Steady     *binpack.Plan
+	// Currency is the catalog's, if it names one.
+	Currency string
+	Doubts
 }
 
 // A Workload is what people manage pods by: a Deployment, a Job, or a bare Pod.

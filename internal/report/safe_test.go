@@ -37,7 +37,7 @@ func TestUsersTextStaysText(t *testing.T) {
 
 	for name, write := range map[string]func(io.Writer) error{
 		"table": r.WriteTable, "JSON": r.WriteJSON, "YAML": r.WriteYAML, "page": r.WriteHTML,
-		"diff":        func(w io.Writer) error { return WriteDiff(w, fileOf(shop()), fileOf(r)) },
+		"diff":        func(w io.Writer) error { return Compare(fileOf(shop()), fileOf(r)).WriteMarkdown(w) },
 		"explanation": func(w io.Writer) error { return WriteExplanation(w, explanation) },
 	} {
 		out := written(t, write)

@@ -14,6 +14,8 @@ import (
 // shareDecimals is the precision of a share in the plan file.
 const shareDecimals = 9
 
+const notPlaced = "not placed"
+
 // A WorkloadShare is what a workload's pending pods ask for, and their part of the plan's cost.
 type WorkloadShare struct {
 	Workload
@@ -26,6 +28,9 @@ type WorkloadShare struct {
 	Rules string `json:"rules,omitempty"`
 	// Cost is hourly.
 	Cost float64 `json:"cost"`
+	// Occasional is what a workload that is no steady load runs as. SteadyCost is the others' part of [Steady.Cost].
+	Occasional string  `json:"occasional,omitempty"`
+	SteadyCost float64 `json:"steadyCost,omitempty"`
 }
 
 // A NamespaceShare sums the workloads of one namespace.
@@ -81,6 +86,44 @@ func namespaceShares(workloads []WorkloadShare) []NamespaceShare {
 		return cmp.Or(cmp.Compare(b.Cost, a.Cost), cmp.Compare(a.Namespace, b.Namespace))
 	})
 	return shares
+}
+
+// A shareRow is a workload's or a namespace's part of the cost, as the table and the page show it.
+type shareRow struct {
+	name string
+	pods int
+	cost float64
+	// instead takes the place of the figures, where a cost of nothing would mislead.
+	instead string
+	// share, hour and month are rounded so that each adds up over all rows.
+	share, hour, month float64
+}
+
+// shareRows has a row for each of the file's workloads, and one for each of its namespaces.
+func (f *File) shareRows() (workloads, namespaces []shareRow) {
+	placed := map[string]int{}
+	for _, w := range f.Workloads {
+		row := shareRow{name: w.String(), pods: w.Pods, cost: w.Cost}
+		if w.Unschedulable == w.Pods {
+			row.instead = notPlaced
+		} else if w.Occasional != "" && f.Steady != nil && w.Cost == 0 {
+			row.instead = "occasional"
+		}
+		workloads = append(workloads, row)
+		placed[w.Namespace] += w.Pods - w.Unschedulable
+	}
+	for _, n := range f.Namespaces {
+		instead := lo.Ternary(placed[n.Namespace] == 0, notPlaced, "")
+		namespaces = append(namespaces, shareRow{name: n.Namespace, pods: n.Pods, cost: n.Cost, instead: instead})
+	}
+	for _, rows := range [][]shareRow{workloads, namespaces} {
+		costs := lo.Map(rows, func(row shareRow, _ int) float64 { return row.cost })
+		hour, month := apportion(costs, f.Cost, hourDecimals), apportion(costs, f.Cost*hoursPerMonth, monthDecimals)
+		for i, share := range apportion(costs, 1, 3) {
+			rows[i].share, rows[i].hour, rows[i].month = share, hour[i], month[i]
+		}
+	}
+	return workloads, namespaces
 }
 
 // apportion splits total in proportion to weights, into parts of so many decimals that add up to the rounded total.

@@ -67,7 +67,7 @@ func TestBarePodsAndInvalidOnes(t *testing.T) {
 	r.Plan.Unschedulable = []binpack.Unschedulable{{Pod: "default/bare-1", Cause: binpack.CauseInvalidSpec}}
 	f := fileOf(r)
 	assert.Equal(t, Workload{"Pod", "default", "bare-0"}, f.Workloads[0].Workload)
-	assert.Equal(t, "1 cpu, 0 memory", f.requested())
+	assert.Equal(t, "1 cpu, 0 memory", f.requested().String())
 }
 
 func TestUsage(t *testing.T) {

@@ -63,12 +63,39 @@ func (f *File) bound() string {
 }
 
 // requested says what all pending pods ask for.
-func (f *File) requested() string {
+func (f *File) requested() amounts {
 	total := amounts{}
 	for _, w := range f.Workloads {
 		total.add(amountsOf(w.Requests))
 	}
-	return total.String()
+	return total
+}
+
+func pricesPhrase(source, currency string) string {
+	if currency == "" {
+		return source
+	}
+	return strings.Join(lo.Compact([]string{source, "in " + currency}), ", ")
+}
+
+// missing says what today's cluster runs and the plan may not, or is empty.
+func (f *File) missing() string {
+	var parts []string
+	if n := len(f.Unschedulable); n > 0 {
+		parts = append(parts, fmt.Sprintf("leaves out %d of %s", n, count(f.pendingPods(), "pod")))
+	}
+	if len(f.Unread) > 0 {
+		parts = append(parts, "lacks "+f.unreadPhrase(asIs))
+	}
+	return strings.Join(parts, " and ")
+}
+
+// caveat goes before all figures, where they must not be held against today's.
+func (f *File) caveat() string {
+	if f.Today == nil || f.missing() == "" {
+		return ""
+	}
+	return "This plan " + f.missing() + ", so its cost cannot be compared with today's."
 }
 
 // saving compares the plan with today's cost, and says so where the two do not cover the same.
@@ -76,6 +103,8 @@ func (f *File) saving() string {
 	saved := f.Today.Cost - f.Cost
 	var sentence string
 	switch {
+	case f.missing() != "":
+		return "unknown, as the plan " + f.missing()
 	case len(f.Today.Unpriced) == f.Today.Nodes:
 		return "unknown, as no node of today has a price"
 	case round(saved*hoursPerMonth, monthDecimals) == 0:
@@ -88,8 +117,8 @@ func (f *File) saving() string {
 	if n := len(f.Today.Unpriced); n > 0 {
 		sentence += ", not counting " + count(n, "node") + " with no price"
 	}
-	if n := len(f.Unschedulable); n > 0 {
-		sentence += ", with " + count(n, "pod") + " left out"
+	if f.billed().Cost != f.Cost {
+		sentence += ", at the peak"
 	}
 	return sentence
 }

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"fmt"
 	"io"
 	"strconv"
 	"strings"
@@ -26,11 +25,18 @@ func (r *Report) WriteTable(w io.Writer) error {
 }
 
 func (f *File) writeTable(t *text) {
+	if caveat := f.caveat(); caveat != "" {
+		t.line(red, "%s", caveat)
+	}
 	if len(f.Packings) > 0 {
 		t.table(f.packingGrid())
 		t.table(f.usageGrid())
-		t.table(shareGrid("workload", f.Cost, lo.Map(f.Workloads, func(w WorkloadShare, _ int) shareRow { return shareRow{w.String(), w.Pods, w.Cost} })))
-		t.table(shareGrid("namespace", f.Cost, lo.Map(f.Namespaces, func(n NamespaceShare, _ int) shareRow { return shareRow{n.Namespace, n.Pods, n.Cost} })))
+		workloads, namespaces := f.billed().shareRows()
+		t.table(shareGrid("workload", workloads))
+		t.table(shareGrid("namespace", namespaces))
+	}
+	if occasional := f.occasional(); len(occasional) > 0 {
+		t.table(occasionalGrid(occasional))
 	}
 	if len(f.Existing) > 0 {
 		t.table(f.existingGrid())
@@ -40,19 +46,24 @@ func (f *File) writeTable(t *text) {
 	f.writeSummary(t)
 }
 
-// costColumns returns each part's cost by the hour and the month, rounded so that the columns add up.
-func costColumns(parts []float64, total float64) (hour, month []string) {
+// packingCosts returns each packing's cost by the hour and the month, rounded so that the columns add up.
+// The nodes of a peak have no monthly cost.
+func (f *File) packingCosts() (hour, month []string) {
 	column := func(total float64, decimals int) []string {
-		return lo.Map(apportion(parts, total, decimals), func(part float64, _ int) string { return money(part, decimals) })
+		parts := apportion(lo.Map(f.Packings, packingCost), total, decimals)
+		return lo.Map(parts, func(part float64, _ int) string { return money(part, decimals) })
 	}
-	return column(total, hourDecimals), column(total*hoursPerMonth, monthDecimals)
+	if f.billed().Cost != f.Cost {
+		return column(f.Cost, hourDecimals), make([]string, len(f.Packings))
+	}
+	return column(f.Cost, hourDecimals), column(f.Cost*hoursPerMonth, monthDecimals)
 }
 
 func packingCost(p binpack.Packing, _ int) float64 { return p.Price * float64(p.NodeCount()) }
 
 func (f *File) packingGrid() *grid {
 	g := newGrid("rrllllrrrrr", "#", "NODES", "INSTANCE TYPE", "POOL", "ZONE", "CAPACITY", "PODS", "CPU", "MEMORY", "PER HOUR", "PER MONTH")
-	hour, month := costColumns(lo.Map(f.Packings, packingCost), f.Cost)
+	hour, month := f.packingCosts()
 	for i, p := range f.Packings {
 		used := f.Usage[i].Resources
 		g.add(strconv.Itoa(i+1), strconv.Itoa(p.NodeCount()), p.InstanceType, p.Pool, p.Zone, p.CapacityType, strconv.Itoa(p.PodCount()),
@@ -88,26 +99,24 @@ func (u Usage) mark(name corev1.ResourceName) string {
 	return "fullest"
 }
 
-type shareRow struct {
-	name string
-	pods int
-	cost float64
-}
-
-func shareGrid(noun string, total float64, rows []shareRow) *grid {
+func shareGrid(noun string, rows []shareRow) *grid {
 	if len(rows) > sharesShown+1 {
-		rest := shareRow{name: count(len(rows)-sharesShown, "other "+noun)}
+		rest := shareRow{name: count(len(rows)-sharesShown, "other "+noun), instead: rows[sharesShown].instead}
 		for _, row := range rows[sharesShown:] {
-			rest.pods += row.pods
-			rest.cost += row.cost
+			rest.pods, rest.share, rest.hour, rest.month = rest.pods+row.pods, rest.share+row.share, rest.hour+row.hour, rest.month+row.month
+			if row.instead != rest.instead {
+				rest.instead = ""
+			}
 		}
 		rows = append(rows[:sharesShown], rest)
 	}
-	costs := lo.Map(rows, func(row shareRow, _ int) float64 { return row.cost })
-	hour, month := costColumns(costs, total)
 	g := newGrid("lrrrr", strings.ToUpper(noun), "PODS", "SHARE", "PER HOUR", "PER MONTH")
-	for i, share := range apportion(costs, 1, 3) {
-		g.add(rows[i].name, strconv.Itoa(rows[i].pods), percent(share, 1), hour[i], month[i])
+	for _, row := range rows {
+		if row.instead != "" {
+			g.add(row.name, strconv.Itoa(row.pods), "", "", row.instead)
+			continue
+		}
+		g.add(row.name, strconv.Itoa(row.pods), percent(row.share, 1), money(row.hour, hourDecimals), money(row.month, monthDecimals))
 	}
 	return g
 }
@@ -143,25 +152,27 @@ func writeGroups(t *text, tone tone, title string, groups []group) {
 
 func (f *File) writeSummary(t *text) {
 	t.paragraph()
-	fact := func(tone tone, label, format string, args ...any) {
-		t.line(tone, "%-9s %s", label, fmt.Sprintf(format, args...))
-	}
 	if pending := f.pendingPods(); pending == 0 {
-		fact(plain, "Pods", "none pending")
+		t.fact(plain, "Pods", "none pending")
 	} else {
-		fact(plain, "Pods", "%d pending, requesting %s", pending, f.requested())
-		fact(plain, "Plan", "%s", f.placement())
+		t.fact(plain, "Pods", "%d pending, requesting %s", pending, f.requested())
+		t.fact(plain, "Plan", "%s", f.placement())
 	}
-	fact(bold, "Cost", "%s an hour, %s a month (%s)", perHour(f.Cost), perMonth(f.Cost), f.gapSentence())
+	billed := f.billed()
+	t.fact(bold, "Cost", "%s an hour, %s a month (%s)", perHour(billed.Cost), perMonth(billed.Cost), billed.gapSentence())
+	if peak := f.peakSentence(); peak != "" {
+		t.fact(plain, "Peak", "%s", peak)
+	}
+	f.writeFacts(t)
 	if today := f.Today; today != nil {
-		fact(plain, "Today", "%s an hour, %s a month for %s", perHour(today.Cost), perMonth(today.Cost), count(today.Nodes-len(today.Unpriced), "node"))
-		fact(bold, "Saving", "%s", f.saving())
+		t.fact(plain, "Today", "%s an hour, %s a month for %s", perHour(today.Cost), perMonth(today.Cost), count(today.Nodes-len(today.Unpriced), "node"))
+		t.fact(bold, "Saving", "%s", f.saving())
 		for i, name := range today.Unpriced {
-			fact(yellow, lo.Ternary(i == 0, "No price", ""), "%s", name)
+			t.fact(yellow, lo.Ternary(i == 0, "No price", ""), "%s", name)
 		}
 	}
-	if f.Prices != "" {
-		fact(plain, "Prices", "%s", f.Prices)
+	if prices := pricesPhrase(f.Prices, f.Currency); prices != "" {
+		t.fact(plain, "Prices", "%s", prices)
 	}
 	if f.Interrupted {
 		t.line(yellow, "%s", interruptedNote)

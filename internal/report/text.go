@@ -43,6 +43,11 @@ func (t *text) line(tone tone, format string, args ...any) {
 	t.buffer.WriteString(line + "\n")
 }
 
+// fact is a line of a summary.
+func (t *text) fact(tone tone, label, format string, args ...any) {
+	t.line(tone, "%-9s %s", label, fmt.Sprintf(format, args...))
+}
+
 // paragraph parts what follows from what came before.
 func (t *text) paragraph() {
 	if t.buffer.Len() > 0 {

@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/internal/manifest"
-	"github.com/nodepack/nodepack/internal/report"
 )
 
 // An Input is a cluster and what can be bought for it.
@@ -47,16 +45,4 @@ func (in *Input) Log(ctx context.Context, log *slog.Logger) {
 		log.LogAttrs(ctx, slog.LevelWarn, w.Message,
 			slog.String("event", w.Event), slog.Int("count", w.Count), slog.Any("examples", w.Examples))
 	}
-}
-
-// Report returns a plan for this input, ready to be written.
-func (in *Input) Report(plan *binpack.Plan) *report.Report {
-	r := &report.Report{Plan: plan, Request: in.Request, Workloads: make(map[string]report.Workload, len(in.Workloads))}
-	for pod, workload := range in.Workloads {
-		r.Workloads[pod] = report.Workload(workload)
-	}
-	if in.fromScratch {
-		r.Today = today(in.Nodes, in.Catalog)
-	}
-	return r
 }
