@@ -14,7 +14,7 @@ import (
 func (r Request) snapshot() cluster.Snapshot {
 	return cluster.Snapshot{
 		Pods: r.Pods, DaemonSets: r.DaemonSets, Nodes: r.Nodes, Namespaces: r.Namespaces,
-		Claims: r.Claims, Volumes: r.Volumes, StorageClasses: r.StorageClasses, CSINodes: r.CSINodes,
+		Claims: r.Claims, Volumes: r.Volumes, StorageClasses: r.StorageClasses, CSINodes: r.CSINodes, Devices: r.deviceObjects(),
 		Launching:   each(r.Launching, func(l Launch) cluster.Launch { return cluster.Launch{Name: l.Name, Spec: l.spec(), Pods: l.Pods} }),
 		Unavailable: each(r.Unavailable, func(key OfferingKey) cluster.Spec { return NodeSpec{OfferingKey: key}.spec() }),
 	}
@@ -31,6 +31,7 @@ func planOf(in *engine.Plan) *Plan {
 		Existing:      each(in.Existing, func(a compile.Assignment) Assignment { return Assignment(a) }),
 		Unschedulable: each(in.Left, unschedulableOf),
 		Relaxed:       relaxationsOf(in.Relaxed),
+		Devices:       deviceUsesOf(in.Grants),
 	}
 }
 

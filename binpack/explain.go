@@ -23,6 +23,8 @@ type Explanation struct {
 	Unschedulable *Unschedulable `json:"unschedulable,omitempty"`
 	// Relaxed lists what the pod gave up.
 	Relaxed []Relaxation `json:"relaxed,omitempty"`
+	// Devices lists what its claims take.
+	Devices []DeviceUse `json:"devices,omitempty"`
 	// Steps show how each of the pod's rules narrowed the choice.
 	Steps []Narrowing `json:"steps,omitempty"`
 	// Suggestions name likely typos and the smallest change that would let the pod fit.
@@ -69,6 +71,7 @@ func (p *Packer) Explain(ctx context.Context, req Request, plan *Plan, pod strin
 		usage = compiled.NewUsage() // a placed pod had the choice that there was before the plan
 	}
 	e.Relaxed = slices.DeleteFunc(slices.Clone(plan.Relaxed), func(r Relaxation) bool { return r.Pod != pod })
+	e.Devices = slices.DeleteFunc(slices.Clone(plan.Devices), func(use DeviceUse) bool { return use.Pod != pod })
 	if diagnosis := compiled.Diagnose(pod, usage); diagnosis != nil {
 		for _, step := range diagnosis.Steps {
 			e.Steps = append(e.Steps, Narrowing{Rule: step.Rule, Offerings: step.Offers, Nodes: step.Nodes})

@@ -60,6 +60,7 @@ type config struct {
 	preferences            Preferences
 	minOptions, maxOptions int
 	unsteered              bool
+	deviceMatcher          DeviceMatcher
 }
 
 // WithPools adds pools. Without any there is one, "default", that allows the whole catalog.
@@ -149,5 +150,6 @@ func (c config) engineFor(catalog *compile.Catalog) engine.Engine {
 		Balanced:        c.preferences == PreferencesBalanced,
 		FewestNodes:     c.objective == ObjectiveNodes,
 		MaxOptions:      max(c.maxOptions, c.minOptions),
+		DeviceMatcher:   c.deviceMatcher,
 	}}
 }

@@ -45,5 +45,6 @@ func (p *Packer) Template(name string, spec NodeSpec) (*corev1.Node, error) {
 	if err != nil {
 		return nil, fmt.Errorf("node %q: %w", name, err)
 	}
+	node.Annotations = nil // they are for the engine
 	return node, nil
 }

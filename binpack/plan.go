@@ -20,6 +20,8 @@ type Plan struct {
 	Unschedulable []Unschedulable `json:"unschedulable"`
 	// Relaxed lists what placed pods had to give up.
 	Relaxed []Relaxation `json:"relaxed,omitempty"`
+	// Devices lists what placed pods' device claims take, by pod. A claim that has its devices already takes none.
+	Devices []DeviceUse `json:"devices,omitempty"`
 	// Order lists the placed pods so that each passes kube-scheduler's filters at its turn.
 	Order []string `json:"order"`
 	// Interrupted is set when the context ended the search early. The plan is still valid.

@@ -28,12 +28,13 @@ type Cause string
 // The causes of [Unschedulable].
 const (
 	CauseInvalidSpec  Cause = "InvalidSpec"  // the pod's spec is malformed
-	CauseUnsupported  Cause = "Unsupported"  // it has a required rule that is not modelled, such as a device claim
+	CauseUnsupported  Cause = "Unsupported"  // it has a required rule that is not modelled, such as a partitionable device
 	CauseGated        Cause = "Gated"        // it has scheduling gates
 	CauseNoOffering   Cause = "NoOffering"   // no pool has an available offering, and no node has room
 	CauseNodeSelector Cause = "NodeSelector" // its node selector or required node affinity
 	CauseTaints       Cause = "Taints"       // a taint that it does not tolerate
 	CauseVolumes      Cause = "Volumes"      // a claim, or where its volume can be attached
+	CauseDevices      Cause = "Devices"      // a device claim, or the devices that it selects
 	CauseResources    Cause = "Resources"    // it is larger than any node that it could use
 	CauseHostPorts    Cause = "HostPorts"    // a host port is taken
 	CauseTopology     Cause = "Topology"     // spread, pod affinity or anti-affinity

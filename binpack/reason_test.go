@@ -26,7 +26,7 @@ func TestEachCauseHasItsSentence(t *testing.T) {
 		"negative request": {req: one("-1"), cause: binpack.CauseInvalidSpec, reason: `spec.containers[0].resources.requests["cpu"]: -1 is negative`},
 		"device claim": {
 			req:   one("1", func(p *corev1.Pod) { p.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu"}} }),
-			cause: binpack.CauseUnsupported, reason: "it has device claims (spec.resourceClaims), which are not modelled",
+			cause: binpack.CauseUnsupported, reason: "it has device claims (spec.resourceClaims), which are not modelled without a device matcher",
 		},
 		"gate": {
 			req:   one("1", func(p *corev1.Pod) { p.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "quota"}} }),

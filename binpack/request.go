@@ -5,6 +5,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 )
 
@@ -31,6 +32,14 @@ type Request struct {
 	StorageClasses []*storagev1.StorageClass
 	// CSINodes give the attach limits of Nodes.
 	CSINodes []*storagev1.CSINode
+
+	// DeviceClasses, ResourceClaims and ResourceClaimTemplates say what pods' device claims ask for. They need [WithDeviceMatcher].
+	DeviceClasses          []*resourcev1.DeviceClass
+	ResourceClaims         []*resourcev1.ResourceClaim
+	ResourceClaimTemplates []*resourcev1.ResourceClaimTemplate
+	// ResourceSlices give the devices of Nodes. The catalog gives those of new nodes, and of launching ones until they publish.
+	ResourceSlices   []*resourcev1.ResourceSlice
+	DeviceTaintRules []DeviceTaintRule
 
 	// LogAttrs are added to every record of this call, such as a round's id.
 	LogAttrs []slog.Attr

@@ -9,6 +9,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+
+	"github.com/nodepack/nodepack/internal/device"
 )
 
 // A Snapshot is a cluster's objects at one moment. Nothing changes them: what differs is a copy.
@@ -22,6 +24,7 @@ type Snapshot struct {
 	Volumes        []*corev1.PersistentVolume
 	StorageClasses []*storagev1.StorageClass
 	CSINodes       []*storagev1.CSINode
+	Devices        device.Objects
 	// Unavailable names offerings by type, zone and capacity type, of which an empty one matches all.
 	Unavailable []Spec
 }

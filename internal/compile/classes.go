@@ -151,7 +151,7 @@ func (b *rulebook) demand() (total, least []int64) {
 			total[d], least[d] = plus(total[d], times(amount, cl.Count)), min(least[d], amount)
 		}
 		for _, share := range cl.Shares {
-			total[share.Dim]++
+			total[share.Dim] += share.Amount
 		}
 	}
 	return total, least

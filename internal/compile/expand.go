@@ -16,6 +16,7 @@ type Plan struct {
 	Left     []Exclusion
 	Relaxed  []Relaxation
 	Order    []string
+	Grants   []Grant
 }
 
 // A Packing is the new nodes that share an offer and options.
@@ -24,6 +25,7 @@ type Packing struct {
 	Options                                 []Option
 	Capacity, Allocatable, DaemonSets, Pods corev1.ResourceList
 	Nodes                                   [][]string
+	offer                                   int
 }
 
 // An Option is an instance type and its price. A packing's own stands first.
@@ -64,6 +66,7 @@ func (c *Compiled) expand(result *solver.Result, filled []solver.Node) *Plan {
 	slices.SortFunc(plan.Existing, func(a, b Assignment) int { return strings.Compare(a.Node, b.Node) })
 	slices.SortStableFunc(plan.Relaxed, func(a, b Relaxation) int { return strings.Compare(a.Pod, b.Pod) })
 	plan.Packings = c.market.packings(c.lotsOf(filled, usage.headroom), result.Nodes, onNode)
+	c.grantDevices(plan)
 	plan.Left = usage.exclusions(left)
 	return plan
 }

@@ -45,6 +45,7 @@ func newMarket(r *request, table *table, pods int) *market {
 	for _, n := range r.MinNewNodes {
 		pods += n
 	}
+	t.stocks = r.findStocks(t, m.awaited)
 	m.limits, m.rulebook = findLimits(t, pods), newRulebook(r, t)
 	return m
 }
@@ -97,6 +98,7 @@ func (m *market) roomOf(offer int, room []int64) bool {
 			room[d] = 0
 		}
 	}
+	m.targets.stocks.fill(offer, room)
 	return true
 }
 

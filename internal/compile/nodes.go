@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/internal/units"
 )
 
@@ -26,7 +27,9 @@ type node struct {
 	leaving bool
 	// attachLimits is by CSI driver.
 	attachLimits map[string]int32
-	bound        []*corev1.Pod
+	// promised are the devices of its type, while it is starting.
+	promised []instancetype.Device
+	bound    []*corev1.Pod
 	occupants
 	// daemonSets have a pod on or for the node. unowned pods may be a DaemonSet's too.
 	daemonSets []objectName
@@ -156,7 +159,8 @@ func (c *Catalog) anticipate(n *node, template *corev1.Node) {
 	if template == nil {
 		return
 	}
-	n.attachLimits = c.types[c.byName[template.Labels[corev1.LabelInstanceTypeStable]]].VolumeLimits
+	machine := &c.types[c.byName[template.Labels[corev1.LabelInstanceTypeStable]]]
+	n.attachLimits, n.promised = machine.VolumeLimits, machine.Devices
 	maps.Copy(template.Labels, n.labels)
 	n.labels = template.Labels
 	n.capacity, n.allocatable = filledIn(n.capacity, template.Status.Capacity), filledIn(n.allocatable, template.Status.Allocatable)

@@ -83,7 +83,7 @@ func (ls *limits) mergeLots(lots []lot, headroom []int64) (merged []lot, changed
 
 func (m *market) packingOf(l lot, nodes []solver.Node, onNode [][]string) Packing {
 	target := l.options[0]
-	out := Packing{Spec: m.targets.specOf(target), Options: make([]Option, len(l.options))}
+	out := Packing{Spec: m.targets.specOf(target), Options: make([]Option, len(l.options)), offer: target}
 	out.DaemonSets, out.Pods = corev1.ResourceList{}, corev1.ResourceList{}
 	for i, offer := range l.options {
 		out.Options[i] = Option{m.table.typeOf(offer).Name, m.table.offers[offer].price}

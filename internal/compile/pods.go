@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/device"
 )
 
 // MaxPods is the most pods in one request.
@@ -23,6 +24,7 @@ type workload struct {
 	tokens    []token
 	volumes   []*volume
 	relations []relation
+	devices   *device.Demand
 	fault     *fault
 }
 

@@ -21,6 +21,7 @@ const (
 	CauseNodeSelector Cause = "NodeSelector"
 	CauseTaints       Cause = "Taints"
 	CauseVolumes      Cause = "Volumes"
+	CauseDevices      Cause = "Devices"
 	CauseResources    Cause = "Resources"
 	CauseHostPorts    Cause = "HostPorts"
 	CauseTopology     Cause = "Topology"

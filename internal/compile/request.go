@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/device"
 )
 
 // Input is one call's objects and settings.
@@ -21,6 +22,7 @@ type Settings struct {
 	KeepPreferences, Balanced bool
 	FewestNodes               bool
 	MaxOptions                int
+	DeviceMatcher             device.Matcher
 	// MinNewNodes is, by pool, how many nodes to buy even if they stay empty, as far as the limits allow.
 	MinNewNodes map[string]int
 }
@@ -37,6 +39,9 @@ type request struct {
 	// The solver sees the first asked of the dims.
 	dims  []dimension
 	asked int
+	// devices is nil for a request without device classes or claims. Their dims end the asked ones.
+	devices        *device.Index
+	firstDeviceDim int
 	// selectors holds those of pending pods, and banners those of other pods' anti-affinity.
 	selectors, banners *selectorIndex
 	banKeys            map[*podSelector][]string
@@ -66,6 +71,9 @@ func (c *Catalog) read(in *Input) (*request, error) {
 	}
 	waiting, err := r.sortPods(in.Pods, nodesByName)
 	if err != nil {
+		return nil, err
+	}
+	if err := r.readDevices(nodesByName); err != nil {
 		return nil, err
 	}
 	r.groupPods(waiting)

@@ -8,7 +8,9 @@ import (
 
 // rules lists every scheduling rule. A new one is a file that fills in a [rule], and its name here.
 // A diagnosis applies them in this order.
-var rules = []rule{requestsRule, nodeAffinityRule, poolDefaultsRule, taintsRule, gatesRule, tokensRule, volumesRule, bansRule, topologyRule}
+var rules = []rule{
+	requestsRule, nodeAffinityRule, poolDefaultsRule, taintsRule, gatesRule, tokensRule, volumesRule, bansRule, topologyRule, devicesRule,
+}
 
 // A rule is one of the scheduler's filters, as the steps of compiling see it. It leaves out the steps that it has no part in.
 type rule struct {

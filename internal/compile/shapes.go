@@ -28,6 +28,7 @@ func (m *market) nodeShape(target int) solver.Shape {
 		}
 		room[d] = max(0, total-room[d])
 	}
+	m.targets.stocks.fill(target, room)
 	return solver.Shape{Room: room[:m.request.asked], Site: int(m.sites.group[target]), Residents: residents}
 }
 

@@ -44,6 +44,7 @@ type targets struct {
 	all   bitset.Set
 	// available holds those that can take pods at all.
 	available bitset.Set
+	stocks    *stocks
 
 	nodeColumns map[string]*column
 	matches     map[string]bitset.Set

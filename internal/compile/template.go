@@ -32,6 +32,9 @@ func (c *Catalog) Template(name string, spec Spec) (*corev1.Node, error) {
 	}
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}, Spec: corev1.NodeSpec{Taints: slices.Clone(p.Taints)}}
 	node.Status.Capacity, node.Status.Allocatable = c.resourcesOf(p, o.machine, 1)
+	if len(machine.Devices) > 0 {
+		node.Annotations = map[string]string{Unlaunched: machine.Name}
+	}
 	return node, nil
 }
 

@@ -127,6 +127,6 @@ func (d *draft) share(v *volume) {
 		d.own(counter(counterKey{layout: perNode, rule: solver.Affinity}, ", whose users must share a node"))
 	}
 	if dim := d.request.attachDim(v.driver); dim >= 0 {
-		d.class.Shares = append(d.class.Shares, solver.Share{Counter: counter(counterKey{layout: perNode}, ""), Dim: dim})
+		d.class.Shares = append(d.class.Shares, solver.Share{Counter: counter(counterKey{layout: perNode}, ""), Dim: dim, Amount: 1})
 	}
 }

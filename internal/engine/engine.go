@@ -87,7 +87,9 @@ func (e Engine) Pack(ctx context.Context, snapshot cluster.Snapshot) (*Plan, err
 		}
 	}
 	plan := &Plan{Plan: expanded, Cost: costOf(expanded), Interrupted: result.Interrupted}
-	plan.LowerBound = min(Tidy(result.Bound), plan.Cost)
+	if !compiled.Cautious() {
+		plan.LowerBound = min(Tidy(result.Bound), plan.Cost)
+	}
 	observer.PhaseFinished("expand")
 	return plan, nil
 }

@@ -83,7 +83,7 @@ func (b *bin) sizeRoom(it *item) int {
 		free := b.free[r]
 		for _, share := range it.shares {
 			if share.Dim == r && b.count[share.Counter] == 0 {
-				free--
+				free -= share.Amount
 			}
 		}
 		if amount > free {
@@ -141,7 +141,7 @@ func (b *bin) account(it *item, n int) {
 	}
 	for _, share := range it.shares {
 		if b.count[share.Counter] == 0 {
-			b.free[share.Dim]--
+			b.free[share.Dim] -= share.Amount
 		}
 	}
 	for _, t := range it.touches {
@@ -152,7 +152,7 @@ func (b *bin) account(it *item, n int) {
 	}
 	for _, share := range it.shares {
 		if b.count[share.Counter] == 0 {
-			b.free[share.Dim]++
+			b.free[share.Dim] += share.Amount
 		}
 	}
 }

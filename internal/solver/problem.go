@@ -58,14 +58,17 @@ type Class struct {
 	Allowed bitset.Set
 	// Owns lists the counters whose rule the pods must pass, and Feeds those that count them.
 	Owns, Feeds []int
-	// Shares lists volumes that take one unit of a dimension on a node, however many pods there use them.
+	// Shares lists what is taken once on a node, however many pods there use it, such as a volume.
 	Shares []Share
 	// Preferences stand in falling order of importance.
 	Preferences []Preference
 }
 
-// A Share names the counter of a volume's users and the dimension that the volume takes.
-type Share struct{ Counter, Dim int }
+// A Share is an amount of one dimension, and the counter of its users.
+type Share struct {
+	Counter, Dim int
+	Amount       int64
+}
 
 // A Preference is a rule that may be dropped.
 type Preference struct {

@@ -20,6 +20,7 @@ const (
 	RuleTaints       Rule = "taints"
 	RuleHostPorts    Rule = "host ports"
 	RuleVolumes      Rule = "volumes"
+	RuleDevices      Rule = "devices"
 	RuleSpread       Rule = "spread"
 	RuleAffinity     Rule = "pod affinity"
 	RuleAntiAffinity Rule = "pod anti-affinity"
@@ -89,6 +90,7 @@ func (c *Cluster) Check(plan Plan) []Fault {
 		checkNode(n, report)
 	}
 	checkSharedClaims(nodes, report)
+	checkSharedDevices(nodes, report)
 	c.checkLimits(launched, report)
 	c.checkTopology(nodes, l.order, l.relaxed, report)
 

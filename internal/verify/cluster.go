@@ -25,6 +25,8 @@ type Cluster struct {
 	volumes     map[string]*corev1.PersistentVolume
 	classes     map[string]*storagev1.StorageClass
 	csiNodes    map[string]*storagev1.CSINode
+	// devices is nil without a matcher.
+	devices *deviceObjects
 
 	// pending is sorted by name.
 	pending []*pod
@@ -56,6 +58,9 @@ func Read(in Input) (*Cluster, error) {
 	_, errs[6] = index("DaemonSets", in.DaemonSets, fullName)
 	_, errs[7] = index("Nodes", in.Nodes, metav1.Object.GetName)
 	if err := cmp.Or(errs[:]...); err != nil {
+		return nil, err
+	}
+	if err := c.readDeviceObjects(); err != nil {
 		return nil, err
 	}
 	c.readDaemons()

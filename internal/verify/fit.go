@@ -22,6 +22,7 @@ func checkNode(n *node, report reporter) {
 	}
 	checkResources(n, report)
 	checkAttachLimits(n, report)
+	checkDevices(n, report)
 }
 
 func checkAdmission(p *pod, n *node, report reporter) {
@@ -68,6 +69,9 @@ func checkResources(n *node, report reporter) {
 		held.add(p.requests)
 	}
 	for _, name := range slices.Sorted(maps.Keys(added)) {
+		if n.placed[0].devices.drawsOnClass(n, name) {
+			continue
+		}
 		if total := added[name] + held[name]; added[name] > 0 && (total > n.allocatable[name] || total >= vast) {
 			report(RuleResources, "node %q has %s of %q, and its pods ask for %s", n.Name, quantity(name, n.allocatable[name]), name, quantity(name, total))
 		}

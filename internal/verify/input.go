@@ -31,6 +31,7 @@ type Input struct {
 	Volumes        []*corev1.PersistentVolume
 	StorageClasses []*storagev1.StorageClass
 	CSINodes       []*storagev1.CSINode
+	Devices        DeviceInput
 }
 
 // An Offering names one way to buy an instance type.

@@ -28,7 +28,7 @@ func (c *Cluster) template(name string, spec Spec) *node {
 	labels[corev1.LabelHostname] = name
 	n := &node{
 		Node: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}, Spec: corev1.NodeSpec{Taints: pool.Taints}},
-		pool: pool, offering: spec.Offering, volumeLimits: t.VolumeLimits,
+		pool: pool, offering: spec.Offering, volumeLimits: t.VolumeLimits, promised: t.Devices,
 	}
 	n.capacity, n.allocatable = size(t, pool)
 	return n

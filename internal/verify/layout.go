@@ -94,7 +94,7 @@ func (b ledger) order(names []string, all []*pod) []*pod {
 	listed := map[*pod]bool{}
 	add := func(p *pod) {
 		if listed[p] = true; b.homes[p] != nil {
-			order = append(order, p)
+			p.turn, order = len(order), append(order, p)
 		}
 	}
 	for _, name := range names {

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/instancetype"
 )
 
 // A node is a running, launching or new node as it will be once it is ready.
@@ -21,6 +22,9 @@ type node struct {
 	isNew                 bool
 	capacity, allocatable amounts
 	volumeLimits          map[string]int32
+	// reported is what a running node itself says is allocatable, and promised the devices of a node that is not up yet.
+	reported amounts
+	promised []instancetype.Device
 
 	// residents are bound pods and DaemonSets' pods; placed are those that the plan adds.
 	residents, placed []*pod
@@ -65,6 +69,7 @@ func (c *Cluster) readNode(object *corev1.Node, launch *Launch) *node {
 		offering:     Offering{labels[corev1.LabelInstanceTypeStable], labels[corev1.LabelTopologyZone], labels[constraints.LabelCapacityType]},
 		capacity:     amountsOf(object.Status.Allocatable),
 		allocatable:  amountsOf(object.Status.Allocatable),
+		reported:     amountsOf(object.Status.Allocatable),
 		volumeLimits: map[string]int32{},
 	}
 	maps.Copy(n.capacity, amountsOf(object.Status.Capacity))
@@ -126,7 +131,7 @@ func (c *Cluster) finishStarting(n *node, spec Spec) {
 	}
 	maps.Copy(n.volumeLimits, ready.volumeLimits)
 	maps.Copy(ready.Labels, n.Labels)
-	n.Labels = ready.Labels
+	n.Labels, n.promised = ready.Labels, ready.promised
 }
 
 // emptied returns a copy that can be given pods.

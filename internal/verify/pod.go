@@ -31,6 +31,12 @@ type pod struct {
 	selection nodeaffinity.RequiredNodeAffinity
 	disks     []disk
 
+	devices       *deviceObjects
+	deviceClaims  []deviceClaim
+	claimsUnknown bool
+	// turn is its place in the order of the plan under check.
+	turn int
+
 	spreads []spread
 	// partners has a counter for each required affinity term.
 	partners []*counter
@@ -50,9 +56,7 @@ func (c *Cluster) readPod(object *corev1.Pod, role role) *pod {
 	if len(object.Spec.SchedulingGates) > 0 {
 		p.refuse("it has scheduling gates")
 	}
-	if len(object.Spec.ResourceClaims) > 0 {
-		p.refuse("it has device claims, which are not modelled")
-	}
+	c.readDeviceClaims(p)
 	c.readDisks(p)
 	c.readTopology(p)
 	return p

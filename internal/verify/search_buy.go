@@ -113,7 +113,7 @@ func (s *search) buyAll() {
 			p.nodes = append(p.nodes, s.loaded(s.copyOf(s.choicesFor(load)[0], n), load))
 		}
 	}
-	if passes(func(report reporter) { checkSharedClaims(p.nodes, report) }) && !s.strandsAPod(p.nodes) {
+	if passes(func(report reporter) { checkSharedClaims(p.nodes, report); checkSharedDevices(p.nodes, report) }) && !s.strandsAPod(p.nodes) {
 		s.buy(p, len(s.existing), 0)
 	}
 }
