@@ -54,6 +54,7 @@ func addPackFlags(cmd *cobra.Command) *packFlags {
 	flags.BoolVar(&f.strict, "strict", false, "fail on any warning that could change the figures")
 	flags.StringVarP(&f.read.Namespace, "namespace", "n", "default", "the namespace of objects that name none")
 	flags.BoolVar(&f.read.HPAMax, "hpa-max", false, "size each autoscaled workload for its maxReplicas")
+	flags.StringArrayVar(&f.read.KindFiles, "kinds", nil, "a `file` that says which pods your own operators' kinds make; may be repeated")
 	choiceFlag(cmd, &f.objective, "objective", "", "what to minimise", binpack.ObjectiveCost, binpack.ObjectiveNodes)
 	choiceFlag(cmd, &f.effort, "effort", "", "how hard to search", binpack.EffortFast, binpack.EffortDefault, binpack.EffortThorough)
 	choiceFlag(cmd, &f.preferences, "preferences", "", "how to treat pods' soft rules",

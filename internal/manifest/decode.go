@@ -30,7 +30,7 @@ func (r *reader) decode(o object) (*entry, error) {
 	if o.Kind == "" && (o.HasMetadata || o.HasItems) {
 		return nil, o.errorf("kind: is missing")
 	}
-	k, isRead := o.lookup()
+	k, isRead := r.lookup(o.typeMeta)
 	if !isRead {
 		return nil, nil //nolint:nilnil // Not an error.
 	}
@@ -40,13 +40,8 @@ func (r *reader) decode(o object) (*entry, error) {
 	if len(o.text) > maxObjectBytes {
 		return nil, o.errorf("%s: %w", o.Kind, errObjectTooLarge)
 	}
-	e := &entry{origin: o.origin, value: k.empty()}
-	err := checkMagnitudes(o.text, k)
-	if err == nil {
-		if e.ignored, err = strictjson.UnmarshalStrict(o.text, e.value); err != nil {
-			err = locate(parseTree(o.text), k, err)
-		}
-	}
+	value, ignored, err := unmarshal(o.text, k)
+	e := &entry{origin: o.origin, value: value, ignored: ignored}
 	if err != nil {
 		// Decoding may have stopped before the name.
 		var named struct {
@@ -63,9 +58,24 @@ func (r *reader) decode(o object) (*entry, error) {
 	if k.partial {
 		e.ignored = nil
 	}
+	if custom, ok := e.value.(*operatorObject); ok {
+		custom.typeMeta, custom.text = o.typeMeta, canonical(o.text)
+	}
 	e.value.SetNamespace(e.id.Namespace)
 	e.value.SetManagedFields(nil)
 	return e, e.complete(o.typeMeta)
+}
+
+// unmarshal also returns the faults of fields that it passed over.
+func unmarshal(text []byte, k kind) (value metav1.Object, ignored []error, err error) {
+	if err := checkMagnitudes(text, k); err != nil {
+		return nil, nil, err
+	}
+	value = k.empty()
+	if ignored, err = strictjson.UnmarshalStrict(text, value); err != nil {
+		return nil, nil, locate(parseTree(text), k, err)
+	}
+	return value, ignored, nil
 }
 
 func (r *reader) identify(kindName string, k kind, namespace, name string) Workload {

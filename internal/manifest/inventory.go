@@ -64,6 +64,8 @@ func (r *reader) add(e *entry) error {
 	case e.value.GetUID() != "" && e.value.GetUID() == earlier.value.GetUID():
 		// Dumps overlap, and the later is likely the newer.
 		*earlier = *e
+	case isInert(e):
+		// A repository may hold one for each of its clusters.
 	case e.id.Kind != kindPod && reflect.DeepEqual(e.value, earlier.value):
 		r.warnings.add(warnRepeatedObject, e.id.String())
 	default:

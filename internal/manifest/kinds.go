@@ -14,6 +14,7 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // The kinds that the code refers to by name.
@@ -26,6 +27,7 @@ const (
 	kindDaemonSet   = "DaemonSet"
 	kindJob         = "Job"
 	kindCronJob     = "CronJob"
+	kindRollout     = "Rollout"
 	kindAutoscaler  = "HorizontalPodAutoscaler"
 )
 
@@ -82,33 +84,47 @@ func (t typeMeta) group() string {
 }
 
 // lookup finds the kind that reads objects of this type. An operator's kind may share a built-in one's name.
-func (t typeMeta) lookup() (kind, bool) {
+func (r *reader) lookup(t typeMeta) (kind, bool) {
 	k, found := kinds[t.Kind]
 	if t.Kind == kindAutoscaler && t.APIVersion == "autoscaling/v1" {
 		k.empty = empty[autoscalingv1.HorizontalPodAutoscaler]
 	}
 	group := t.group()
-	return k, found && (group == "" || group == k.group || group == k.formerGroup)
+	if found && (group == "" || group == k.group || group == k.formerGroup) {
+		return k, true
+	}
+	row := r.operators[schema.GroupKind{Group: group, Kind: t.Kind}]
+	if row == nil {
+		return kind{}, false
+	}
+	return kind{clusterWide: row.ClusterWide, partial: true, empty: func() metav1.Object { return &operatorObject{kind: row} }}, true
 }
 
 // Kinds that make no pods. Those of the groups that hold workloads are listed one by one, so that a misspelt kind is noticed.
 var (
-	podlessKinds = []string{
-		"Binding", "ComponentStatus", "ConfigMap", "ControllerRevision", "Endpoints", "Event", "Ingress", "NetworkPolicy",
-		"PodSecurityPolicy", "PodTemplate", "ResourceQuota", "Secret", "Service", "ServiceAccount",
-		"AWSNodeTemplate", "NodeClaim", "Machine",
-		"AlertmanagerConfig", "PodMonitor", "Probe", "PrometheusRule", "ScrapeConfig", "ServiceMonitor",
-		"ExternalSecret", "SealedSecret", "SecretProviderClass", "SecretStore", "ClusterSecretStore",
+	podlessKinds = map[string][]string{
+		"": {
+			"Binding", "ComponentStatus", "ConfigMap", "Endpoints", "Event", "PodTemplate", "ResourceQuota", "Secret", "Service",
+			"ServiceAccount",
+		},
+		"apps":                  {"ControllerRevision"},
+		"extensions":            {"Ingress", "NetworkPolicy", "PodSecurityPolicy"},
+		"policy":                {"PodSecurityPolicy"},
+		"karpenter.sh":          {"NodeClaim", "Machine"},
+		"karpenter.k8s.aws":     {"AWSNodeTemplate"},
+		"argoproj.io":           {"AnalysisTemplate", "ClusterAnalysisTemplate", "AppProject", "WorkflowTemplate", "ClusterWorkflowTemplate"},
+		"monitoring.coreos.com": {"AlertmanagerConfig", "PodMonitor", "Probe", "PrometheusRule", "ScrapeConfig", "ServiceMonitor"},
 	}
 	podlessGroups = []string{
 		"admissionregistration.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io", "certificates.k8s.io",
 		"coordination.k8s.io", "discovery.k8s.io", "events.k8s.io", "flowcontrol.apiserver.k8s.io", "gateway.networking.k8s.io",
 		"metrics.k8s.io", "networking.k8s.io", "rbac.authorization.k8s.io", "resource.k8s.io", "snapshot.storage.k8s.io",
 		"storage.k8s.io", "cert-manager.io", "cilium.io", "elbv2.k8s.aws", "networking.gke.io", "networking.istio.io",
-		"route.openshift.io", "security.istio.io", "traefik.io",
+		"route.openshift.io", "security.istio.io", "traefik.io", "bitnami.com", "external-secrets.io", "secrets-store.csi.x-k8s.io",
+		"crd.projectcalico.org", "projectcalico.org", "kubernetes-client.io",
 	}
 )
 
 func (t typeMeta) makesNoPods() bool {
-	return slices.Contains(podlessKinds, t.Kind) || slices.Contains(podlessGroups, t.group())
+	return slices.Contains(podlessKinds[t.group()], t.Kind) || slices.Contains(podlessGroups, t.group())
 }

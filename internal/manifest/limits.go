@@ -15,18 +15,21 @@ const (
 	maxYAMLBytes = 16 << 20
 	// maxAliasBytes bounds what YAML aliases may expand to, over all files.
 	maxAliasBytes = 16 << 20
-	maxYAMLDepth  = 500
-	maxListDepth  = 8
+	// maxTemplateBytes bounds the pod templates of operators' kinds, of which many may share a large part.
+	maxTemplateBytes = 256 << 20
+	maxYAMLDepth     = 500
+	maxListDepth     = 8
 )
 
 var (
-	errInputTooLarge  = fmt.Errorf("the input is larger than the limit of %d GiB", maxInputBytes>>30)
-	errTooManyObjects = fmt.Errorf("the input has more than the limit of %d objects", maxObjects)
-	errTooManyPods    = fmt.Errorf("the input has more than the limit of %d pods", maxPods)
-	errTooManyEntries = fmt.Errorf("pods with labels or claims of their own have more than the limit of %d labels and volumes", maxPodEntries)
-	errObjectTooLarge = fmt.Errorf("is larger than the limit of %d MiB for one object", maxObjectBytes>>20)
-	errYAMLTooLarge   = fmt.Errorf("the YAML document is larger than the limit of %d MiB: give it as JSON", maxYAMLBytes>>20)
-	errAliasBomb      = fmt.Errorf("YAML aliases expand to more than the limit of %d MiB", maxAliasBytes>>20)
-	errYAMLTooDeep    = fmt.Errorf("YAML is nested more than %d deep, or an alias contains itself", maxYAMLDepth)
-	errListsTooDeep   = fmt.Errorf("lists are nested more than %d deep", maxListDepth)
+	errInputTooLarge    = fmt.Errorf("the input is larger than the limit of %d GiB", maxInputBytes>>30)
+	errTooManyObjects   = fmt.Errorf("the input has more than the limit of %d objects", maxObjects)
+	errTooManyPods      = fmt.Errorf("the input has more than the limit of %d pods", maxPods)
+	errTooManyEntries   = fmt.Errorf("pods with labels or claims of their own have more than the limit of %d labels and volumes", maxPodEntries)
+	errObjectTooLarge   = fmt.Errorf("is larger than the limit of %d MiB for one object", maxObjectBytes>>20)
+	errYAMLTooLarge     = fmt.Errorf("the YAML document is larger than the limit of %d MiB: give it as JSON", maxYAMLBytes>>20)
+	errAliasBomb        = fmt.Errorf("YAML aliases expand to more than the limit of %d MiB", maxAliasBytes>>20)
+	errTooManyTemplates = fmt.Errorf("operators' pod templates are larger than the limit of %d MiB in all", maxTemplateBytes>>20)
+	errYAMLTooDeep      = fmt.Errorf("YAML is nested more than %d deep, or an alias contains itself", maxYAMLDepth)
+	errListsTooDeep     = fmt.Errorf("lists are nested more than %d deep", maxListDepth)
 )

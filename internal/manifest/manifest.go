@@ -26,6 +26,8 @@ type Options struct {
 	HPAMax bool
 	// FromScratch takes running pods off their nodes and leaves the nodes out of the request.
 	FromScratch bool
+	// KindFiles hold more rows for the table of operators' kinds.
+	KindFiles []string
 }
 
 // A Cluster is what a set of files describes.
@@ -69,6 +71,9 @@ func (w Workload) String() string {
 func Read(paths []string, options Options) (*Cluster, error) {
 	options.Namespace = cmp.Or(options.Namespace, corev1.NamespaceDefault)
 	r := &reader{Options: options, bytesLeft: maxInputBytes, byName: map[Workload]*entry{}, unread: map[typeMeta]int{}}
+	if err := r.readKinds(); err != nil {
+		return nil, err
+	}
 	for _, path := range paths {
 		if err := r.readPath(path); err != nil {
 			return nil, err

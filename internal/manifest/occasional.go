@@ -43,18 +43,27 @@ func isHook(o metav1.Object) bool {
 	return annotations[annotationHelmHook] != "" || annotations[annotationArgoHook] != "" && annotations[annotationArgoHook] != "Skip"
 }
 
+func (b *builder) markOccasional() {
+	for _, pod := range b.out.Request.Pods {
+		if why := b.occasion(pod); why != "" {
+			b.out.Occasional[pod.Namespace+"/"+pod.Name] = why
+		}
+	}
+}
+
 // occasion says why a pending pod is no steady load, or returns "". A Deployment that a hook makes stays, so it is steady.
-func (r *reader) occasion(pod *corev1.Pod, owners []Workload) string {
+func (b *builder) occasion(pod *corev1.Pod) string {
 	if pod.Spec.NodeName != "" {
 		return ""
 	}
+	owners := b.owners(pod)
 	if len(owners) == 0 && isHook(pod) {
 		return occasionHook
 	}
 	for _, owner := range owners {
-		switch e := r.byName[owner]; {
-		case owner.Kind == kindCronJob:
-			return kindCronJob
+		switch e := b.byName[owner]; {
+		case owner.Kind == kindCronJob || b.occasional[owner]:
+			return owner.Kind
 		case owner.Kind == kindJob && (isHook(pod) || e != nil && isHook(e.value)):
 			return occasionHook
 		}

@@ -20,14 +20,19 @@ func controllerOf(o metav1.Object) *metav1.OwnerReference {
 	return nil
 }
 
-// owners returns a pod's controller, that one's controller, and so on as far as the input tells.
-func (r *reader) owners(pod *corev1.Pod) (chain []Workload) {
+const labelRolloutHash = "rollouts-pod-template-hash"
+
+// hashLabels are those of the kinds that name their ReplicaSets after themselves and the template's hash.
+var hashLabels = []struct{ kind, key string }{{kindDeployment, appsv1.DefaultDeploymentUniqueLabelKey}, {kindRollout, labelRolloutHash}}
+
+// owners returns an object's controller, that one's controller, and so on as far as the input tells.
+func (r *reader) owners(o metav1.Object) (chain []Workload) {
 	const longestChain = 8
-	if isMirror(pod) {
+	if pod, ok := o.(*corev1.Pod); ok && isMirror(pod) {
 		return nil
 	}
-	for ref := controllerOf(pod); ref != nil && len(chain) < longestChain; {
-		owner := Workload{ref.Kind, pod.Namespace, ref.Name}
+	for ref := controllerOf(o); ref != nil && len(chain) < longestChain; {
+		owner := Workload{ref.Kind, o.GetNamespace(), ref.Name}
 		if slices.Contains(chain, owner) {
 			break
 		}
@@ -36,10 +41,11 @@ func (r *reader) owners(pod *corev1.Pod) (chain []Workload) {
 			ref = controllerOf(e.value)
 			continue
 		}
-		// A Deployment names its ReplicaSets after itself and the template's hash.
-		hash := pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
-		if name, found := strings.CutSuffix(owner.Name, "-"+hash); found && hash != "" && owner.Kind == kindReplicaSet {
-			chain = append(chain, Workload{kindDeployment, pod.Namespace, name})
+		for _, label := range hashLabels {
+			hash := o.GetLabels()[label.key]
+			if name, found := strings.CutSuffix(owner.Name, "-"+hash); found && hash != "" && owner.Kind == kindReplicaSet {
+				chain = append(chain, Workload{label.kind, owner.Namespace, name})
+			}
 		}
 		break
 	}

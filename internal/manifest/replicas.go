@@ -22,7 +22,7 @@ func (b *builder) addReplicas() error {
 	if err != nil {
 		return err
 	}
-	controllers = slices.DeleteFunc(controllers, func(c *controller) bool { return b.missing(c) <= 0 })
+	controllers = slices.DeleteFunc(controllers, func(c *controller) bool { return c.missing() <= 0 })
 	if err := b.checkSize(controllers); err != nil {
 		return err
 	}
@@ -35,13 +35,11 @@ func (b *builder) addReplicas() error {
 	return nil
 }
 
-func (b *builder) missing(c *controller) int { return c.wanted - len(b.members[c.id]) }
-
 // checkSize runs before any pod is made, and blames the largest workload.
 func (b *builder) checkSize(controllers []*controller) error {
 	pods, entries := int64(len(b.out.Request.Pods)), int64(0)
 	for _, c := range controllers {
-		missing := int64(b.missing(c))
+		missing := int64(c.missing())
 		pods += missing
 		if set, ok := c.value.(*appsv1.StatefulSet); ok {
 			entries += missing * int64(len(c.template.Labels)+len(c.template.Spec.Volumes)+len(set.Spec.VolumeClaimTemplates))
@@ -65,11 +63,11 @@ func namePrefixes(controllers []*controller) []string {
 	type name struct{ namespace, name string }
 	users := map[name]int{}
 	for _, c := range controllers {
-		users[name{c.id.Namespace, c.id.Name}]++
+		users[name{c.id.Namespace, c.stem()}]++
 	}
 	prefixes := make([]string, len(controllers))
 	for i, c := range controllers {
-		prefix := name{c.id.Namespace, c.id.Name}
+		prefix := name{c.id.Namespace, c.stem()}
 		if users[prefix] > 1 {
 			for users[prefix] > 0 {
 				prefix.name += "-" + strings.ToLower(c.id.Kind)
@@ -86,7 +84,7 @@ func (b *builder) replicate(c *controller, prefix string) error {
 	model := corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:   c.id.Namespace,
-			Labels:      labels.Merge(b.controllerLabels(c), c.template.Labels),
+			Labels:      labels.Merge(c.labels(), c.template.Labels),
 			Annotations: c.template.Annotations,
 			OwnerReferences: []metav1.OwnerReference{
 				{APIVersion: c.apiVersion, Kind: c.id.Kind, Name: c.id.Name, UID: c.value.GetUID(), Controller: new(true)},
@@ -109,15 +107,14 @@ func (b *builder) replicate(c *controller, prefix string) error {
 		})
 	}
 	b.storage.provide(model.Namespace, "", &model.Spec)
-	b.inspect(&model, c.id, b.missing(c))
+	b.inspect(&model, c.id, c.missing())
 
-	workload, chain := c.id, b.owners(&model)
-	if len(chain) > 0 {
+	workload := c.id
+	if chain := b.owners(&model); len(chain) > 0 {
 		workload = chain[len(chain)-1]
 	}
-	occasion := b.occasion(&model, chain)
-	pods := make([]corev1.Pod, b.missing(c))
-	for i, index := range b.freeIndexes(c, len(pods)) {
+	pods := make([]corev1.Pod, c.missing())
+	for i, index := range c.freeIndexes(len(pods)) {
 		pod := &pods[i]
 		*pod = model
 		pod.Name = b.freeName(c, prefix, index)
@@ -126,16 +123,16 @@ func (b *builder) replicate(c *controller, prefix string) error {
 		} else if c.indexed {
 			pod.Labels = labels.Merge(pod.Labels, labels.Set{batchv1.JobCompletionIndexAnnotation: strconv.Itoa(index)})
 		}
-		b.addPod(pod, workload, occasion)
+		b.addPod(pod, workload)
 	}
 	return nil
 }
 
 // freeIndexes returns the n lowest indexes that none of the controller's pods in the input has.
-func (b *builder) freeIndexes(c *controller, n int) []int {
+func (c *controller) freeIndexes(n int) []int {
 	used := sets.New[string]()
-	for _, pod := range b.members[c.id] {
-		used.Insert(cmp.Or(pod.Labels[batchv1.JobCompletionIndexAnnotation], strings.TrimPrefix(pod.Name, c.id.Name+"-")))
+	for _, pod := range c.members {
+		used.Insert(cmp.Or(pod.Labels[batchv1.JobCompletionIndexAnnotation], strings.TrimPrefix(pod.Name, c.stem()+"-")))
 	}
 	index := 0
 	if set, ok := c.value.(*appsv1.StatefulSet); ok && set.Spec.Ordinals != nil {
@@ -161,20 +158,22 @@ func (b *builder) freeName(c *controller, prefix string, index int) string {
 	}
 }
 
-// controllerLabels returns the labels that a controller puts on all its pods, which matchLabelKeys and selectors may read.
-func (b *builder) controllerLabels(c *controller) labels.Set {
+// labels returns the labels that a controller puts on all its pods, which matchLabelKeys and selectors may read.
+func (c *controller) labels() labels.Set {
 	hash := fnv.New32a()
 	fmt.Fprint(hash, c.id)
 	// inherit prefers the value on running pods, so that new replicas spread together with them.
 	inherit := func(key string) string {
-		if members := b.members[c.id]; len(members) > 0 && newest(members).Labels[key] != "" {
-			return newest(members).Labels[key]
+		if len(c.members) > 0 && newest(c.members).Labels[key] != "" {
+			return newest(c.members).Labels[key]
 		}
 		return fmt.Sprintf("%08x", hash.Sum32())
 	}
 	switch c.id.Kind {
 	case kindDeployment:
 		return labels.Set{appsv1.DefaultDeploymentUniqueLabelKey: inherit(appsv1.DefaultDeploymentUniqueLabelKey)}
+	case kindRollout:
+		return labels.Set{labelRolloutHash: inherit(labelRolloutHash)}
 	case kindStatefulSet:
 		return labels.Set{appsv1.StatefulSetRevisionLabel: inherit(appsv1.StatefulSetRevisionLabel)}
 	case kindJob, kindCronJob:

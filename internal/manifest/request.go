@@ -19,6 +19,11 @@ type builder struct {
 	storage   storage
 	// members holds the pods in the input that count towards a controller's replicas, under each of their controllers.
 	members map[Workload][]*corev1.Pod
+	// occasional holds the operators' objects whose pods run only now and then.
+	occasional map[Workload]bool
+	// trees holds the objects that the operators' table has read.
+	trees         map[*entry]tree
+	templateBytes int
 }
 
 func (r *reader) fillRequest(c *Cluster) error {
@@ -26,7 +31,10 @@ func (r *reader) fillRequest(c *Cluster) error {
 	if err != nil {
 		return err
 	}
-	b := &builder{reader: r, out: c, admission: admission, storage: newStorage(r), members: map[Workload][]*corev1.Pod{}}
+	b := &builder{
+		reader: r, out: c, admission: admission, storage: newStorage(r),
+		members: map[Workload][]*corev1.Pod{}, occasional: map[Workload]bool{}, trees: map[*entry]tree{},
+	}
 	if !r.FromScratch {
 		c.Request.Nodes, c.Request.CSINodes = c.Nodes, all[*storagev1.CSINode](r)
 	}
@@ -40,6 +48,7 @@ func (r *reader) fillRequest(c *Cluster) error {
 	if err := b.addReplicas(); err != nil {
 		return err
 	}
+	b.markOccasional()
 	b.storage.fill(&c.Request)
 	b.addNamespaces()
 	if len(c.Request.Pods) == 0 {
@@ -81,7 +90,7 @@ func (b *builder) addGivenPods() (map[Workload][]*corev1.Pod, error) {
 		if b.FromScratch {
 			pod.Spec.NodeName, pod.Status = "", corev1.PodStatus{Phase: corev1.PodPending}
 		}
-		b.addPod(pod, workload, b.occasion(pod, owners))
+		b.addPod(pod, workload)
 		b.inspect(pod, workload, 1)
 		if pod.Spec.NodeName == "" {
 			b.storage.provide(pod.Namespace, pod.Name, &pod.Spec)
@@ -90,12 +99,9 @@ func (b *builder) addGivenPods() (map[Workload][]*corev1.Pod, error) {
 	return daemonPods, nil
 }
 
-func (b *builder) addPod(pod *corev1.Pod, workload Workload, occasion string) {
-	name := pod.Namespace + "/" + pod.Name
-	b.out.Request.Pods, b.out.Workloads[name] = append(b.out.Request.Pods, pod), workload
-	if occasion != "" {
-		b.out.Occasional[name] = occasion
-	}
+func (b *builder) addPod(pod *corev1.Pod, workload Workload) {
+	b.out.Request.Pods = append(b.out.Request.Pods, pod)
+	b.out.Workloads[pod.Namespace+"/"+pod.Name] = workload
 }
 
 // inspect warns about a pod that stands for n equal ones.

@@ -52,7 +52,7 @@ func TestSampleManifests(t *testing.T) {
 	}{
 		"online-boutique.yaml":       {35, totals{12, 1570, 1368 * mebibyte}, ""},
 		"argocd-ha.yaml":             {57, totals{14, 0, 0}, "noRequests"},
-		"kube-prometheus.yaml":       {8, totals{6, 484, 870 * mebibyte}, "unknownKind"},
+		"kube-prometheus.yaml":       {8, totals{6 + 2 + 3, 484 + 2*10 + 3*(4+10), (870 + 2*(400+50) + 3*(100+50)) * mebibyte}, ""},
 		"cassandra-statefulset.yaml": {2, totals{3, 1500, 3072 * mebibyte}, ""},
 		"kueue-job-cronjob.yaml":     {2, totals{6, 6000, 1200 * mebibyte}, ""},
 		"workload-split.yaml":        {1, totals{10, 5120, 5120 * mebibyte}, ""},

@@ -13,6 +13,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/nodepack/nodepack/internal/operator"
 )
 
 // A reader holds the state of one call to Read.
@@ -26,6 +28,7 @@ type reader struct {
 	entries    []*entry
 	byName     map[Workload]*entry
 	unread     map[typeMeta]int
+	operators  operator.Table
 	warnings   warnings
 }
 

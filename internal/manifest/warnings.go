@@ -36,7 +36,7 @@ const fewExamples, manyExamples = 3, 20
 // These tell of something that was lost or guessed.
 var (
 	warnLinkedFolder   = doubt("linkedFolder", "Did not follow %d link(s) to folders")
-	warnUnknownKind    = doubt("unknownKind", "Passed over %d kind(s) that may make pods but are not understood").listingMany()
+	warnUnknownKind    = doubt("unknownKind", "Passed over %d kind(s) that may make pods but are not understood (--kinds can describe them)").listingMany()
 	warnUnknownField   = doubt("unknownField", "Ignored %d misspelt or misplaced field(s)").listingMany()
 	warnRepeatedKey    = doubt("repeatedKey", "Took the last value of %d key(s) given twice")
 	warnNoPods         = topic{event: "noPods", message: "Found no pods in %d object(s)", changesFigures: true}
@@ -49,6 +49,8 @@ var (
 	warnNoClaim        = doubt("missingClaim", "Assumed that %d claim(s) not in the input can be used from any node")
 	warnNoVolume       = doubt("missingVolume", "Assumed that %d bound volume(s) not in the input can follow their pods to any zone")
 	warnKubelet        = doubt("kubeletReserve", "Used the catalog's overhead, not the kubelet's reserves and eviction thresholds, in %d pool(s)")
+	warnNoTemplate     = doubt("missingTemplate", "Counted no pods for %d object(s) whose pod template was not found")
+	warnNotModelled    = doubt("notModelled", "Did not model %d setting(s)").listingMany()
 	warnSelectorClash  = doubt("namespaceSelector", "Found %d node selector(s) at odds with their namespace's, so their pods fit no node")
 )
 

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 )
@@ -23,6 +22,20 @@ type controller struct {
 	wantedPath string
 	// indexed is set for a Job whose pods carry their completion index.
 	indexed bool
+	// role names one of several sets of pods that an operator's object has.
+	role string
+	// members are its pods in the input.
+	members []*corev1.Pod
+}
+
+func (c *controller) missing() int { return c.wanted - len(c.members) }
+
+// stem is what its pods are named after.
+func (c *controller) stem() string {
+	if c.role == "" {
+		return c.id.Name
+	}
+	return c.id.Name + "-" + c.role
 }
 
 // controllers returns the workloads that make pods. One whose own controller is in the input leaves that to it.
@@ -59,34 +72,14 @@ func (b *builder) controllers() ([]*controller, error) {
 			return nil, err
 		}
 		if c != nil && e.value.GetDeletionTimestamp() == nil {
-			out = append(out, c)
+			c.members, out = b.members[e.id], append(out, c)
 		}
 	}
-	return out, nil
+	return b.addOperated(out, autoscalers)
 }
 
-// autoscalers returns the HorizontalPodAutoscalers by their targets.
-func (b *builder) autoscalers() (map[Workload]*entry, error) {
-	byTarget := map[Workload]*entry{}
-	for _, e := range b.entries {
-		hpa, ok := e.value.(*autoscalingv2.HorizontalPodAutoscaler)
-		if !ok {
-			continue
-		}
-		if least := max(1, orOne(hpa.Spec.MinReplicas)); int(hpa.Spec.MaxReplicas) < least {
-			return nil, e.errorf("spec.maxReplicas: must be at least %d, not %d", least, hpa.Spec.MaxReplicas)
-		}
-		target := Workload{hpa.Spec.ScaleTargetRef.Kind, hpa.Namespace, hpa.Spec.ScaleTargetRef.Name}
-		if b.HPAMax && b.byName[target] == nil {
-			b.warnings.add(warnNoScaleTarget, target.String())
-		}
-		byTarget[target] = e
-	}
-	return byTarget, nil
-}
-
-// scaled sizes a workload that has replicas. Its autoscaler, if any, keeps them within its range unless they are 0.
-func (b *builder) scaled(e *entry, apiVersion string, template *corev1.PodTemplateSpec, replicas *int32, autoscaler *entry) (*controller, error) {
+// scaled sizes a workload that has replicas.
+func (b *builder) scaled(e *entry, apiVersion string, template *corev1.PodTemplateSpec, replicas *int32, scaler *autoscaler) (*controller, error) {
 	c := &controller{
 		entry: e, apiVersion: apiVersion, template: template, templatePath: "spec.template",
 		wanted: orOne(replicas), wantedBy: e, wantedPath: "spec.replicas",
@@ -94,15 +87,8 @@ func (b *builder) scaled(e *entry, apiVersion string, template *corev1.PodTempla
 	if c.wanted < 0 {
 		return nil, e.errorf("spec.replicas: %d is negative", c.wanted)
 	}
-	if autoscaler == nil {
-		return c, nil
-	}
-	hpa := find[*autoscalingv2.HorizontalPodAutoscaler](b.reader, autoscaler.id)
-	switch least, most := orOne(hpa.Spec.MinReplicas), int(hpa.Spec.MaxReplicas); {
-	case b.HPAMax || c.wanted > most:
-		c.wanted, c.wantedBy, c.wantedPath = most, autoscaler, "spec.maxReplicas"
-	case c.wanted > 0 && c.wanted < least:
-		c.wanted, c.wantedBy, c.wantedPath = least, autoscaler, "spec.minReplicas"
+	if n := scaler.apply(c.wanted, b.HPAMax); n != c.wanted {
+		c.wanted, c.wantedBy, c.wantedPath = n, scaler.entry, scaler.field(n)
 	}
 	return c, nil
 }

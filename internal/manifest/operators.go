@@ -1,0 +1,198 @@
+package manifest
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nodepack/nodepack/internal/operator"
+)
+
+// An operatorObject is of a kind in the operators' table. Only its metadata has a known form.
+type operatorObject struct {
+	typeMeta
+	metav1.ObjectMeta `json:"metadata"`
+	kind              *operator.Kind
+	text              []byte
+}
+
+// isInert reports whether an object is read only in case another refers to it.
+func isInert(e *entry) bool {
+	o, ok := e.value.(*operatorObject)
+	return ok && !o.kind.MakesPods && !o.kind.Scales
+}
+
+// canonical returns a copy of valid JSON with its keys in order, so that equal objects compare equal.
+func canonical(text []byte) []byte {
+	text, _ = json.Marshal(parseTree(text))
+	return text
+}
+
+func (r *reader) readKinds() error {
+	r.operators = operator.Builtin()
+	for _, path := range r.KindFiles {
+		file, err := os.Open(path)
+		if err != nil {
+			return pathFault(path, err)
+		}
+		text, err := io.ReadAll(io.LimitReader(file, operator.MaxTableBytes+1))
+		file.Close()
+		if err == nil {
+			r.operators, err = r.operators.With(text)
+		}
+		if err != nil {
+			return pathFault(path, err)
+		}
+	}
+	return nil
+}
+
+// describe asks the table what an operator's object wants.
+func (b *builder) describe(e *entry, o *operatorObject, scaler *autoscaler) (operator.Workload, error) {
+	w, err := o.kind.Describe(b.treeOf(e.id), operator.Surroundings{
+		Peak:   b.HPAMax,
+		Scale:  func(replicas int) int { return scaler.apply(replicas, b.HPAMax) },
+		Object: func(kind, name string) operator.Value { return b.treeOf(Workload{kind, e.id.Namespace, name}) },
+	}, func(size int) error {
+		if b.templateBytes += size; b.templateBytes > maxTemplateBytes {
+			return errTooManyTemplates
+		}
+		return nil
+	})
+	if err != nil {
+		return w, e.errorf("%w", err)
+	}
+	return w, nil
+}
+
+// treeOf returns an object that is in the namespace or in none.
+func (b *builder) treeOf(id Workload) tree {
+	e := cmp.Or(b.byName[id], b.byName[Workload{Kind: id.Kind, Name: id.Name}])
+	if e == nil {
+		return nil
+	}
+	if b.trees[e] != nil {
+		return b.trees[e]
+	}
+	// It was decoded from JSON, so it can be encoded.
+	text, _ := json.Marshal(e.value)
+	b.trees[e] = parseTree(text)
+	if o, ok := e.value.(*operatorObject); ok {
+		// The metadata has since been given its namespace and its name.
+		whole := parseTree(o.text).(map[string]tree)
+		maps.Copy(whole, b.trees[e].(map[string]tree))
+		b.trees[e] = whole
+	}
+	return b.trees[e]
+}
+
+// addOperated adds to the built-in controllers one for each set of pods that an operator would make.
+func (b *builder) addOperated(builtin []*controller, autoscalers map[Workload]*autoscaler) ([]*controller, error) {
+	var operated []*controller
+	var kin *kinship
+	replaced := map[Workload]bool{}
+	for _, e := range b.entries {
+		o, ok := e.value.(*operatorObject)
+		if !ok || o.DeletionTimestamp != nil {
+			continue
+		}
+		w, err := b.describe(e, o, autoscalers[e.id])
+		if err != nil {
+			return nil, err
+		}
+		if w.Replaces != nil {
+			replaced[Workload{w.Replaces.Kind, e.id.Namespace, w.Replaces.Name}] = true
+		}
+		b.occasional[e.id] = w.Occasional
+		if w.Suspended {
+			b.warnings.add(warnSuspended, e.id.String())
+			continue
+		}
+		if w.Doubt != "" {
+			b.warnings.add(warnNotModelled, fmt.Sprintf("%s (%s)", e.id, w.Doubt))
+		}
+		if kin == nil {
+			kin = b.newKinship(builtin)
+		}
+		sets, err := b.podSets(e, o, w, kin)
+		if err != nil {
+			return nil, err
+		}
+		operated = append(operated, sets...)
+	}
+	return append(slices.DeleteFunc(builtin, func(c *controller) bool { return replaced[c.id] }), operated...), nil
+}
+
+// podSets returns the sets of pods that are left to an object itself. In a dump, its children make some or all.
+func (b *builder) podSets(e *entry, o *operatorObject, w operator.Workload, kin *kinship) (sets []*controller, _ error) {
+	if kin.hasOperatedChild[e.id] {
+		return nil, nil
+	}
+	children, pods := kin.workloads.of(e.id, w.Labels), kin.pods.of(e.id, w.Labels)
+	unread := false
+	for _, set := range w.Pods {
+		c := &controller{entry: e, apiVersion: o.APIVersion, role: set.Name, wanted: 1, wantedBy: e, wantedPath: "spec"}
+		if set.Count != nil {
+			c.wanted = *set.Count
+		}
+		c.templatePath = cmp.Or(set.Name, "pod") + " template"
+		role := labels.SelectorFromValidatedSet(set.Labels)
+		pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
+			taken := len(c.members) < c.wanted && role.Matches(labels.Set(pod.Labels))
+			if taken {
+				c.members = append(c.members, pod)
+			}
+			return taken
+		})
+		if c.missing() <= 0 || slices.ContainsFunc(children, func(child *controller) bool { return role.Matches(labels.Set(child.template.Labels)) }) {
+			continue
+		}
+		var err error
+		if c.template, err = b.decodeTemplate(c, set.Template); err != nil {
+			return nil, err
+		}
+		if len(c.template.Spec.Containers) == 0 {
+			unread = true
+			continue
+		}
+		c.template.Labels = labels.Merge(c.template.Labels, labels.Merge(w.Labels, set.Labels))
+		sets = append(sets, c)
+	}
+	if unread {
+		b.unread[o.typeMeta]++
+		b.warnings.add(warnNoTemplate, e.id.String())
+	}
+	return sets, nil
+}
+
+// operatorTemplate is a pod template with the fields that some operators allow in one too.
+type operatorTemplate struct {
+	typeMeta
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		corev1.PodSpec
+		// Knative's.
+		ContainerConcurrency        present `json:"containerConcurrency"`
+		TimeoutSeconds              present `json:"timeoutSeconds"`
+		ResponseStartTimeoutSeconds present `json:"responseStartTimeoutSeconds"`
+		IdleTimeoutSeconds          present `json:"idleTimeoutSeconds"`
+	} `json:"spec"`
+}
+
+func (b *builder) decodeTemplate(c *controller, text []byte) (*corev1.PodTemplateSpec, error) {
+	value, ignored, err := unmarshal(text, kind{empty: empty[operatorTemplate]})
+	if err != nil {
+		return nil, c.errorf("%s: %w", c.templatePath, err)
+	}
+	b.warnOfFields(&entry{origin: c.origin, id: c.id, ignored: ignored})
+	template := value.(*operatorTemplate)
+	return &corev1.PodTemplateSpec{ObjectMeta: template.ObjectMeta, Spec: template.Spec.PodSpec}, nil
+}

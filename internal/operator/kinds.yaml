@@ -1,0 +1,475 @@
+# Where operators' kinds keep their pod templates and counts. docs/kinds.md describes the form.
+
+# Argo Rollouts. Surge during a rollout is not counted, as for a Deployment.
+- group: argoproj.io
+  kinds: [Rollout]
+  let: {ref: =spec.workloadRef}
+  replaces:
+    if: =ref.scaleDown == "onsuccess" || ref.scaleDown == "progressively"
+    kind: =ref.kind
+    name: =ref.name
+  pods:
+  - let:
+      source: =ref && object(ref.kind, ref.name)
+    count: =scaled(spec.replicas || 1)
+    template: =source.spec.template || source.template || spec.template
+
+# KEDA
+- group: keda.sh
+  kinds: [ScaledObject]
+  let:
+    paused: =metadata.annotations["autoscaling.keda.sh/paused-replicas"]
+  scales:
+    kind: =spec.scaleTargetRef.kind || "Deployment"
+    name: =spec.scaleTargetRef.name
+    min: =paused || spec.minReplicaCount || 0
+    max: =paused || spec.maxReplicaCount || 100
+- group: keda.sh
+  kinds: [ScaledJob]
+  occasional: =(spec.minReplicaCount || 0) == 0
+  suspended: =metadata.annotations["autoscaling.keda.sh/paused"] == true
+  labels: {scaledjob.keda.sh/name: =metadata.name}
+  pods:
+  - let:
+      jobs: =peak && (spec.maxReplicaCount || 100) || max(spec.minReplicaCount, 1)
+    count: =jobs * min(spec.jobTargetRef.parallelism || 1, spec.jobTargetRef.completions)
+    template: =spec.jobTargetRef.template
+- group: keda.sh
+  kinds: [TriggerAuthentication, ClusterTriggerAuthentication]
+
+# Knative. A service that scales to zero counts as one pod.
+- group: serving.knative.dev
+  kinds: [Service, Configuration]
+  let: {notes: =spec.template.metadata.annotations}
+  labels:
+    ="serving.knative.dev/" + lower(kind): =metadata.name
+  pods:
+  - let:
+      least: =notes["autoscaling.knative.dev/min-scale"] || notes["autoscaling.knative.dev/minScale"]
+      most: =notes["autoscaling.knative.dev/max-scale"] || notes["autoscaling.knative.dev/maxScale"]
+    count: =max(max(least, 1), peak && most)
+    template:
+    - =spec.template
+    - spec:
+        containers:
+        - name: queue-proxy
+          resources:
+            requests:
+              cpu: =notes["queue.sidecar.serving.knative.dev/cpu-resource-request"] || "25m"
+              memory: =notes["queue.sidecar.serving.knative.dev/memory-resource-request"]
+- group: serving.knative.dev
+  kinds: [Revision, Route, DomainMapping]
+
+# KubeRay
+- group: ray.io
+  kinds: [RayCluster, RayJob, RayService]
+  let:
+    ray: =spec.rayClusterSpec || spec.rayClusterConfig || spec
+  if: =status.jobDeploymentStatus != "Complete" && status.jobDeploymentStatus != "Failed"
+  suspended: =spec.suspend
+  labels:
+    ray.io/cluster: =kind == "RayCluster" && metadata.name || status.rayClusterName || status.activeServiceStatus.rayClusterName
+  pods:
+  - name: head
+    if: =!spec.clusterSelector
+    labels: {ray.io/node-type: head}
+    template: =ray.headGroupSpec.template
+  - each: =ray.workerGroupSpecs
+    if: =!item.suspend
+    let:
+      wanted: =peak && ray.enableInTreeAutoscaling && item.maxReplicas || item.replicas || 0
+    name: =item.groupName || "worker"
+    count: =min(max(wanted, item.minReplicas), item.maxReplicas) * (item.numOfHosts || 1)
+    labels: {ray.io/node-type: worker, ray.io/group: =item.groupName}
+    template: =item.template
+  - name: submitter
+    if: =kind == "RayJob" && (spec.submissionMode || "K8sJobMode") == "K8sJobMode"
+    template:
+    - =spec.submitterPodTemplate
+    - if: =!spec.submitterPodTemplate
+      spec: {containers: [{name: ray-job-submitter, resources: {requests: {cpu: 500m, memory: 200Mi}}}]}
+
+# LeaderWorkerSet. The leader is one of a group's size.
+- group: leaderworkerset.x-k8s.io
+  kinds: [LeaderWorkerSet]
+  let:
+    groups: =scaled(spec.replicas || 1)
+    shape: =spec.leaderWorkerTemplate
+  labels: {leaderworkerset.sigs.k8s.io/name: =metadata.name}
+  doubt: =metadata.annotations["leaderworkerset.sigs.k8s.io/exclusive-topology"] && "exclusive-topology"
+  pods:
+  - name: leader
+    count: =groups
+    labels: {leaderworkerset.sigs.k8s.io/worker-index: "0"}
+    template: =shape.leaderTemplate || shape.workerTemplate
+  - name: worker
+    count: =groups * ((shape.size || 1) - 1)
+    template: =shape.workerTemplate
+
+# JobSet. Jobs that wait for others are counted as if all ran at once.
+- group: jobset.x-k8s.io
+  kinds: [JobSet]
+  if: =!status.terminalState
+  suspended: =spec.suspend
+  labels: {jobset.sigs.k8s.io/jobset-name: =metadata.name}
+  doubt: =metadata.annotations["alpha.jobset.sigs.k8s.io/exclusive-topology"] && "exclusive-topology"
+  pods:
+  - each: =spec.replicatedJobs
+    name: =item.name
+    count: =(item.replicas || 1) * min(item.template.spec.parallelism || 1, item.template.spec.completions)
+    labels: {jobset.sigs.k8s.io/replicatedjob-name: =item.name}
+    template: =item.template.spec.template
+
+# Kubeflow
+- group: kubeflow.org
+  kinds: [PyTorchJob, TFJob, MPIJob, XGBoostJob, PaddleJob, JAXJob, MXJob]
+  if: =status.conditions["Succeeded"].status != "True" && status.conditions["Failed"].status != "True"
+  suspended: =spec.runPolicy.suspend
+  labels: {training.kubeflow.org/job-name: =metadata.name}
+  pods:
+  - each: >-
+      =spec.pytorchReplicaSpecs || spec.tfReplicaSpecs || spec.mpiReplicaSpecs || spec.xgbReplicaSpecs ||
+      spec.paddleReplicaSpecs || spec.jaxReplicaSpecs || spec.mxReplicaSpecs
+    name: =lower(key)
+    count: =key == "Worker" && scaled(peak && spec.elasticPolicy.maxReplicas || item.replicas || 1) || item.replicas || 1
+    labels: {training.kubeflow.org/replica-type: =lower(key)}
+    template: =item.template
+- group: kubeflow.org
+  kinds: [Notebook]
+  suspended: =metadata.annotations["kubeflow-resource-stopped"] != null
+  labels: {notebook-name: =metadata.name}
+  pods:
+  - template: =spec.template
+- group: trainer.kubeflow.org
+  kinds: [TrainJob]
+  let:
+    runtime: =object(spec.runtimeRef.kind || "ClusterTrainingRuntime", spec.runtimeRef.name).spec
+  if: =status.conditions["Complete"].status != "True" && status.conditions["Failed"].status != "True"
+  suspended: =spec.suspend
+  labels: {jobset.sigs.k8s.io/jobset-name: =metadata.name}
+  doubt: >-
+    =!runtime && "its runtime is not in the input" ||
+    (spec.podTemplateOverrides || spec.podSpecOverrides || spec.runtimePatches) && "its changes to the runtime's pods"
+  pods:
+  - name: node
+    count: =spec.trainer.numNodes || runtime.mlPolicy.numNodes
+    template:
+    - =runtime.template.spec.replicatedJobs["node"].template.spec.template
+    - if: =spec.trainer.resourcesPerNode
+      spec: {containers: [{name: node, resources: =spec.trainer.resourcesPerNode}]}
+- group: trainer.kubeflow.org
+  kinds: [TrainingRuntime]
+- group: trainer.kubeflow.org
+  kinds: [ClusterTrainingRuntime]
+  clusterWide: true
+
+# Kubeflow's Spark operator. Spark adds to the heap an overhead of at least 384 MiB.
+- group: sparkoperator.k8s.io
+  kinds: [SparkApplication, ScheduledSparkApplication]
+  let:
+    app: =spec.template || spec
+    conf: =(spec.template || spec).sparkConf
+  if: =status.applicationState.state != "COMPLETED" && status.applicationState.state != "FAILED"
+  occasional: =kind == "ScheduledSparkApplication"
+  suspended: =spec.suspend
+  labels:
+    sparkoperator.k8s.io/app-name: =kind == "SparkApplication" && metadata.name
+    sparkoperator.k8s.io/scheduled-app-name: =kind != "SparkApplication" && metadata.name
+  pods:
+  - each:
+      driver: {role: =app.driver, pods: 1, extra: 0}
+      executor:
+        let:
+          dynamic: =app.dynamicAllocation.enabled && app.dynamicAllocation
+          fixed: =app.executor.instances || conf["spark.executor.instances"]
+          python: =app["type"] == "Python" && mebibytes(conf["spark.executor.pyspark.memory"])
+          offHeap: =conf["spark.memory.offHeap.enabled"] == true && mebibytes(conf["spark.memory.offHeap.size"])
+        role: =app.executor
+        pods: =peak && dynamic.maxExecutors || max(fixed, max(dynamic.initialExecutors, dynamic.minExecutors)) || 1
+        extra: =(python || 0) + (offHeap || 0)
+    let:
+      role: =item.role
+      heap: =mebibytes(item.role.memory || conf["spark." + key + ".memory"] || "1g")
+      overhead: =mebibytes(item.role.memoryOverhead || conf["spark." + key + ".memoryOverhead"])
+      factor: >-
+        =conf["spark." + key + ".memoryOverheadFactor"] || app.memoryOverheadFactor ||
+        (app["type"] == "Python" || app["type"] == "R") && 0.4 || 0.1
+    name: =key
+    count: =item.pods
+    labels: {spark-role: =key}
+    template:
+    - =role.template
+    - metadata: {labels: =role.labels, annotations: =role.annotations}
+      spec:
+        nodeSelector: =role.nodeSelector || app.nodeSelector
+        affinity: =role.affinity
+        tolerations: =role.tolerations
+        priorityClassName: =role.priorityClassName
+        initContainers: =role.initContainers
+        volumes: =app.volumes
+        containers:
+        - =role.sidecars
+        - name: ="spark-kubernetes-" + key
+          resources:
+            requests:
+              cpu: >-
+                =role.coreRequest || conf["spark.kubernetes." + key + ".request.cores"] ||
+                role.cores || conf["spark." + key + ".cores"] || 1
+              memory: =floor(heap + (overhead || max(heap * factor, 384)) + item.extra) + "Mi"
+              =role.gpu.name: =role.gpu.quantity
+
+# Flink. A session cluster starts task managers only for the jobs that it is given.
+- group: flink.apache.org
+  kinds: [FlinkDeployment]
+  let: {conf: =spec.flinkConfiguration}
+  suspended: =spec.job.state == "suspended"
+  labels: {app: =metadata.name}
+  doubt: =!spec.job && !spec.taskManager.replicas && "the task managers of a session cluster"
+  pods:
+  - each:
+      jobmanager: {role: =spec.jobManager, pods: =spec.jobManager.replicas}
+      taskmanager:
+        let:
+          tasks: =spec.job && (spec.job.parallelism || conf["parallelism.default"] || 1)
+          slots: =conf["taskmanager.numberOfTaskSlots"] || conf.taskmanager.numberOfTaskSlots || 1
+        role: =spec.taskManager
+        pods: =spec.taskManager.replicas || ceil(tasks / slots) || 0
+    name: =key
+    count: =item.pods
+    labels: {component: =key}
+    template:
+    - =spec.podTemplate
+    - =item.role.podTemplate
+    - spec:
+        containers:
+        - name: flink-main-container
+          resources:
+            requests:
+              cpu: =item.role.resource.cpu || conf["kubernetes." + key + ".cpu.amount"] || 1
+              memory: =ceil(mebibytes(item.role.resource.memory || conf[key + ".memory.process.size"])) + "Mi"
+              ephemeral-storage: =item.role.resource.ephemeralStorage
+    - if: =item.role.resources
+      spec: {containers: [{name: flink-main-container, resources: =item.role.resources}]}
+- group: flink.apache.org
+  kinds: [FlinkStateSnapshot]
+
+# CloudNativePG
+- group: postgresql.cnpg.io
+  kinds: [Cluster]
+  let:
+    place: =spec.affinity
+    apart:
+      labelSelector: {matchLabels: {cnpg.io/cluster: =metadata.name, cnpg.io/podRole: instance}}
+      topologyKey: =spec.affinity.topologyKey || "kubernetes.io/hostname"
+  suspended: =metadata.annotations["cnpg.io/hibernation"] == "on"
+  labels: {cnpg.io/cluster: =metadata.name, cnpg.io/podRole: instance}
+  pods:
+  - count: =scaled(spec.instances || 1)
+    template:
+    - metadata: =spec.inheritedMetadata
+      spec:
+        containers: [{name: postgres, resources: =spec.resources}]
+        nodeSelector: =place.nodeSelector
+        tolerations: =place.tolerations
+        topologySpreadConstraints: =spec.topologySpreadConstraints
+        priorityClassName: =spec.priorityClassName
+        affinity:
+          nodeAffinity: =place.nodeAffinity
+          podAffinity: =place.additionalPodAffinity
+          podAntiAffinity: =place.additionalPodAntiAffinity
+        volumes:
+        - each: {pgdata: =spec.storage, pg-wal: =spec.walStorage}
+          name: =key
+          ephemeral:
+            volumeClaimTemplate:
+              spec: {storageClassName: =item.storageClass || item.pvcTemplate.storageClassName}
+    - if: =place.enablePodAntiAffinity != false && place.podAntiAffinityType == "required"
+      spec: {affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [=apart]}}}
+    - if: =place.enablePodAntiAffinity != false && place.podAntiAffinityType != "required"
+      spec: {affinity: {podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 100, podAffinityTerm: =apart}]}}}
+- group: postgresql.cnpg.io
+  kinds: [Pooler]
+  labels: {cnpg.io/poolerName: =metadata.name}
+  pods:
+  - count: =scaled(spec.instances || 1)
+    template: [{spec: {containers: [{name: pgbouncer}]}}, =spec.template]
+- group: postgresql.cnpg.io
+  kinds: [Backup, ScheduledBackup, Database, Publication, Subscription, ImageCatalog, ClusterImageCatalog]
+
+# Strimzi. A node pool takes from its Kafka the resources or the template that it lacks.
+- group: kafka.strimzi.io
+  kinds: [Kafka]
+  let:
+    entity: =spec.entityOperator
+    pooled: =metadata.annotations["strimzi.io/node-pools"] == "enabled"
+  labels: {strimzi.io/cluster: =metadata.name, strimzi.io/kind: Kafka}
+  pods:
+  - each:
+      kafka: =!pooled && spec.kafka.replicas && spec.kafka
+      zookeeper: =spec.zookeeper
+      cruise-control: =spec.cruiseControl
+      kafka-exporter: =spec.kafkaExporter
+    let: {part: =item, pod: =item.template.pod}
+    name: =key
+    count: =item.replicas
+    labels: {strimzi.io/name: =metadata.name + "-" + key}
+    template: &strimzi
+      metadata: =pod.metadata
+      spec:
+        containers: [{name: main, resources: =part.resources}]
+        affinity: =pod.affinity
+        tolerations: =pod.tolerations
+        topologySpreadConstraints: =pod.topologySpreadConstraints
+        priorityClassName: =pod.priorityClassName
+        volumes:
+        - each: [=part.storage.volumes || part.storage]
+          if: =item["type"] == "persistent-claim"
+          name: ="data-" + key
+          ephemeral: {volumeClaimTemplate: {spec: {storageClassName: =item.class}}}
+  - name: entity-operator
+    if: =entity.topicOperator || entity.userOperator
+    let: {part: {resources: =entity.topicOperator.resources}, pod: =entity.template.pod}
+    labels: {strimzi.io/name: =metadata.name + "-entity-operator"}
+    template:
+    - *strimzi
+    - spec: {containers: [{name: user-operator, resources: =entity.userOperator.resources}]}
+- group: kafka.strimzi.io
+  kinds: [KafkaNodePool]
+  let:
+    cluster: =metadata.labels["strimzi.io/cluster"]
+    kafka: =object("Kafka", metadata.labels["strimzi.io/cluster"]).spec.kafka
+  labels: {strimzi.io/cluster: =cluster, strimzi.io/pool-name: =metadata.name}
+  doubt: =!kafka && "its Kafka is not in the input"
+  pods:
+  - let:
+      part: {resources: =spec.resources || kafka.resources, storage: =spec.storage}
+      pod: =(spec.template || kafka.template).pod
+    count: =scaled(spec.replicas)
+    template:
+    - *strimzi
+    - metadata: {labels: {strimzi.io/kind: Kafka, strimzi.io/name: =cluster + "-kafka"}}
+- group: kafka.strimzi.io
+  kinds: [KafkaConnect, KafkaMirrorMaker2, KafkaMirrorMaker, KafkaBridge]
+  labels: {strimzi.io/cluster: =metadata.name, strimzi.io/kind: =kind}
+  pods:
+  - let: {part: =spec, pod: =spec.template.pod}
+    count: =scaled(spec.replicas || kind == "KafkaBridge" && 1 || 3)
+    template: *strimzi
+- group: kafka.strimzi.io
+  kinds: [KafkaTopic, KafkaUser, KafkaConnector, KafkaRebalance]
+- group: core.strimzi.io
+  kinds: [StrimziPodSet]
+
+# Elastic Cloud on Kubernetes. A container with no resources gets the operator's memory.
+- group: elasticsearch.k8s.elastic.co
+  kinds: [Elasticsearch]
+  labels: {elasticsearch.k8s.elastic.co/cluster-name: =metadata.name, common.k8s.elastic.co/type: elasticsearch}
+  pods:
+  - each: =spec.nodeSets
+    let: {part: =item, container: elasticsearch, memory: 2Gi}
+    name: =item.name
+    count: =item.count || 0
+    labels: {elasticsearch.k8s.elastic.co/statefulset-name: =metadata.name + "-es-" + item.name}
+    template:
+    - &elastic
+      each:
+      - =part.podTemplate
+      - let:
+          own: =part.podTemplate.spec.containers[container].resources
+        if: =!own.requests && !own.limits
+        spec: {containers: [{name: =container, resources: {requests: {memory: =memory}}}]}
+      - spec:
+          volumes:
+          - each: =part.volumeClaimTemplates
+            name: =item.metadata.name
+            ephemeral: {volumeClaimTemplate: {spec: =item.spec}}
+      metadata: =item.metadata
+      spec: =item.spec
+    - if: =!item.volumeClaimTemplates && !item.podTemplate.spec.volumes["elasticsearch-data"]
+      spec: {volumes: [{name: elasticsearch-data, ephemeral: {volumeClaimTemplate: {spec: {}}}}]}
+    - if: =!item.podTemplate.spec.affinity
+      spec:
+        affinity:
+          podAntiAffinity:
+            preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                labelSelector: {matchLabels: {elasticsearch.k8s.elastic.co/cluster-name: =metadata.name}}
+                topologyKey: kubernetes.io/hostname
+- group: kibana.k8s.elastic.co
+  kinds: [Kibana]
+  let: {part: =spec, container: kibana, memory: 1Gi}
+  labels: {kibana.k8s.elastic.co/name: =metadata.name}
+  pods: &elasticApp
+  - count: =scaled(spec.count || 0)
+    template: *elastic
+- group: apm.k8s.elastic.co
+  kinds: [ApmServer]
+  let: {part: =spec, container: apm-server, memory: 512Mi}
+  labels: {apm.k8s.elastic.co/name: =metadata.name}
+  pods: *elasticApp
+- group: logstash.k8s.elastic.co
+  kinds: [Logstash]
+  let: {part: =spec, container: logstash, memory: 2Gi}
+  labels: {logstash.k8s.elastic.co/name: =metadata.name}
+  pods: *elasticApp
+- group: enterprisesearch.k8s.elastic.co
+  kinds: [EnterpriseSearch]
+  let: {part: =spec, container: enterprise-search, memory: 4Gi}
+  labels: {enterprisesearch.k8s.elastic.co/name: =metadata.name}
+  pods: *elasticApp
+
+# Prometheus operator. The reloader's size is the default of the operator's flags.
+- group: monitoring.coreos.com
+  kinds: [Prometheus, PrometheusAgent, Alertmanager, ThanosRuler]
+  let:
+    app: =kind == "PrometheusAgent" && "prometheus-agent" || kind == "ThanosRuler" && "thanos-ruler" || lower(kind)
+    scrapes: =kind == "Prometheus" || kind == "PrometheusAgent"
+  labels: {app.kubernetes.io/name: =app, app.kubernetes.io/instance: =metadata.name}
+  doubt: =spec.mode == "DaemonSet" && "mode DaemonSet"
+  pods:
+  - let:
+      main: =scrapes && "prometheus" || app
+      claim: =spec.storage.volumeClaimTemplate || spec.storage.ephemeral.volumeClaimTemplate
+    count: =scrapes && (spec.replicas || 1) * scaled(spec.shards || 1) || scaled(spec.replicas || 1)
+    template:
+    - metadata: {labels: =spec.podMetadata.labels, annotations: =spec.podMetadata.annotations}
+      spec:
+        nodeSelector: =spec.nodeSelector
+        affinity: =spec.affinity
+        tolerations: =spec.tolerations
+        topologySpreadConstraints: =spec.topologySpreadConstraints
+        priorityClassName: =spec.priorityClassName
+        initContainers: =spec.initContainers
+        volumes:
+        - =spec.volumes
+        - {if: =claim, name: db, ephemeral: {volumeClaimTemplate: {spec: =claim.spec}}}
+        containers:
+        - {name: =main, resources: =spec.resources}
+        - {name: config-reloader, resources: {requests: {cpu: 10m, memory: 50Mi}}}
+        - {if: =spec.thanos, name: thanos-sidecar, resources: =spec.thanos.resources}
+    - if: =!scrapes && !spec.resources.requests.memory
+      spec: {containers: [{name: =main, resources: {requests: {memory: 200Mi}}}]}
+    - metadata: {labels: {=app: =metadata.name, app.kubernetes.io/managed-by: prometheus-operator}}
+      spec: {containers: =spec.containers}
+
+# Others that wrap a pod template
+- group: batch.volcano.sh
+  kinds: [Job]
+  if: =status.state.phase != "Completed" && status.state.phase != "Failed" && status.state.phase != "Terminated"
+  suspended: =status.state.phase == "Aborted"
+  labels: {volcano.sh/job-name: =metadata.name}
+  pods:
+  - each: =spec.tasks
+    name: =item.name
+    count: =item.replicas || 0
+    labels: {volcano.sh/task-spec: =item.name}
+    template: =item.template
+- group: apps.kruise.io
+  kinds: [CloneSet]
+  pods: &replicated
+  - count: =scaled(spec.replicas || 1)
+    template: =spec.template
+- group: apps.openshift.io
+  kinds: [DeploymentConfig]
+  pods: *replicated
