@@ -2,6 +2,7 @@ package binpack
 
 import (
 	"log/slog"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -72,4 +73,7 @@ type Launch struct {
 	// Pods are those that the node was bought for. They keep their place while they are pending and still fit.
 	// If no launch lists any, Pack works them out again, which doubles its time and is sure only for an unchanged cluster.
 	Pods []string
+	// Launched is when the instance was made, if that is known. Only the provisioning loop reads it:
+	// its wait for the node then outlives a restart, and billing periods start at the right time.
+	Launched time.Time
 }

@@ -17,6 +17,8 @@ const (
 	// holdForOthers is how long a filled node stays held for its round's other pods, if none is bound meanwhile.
 	// The scheduler would put those in room that is meant for a DaemonSet's pod, or in a zone that upsets the plan's spread.
 	holdForOthers = time.Minute
+	// blockedFor is how long a pod waits for the cluster to become what its plan counts on, before it is left to the scheduler.
+	blockedFor = 45 * time.Second
 )
 
 // A binder holds nodes, binds their pods in the plan's order, and opens them to the scheduler.
@@ -27,7 +29,7 @@ type binder struct {
 }
 
 // advance binds the pods whose turn has come. A binding passes no filter, and the plan may be minutes old,
-// so the pods are packed again first.
+// so the pods are packed again first, and each binding is judged by the cluster as it is.
 func (b *binder) advance(ctx context.Context, v *view, at *clock) {
 	if b.loop.Bind == nil || len(b.targets) == 0 {
 		return
@@ -37,18 +39,41 @@ func (b *binder) advance(ctx context.Context, v *view, at *clock) {
 		return
 	}
 	b.holdPlannedNodes(ctx, v, at)
-	began := at.now
-	for _, pod := range b.turns(v).due {
-		if ctx.Err() != nil || at.isPassOver(began) || !b.bind(ctx, v, at, pod) {
+	b.bindAll(ctx, v, at, b.turns(v).due)
+}
+
+func (b *binder) bindAll(ctx context.Context, v *view, at *clock, pods []*corev1.Pod) {
+	if len(pods) == 0 {
+		return
+	}
+	judge, err := b.newJudge(v, pods)
+	if err != nil {
+		b.fail(ctx, at, b.targets.latest().round, &b.failures, fmt.Errorf("checking bindings: %w", err))
+		return
+	}
+	began, waiting := at.now, len(b.places)
+	for _, pod := range pods {
+		if ctx.Err() != nil || at.isPassOver(began) {
 			return
 		}
+		if !b.admit(ctx, v, at, judge, pod) {
+			continue
+		}
+		node := b.places[cluster.Key(pod)].node
+		if !b.bind(ctx, v, at, pod) {
+			return
+		}
+		judge.Bind(cluster.Key(pod), node)
+	}
+	if len(b.places) == waiting {
+		b.failures.until = at.now.Add(busyInterval)
 	}
 }
 
 // holdPlannedNodes keeps the scheduler off every node that is to receive a pod, running ones too.
 func (b *binder) holdPlannedNodes(ctx context.Context, v *view, at *clock) {
 	for name := range b.turns(v).awaited {
-		if b.targets[name] == nil && v.nodes[name] != nil && !b.isEnding(name) && !v.leaving[name] {
+		if b.targets[name] == nil && b.isOpen(v, name) {
 			b.targets.add(at, b.targets.latest().round, name)
 		}
 	}

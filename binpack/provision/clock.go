@@ -1,6 +1,8 @@
 package provision
 
-import "time"
+import (
+	"time"
+)
 
 const (
 	// longestPass bounds a run of bindings or evictions, so that the loop acts on a fresh view and sees to its other rounds.

@@ -30,10 +30,15 @@ type stage func(context.Context, *view, *clock)
 func newController(loop *Loop) *controller {
 	l := newLedger(loop)
 	c := &controller{ledger: l, planner: &planner{ledger: l}}
-	c.launcher = &launcher{ledger: l, planner: c.planner}
+	g := &guard{ledger: l, rests: map[string]*backoff{}}
+	c.launcher = &launcher{ledger: l, planner: c.planner, guard: g, served: map[string]time.Time{}}
 	c.batcher = &batcher{ledger: l, launches: &c.launcher.failures}
 	c.binder = &binder{ledger: l, planner: c.planner}
-	c.drainer = &drainer{ledger: l, planner: c.planner, launcher: c.launcher, searcher: &searcher{ledger: l, planner: c.planner}}
+	c.drainer = &drainer{
+		ledger: l, planner: c.planner, launcher: c.launcher, guard: g,
+		retirer:  &retirer{ledger: l, planner: c.planner, guard: g},
+		searcher: &searcher{ledger: l, planner: c.planner, guard: g},
+	}
 	return c
 }
 
@@ -43,11 +48,11 @@ func (c *controller) stages() []stage {
 		c.launcher.await,
 		c.planner.recheck,
 		c.drainer.advance,
+		c.launcher.terminate, // before buying, since that frees limits
 		c.batcher.advance,
 		c.launcher.advance,
 		c.binder.advance,
 		c.binder.release,
-		c.launcher.terminate,
 	}
 }
 

@@ -4,44 +4,30 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/nodepack/nodepack/internal/cluster"
 )
 
-// advanceStep does what is due in the step under way. An error is the reason to abandon it.
-func (d *drainer) advanceStep(ctx context.Context, v *view, at *clock) error {
-	s := d.step
-	for name := range v.givenUp {
-		if s.destinations[name] {
-			return fmt.Errorf("node %s never became ready", name)
-		}
-	}
-	for _, m := range s.moves {
-		if m.protectionChanged && !m.evicted {
-			return fmt.Errorf("the annotations that protect pod %s have changed", m.id.name)
-		}
-	}
-	if s.draining.IsZero() {
-		if ready, err := d.prepareDrain(ctx, v, at); !ready {
-			return err
-		}
-		s.draining = at.now
-		d.log.draining(ctx, s, d.timeout)
-	}
-	if err := d.evict(ctx, at); err != nil {
-		return err
-	}
-	if err := d.endDrainedNodes(ctx, v); err != nil {
-		return err
-	}
+// strandedAfter is how long a replacement may lack a node while other pods of its step are still to be evicted.
+// They are then taken to wait for each other: it for their leaving, and they for its budget.
+const strandedAfter = 90 * time.Second
 
-	if len(s.leaving) > 0 {
-		if at.reached(s.draining.Add(d.timeout)) {
-			return fmt.Errorf("%d node(s) did not drain in %s", len(s.leaving), d.timeout)
-		}
-		return nil
+// errTimedOut is wrapped in the cause of a step that has held up other work for long.
+var errTimedOut = errors.New("gave up waiting")
+
+// advanceStep does what is due in a step. An error is the reason to abandon it.
+func (d *drainer) advanceStep(ctx context.Context, v *view, at *clock, s *step) error {
+	drain := d.drain
+	if s.deadlines != nil {
+		drain = d.race
+	}
+	if err := drain(ctx, v, at, s); err != nil || len(s.leaving) > 0 {
+		return err
 	}
 	unsettled := 0
 	for _, m := range s.moves {
@@ -60,69 +46,25 @@ func (d *drainer) advanceStep(ctx context.Context, v *view, at *clock) error {
 		return nil
 	}
 	d.log.stepFinished(ctx, s)
-	d.endStep(at)
+	d.end(ctx, v, at, s, nil)
 	d.searcher.due = at.now
 	return nil
 }
 
-// prepareDrain reports whether evicting may begin: the scheduler is off the nodes involved,
-// the new ones are ready, and the step is still sound.
-func (d *drainer) prepareDrain(ctx context.Context, v *view, at *clock) (bool, error) {
-	s := d.step
-	if at.reached(s.round.started.Add(2 * d.timeout)) {
-		return false, errors.New("the nodes could not be made ready for the move")
-	}
-	ready := true
-	for _, name := range s.Remove {
-		if t := s.leaving[name]; v.nodes[name] != nil {
-			if !t.held && at.reached(t.calls.until) {
-				d.setHold(ctx, at, t, true)
-			}
-			ready = ready && t.held && v.held[name]
-		}
-	}
-	for name := range s.destinations {
-		if t := d.targets[name]; t != nil && (t.booting || d.loop.Bind != nil && !v.held[name]) {
-			ready = false
-		}
-	}
-	if !ready {
-		return false, d.checkStandIns()
-	}
-
-	for name := range s.leaving {
-		if node := v.nodes[name]; node != nil && protectionOf(node.Annotations) != s.marks[name] {
-			return false, fmt.Errorf("the annotations that protect node %s have changed", name)
-		}
-	}
-	workloads := v.workloads()
-	for name := range s.leaving {
-		if err := checkNoStrangers(name, workloads[name]); err != nil {
-			return false, err
-		}
-	}
-	if len(s.standIns) > 0 && !d.planner.check(ctx, v, at) {
-		return false, nil
-	}
-	err := d.checkStandIns()
-	return err == nil, err
-}
-
-// checkStandIns refuses a step that would need more nodes than it was planned with.
-func (d *drainer) checkStandIns() error {
-	for _, m := range d.step.moves {
-		if p := d.places[m.id.name]; d.step.standIns[m.id] != nil && p != nil && p.node == "" {
-			return fmt.Errorf("pod %s no longer has a place", m.id.name)
-		}
-	}
-	return nil
-}
-
-// evict takes the earliest wave that has not settled.
-func (d *drainer) evict(ctx context.Context, at *clock) error {
-	s := d.step
-	if !at.reached(s.evictions.until) {
+// drain empties the nodes of a step that has no deadline, one wave at a time.
+func (d *drainer) drain(ctx context.Context, v *view, at *clock, s *step) error {
+	if len(s.leaving) == 0 {
 		return nil
+	}
+	if err := d.checkStillSound(v, at, s); err != nil {
+		return err
+	}
+	if s.draining.IsZero() {
+		if ready, err := d.prepareDrain(ctx, v, at, s); !ready {
+			return err
+		}
+		s.draining = at.now
+		d.log.draining(ctx, s, d.timeout)
 	}
 	wave := len(s.moves)
 	for _, m := range s.moves {
@@ -130,10 +72,124 @@ func (d *drainer) evict(ctx context.Context, at *clock) error {
 			wave = min(wave, m.wave)
 		}
 	}
+	if err := d.evict(ctx, at, s, func(m *move) bool { return m.wave <= wave && (s.removeFirst || d.hasRoom(v, m)) }); err != nil {
+		return err
+	}
+	occupied := s.occupied(v)
+	for _, name := range s.Remove {
+		if s.leaving[name] != nil && !occupied[name] {
+			d.endNode(ctx, v, s, name, true)
+		}
+	}
+	if len(s.leaving) > 0 && at.reached(s.draining.Add(d.timeout)) {
+		return fmt.Errorf("%w: %d node(s) did not drain in %s", errTimedOut, len(s.leaving), d.timeout)
+	}
+	return nil
+}
+
+// checkStillSound refuses a step that would not be planned as things are now.
+func (d *drainer) checkStillSound(v *view, at *clock, s *step) error {
+	for name := range v.givenUp {
+		if s.destinations[name] {
+			return fmt.Errorf("node %s never became ready", name)
+		}
+	}
+	workloads := v.workloads()
+	for _, name := range slices.Sorted(maps.Keys(s.leaving)) {
+		if slices.Contains(d.guard.latest.Protected, name) {
+			return fmt.Errorf("the caller now protects node %s", name)
+		}
+		if node := v.nodes[name]; node != nil && !s.isForced() && cluster.NodeObjection(node) != "" {
+			return fmt.Errorf("the annotations that protect node %s have changed", name)
+		}
+		// Nothing says that such a pod may move, or where.
+		if i := slices.IndexFunc(workloads[name], cluster.NeedsPlace); i >= 0 {
+			return fmt.Errorf("pod %s has arrived on node %s", cluster.Key(workloads[name][i]), name)
+		}
+	}
+	for _, m := range s.moves {
+		if !m.evicted && m.newlyProtected && !s.isForced() {
+			return fmt.Errorf("the annotations that protect pod %s have changed", m.id.name)
+		}
+	}
+	return d.checkPlaces(at, s)
+}
+
+// checkPlaces refuses a step whose pods have nowhere to go. Until it evicts, it may not need more nodes than it was planned with.
+func (d *drainer) checkPlaces(at *clock, s *step) error {
+	if s.removeFirst || !slices.ContainsFunc(s.moves, func(m *move) bool { return !m.evicted }) {
+		return nil
+	}
+	for _, m := range s.moves {
+		if p := d.places[m.id.name]; !m.evicted && m.expected && p != nil && p.node == "" && (!p.toBuy || s.draining.IsZero()) {
+			return fmt.Errorf("pod %s no longer has a place", m.id.name)
+		}
+	}
+	if s.isStopping() {
+		return nil
+	}
+	for id, m := range s.replacements {
+		p := d.places[id.name]
+		if p == nil || p.toBuy || d.targets.isBooting(p.node) {
+			m.awaited = at.now
+		} else if at.reached(m.awaited.Add(strandedAfter)) {
+			return fmt.Errorf("%w: pod %s finds no node while the rest of the step's pods stay", errTimedOut, id.name)
+		}
+	}
+	return nil
+}
+
+// prepareDrain reports whether evicting may begin: the scheduler is off the nodes involved,
+// the new ones are ready, and the step is still sound.
+func (d *drainer) prepareDrain(ctx context.Context, v *view, at *clock, s *step) (bool, error) {
+	if at.reached(s.round.started.Add(2 * d.timeout)) {
+		return false, fmt.Errorf("%w: the nodes could not be made ready for the move", errTimedOut)
+	}
+	ready := d.holdLeaving(ctx, v, at, s)
+	for name := range s.leaving {
+		ready = ready && (v.nodes[name] == nil || v.held[name]) // then the view shows every pod that came before the hold
+	}
+	for name := range s.destinations {
+		if t := d.targets[name]; t != nil && (t.booting || d.loop.Bind != nil && !v.held[name]) {
+			ready = false
+		}
+	}
+	if !ready || len(s.standIns) > 0 && !s.removeFirst && !d.planner.check(ctx, v, at) {
+		return false, nil
+	}
+	if _, err := d.guard.read(ctx); err != nil {
+		return false, err
+	}
+	err := d.checkStillSound(v, at, s)
+	return err == nil, err
+}
+
+// holdLeaving reports whether the scheduler has been told to keep off all of the step's nodes.
+func (d *drainer) holdLeaving(ctx context.Context, v *view, at *clock, s *step) bool {
+	all := true
+	for _, name := range s.Remove {
+		if t := s.leaving[name]; t != nil && v.nodes[name] != nil && !t.held {
+			all = at.reached(t.calls.until) && d.setHold(ctx, at, t, true) && all
+		}
+	}
+	return all
+}
+
+// hasRoom reports whether the pod's replacement, if it is to have one, could start at once.
+func (d *drainer) hasRoom(v *view, m *move) bool {
+	p := d.places[m.id.name]
+	return !m.expected || p != nil && d.isOpen(v, p.node) && !d.targets.isBooting(p.node)
+}
+
+// evict takes the pods whose turn has come. Its only error is the context's.
+func (d *drainer) evict(ctx context.Context, at *clock, s *step, isDue func(*move) bool) error {
+	if !at.reached(s.evictions.until) {
+		return nil
+	}
 	var refused []error
 	began := at.now
 	for _, m := range s.moves {
-		if m.evicted || m.wave > wave {
+		if m.evicted || !isDue(m) {
 			continue
 		}
 		if at.isPassOver(began) {
@@ -147,50 +203,41 @@ func (d *drainer) evict(ctx context.Context, at *clock) error {
 			refused = append(refused, fmt.Errorf("pod %s: %w", m.id.name, err))
 			continue
 		}
-		m.evicted = true
+		m.evicted, d.unseen.evicted[m.id] = true, true
 		d.log.evicted(ctx, s.round, m)
 	}
 	if len(refused) == 0 {
 		s.evictions = backoff{}
 		return nil
 	}
-	s.evictions.lengthen(at)
+	s.evictions.lengthenWithin(at, firstBackoff, s.longestRetry(at))
 	d.log.evictionsRefused(ctx, s, refused)
 	return nil
 }
 
-func (d *drainer) endDrainedNodes(ctx context.Context, v *view) error {
-	s := d.step
+// occupied names the nodes that hold pods, stopping ones too.
+func (s *step) occupied(v *view) map[string]bool {
 	occupied := map[string]bool{}
+	for name := range v.workloads() {
+		occupied[name] = true
+	}
 	for _, m := range s.moves {
 		if m.gone.IsZero() {
 			occupied[m.pod.Spec.NodeName] = true
 		}
 	}
-	workloads := v.workloads()
-	for _, name := range s.Remove {
-		t := s.leaving[name]
-		if t == nil {
-			continue
-		}
-		if err := checkNoStrangers(name, workloads[name]); err != nil {
-			return err
-		}
-		if !occupied[name] && len(workloads[name]) == 0 {
-			d.log.drained(ctx, s, name)
-			t.ending, t.calls, d.targets[name] = true, backoff{}, t
-			delete(s.leaving, name)
-		}
-	}
-	return nil
+	return occupied
 }
 
-// checkNoStrangers refuses a node that has gained a pod since the step was planned: nothing says that it may move, or where.
-func checkNoStrangers(node string, pods []*corev1.Pod) error {
-	for _, pod := range pods {
-		if pod.DeletionTimestamp == nil {
-			return fmt.Errorf("pod %s has arrived on node %s", idOf(pod).name, node)
-		}
+// endNode hands a node over to be terminated.
+func (d *drainer) endNode(ctx context.Context, v *view, s *step, name string, drained bool) {
+	if drained {
+		d.log.drained(ctx, s, name)
+	} else {
+		d.log.deadlinePassed(ctx, s, name)
 	}
-	return nil
+	t := s.leaving[name]
+	t.ending, t.calls, d.targets[name] = true, backoff{}, t
+	t.offering, t.givesBack = v.offering(name), s.removeFirst
+	delete(s.leaving, name)
 }

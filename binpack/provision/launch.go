@@ -19,32 +19,48 @@ const launchTimeout = 2 * time.Minute
 // A launcher buys nodes, sees each through to being ready, and ends those that are done with.
 type launcher struct {
 	*ledger
-	planner  *planner
-	failures backoff
+	planner *planner
+	guard   *guard
+	// failures slow all buying. vanishings slow only that of an offering whose instances vanish.
+	failures, vanishings backoff
+	// served holds the instances that are past booting, with when each last had a Node.
+	served map[string]time.Time
+	// lists and listsRunning are set once State has listed an instance, and one in service.
+	lists, listsRunning bool
 }
 
 // advance packs and launches for each round that asks for it.
 func (l *launcher) advance(ctx context.Context, v *view, at *clock) {
 	for _, r := range l.rounds {
-		if r.pack {
-			l.packAndLaunch(ctx, v, at, r)
+		if !r.pack {
+			continue
+		}
+		// What is in doubt is bought in a second plan, so that the pods that need it do not draw others there.
+		if plan := l.packAndLaunch(ctx, v, at, r, heedZones); plan != nil {
+			if bolder, heed := l.planner.lastResort(ctx, v, at, plan); bolder != nil {
+				l.packAndLaunch(ctx, v, at, r, heed)
+			}
 		}
 	}
 }
 
-func (l *launcher) packAndLaunch(ctx context.Context, v *view, at *clock, r *round) {
-	req := l.planner.request(v, at)
+// packAndLaunch returns the plan if all of it was launched.
+func (l *launcher) packAndLaunch(ctx context.Context, v *view, at *clock, r *round, heed caution) *binpack.Plan {
+	req := l.planner.requestWith(v, at, heed)
 	req.LogAttrs = append(slices.Clip(req.LogAttrs), slog.Int(keyRound, r.id))
 	plan, err := l.planner.packer.Pack(ctx, req)
 	if ctx.Err() != nil {
-		return
+		return nil
 	}
 	r.pack = false
 	if err != nil {
 		l.fail(ctx, at, r, &l.failures, fmt.Errorf("packing: %w", err))
-		return
+		return nil
 	}
 	l.planner.follow(plan, at)
+	if l.loop.OnPlan != nil {
+		l.loop.OnPlan(ctx, plan)
+	}
 
 	var launched []string
 	var failures []error
@@ -52,7 +68,7 @@ func (l *launcher) packAndLaunch(ctx context.Context, v *view, at *clock, r *rou
 		if ctx.Err() != nil {
 			break
 		}
-		if _, out := l.outages[packing.OfferingKey]; out {
+		if l.supply.isOut(at, packing.OfferingKey) {
 			continue // an earlier packing of this plan has just found so
 		}
 		nodes, err := l.launch(ctx, at, r, packing)
@@ -73,12 +89,16 @@ func (l *launcher) packAndLaunch(ctx context.Context, v *view, at *clock, r *rou
 	if len(launched) > 0 || len(failures) == 0 && !r.pack {
 		l.failures = backoff{}
 	}
-	if len(failures) > 0 {
+	switch {
+	case len(failures) > 0:
 		r.pack = false
 		l.fail(ctx, at, r, &l.failures, summarize(failures))
-	} else if r.pack {
+	case r.pack:
 		at.wakeBy(at.now)
+	default:
+		return plan
 	}
+	return nil
 }
 
 // launch asks for a packing's nodes, makes targets of those that it gets, and returns their names.
@@ -99,6 +119,7 @@ func (l *launcher) launch(ctx context.Context, at *clock, r *round, packing binp
 		spec.InstanceType = cmp.Or(node.Labels[corev1.LabelInstanceTypeStable], spec.InstanceType)
 		l.targets.add(at, r, node.Name).expect(l.planner.silent, spec)
 		delete(l.unseen.terminated, node.Name)
+		at.wakeBy(at.now.Add(noticeDelay)) // to see it listed before it can vanish
 		names = append(names, node.Name)
 		l.log.launched(ctx, r, node, spec)
 	}
@@ -110,8 +131,8 @@ func (l *launcher) launch(ctx context.Context, at *clock, r *round, packing binp
 		err = errors.New("too few instances came, and no error")
 	}
 	if errors.Is(err, ErrNoCapacity) {
-		l.outages[packing.OfferingKey] = at.now.Add(l.unavailableFor)
-		l.log.outage(ctx, r, packing.OfferingKey, missing, l.unavailableFor, err)
+		lasts := l.supply.runOut(at, packing.OfferingKey, err, l.unavailableFor)
+		l.log.outage(ctx, r, packing.OfferingKey, missing, lasts, err)
 	}
 	return names, fmt.Errorf("launching %d node(s) of %s: %w", missing, packing.InstanceType, err)
 }

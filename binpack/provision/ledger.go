@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"time"
-
-	"github.com/nodepack/nodepack/binpack"
 )
 
 // A ledger is what the machines share: the settings, the log, and the work in hand.
@@ -19,7 +17,7 @@ type ledger struct {
 	rounds    []*round
 	places    places
 	targets   roster
-	outages   map[binpack.OfferingKey]time.Time
+	supply    supply
 	unseen    unseenChanges
 	// stirredAt is when the scheduler was last given a node, or placed a pod that was packed.
 	stirredAt time.Time
@@ -58,7 +56,7 @@ func newLedger(loop *Loop) *ledger {
 		settings: settings{loop: loop},
 		places:   places{},
 		targets:  roster{},
-		outages:  map[binpack.OfferingKey]time.Time{},
+		supply:   newSupply(),
 		unseen:   newUnseenChanges(),
 	}
 }
@@ -110,4 +108,9 @@ func (l *ledger) setHold(ctx context.Context, at *clock, t *target, held bool) b
 func (l *ledger) isEnding(node string) bool {
 	t := l.targets[node]
 	return l.unseen.terminated[node] || t != nil && t.ending
+}
+
+// isOpen reports whether a node is up, and is not on its way out.
+func (l *ledger) isOpen(v *view, node string) bool {
+	return !v.isDown(node) && !v.leaving[node] && !l.isEnding(node)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,6 +38,10 @@ func errorAttr(err error) slog.Attr          { return slog.String("error", err.E
 func durationSince(t time.Time) slog.Attr    { return slog.Duration("duration", time.Since(t)) }
 func retryIn(delay time.Duration) slog.Attr  { return slog.Duration("retryIn", delay) }
 func nodeNamesAttr(names []string) slog.Attr { return slog.Any("nodeNames", names) }
+
+func examplesAttr(pods []string) slog.Attr {
+	return slog.Any("examples", pods[:min(len(pods), namesShown)])
+}
 
 func offeringAttrs(key binpack.OfferingKey) []slog.Attr {
 	return []slog.Attr{
@@ -110,6 +115,20 @@ func (j journal) neverReady(ctx context.Context, t *target, reason string) {
 		nodeAttr(t.name), slog.String("reason", reason), durationSince(t.since))
 }
 
+func (j journal) vanished(ctx context.Context, t *target) {
+	j.write(ctx, t.round, slog.LevelWarn, "instanceVanished", "Instance vanished before its node was ready",
+		append(offeringAttrs(t.offering), nodeAttr(t.name), durationSince(t.since))...)
+}
+
+func (j journal) avoiding(ctx context.Context, r *round, key binpack.OfferingKey, lasts time.Duration) {
+	event, message := "avoidingOffering", "Avoiding offering where possible"
+	if cautionFor(key) == heedZones {
+		event, message = "avoidingZone", "Avoiding zone where possible"
+	}
+	attrs := slices.DeleteFunc(offeringAttrs(key), func(attr slog.Attr) bool { return attr.Value.String() == "" })
+	j.write(ctx, r, slog.LevelWarn, event, message, append(attrs, retryIn(lasts))...)
+}
+
 func (j journal) terminated(ctx context.Context, t *target) {
 	j.write(ctx, t.round, slog.LevelInfo, "terminated", "Terminated instance", nodeAttr(t.name))
 }
@@ -123,6 +142,11 @@ func (j journal) bound(ctx context.Context, t *target, pod string) {
 	j.write(ctx, t.round, slog.LevelDebug, "podBound", "Bound pod", podAttr(pod), nodeAttr(t.name))
 }
 
+func (j journal) leftToScheduler(ctx context.Context, t *target, pod string, objection error) {
+	j.write(ctx, t.round, slog.LevelWarn, "podLeftToScheduler", "Left pod to the scheduler",
+		podAttr(pod), nodeAttr(t.name), slog.String("reason", objection.Error()))
+}
+
 func (j journal) released(ctx context.Context, t *target) {
 	j.write(ctx, t.round, slog.LevelInfo, "nodeReleased", fmt.Sprintf("Bound %d pod(s) and opened node to the scheduler", t.bound),
 		nodeAttr(t.name), slog.Int("pods", t.bound), durationSince(t.since))
@@ -130,7 +154,7 @@ func (j journal) released(ctx context.Context, t *target) {
 
 func (j journal) stuck(ctx context.Context, pods []string) {
 	j.write(ctx, nil, slog.LevelWarn, "podsStuck", fmt.Sprintf("Found %d pod(s) that have room and are not being scheduled", len(pods)),
-		slog.Int("pods", len(pods)), slog.Any("examples", pods[:min(len(pods), namesShown)]))
+		slog.Int("pods", len(pods)), examplesAttr(pods))
 }
 
 func (j journal) failed(ctx context.Context, r *round, err error, delay time.Duration) {
@@ -154,6 +178,20 @@ func (j journal) stepStarting(ctx context.Context, s *step) {
 		event, message = "replacing", fmt.Sprintf("Replacing %d node(s) with %d", len(s.Remove), len(s.NewNodes))
 	}
 	j.write(ctx, s.round, slog.LevelInfo, event, message, append(stepAttrs(s), nodeNamesAttr(s.Remove))...)
+}
+
+func (j journal) onlyReplicas(ctx context.Context, s *step) {
+	pods := s.onlyReplicas
+	j.write(ctx, s.round, slog.LevelWarn, "evictingOnlyReplicas", fmt.Sprintf("About to evict the only replica of %d workload(s)", len(pods)),
+		slog.Int("pods", len(pods)), examplesAttr(pods))
+}
+
+func (j journal) gaveWay(ctx context.Context, s *step) {
+	j.write(ctx, s.round, slog.LevelInfo, "stepGaveWay", "Abandoned step for a node that must go", nodeNamesAttr(s.Remove))
+}
+
+func (j journal) deadlinePassed(ctx context.Context, s *step, node string) {
+	j.write(ctx, s.round, slog.LevelWarn, "deadlinePassed", "Node reached its deadline with pods on it", nodeAttr(node))
 }
 
 func (j journal) draining(ctx context.Context, s *step, timeout time.Duration) {

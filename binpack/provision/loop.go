@@ -20,9 +20,6 @@ import (
 // while the loop binds pods to it or drains it.
 const HoldTaint = "nodepack/held"
 
-// ErrNoCapacity is wrapped in the error of a launch that the cloud has no capacity for.
-var ErrNoCapacity = errors.New("no capacity")
-
 // A Cluster is the loop's way to a cluster and its cloud. The loop makes one call at a time.
 type Cluster interface {
 	// State returns the cluster as informers hold it. It may lag behind the loop's own changes,
@@ -31,11 +28,13 @@ type Cluster interface {
 	// Its Launching lists the instances that Launch has made and that still exist, each with the pods
 	// that it was bought for. The loop takes up those that are not in service yet, which is how it resumes
 	// after a restart and finds an instance whose launch seemed to fail. At those two times it must be current.
+	// A booting instance that drops out of the list has vanished, and its pods are packed again.
 	State(ctx context.Context) (binpack.Request, error)
 
 	// Launch asks for one instance for each of packing.Nodes, and returns without waiting for them to boot.
 	// It describes those that it got, in that order and also beside an error, by the Node that each will register:
 	// its name, its provider ID and, if it took one of packing.Options, its instance type label.
+	// If the cloud has too few, the error wraps [ErrNoCapacity], or a [CapacityError] to say more.
 	// The context outlasts that of [Loop.Run], and ends after two minutes.
 	Launch(ctx context.Context, packing binpack.Packing) ([]*corev1.Node, error)
 
@@ -78,6 +77,24 @@ type Loop struct {
 	Evict func(ctx context.Context, pod *corev1.Pod) error
 	// Disruption says what scaling down may and must disturb. The loop sets its MaxSteps and Now.
 	Disruption func(ctx context.Context) (binpack.Disruption, error)
+	// Deadlines names the nodes that will be gone at a certain time, as after a spot notice. It needs Evict, and is called as often as State.
+	// Room is bought at once. Each pod is evicted when that is ready, or else in time for its grace period, whatever protects it
+	// or its node; only its budget can still refuse. A node is terminated once it is empty, or at its deadline.
+	Deadlines func(ctx context.Context) (map[string]time.Time, error)
+
+	// RemoveFirst lets a node that must go, or is outdated, be removed before its replacement is launched,
+	// if it is itself what fills a limit or the cloud's quota. Its pods are down meanwhile, so their budgets must allow that.
+	RemoveFirst bool
+	// KeepOnlyReplicas keeps a node that holds a workload's only replica, unless it must go. Otherwise the loop only warns.
+	KeepOnlyReplicas bool
+	// BillingPeriod is for clouds that round an instance's life up, as to the hour.
+	// A node is then removed for a saving only near the end of a period.
+	BillingPeriod time.Duration
+
+	// OnPlan is given each plan before its nodes are launched, and OnStep each step as it starts and ends.
+	// They are for metrics and events. The loop waits for them, and they must not change what they are given.
+	OnPlan func(ctx context.Context, plan *binpack.Plan)
+	OnStep func(ctx context.Context, report StepReport)
 
 	once       sync.Once
 	notified   chan struct{}
@@ -132,8 +149,10 @@ func (l *Loop) configure(c *controller) (err error) {
 		return errors.New("the loop has no Catalog")
 	case !c.canHold() && (l.Bind != nil || l.Evict != nil):
 		return errors.New("the loop has Bind or Evict, which need Hold or Taint")
-	case min(l.IdleWindow, l.MaxWindow, l.Timeout, l.UnavailableFor, l.ConsolidateEvery) < 0:
-		return errors.New("IdleWindow, MaxWindow, Timeout, UnavailableFor and ConsolidateEvery must not be negative")
+	case l.Deadlines != nil && l.Evict == nil:
+		return errors.New("the loop has Deadlines, which need Evict")
+	case min(l.BillingPeriod, l.IdleWindow, l.MaxWindow, l.Timeout, l.UnavailableFor, l.ConsolidateEvery) < 0:
+		return errors.New("IdleWindow, MaxWindow, Timeout, UnavailableFor, ConsolidateEvery and BillingPeriod must not be negative")
 	}
 	c.idleWindow = cmp.Or(l.IdleWindow, time.Second)
 	c.maxWindow = cmp.Or(l.MaxWindow, 10*time.Second)
@@ -150,8 +169,11 @@ func (l *Loop) configure(c *controller) (err error) {
 	if c.planner.packer, err = binpack.New(l.Catalog, append(options, binpack.WithLogHandler(handler))...); err != nil {
 		return err
 	}
-	c.planner.silent, err = binpack.New(l.Catalog, append(options, binpack.WithLogHandler(slog.DiscardHandler))...)
-	return err
+	if c.planner.silent, err = binpack.New(l.Catalog, append(options, binpack.WithLogHandler(slog.DiscardHandler))...); err != nil {
+		return err
+	}
+	c.targets.reread(c.planner.silent)
+	return nil
 }
 
 // sleep waits until the given time, or until shortly after a notice, so that a burst of them costs one look.

@@ -21,23 +21,15 @@ type move struct {
 	id   podID
 	wave int
 	// expected is set while a replacement is still to come.
-	expected          bool
-	evicted           bool
-	protectionChanged bool
-	gone              time.Time
+	expected bool
+	evicted  bool
+	// newlyProtected is set while something protects the pod that did not when the step was planned.
+	newlyProtected bool
+	gone           time.Time
+	// awaited is when its replacement last had a good reason to be pending.
+	awaited time.Time
 	// settled is set once the replacement is ready, or will not come.
 	settled bool
-}
-
-// protection holds the annotations by which users keep a pod or node from being disturbed.
-type protection [3]string
-
-func protectionOf(annotations map[string]string) protection {
-	return protection{
-		annotations["karpenter.sh/do-not-disrupt"],
-		annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"],
-		annotations["cluster-autoscaler.kubernetes.io/scale-down-disabled"],
-	}
 }
 
 func (s *step) addMove(pod *corev1.Pod, wave int) *move {
@@ -54,10 +46,16 @@ func (s *step) addMove(pod *corev1.Pod, wave int) *move {
 	return m
 }
 
+// isStopping reports whether an evicted pod is still on its node.
+func (s *step) isStopping() bool {
+	return slices.ContainsFunc(s.moves, func(m *move) bool { return m.evicted && m.gone.IsZero() })
+}
+
 // observe brings the moves up to date, and makes the view show the cluster as the step will leave it.
-func (s *step) observe(v *view, at *clock, ps places) {
+// claimed holds the new pods that other steps have taken for replacements.
+func (s *step) observe(v *view, at *clock, ps places, claimed map[podID]bool) {
 	s.observeEvicted(v)
-	s.observeReplacements(v, ps)
+	s.observeReplacements(v, ps, claimed)
 	for id, m := range s.standIns {
 		if !m.gone.IsZero() && at.reached(m.gone.Add(replacementPatience)) {
 			m.expected = false
@@ -83,7 +81,8 @@ func (s *step) observeEvicted(v *view) {
 		m := missing[idOf(pod)]
 		if m != nil && !cluster.Overdue(pod, v.taken) {
 			m.evicted = m.evicted || pod.DeletionTimestamp != nil
-			m.protectionChanged = protectionOf(pod.Annotations) != protectionOf(m.pod.Annotations)
+			objection := cluster.PodObjection(pod, v.taken)
+			m.newlyProtected = objection != "" && objection != cluster.PodObjection(m.pod, v.taken)
 			delete(missing, m.id)
 		}
 		return m != nil
@@ -95,7 +94,7 @@ func (s *step) observeEvicted(v *view) {
 	}
 }
 
-func (s *step) observeReplacements(v *view, ps places) {
+func (s *step) observeReplacements(v *view, ps places, claimed map[podID]bool) {
 	byOwner := map[cluster.Workload][]*move{}
 	for _, m := range s.moves {
 		if o := cluster.WorkloadOf(m.pod); o.Kind != "" {
@@ -110,8 +109,11 @@ func (s *step) observeReplacements(v *view, ps places) {
 		}
 		id := idOf(pod)
 		siblings[id] = true
-		if s.siblings != nil && !s.siblings[id] {
+		if s.siblings != nil && !s.siblings[id] && !claimed[id] {
 			s.inherit(id, o, byOwner[o], ps)
+			if m := s.replacements[id]; m != nil {
+				claimed[id], m.awaited = true, v.taken
+			}
 		}
 		if m := s.replacements[id]; m != nil && !cluster.PodReady(pod) && pod.DeletionTimestamp == nil {
 			starting[m] = true

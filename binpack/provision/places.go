@@ -1,6 +1,8 @@
 package provision
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -22,6 +24,8 @@ type place struct {
 	warned bool
 	// refusals counts its failed bindings.
 	refusals int
+	// blocked is when it was first found not to pass the filters on its node.
+	blocked time.Time
 }
 
 func (p *place) moveTo(at *clock, node string) {
@@ -60,4 +64,17 @@ func (ps places) admit(pods ...podID) {
 	for _, id := range pods {
 		ps[id.name] = &place{uid: id.uid, toBuy: true}
 	}
+}
+
+// displace has the pods that were meant for a node packed again at once.
+func (ps places) displace(node string) {
+	for _, p := range ps {
+		if p.node == node {
+			p.node, p.toBuy = "", true
+		}
+	}
+}
+
+func (ps places) inOrder() []string {
+	return slices.SortedFunc(maps.Keys(ps), func(a, b string) int { return cmp.Or(cmp.Compare(ps[a].turn, ps[b].turn), cmp.Compare(a, b)) })
 }

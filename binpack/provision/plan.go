@@ -3,12 +3,10 @@ package provision
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/nodepack/nodepack/binpack"
-	"github.com/nodepack/nodepack/internal/cluster"
 )
 
 // schedulerPatience is kube-scheduler's longest backoff: after it, a pod that is still pending has been tried.
@@ -31,41 +29,6 @@ func (pl *planner) observe(v *view, at *clock) {
 			pl.stirredAt = at.now
 		}
 	}
-}
-
-// request returns what to pack: the pending pods that a batch has let in, each held to its place so far.
-func (pl *planner) request(v *view, at *clock) binpack.Request {
-	req := v.state
-	req.Pods, req.Nodes, req.Launching = slices.Clone(v.bound), nil, nil
-	for name := range pl.places {
-		req.Pods = append(req.Pods, v.pending[name])
-	}
-	planned := pl.places.byNode()
-	for name, node := range v.nodes {
-		t := pl.targets[name]
-		switch {
-		case pl.isEnding(name):
-			continue
-		case v.leaving[name]:
-			node = cordoned(node)
-		case t != nil && t.launch != nil && t.booting: // any other taint is taken to be a startup one, declared or not
-			expected := *node
-			expected.Spec.Taints = t.template.Spec.Taints
-			node = &expected
-		case t != nil && t.launch != nil:
-		case len(planned[name]) > 0 && cluster.NodeReady(node):
-			req.Launching = append(req.Launching, binpack.Launch{Name: name, Pods: planned[name]})
-		}
-		req.Nodes = append(req.Nodes, node)
-	}
-	for name, t := range pl.targets {
-		if t.launch != nil && !t.ending {
-			req.Launching = append(req.Launching, binpack.Launch{Name: name, NodeSpec: *t.launch, Pods: planned[name]})
-		}
-	}
-	maps.DeleteFunc(pl.outages, func(_ binpack.OfferingKey, until time.Time) bool { return !at.now.Before(until) })
-	req.Unavailable = slices.AppendSeq(slices.Clone(req.Unavailable), maps.Keys(pl.outages))
-	return req
 }
 
 // follow takes over a plan's places.
@@ -102,8 +65,25 @@ func (pl *planner) check(ctx context.Context, v *view, at *clock) bool {
 		return false
 	}
 	pl.checks = backoff{}
+	if bolder, _ := pl.lastResort(ctx, v, at, plan); bolder != nil {
+		plan = bolder
+	}
 	pl.follow(plan, at)
 	return true
+}
+
+// lastResort returns a plan that buys what is in doubt, and its caution, if that places more pods than the given plan. Otherwise it returns nil.
+func (pl *planner) lastResort(ctx context.Context, v *view, at *clock, plan *binpack.Plan) (*binpack.Plan, caution) {
+	for heed := heedOfferings; heed >= heedNoDoubts && len(plan.Unschedulable) > 0; heed-- {
+		if len(pl.supply.unavailable(at, heed)) == len(pl.supply.unavailable(at, heed+1)) {
+			continue
+		}
+		bolder, err := pl.silent.Pack(ctx, pl.requestWith(v, at, heed))
+		if err == nil && len(bolder.Packings) > 0 && len(bolder.Unschedulable) < len(plan.Unschedulable) {
+			return bolder, heed
+		}
+	}
+	return nil, heedZones
 }
 
 // recheck looks after the pods that no launch is for: those that were unschedulable, and those left to the scheduler.
@@ -119,7 +99,7 @@ func (pl *planner) recheck(ctx context.Context, v *view, at *clock) {
 	}
 	var stuck []string
 	for name, p := range pl.places {
-		if adrift(p) && p.node != "" && !p.warned && at.since(p.since) >= pl.timeout {
+		if adrift(p) && p.node != "" && !p.warned && !v.standIns[podID{name, p.uid}] && at.since(p.since) >= pl.timeout {
 			p.warned = true
 			stuck = append(stuck, name)
 		}

@@ -19,13 +19,19 @@ type target struct {
 	name  string
 	round *round
 	since time.Time
-	// launch and template are set for a new node that the catalog describes.
+	// offering is set for a new node. So are launch, while the catalog has that offering, and template, if it ever had.
+	offering binpack.OfferingKey
 	launch   *binpack.NodeSpec
 	template *corev1.Node
 	// booting is set until a new node is ready.
 	booting bool
 	held    bool
 	ending  bool
+	// resumed is set for an instance that this loop did not launch, and listed is when State last listed it.
+	resumed bool
+	listed  time.Time
+	// givesBack is set if ending it frees a quota that pods are waiting for.
+	givesBack bool
 	// bound counts the pods steered to it, and awaitingPods is set once the log has said that it waits for more.
 	bound        int
 	awaitingPods bool
@@ -40,7 +46,7 @@ func (ts roster) add(at *clock, r *round, name string) *target {
 
 // expect marks the node as new. One that the catalog no longer has is still waited for, but only counts once it registers.
 func (t *target) expect(packer *binpack.Packer, spec binpack.NodeSpec) {
-	t.booting, t.launch, t.template = true, nil, nil
+	t.booting, t.offering = true, spec.OfferingKey
 	if template, err := packer.Template(t.name, spec); err == nil {
 		t.launch, t.template = &spec, template
 	}
@@ -68,4 +74,20 @@ func (ts roster) booting() []string {
 		}
 	}
 	return names
+}
+
+func (ts roster) isBooting(name string) bool { return ts[name] != nil && ts[name].booting }
+
+// reread keeps the launches true to a new catalog and pools.
+func (ts roster) reread(packer *binpack.Packer) {
+	for _, t := range ts {
+		if t.launch == nil {
+			continue
+		}
+		if template, err := packer.Template(t.name, *t.launch); err == nil {
+			t.template = template
+		} else {
+			t.launch = nil
+		}
+	}
 }

@@ -2,7 +2,6 @@ package provision
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 type searcher struct {
 	*ledger
 	planner *planner
+	guard   *guard
 	// due is zero until the first look.
 	due    time.Time
 	census census
@@ -45,24 +45,15 @@ func (s *searcher) postpone(at *clock) {
 }
 
 func (s *searcher) findSteps(ctx context.Context, v *view, at *clock) ([]binpack.Step, error) {
-	var disruption binpack.Disruption
-	if s.loop.Disruption != nil {
-		var err error
-		if disruption, err = s.loop.Disruption(ctx); err != nil {
-			return nil, fmt.Errorf("reading what may be disrupted: %w", err)
-		}
-	}
-	urgent := slices.ContainsFunc(disruption.MustGo, func(node string) bool { return v.nodes[node] != nil })
-	if (s.isGrowing(v, at) || s.isShrinking(v, at)) && !urgent && at.since(s.due) < s.timeout {
+	if (s.isGrowing(v, at) || s.isShrinking(v, at)) && at.since(s.due) < s.timeout {
 		at.wakeBy(at.now.Add(busyInterval))
 		return nil, nil
 	}
 	s.postpone(at)
 
-	disruption.MaxSteps, disruption.Now = 1, at.now
-	disruption.Protected = slices.Clip(disruption.Protected)
-	for name := range s.targets {
-		disruption.Protected = append(disruption.Protected, name)
+	disruption, err := s.guard.forSaving(ctx, v, at)
+	if err != nil {
+		return nil, err
 	}
 	return s.planStep(ctx, v, at, disruption)
 }

@@ -3,100 +3,127 @@ package provision
 import (
 	"cmp"
 	"context"
+	"errors"
+	"maps"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/internal/cluster"
 )
 
-// A step is the consolidation step under way. Only the first of a plan is taken, and then the loop plans again,
+// A StepReport tells [Loop.OnStep] of a step. Nothing in it may be changed.
+type StepReport struct {
+	// Step has the real names of its new nodes. Its moves have no To if the pods leave before a place is found for them.
+	Step binpack.Step
+	// OnlyReplicas names the moved pods whose workload has no other running pod, and so will be down for a while.
+	OnlyReplicas []string
+	// Ended is false in the report that comes before any eviction. Err is then nil, and later says why the step was abandoned.
+	Ended bool
+	Err   error
+}
+
+// A step is one under way. Only the first of a plan is taken, and then the loop plans again,
 // since evicted pods come back under new names.
 type step struct {
 	binpack.Step
+	// deadlines is set, by node, for a step of [StepDeadline].
+	deadlines map[string]time.Time
+	// removeFirst is set if the pods can only be bought for once their node has gone.
+	removeFirst bool
+
 	round        *round
 	leaving      map[string]*target
 	destinations map[string]bool
 	moves        []*move
+	onlyReplicas []string
 	// standIns and replacements find a move by its evicted pod, and by the pod that took its place.
 	standIns, replacements map[podID]*move
 	// siblings are the pods of the moved pods' controllers, as of the last look.
 	siblings map[podID]bool
 	// excludes is set if a moved pod's anti-affinity reaches beyond its own node.
 	excludes bool
-	// marks are the protecting annotations of the leaving nodes when the step was planned.
-	marks map[string]protection
 
 	draining, drained time.Time
 	evictions         backoff
 }
 
-// A drainer carries out steps.
-type drainer struct {
-	*ledger
-	planner  *planner
-	launcher *launcher
-	searcher *searcher
-	step     *step
+func newStep(planned binpack.Step) *step {
+	return &step{
+		Step: planned, leaving: map[string]*target{}, destinations: map[string]bool{},
+		standIns: map[podID]*move{}, replacements: map[podID]*move{},
+	}
 }
 
-// advance carries on with the step under way, or looks for one.
-func (d *drainer) advance(ctx context.Context, v *view, at *clock) {
-	if d.step != nil {
-		if err := d.advanceStep(ctx, v, at); err != nil && ctx.Err() == nil {
-			d.abandonStep(ctx, at, err)
-		}
-		v.outdated = d.step == nil
-	} else if planned := d.searcher.next(ctx, v, at); planned != nil {
-		d.startStep(ctx, v, at, *planned)
-	}
-	v.drains = d.drains()
+// isForced reports whether the nodes go whatever their annotations say.
+func (s *step) isForced() bool { return s.Reason == binpack.StepMustGo || s.Reason == StepDeadline }
+
+// isPressing is false for a step that only waits for a distant deadline, and so must not hold up others.
+func (s *step) isPressing(at *clock, timeout time.Duration) bool {
+	return s.deadlines == nil || at.since(s.round.started) < timeout
 }
 
-// observe makes the view show the cluster as the step will leave it.
-func (d *drainer) observe(v *view, at *clock) {
-	if d.step != nil {
-		d.step.observe(v, at, d.places)
-	}
-	v.drains = d.drains()
-}
-
-func (d *drainer) drains() drains {
-	all := drains{leaving: map[string]bool{}, standIns: map[podID]bool{}, repelled: map[podID]bool{}}
-	s := d.step
-	if s == nil {
-		return all
-	}
-	all.destinations = s.destinations
-	for name := range s.leaving {
-		all.leaving[name] = true
-	}
-	for id := range s.standIns {
-		all.standIns[id] = true
-	}
-	if s.excludes && slices.ContainsFunc(s.moves, func(m *move) bool { return m.evicted && m.gone.IsZero() }) {
-		for id := range s.replacements {
-			all.repelled[id] = true
-		}
-	}
-	return all
-}
-
-func (d *drainer) startStep(ctx context.Context, v *view, at *clock, planned binpack.Step) {
-	s := &step{
-		Step: planned, round: d.openRound(at), leaving: map[string]*target{}, destinations: map[string]bool{},
-		standIns: map[podID]*move{}, replacements: map[podID]*move{}, marks: map[string]protection{},
-	}
-	d.step, s.round.stepping = s, true
+func (d *drainer) start(ctx context.Context, v *view, at *clock, s *step) {
+	s.round = d.openRound(at)
+	s.round.stepping, d.steps = true, append(d.steps, s)
 	d.log.stepStarting(ctx, s)
 	for _, name := range s.Remove {
-		s.leaving[name] = &target{name: name, round: s.round}
-		s.marks[name] = protectionOf(v.nodes[name].Annotations)
+		d.takeOver(at, s, name)
+	}
+	for _, pod := range v.onlyReplicas() {
+		if s.leaving[pod.Spec.NodeName] != nil {
+			s.onlyReplicas = append(s.onlyReplicas, cluster.Key(pod))
+		}
+	}
+	if slices.Sort(s.onlyReplicas); len(s.onlyReplicas) > 0 {
+		d.log.onlyReplicas(ctx, s)
+	}
+	err := d.launchFor(ctx, at, s)
+	if d.report(ctx, s, false, nil); err != nil {
+		d.abandon(ctx, v, at, s, err)
+		return
 	}
 
+	pods := map[string]*corev1.Pod{}
+	for _, pod := range v.bound {
+		if s.leaving[pod.Spec.NodeName] != nil {
+			pods[cluster.Key(pod)] = pod
+		}
+	}
+	for turn, planned := range s.Moves {
+		if planned.To != "" {
+			s.destinations[planned.To] = true
+			if d.loop.Bind != nil && d.targets[planned.To] == nil {
+				d.targets.add(at, s.round, planned.To)
+			}
+		}
+		if m := s.addMove(pods[planned.Pod], planned.Wave); m.expected {
+			d.places[m.id.name] = &place{uid: m.id.uid, node: planned.To, toBuy: s.deadlines != nil, turn: turn, since: at.now}
+		}
+	}
+	if s.deadlines != nil {
+		s.round.pack, s.draining = d.places.count(needsNode) > 0, at.now
+	}
+	s.observe(v, at, d.places, map[podID]bool{})
+	v.drains = d.drains()
+	at.wakeBy(at.now)
+}
+
+// takeOver makes a node the step's, whatever other rounds had in mind for it.
+func (d *drainer) takeOver(at *clock, s *step, name string) {
+	s.leaving[name] = &target{name: name, round: s.round, since: at.now}
+	if t := d.targets[name]; t != nil {
+		s.leaving[name].held = t.held
+		delete(d.targets, name)
+	}
+	d.places.displace(name)
+}
+
+// launchFor launches the step's new nodes, and gives it their real names.
+func (d *drainer) launchFor(ctx context.Context, at *clock, s *step) (err error) {
 	var launched []string
-	var err error
 	for _, packing := range s.Launch {
 		var nodes []string
 		if err = ctx.Err(); err == nil {
@@ -109,51 +136,50 @@ func (d *drainer) startStep(ctx context.Context, v *view, at *clock, planned bin
 	}
 	d.log.awaiting(ctx, s.round, launched, d.timeout)
 	if err != nil {
-		d.abandonStep(ctx, at, err)
-		return
+		return err
 	}
-
 	realNames := map[string]string{}
 	for i, name := range s.NewNodes {
 		realNames[name] = launched[i]
 	}
-	pods := map[string]*corev1.Pod{}
-	for _, pod := range v.bound {
-		if s.leaving[pod.Spec.NodeName] != nil {
-			pods[idOf(pod).name] = pod
-		}
+	s.NewNodes, s.Moves = launched, slices.Clone(s.Moves)
+	for i, planned := range s.Moves {
+		s.Moves[i].To = cmp.Or(realNames[planned.To], planned.To)
 	}
-	for turn, planned := range s.Moves {
-		to := cmp.Or(realNames[planned.To], planned.To)
-		s.destinations[to] = true
-		if d.loop.Bind != nil && d.targets[to] == nil {
-			d.targets.add(at, s.round, to)
-		}
-		if m := s.addMove(pods[planned.Pod], planned.Wave); m.expected {
-			d.places[m.id.name] = &place{uid: m.id.uid, node: to, turn: turn, since: at.now}
-		}
-	}
-	s.observe(v, at, d.places)
-	at.wakeBy(at.now)
+	return nil
 }
 
-// abandonStep leaves the cluster valid as it stands. A later step makes use of any node that was launched, or removes it.
-func (d *drainer) abandonStep(ctx context.Context, at *clock, cause error) {
-	s := d.step
-	d.log.stepFailed(ctx, s.round, cause, d.consolidateEvery)
+func (d *drainer) report(ctx context.Context, s *step, ended bool, err error) {
+	if d.loop.OnStep != nil {
+		d.loop.OnStep(ctx, StepReport{Step: s.Step, OnlyReplicas: s.onlyReplicas, Ended: ended, Err: err})
+	}
+}
+
+// abandon leaves the cluster valid as it stands. A later step makes use of any node that was launched, or removes it.
+func (d *drainer) abandon(ctx context.Context, v *view, at *clock, s *step, cause error) {
 	for name, t := range s.leaving {
 		if t.held {
 			t.since, d.targets[name] = at.now, t // to be released
 		}
 	}
-	d.endStep(at)
+	switch {
+	case errors.Is(cause, errGaveWay):
+		d.log.gaveWay(ctx, s)
+	case errors.Is(cause, ErrNoCapacity): // the next plan will differ
+		d.log.stepFailed(ctx, s.round, cause, d.consolidateEvery)
+	default:
+		d.log.stepFailed(ctx, s.round, cause, d.guard.rest(at, maps.Keys(s.leaving), errors.Is(cause, errTimedOut)))
+	}
+	d.end(ctx, v, at, s, cause)
 	d.searcher.postpone(at)
 }
 
-func (d *drainer) endStep(at *clock) {
-	for id := range d.step.standIns {
+func (d *drainer) end(ctx context.Context, v *view, at *clock, s *step, cause error) {
+	for id := range s.standIns {
 		delete(d.places, id.name)
 	}
-	d.step.round.stepping, d.step = false, nil
+	s.round.stepping, d.steps = false, slices.DeleteFunc(d.steps, func(other *step) bool { return other == s })
+	d.report(ctx, s, true, cause)
+	v.outdated, d.retirer.due = true, at.now
 	at.wakeBy(at.now)
 }

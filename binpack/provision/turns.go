@@ -2,7 +2,6 @@ package provision
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,9 +26,7 @@ func (b *binder) turns(v *view) turns {
 	if b.loop.Bind == nil {
 		return result
 	}
-	order := slices.SortedFunc(maps.Keys(b.places), func(x, y string) int {
-		return cmp.Or(cmp.Compare(b.places[x].turn, b.places[y].turn), cmp.Compare(x, y))
-	})
+	order := b.places.inOrder()
 	selected := map[tie]bool{}
 	for _, name := range order {
 		for _, tie := range ruleTies(v.pending[name]) {

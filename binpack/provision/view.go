@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/internal/cluster"
 )
 
@@ -20,8 +21,13 @@ type view struct {
 	state binpack.Request
 	taken time.Time
 	// nodes are without HoldTaint; held says which have it.
-	nodes   map[string]*corev1.Node
-	held    map[string]bool
+	nodes map[string]*corev1.Node
+	held  map[string]bool
+	// ending are the nodes that wait to be terminated, or to disappear afterwards. They are not among the others.
+	ending    map[string]*corev1.Node
+	instances map[string]binpack.Launch
+	// going names the nodes that the caller wants replaced.
+	going   map[string]bool
 	bound   []*corev1.Pod
 	pending map[string]*corev1.Pod
 	drains
@@ -43,6 +49,7 @@ type drains struct {
 // unseenChanges are those that the loop has made, each kept until State shows it.
 type unseenChanges struct {
 	bound      map[podID]string
+	evicted    map[podID]bool
 	released   map[string]bool
 	terminated map[string]bool
 }
@@ -54,7 +61,7 @@ type podID struct {
 }
 
 func newUnseenChanges() unseenChanges {
-	return unseenChanges{bound: map[podID]string{}, released: map[string]bool{}, terminated: map[string]bool{}}
+	return unseenChanges{bound: map[podID]string{}, evicted: map[podID]bool{}, released: map[string]bool{}, terminated: map[string]bool{}}
 }
 
 func newView(state binpack.Request, l *ledger, now time.Time) (*view, error) {
@@ -62,7 +69,7 @@ func newView(state binpack.Request, l *ledger, now time.Time) (*view, error) {
 		return nil, errors.New("the state holds a nil pod or node")
 	}
 	v := &view{
-		state: state, taken: now,
+		state: state, taken: now, ending: map[string]*corev1.Node{}, instances: map[string]binpack.Launch{},
 		nodes: map[string]*corev1.Node{}, held: map[string]bool{}, pending: map[string]*corev1.Pod{}, givenUp: map[string]bool{},
 	}
 	v.readNodes(l)
@@ -71,17 +78,18 @@ func newView(state binpack.Request, l *ledger, now time.Time) (*view, error) {
 }
 
 func (v *view) readNodes(l *ledger) {
-	listed, tainted := map[string]bool{}, map[string]bool{}
+	listed, stillHeld := map[string]bool{}, map[string]bool{}
 	for _, launch := range v.state.Launching {
-		listed[launch.Name] = true
+		listed[launch.Name], v.instances[launch.Name] = true, launch
 	}
 	for _, node := range v.state.Nodes {
 		listed[node.Name] = true
 		if l.isEnding(node.Name) {
+			v.ending[node.Name] = node
 			continue
 		}
 		if l.canHold() && slices.ContainsFunc(node.Spec.Taints, isHold) {
-			tainted[node.Name] = true
+			stillHeld[node.Name] = true
 			v.held[node.Name] = !l.unseen.released[node.Name]
 			open := *node
 			open.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), isHold)
@@ -90,17 +98,20 @@ func (v *view) readNodes(l *ledger) {
 		v.nodes[node.Name] = node
 	}
 	maps.DeleteFunc(l.unseen.terminated, func(name string, _ bool) bool { return !listed[name] })
-	maps.DeleteFunc(l.unseen.released, func(name string, _ bool) bool { return !tainted[name] })
+	maps.DeleteFunc(l.unseen.released, func(name string, _ bool) bool { return !stillHeld[name] })
 }
 
 func (v *view) readPods(l *ledger) {
-	stillUnseen := map[podID]string{}
+	stillUnseen, stillRunning := map[podID]string{}, map[podID]bool{}
 	for _, pod := range v.state.Pods {
 		if cluster.Finished(pod) {
 			continue
 		}
 		if pod.Spec.NodeName != "" {
 			v.bound = append(v.bound, pod)
+			if len(l.unseen.evicted) > 0 && pod.DeletionTimestamp == nil && l.unseen.evicted[idOf(pod)] {
+				stillRunning[idOf(pod)] = true
+			}
 			continue
 		}
 		id := idOf(pod)
@@ -116,7 +127,7 @@ func (v *view) readPods(l *ledger) {
 			v.pending[id.name] = pod
 		}
 	}
-	l.unseen.bound = stillUnseen
+	l.unseen.bound, l.unseen.evicted = stillUnseen, stillRunning
 }
 
 // workloads returns the pods on each node that would have to move for it to go.
@@ -144,11 +155,28 @@ func idOf(pod *corev1.Pod) podID {
 	return podID{name: cluster.Key(pod), uid: pod.UID}
 }
 
-func cordoned(node *corev1.Node) *corev1.Node {
-	closed := *node
-	closed.Spec.Taints = append(slices.Clone(node.Spec.Taints), holdTaint)
-	closed.Spec.Unschedulable = true
-	return &closed
+// isDown reports whether a node is missing, or says that it is not ready.
+func (v *view) isDown(name string) bool {
+	node := v.nodes[name]
+	return node == nil || len(node.Status.Conditions) > 0 && !cluster.NodeReady(node)
+}
+
+// launched returns when a machine was made, as nearly as is known, or the zero time.
+func (v *view) launched(name string) time.Time {
+	if node := v.nodes[name]; node != nil && v.instances[name].Launched.IsZero() {
+		return node.CreationTimestamp.Time
+	}
+	return v.instances[name].Launched
+}
+
+func (v *view) offering(name string) binpack.OfferingKey {
+	if instance, listed := v.instances[name]; listed || v.nodes[name] == nil {
+		return instance.OfferingKey
+	}
+	labels := v.nodes[name].Labels
+	return binpack.OfferingKey{
+		InstanceType: labels[corev1.LabelInstanceTypeStable], Zone: labels[corev1.LabelTopologyZone], CapacityType: labels[constraints.LabelCapacityType],
+	}
 }
 
 func isHold(taint corev1.Taint) bool { return taint.Key == HoldTaint }

@@ -43,6 +43,10 @@ func Read(in Input) (*Cluster, error) {
 	if err := in.Catalog.Validate(); err != nil {
 		return nil, err
 	}
+	return read(in)
+}
+
+func read(in Input) (*Cluster, error) {
 	c := &Cluster{in: in, offers: map[string][]*corev1.Node{}}
 	c.readCatalog()
 	if err := c.readPools(); err != nil {

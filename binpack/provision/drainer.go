@@ -1,0 +1,131 @@
+package provision
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodepack/nodepack/binpack"
+)
+
+const (
+	// longestPoll bounds how long a node that must go can go unnoticed.
+	longestPoll = 30 * time.Second
+	// removalsTried bounds the work of one search for a node to remove first.
+	removalsTried = 8
+)
+
+// errGaveWay ends a step that more pressing work has overtaken.
+var errGaveWay = errors.New("it gave way to a node that must go")
+
+// A drainer starts steps and sees them through. Steps for nodes that must go run side by side; any other runs alone.
+type drainer struct {
+	*ledger
+	planner  *planner
+	launcher *launcher
+	guard    *guard
+	retirer  *retirer
+	searcher *searcher
+
+	steps         []*step
+	deadlineReads backoff
+}
+
+// observe makes the view show the cluster as the steps will leave it.
+func (d *drainer) observe(v *view, at *clock) {
+	claimed := map[podID]bool{}
+	for _, s := range d.steps {
+		s.observe(v, at, d.places, claimed)
+	}
+	v.drains, v.going = d.drains(), d.retirer.going()
+}
+
+func (d *drainer) drains() drains {
+	all := drains{leaving: map[string]bool{}, destinations: map[string]bool{}, standIns: map[podID]bool{}, repelled: map[podID]bool{}}
+	for _, s := range d.steps {
+		maps.Copy(all.destinations, s.destinations)
+		for name := range s.leaving {
+			all.leaving[name] = true
+		}
+		for id := range s.standIns {
+			all.standIns[id] = true
+		}
+		if s.excludes && s.isStopping() {
+			for id := range s.replacements {
+				all.repelled[id] = true
+			}
+		}
+	}
+	return all
+}
+
+func (d *drainer) advance(ctx context.Context, v *view, at *clock) {
+	if d.loop.Evict == nil {
+		for _, s := range slices.Clone(d.steps) {
+			d.abandon(ctx, v, at, s, errors.New("the loop no longer has Evict"))
+		}
+		return
+	}
+	if d.meetDeadlines(ctx, v, at); v.outdated {
+		return
+	}
+	polled := d.retirer.poll(ctx, v, at)
+	for _, s := range slices.Clone(d.steps) {
+		if err := d.advanceStep(ctx, v, at, s); err != nil && ctx.Err() == nil {
+			d.abandon(ctx, v, at, s, err)
+		}
+	}
+	if v.drains = d.drains(); v.outdated || ctx.Err() != nil {
+		return
+	}
+	if s := d.next(ctx, v, at, polled); s != nil {
+		d.start(ctx, v, at, s)
+	}
+}
+
+// next returns a step to start, or nil.
+func (d *drainer) next(ctx context.Context, v *view, at *clock, polled bool) *step {
+	if polled {
+		if s := d.nextMustGo(ctx, v, at); s != nil || v.outdated {
+			return s
+		}
+	}
+	if slices.ContainsFunc(d.steps, func(s *step) bool { return s.isPressing(at, d.timeout) }) {
+		return nil
+	}
+	if planned := d.searcher.next(ctx, v, at); planned != nil {
+		return newStep(*planned)
+	}
+	return nil
+}
+
+// nextMustGo takes nodes that were named together one step at a time. One that is named later does not queue behind them.
+func (d *drainer) nextMustGo(ctx context.Context, v *view, at *clock) *step {
+	nodes, fresh := d.retirer.mustGo(v, at)
+	if len(fresh) > 0 && d.giveWay(ctx, v, at, fresh, false) {
+		return nil
+	}
+	d.retirer.considered = sets.New(nodes...)
+	if slices.ContainsFunc(d.steps, func(s *step) bool { return s.Reason == binpack.StepMustGo }) {
+		nodes = fresh
+	}
+	return d.retirer.plan(ctx, v, at, nodes, binpack.StepMustGo)
+}
+
+// giveWay abandons the steps that are in the way of these nodes, and reports whether there were any: those that could have waited
+// and have evicted nothing, and those that are about to fill one of the nodes. For a deadline also those that are draining one.
+func (d *drainer) giveWay(ctx context.Context, v *view, at *clock, nodes []string, deadline bool) bool {
+	before := len(d.steps)
+	for _, s := range slices.Clone(d.steps) {
+		fills := slices.ContainsFunc(nodes, func(name string) bool { return s.destinations[name] })
+		drains := slices.ContainsFunc(nodes, func(name string) bool { return s.leaving[name] != nil })
+		if s.draining.IsZero() && (fills || !s.isForced()) || deadline && drains {
+			d.abandon(ctx, v, at, s, errGaveWay)
+		}
+	}
+	return len(d.steps) < before
+}

@@ -1,0 +1,129 @@
+package provision
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/internal/cluster"
+)
+
+// A guard says which nodes must be left alone: the caller's choice, and the loop's own.
+type guard struct {
+	*ledger
+	// latest is what the caller last said.
+	latest binpack.Disruption
+	// rests keep the nodes of a failed step out of the next ones, so that they do not starve other work.
+	rests map[string]*backoff
+}
+
+func (g *guard) read(ctx context.Context) (binpack.Disruption, error) {
+	var rules binpack.Disruption
+	if g.loop.Disruption != nil {
+		var err error
+		if rules, err = g.loop.Disruption(ctx); err != nil {
+			return rules, fmt.Errorf("reading what may be disrupted: %w", err)
+		}
+	}
+	g.latest = rules
+	return rules, nil
+}
+
+// protects reports whether the caller wants a node kept, or cannot say.
+func (g *guard) protects(ctx context.Context, node string) bool {
+	rules, err := g.read(ctx)
+	return err != nil || slices.Contains(rules.Protected, node)
+}
+
+// forSaving returns the rules for one step that only saves money.
+func (g *guard) forSaving(ctx context.Context, v *view, at *clock) (binpack.Disruption, error) {
+	rules, err := g.read(ctx)
+	if err != nil {
+		return rules, err
+	}
+	kept := g.kept(v, at)
+	for name := range g.machines(v) {
+		if g.isPaidFor(v, at, name) {
+			kept.Insert(name)
+		}
+	}
+	rules.MustGo, rules.Protected = nil, sets.List(kept)
+	rules.MaxSteps, rules.Now = 1, at.now
+	return rules, nil
+}
+
+// untouchable names the machines that no step may remove, even if they must go.
+func (g *guard) untouchable(v *view, at *clock) sets.Set[string] {
+	maps.DeleteFunc(g.rests, func(name string, _ *backoff) bool { return v.nodes[name] == nil })
+	names := sets.New(g.latest.Protected...)
+	for name := range g.machines(v) {
+		if rest := g.rests[name]; v.nodes[name] == nil || v.leaving[name] || g.isEnding(name) || rest != nil && !at.reached(rest.until) {
+			names.Insert(name)
+		}
+	}
+	return names
+}
+
+// kept names the machines that stay unless they must go.
+func (g *guard) kept(v *view, at *clock) sets.Set[string] {
+	names := g.untouchable(v, at).Union(sets.KeySet(g.targets))
+	if g.loop.KeepOnlyReplicas {
+		for _, pod := range v.onlyReplicas() {
+			names.Insert(pod.Spec.NodeName)
+		}
+	}
+	return names
+}
+
+// isPaidFor reports whether removing a node now would save nothing, as its billing period has long to run.
+func (g *guard) isPaidFor(v *view, at *clock, node string) bool {
+	period, launched := g.loop.BillingPeriod, v.launched(node)
+	if period == 0 || launched.IsZero() {
+		return false
+	}
+	// The end of the period must hold a search or two, and a drain.
+	lastPart := max(min(g.timeout, period/4), 2*g.consolidateEvery)
+	return !at.reached(at.now.Add(period - lastPart - at.since(launched)%period))
+}
+
+// rest returns how long the nodes are left alone. That doubles each time, and is longer after a step that ran out of time.
+func (g *guard) rest(at *clock, nodes iter.Seq[string], timedOut bool) time.Duration {
+	first, last := 2*g.consolidateEvery, g.timeout
+	if timedOut {
+		first, last = max(first, g.timeout), 6*g.timeout
+	}
+	shortest := max(first, last)
+	for name := range nodes {
+		if g.rests[name] == nil {
+			g.rests[name] = &backoff{}
+		}
+		g.rests[name].lengthenWithin(at, first, last)
+		shortest = min(shortest, g.rests[name].delay)
+	}
+	return shortest
+}
+
+// onlyReplicas returns the running pods whose workload is down while they are. A Job serves nobody, and a bare pod is no replica.
+func (v *view) onlyReplicas() []*corev1.Pod {
+	replicas := map[cluster.Workload][]*corev1.Pod{}
+	for _, pod := range v.state.Pods {
+		workload := cluster.WorkloadOf(pod)
+		if workload.Kind != "" && workload.Kind != "Job" && pod.Spec.NodeName != "" && cluster.NeedsPlace(pod) && !cluster.Finished(pod) {
+			replicas[workload] = append(replicas[workload], pod)
+		}
+	}
+	var only []*corev1.Pod
+	for _, pods := range replicas {
+		if len(pods) == 1 {
+			only = append(only, pods[0])
+		}
+	}
+	return only
+}

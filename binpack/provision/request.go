@@ -1,0 +1,104 @@
+package provision
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/internal/cluster"
+)
+
+// goingTaint is only ever in a request. It keeps plans off a node that is to be replaced, while a saving may still remove it.
+var goingTaint = corev1.Taint{Key: "nodepack/going", Effect: corev1.TaintEffectNoSchedule}
+
+// request returns what to pack: the pending pods that a batch has let in, each held to its place so far.
+func (pl *planner) request(v *view, at *clock) binpack.Request {
+	return pl.requestWith(v, at, heedZones)
+}
+
+func (pl *planner) requestWith(v *view, at *clock, heed caution) binpack.Request {
+	req := v.state
+	req.Pods, req.Nodes, req.Launching = slices.Clone(v.bound), nil, nil
+	req.Unavailable = slices.Concat(req.Unavailable, pl.supply.unavailable(at, heed))
+	for name := range pl.places {
+		req.Pods = append(req.Pods, v.pending[name])
+	}
+	planned := pl.places.byNode()
+	for name := range pl.machines(v) {
+		node, open := pl.expectedNode(v, name)
+		if node != nil {
+			req.Nodes = append(req.Nodes, node)
+		}
+		switch t := pl.targets[name]; {
+		case !open:
+		case t != nil && t.launch != nil:
+			req.Launching = append(req.Launching, binpack.Launch{Name: name, NodeSpec: *t.launch, Pods: planned[name]})
+		case len(planned[name]) > 0 && node != nil:
+			req.Launching = append(req.Launching, binpack.Launch{Name: name, Pods: planned[name]})
+		}
+	}
+	return req
+}
+
+// machines names every node and instance that exists. Each counts against limits, whatever it is good for.
+func (l *ledger) machines(v *view) sets.Set[string] {
+	names := sets.KeySet(v.nodes).Union(sets.KeySet(v.ending)).Union(sets.KeySet(v.instances)).Union(sets.KeySet(l.targets))
+	maps.DeleteFunc(names, func(name string, _ sets.Empty) bool { return l.unseen.terminated[name] })
+	return names
+}
+
+// expectedNode returns a machine as plans are to see it, and whether they may put pods on it.
+// It is nil for one that its launch describes, or that nothing does.
+func (pl *planner) expectedNode(v *view, name string) (_ *corev1.Node, open bool) {
+	t, node := pl.targets[name], cmp.Or(v.nodes[name], v.ending[name])
+	switch booting := t != nil && t.booting; {
+	case booting && t.template != nil && t.launch == nil: // the catalog has lost its offering
+		return t.template, true
+	case booting && t.launch != nil && node != nil: // any other taint is taken to be a startup one, declared or not
+		expected := *node
+		expected.Spec.Taints = t.template.Spec.Taints
+		return &expected, true
+	case booting:
+		return node, true
+	case node == nil:
+		if node = pl.unregistered(v, name); node != nil {
+			node = shut(node)
+		}
+		return node, false
+	case pl.isEnding(name) || v.leaving[name] || t != nil && v.isDown(name):
+		return shut(node), false
+	case v.going[name]:
+		return tainted(node, goingTaint), false
+	}
+	return node, true
+}
+
+// unregistered describes an instance that has no Node, if it can.
+func (pl *planner) unregistered(v *view, name string) *corev1.Node {
+	if t := pl.targets[name]; t != nil && t.template != nil {
+		return t.template
+	}
+	if instance, listed := v.instances[name]; listed {
+		if node, err := pl.silent.Template(name, instance.NodeSpec); err == nil {
+			return node
+		}
+	}
+	return nil
+}
+
+// shut returns the node as one that takes no pod, not even one that tolerates everything.
+func shut(node *corev1.Node) *corev1.Node {
+	closed := cluster.Closed(tainted(node, holdTaint))
+	closed.Spec.Unschedulable = true
+	return closed
+}
+
+func tainted(node *corev1.Node, taint corev1.Taint) *corev1.Node {
+	copied := *node
+	copied.Spec.Taints = append(slices.Clone(node.Spec.Taints), taint)
+	return &copied
+}

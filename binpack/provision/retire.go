@@ -1,0 +1,164 @@
+package provision
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/internal/cluster"
+)
+
+// A retirer plans the steps that the caller asks for, whatever they cost: those for nodes that must go or are outdated.
+type retirer struct {
+	*ledger
+	planner *planner
+	guard   *guard
+	// due is when to ask the caller again, and considered holds the nodes that had to go the last time.
+	due        time.Time
+	considered sets.Set[string]
+}
+
+// going names the nodes that the caller wants replaced, which are a poor place for any pod.
+func (r *retirer) going() map[string]bool {
+	going := map[string]bool{}
+	for _, name := range r.guard.latest.MustGo {
+		going[name] = !slices.Contains(r.guard.latest.Protected, name)
+	}
+	return going
+}
+
+// poll reports whether it was time to ask the caller, and that has worked.
+func (r *retirer) poll(ctx context.Context, v *view, at *clock) bool {
+	if !at.reached(r.due) {
+		return false
+	}
+	r.due = at.now.Add(min(r.consolidateEvery, longestPoll))
+	at.wakeBy(r.due)
+	if _, err := r.guard.read(ctx); err != nil {
+		r.failed(ctx, at, err)
+		return false
+	}
+	v.going = r.going()
+	return true
+}
+
+func (r *retirer) failed(ctx context.Context, at *clock, err error) {
+	if ctx.Err() == nil {
+		r.log.stepFailed(ctx, r.openRound(at), err, r.due.Sub(at.now))
+	}
+}
+
+// mustGo returns the nodes that must go and that a step could take, and those of them that are newly named.
+func (r *retirer) mustGo(v *view, at *clock) (all, fresh []string) {
+	if len(r.guard.latest.MustGo) == 0 {
+		return nil, nil
+	}
+	untouchable := r.guard.untouchable(v, at)
+	for _, name := range r.guard.latest.MustGo {
+		if v.nodes[name] == nil || untouchable.Has(name) {
+			continue
+		}
+		if all = append(all, name); !r.considered.Has(name) {
+			fresh = append(fresh, name)
+		}
+	}
+	return all, fresh
+}
+
+// plan returns a step for the first of the nodes, or nil. Others are not in the search, so it is quick.
+func (r *retirer) plan(ctx context.Context, v *view, at *clock, nodes []string, reason binpack.StepReason) *step {
+	if len(nodes) == 0 {
+		return nil
+	}
+	rules := r.guard.latest
+	rules.MaxSteps, rules.Now, rules.Protected = 1, at.now, r.machines(v).Delete(nodes...).UnsortedList()
+	rules.MustGo = nodes
+	result, err := r.planner.silent.Consolidate(ctx, r.planner.request(v, at), rules)
+	var planned *step
+	switch at.catchUp(); {
+	case err != nil:
+	case len(result.Steps) > 0 && result.Steps[0].Reason == reason:
+		return newStep(result.Steps[0])
+	case r.loop.RemoveFirst && len(r.rounds) == 0:
+		planned, err = r.planRemoval(ctx, v, at, withoutRoom(nodes, result.Kept), reason)
+	}
+	if err != nil {
+		r.failed(ctx, at, err)
+	}
+	return planned
+}
+
+func withoutRoom(nodes []string, kept []binpack.KeptNode) []string {
+	noRoom := map[string]bool{}
+	for _, k := range kept {
+		noRoom[k.Node] = k.Cause == binpack.KeptNoRoom
+	}
+	return slices.DeleteFunc(slices.Clone(nodes), func(name string) bool { return !noRoom[name] })
+}
+
+// planRemoval returns a step for the first node that is itself in the way of its replacement, or nil.
+func (r *retirer) planRemoval(ctx context.Context, v *view, at *clock, nodes []string, reason binpack.StepReason) (*step, error) {
+	budgets, err := cluster.NewBudgets(r.guard.latest.Budgets, v.state.Pods)
+	if err != nil {
+		return nil, err
+	}
+	workloads := v.workloads()
+	for _, name := range nodes[:min(len(nodes), removalsTried)] {
+		pods := slices.DeleteFunc(workloads[name], func(pod *corev1.Pod) bool { return !cluster.NeedsPlace(pod) })
+		if !mayAllBeDown(budgets, pods) {
+			continue
+		}
+		if possible, err := r.isReplaceableOnceGone(ctx, v, at, name, pods); err != nil {
+			return nil, err
+		} else if possible {
+			s := newStep(unplannedStep(reason, []string{name}, pods))
+			s.removeFirst = true
+			return s, nil
+		}
+	}
+	return nil, nil
+}
+
+// mayAllBeDown is what removing first needs: no pod comes back, to free a budget, before the last has gone.
+func mayAllBeDown(budgets *cluster.Budgets, pods []*corev1.Pod) bool {
+	down := cluster.Tally{}
+	return !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
+		budget, objection := budgets.Charged(pod)
+		return objection != "" || !down.Take(budget)
+	})
+}
+
+// isReplaceableOnceGone is false too if pods that are pending now would get some of what the node frees.
+// They may be those of the last node that went first, in which case the cloud does not give back what it is given.
+func (r *retirer) isReplaceableOnceGone(ctx context.Context, v *view, at *clock, node string, pods []*corev1.Pod) (bool, error) {
+	req := r.planner.request(v, at)
+	req.Nodes, req.Pods = cluster.Change{Remove: []string{node}}.Apply(req.Nodes, req.Pods)
+	freed := slices.DeleteFunc(r.supply.unavailable(at, heedZones), covering(v.offering(node)))
+	req.Unavailable = slices.Concat(v.state.Unavailable, freed)
+	plan, err := r.planner.silent.Pack(ctx, req)
+	if at.catchUp(); err != nil {
+		return false, err
+	}
+	placed := sets.New(plan.Order...)
+	for name, p := range r.places {
+		if p.node == "" && placed.Has(name) {
+			return false, nil
+		}
+	}
+	return !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !placed.Has(cluster.Key(pod)) }), nil
+}
+
+// unplannedStep takes pods off nodes with no destination in mind. They are then bought for like any pending pods.
+func unplannedStep(reason binpack.StepReason, nodes []string, pods []*corev1.Pod) binpack.Step {
+	planned := binpack.Step{Reason: reason, Remove: nodes}
+	for _, pod := range pods {
+		planned.Moves = append(planned.Moves, binpack.Move{Pod: cluster.Key(pod), From: pod.Spec.NodeName})
+	}
+	slices.SortFunc(planned.Moves, func(a, b binpack.Move) int { return cmp.Compare(a.Pod, b.Pod) })
+	return planned
+}
