@@ -13,9 +13,9 @@ import (
 
 type exactSearch struct {
 	*subsets
-	judge   *judge
-	best    *plan
-	lenient []bool
+	judge           *judge
+	best, incumbent *plan
+	lenient         []bool
 	// impossible pods are left out of every plan.
 	impossible []load
 	steps      int
@@ -34,7 +34,7 @@ type exactSearch struct {
 
 // exact returns the best plan for the same pods if they are few, and whether it is proven to be the best.
 func (pl *planner) exact(incumbent *plan, effort Effort) (*plan, bool) {
-	e := &exactSearch{judge: pl.judge, best: incumbent, lenient: incumbent.lenient, steps: exactSteps[effort]}
+	e := &exactSearch{judge: pl.judge, best: incumbent, incumbent: incumbent, lenient: incumbent.lenient, steps: exactSteps[effort]}
 	var pods []load
 	for _, l := range append(pl.roster.placedPods(incumbent.nodes), incumbent.left...) {
 		if l.item.allowed.Empty() {
@@ -93,7 +93,9 @@ func (e *exactSearch) search(rest int, partial score, previous int) {
 		e.steps -= 2000 + 20*(len(e.m.Shapes)-e.m.Offers)
 		p := &plan{nodes: untiedNodes(e.nodes), left: untied(slices.Concat(e.impossible, e.left)), lenient: e.lenient}
 		e.judge.orderSteps = 0
-		e.best = e.judge.better(e.best, e.judge.validated(p))
+		if e.lenient == nil || e.m.fair(p, e.incumbent) {
+			e.best = e.judge.better(e.best, e.judge.validated(p))
+		}
 		e.steps -= e.judge.orderSteps
 		return
 	}

@@ -26,26 +26,26 @@ func newPlanner(m *model) *planner {
 func (pl *planner) firstPlan() (best *plan, proven bool) {
 	pods := lo.Map(pl.roster.classes, func(c *class, _ int) load { return load{c.item, c.Count} })
 	best, proven = pl.attempt(pods, pl.lenientForHints(pods))
-	left := best.left
-	for len(left) > 0 && !pl.stopped() {
-		var loosened bool
-		lenient := best.lenient
-		if left, loosened = loosen(left); !loosened {
-			if lenient = pl.lenientFor(left, best.lenient); slices.Equal(lenient, best.lenient) {
-				break
+	first, left := best, best.left
+	for loosened := true; loosened && len(left) > 0 && !pl.stopped(); {
+		base := best
+		extend := func(lenient []bool) *plan {
+			p, _ := pl.exact(pl.builder.extend(&plan{nodes: base.nodes, lenient: lenient}, left), Fast)
+			return p
+		}
+		if left, loosened = loosen(left); loosened {
+			if p := extend(best.lenient); placesMore(p, best) {
+				best = p
 			}
+		} else if !slices.Equal(pl.lenientFor(left, best.lenient), best.lenient) {
+			best = pl.leniently(best, extend)
 		}
-		p := pl.builder.extend(&plan{nodes: best.nodes, lenient: lenient}, left)
-		if p, _ = pl.exact(p, Fast); placesMore(p, best) {
-			best, left, proven = p, p.left, false
-		} else if !loosened {
-			break
+		if best != base {
+			left, loosened = best.left, true
 		}
 	}
-	if p := pl.makeWay(pods, best); p != best {
-		return p, false
-	}
-	return best, proven
+	best = pl.makeWay(pods, best)
+	return best, proven && best == first
 }
 
 func placesMore(a, b *plan) bool { return slices.Compare(a.score.left, b.score.left) < 0 }
@@ -72,22 +72,6 @@ func loosen(pods []load) (looser []load, changed bool) {
 	return untied(looser), changed
 }
 
-// lenientFor adds the required spreads that the pods own or feed.
-func (pl *planner) lenientFor(pods []load, lenient []bool) []bool {
-	lenient = slices.Clone(lenient)
-	for _, l := range pods {
-		for _, k := range slices.Concat(l.item.class.Owns, l.item.class.Feeds) {
-			if counter := &pl.Counters[k]; counter.Rule == Spread && !counter.Soft && !l.item.allowed.Empty() {
-				if lenient == nil {
-					lenient = make([]bool, len(pl.Counters))
-				}
-				lenient[k] = true
-			}
-		}
-	}
-	return lenient
-}
-
 // makeWay looks for a plan that places more because the pods that were placed give something up too.
 // If there is one, it hands back as much as it can.
 func (pl *planner) makeWay(pods []load, best *plan) *plan {
@@ -95,31 +79,44 @@ func (pl *planner) makeWay(pods []load, best *plan) *plan {
 	if !hopeful || pl.stopped() {
 		return best
 	}
-	loose := lo.Map(pods, func(l load, _ int) load { return load{l.item.class.loosest().item, l.n} })
-	lenient := pl.lenientFor(loose, nil)
-	if lenient == nil && slices.Equal(loose, pods) {
+	loosenAll := func(chosen func(*class) bool) []load {
+		return lo.Map(pods, func(l load, _ int) load {
+			return lo.Ternary(chosen(l.item.class), load{l.item.class.loosest().item, l.n}, l)
+		})
+	}
+	if loose := loosenAll(func(*class) bool { return true }); !slices.Equal(loose, pods) {
+		if found, _ := pl.attempt(loose, nil); placesMore(found, best) {
+			best, pods = pl.handBack(found, loose, pods)
+		}
+	}
+	if len(best.left) == 0 {
 		return best
 	}
-	found, _ := pl.attempt(loose, lenient)
-	if !placesMore(found, best) {
-		return best
+	loose := loosenAll(pl.rivalsOf(best))
+	found := pl.leniently(best, func(lenient []bool) *plan {
+		p, _ := pl.attempt(loose, lenient)
+		return p
+	})
+	if found != best {
+		best, _ = pl.handBack(found, loose, pods)
 	}
+	return best
+}
+
+// handBack gives a plan's loose pods back as many of their preferences as cost no pod its place.
+// It returns the new plan, and the pods as they are in it.
+func (pl *planner) handBack(found *plan, loose, pods []load) (*plan, []load) {
 	tries := min(max(podsToRetry/pl.pods, fewestRetries), mostRetries)
-	try := func(pods []load, lenient []bool) bool {
+	try := func(pods []load) bool {
 		if tries--; tries < 0 || pl.stopped() {
 			return false
 		}
-		p, _ := pl.attempt(pods, lenient)
-		if placesMore(found, p) {
+		p, _ := pl.attempt(pods, found.lenient)
+		if placesMore(found, p) || !pl.fair(p, found) {
 			return false
 		}
 		found = p
 		return true
-	}
-	if narrow := pl.lenientFor(best.left, nil); lenient != nil && try(loose, nil) {
-		lenient = nil
-	} else if !slices.Equal(narrow, lenient) && try(loose, narrow) {
-		lenient = narrow
 	}
 	// Restore preferences for halves of the classes, so that few tries serve many classes.
 	var restore func(from, to int)
@@ -129,14 +126,14 @@ func (pl *planner) makeWay(pods []load, best *plan) *plan {
 		}
 		tighter := slices.Concat(loose[:from], pods[from:to], loose[to:])
 		switch {
-		case try(tighter, lenient):
+		case try(tighter):
 			loose = tighter
 		case to-from > 1:
 			restore(from, (from+to)/2)
 			restore((from+to)/2, to)
 		default:
 			for c := pods[from].item.class.looser(); c.item != loose[from].item; c = c.looser() {
-				if tighter[from].item = c.item; try(tighter, lenient) {
+				if tighter[from].item = c.item; try(tighter) {
 					loose = tighter
 					return
 				}
@@ -144,5 +141,5 @@ func (pl *planner) makeWay(pods []load, best *plan) *plan {
 		}
 	}
 	restore(0, len(pods))
-	return found
+	return found, loose
 }

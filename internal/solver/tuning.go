@@ -45,6 +45,8 @@ const (
 	admitWork = 500_000
 	// growthSteps caps the search for larger shapes, which would else try every offer for every node and pod.
 	growthSteps = 20_000_000
+	// tighteningTries caps the packings that look for the spreads over one key that need not be lenient.
+	tighteningTries = 3
 	// Handing preferences back packs everything again, so the tries are as many as pack podsToRetry pods, within bounds.
 	podsToRetry, fewestRetries, mostRetries = 200_000, 2, 40
 	// searchablePods is the most pods whose binding orders are all tried. Their counts must fit four bits each.

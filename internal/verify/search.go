@@ -17,23 +17,59 @@ const maxSearchPods = 10
 var ErrTooHard = errors.New("the exhaustive search ran out of steps")
 
 // PlaceMore tries every plan for a tiny input, and returns one that places more pods than the given one, or nil.
-// No number of pods outweighs one of higher priority, and all pods may use Kubernetes' own reading of spread.
+// No number of pods outweighs one of higher priority, and pods that the given plan relaxes may use Kubernetes' own
+// reading of spread. So may one more kind of pod, if more of that kind are placed and no fewer of any other.
 //
 // Like [Cluster.Cheapest] it is an oracle for tests. Both leave out minValues and least option counts,
 // buy no node without a pod, and give each new node all its old label names.
 func (c *Cluster) PlaceMore(than Plan, steps int) (*Plan, error) {
-	s, err := c.newSearch(false, steps)
-	if err != nil {
-		return nil, err
+	// The first search relaxes nobody.
+	for gainer := -1; gainer < len(c.pending); gainer++ {
+		s, err := c.newSearch(steps)
+		if err != nil {
+			return nil, err
+		}
+		s.needed, s.budget = s.worthOf(than)+1, math.Inf(1)
+		s.anyCost = true
+		if gainer >= 0 && !s.relaxFor(gainer, than) {
+			continue
+		}
+		if found, err := s.run(); found != nil || err != nil {
+			return found, err
+		}
 	}
-	s.needed, s.budget = s.worthOf(than)+1, math.Inf(1)
-	return s.run()
+	return nil, nil
+}
+
+// relaxFor lets a kind of pod gain on a plan by relaxing, and reports whether it could.
+func (s *search) relaxFor(kind int, plan Plan) bool {
+	placed, relaxed := map[int]int{}, map[int]bool{kind: true}
+	for i, p := range s.pods {
+		if slices.Contains(plan.Order, p.name) {
+			placed[s.kind[i]]++
+		}
+		relaxed[s.kind[i]] = relaxed[s.kind[i]] || slices.Contains(plan.RelaxedSpread, p.name)
+	}
+	next := kind + placed[kind]
+	if next >= len(s.pods) || s.kind[next] != kind {
+		return false
+	}
+	placed[kind]++
+	for i, p := range s.pods {
+		if relaxed[s.kind[i]] && len(p.spreads) > 0 {
+			s.relaxed[p] = true
+		}
+		if i-s.kind[i] < placed[s.kind[i]] {
+			s.required |= 1 << i
+		}
+	}
+	return len(s.relaxed) > 0
 }
 
 // Cheapest tries every plan for a tiny input in which no pod's spread is relaxed. It returns the cheapest
 // that places as much as the given plan and costs no more, or nil.
 func (c *Cluster) Cheapest(like Plan, steps int) (*Plan, error) {
-	s, err := c.newSearch(true, steps)
+	s, err := c.newSearch(steps)
 	if err != nil {
 		return nil, err
 	}
@@ -50,12 +86,15 @@ type podSet uint
 // A search first splits the pods among nodes in every way, and then tries every way to buy the new nodes.
 type search struct {
 	*Cluster
-	strict bool
-	steps  int
+	// relaxed pods get Kubernetes' own reading of spread, and required ones may not stay out.
+	relaxed  map[*pod]bool
+	required podSet
+	steps    int
 	// needed is the least worth of placed pods, and budget the cost to stay under.
-	needed int
-	budget float64
-	found  *Plan
+	needed  int
+	budget  float64
+	anyCost bool
+	found   *Plan
 
 	// pods has equal pods side by side; kind is the index of the first of them.
 	pods        []*pod
@@ -68,12 +107,12 @@ type search struct {
 	tried   map[string]bool
 }
 
-func (c *Cluster) newSearch(strict bool, steps int) (*search, error) {
+func (c *Cluster) newSearch(steps int) (*search, error) {
 	if len(c.pending) > maxSearchPods {
 		return nil, fmt.Errorf("an exhaustive search takes %d pods at most, not %d", maxSearchPods, len(c.pending))
 	}
 	s := &search{
-		Cluster: c, strict: strict, steps: steps, loads: make([]podSet, len(c.existing)),
+		Cluster: c, relaxed: map[*pod]bool{}, steps: steps, loads: make([]podSet, len(c.existing)),
 		choices: map[podSet][]*candidate{}, fitting: map[[2]uint]bool{}, tried: map[string]bool{},
 	}
 	kinds, priorities := map[string][]*pod{}, map[int32]bool{}
@@ -134,7 +173,7 @@ func (s *search) run() (*Plan, error) {
 
 func (s *search) done() bool {
 	s.steps--
-	return s.steps < 0 || s.found != nil && !s.strict
+	return s.steps < 0 || s.found != nil && s.anyCost
 }
 
 // split gives pod i each node from the given one on, a new node, or none. Slack is the worth that may still stay out.
@@ -161,7 +200,9 @@ func (s *search) split(i, from, slack int) {
 		s.loads[n] &^= 1 << i
 	}
 	s.loads = s.loads[:count]
-	s.split(i+1, math.MaxInt, slack-s.worth[i])
+	if s.required&(1<<i) == 0 {
+		s.split(i+1, math.MaxInt, slack-s.worth[i])
+	}
 }
 
 // possible reports whether some node could hold load n.
@@ -191,7 +232,7 @@ func (s *search) holds(empty *node, load podSet) bool {
 		}
 		t.add(p, n, 1)
 	}
-	return !slices.ContainsFunc(n.placed, func(p *pod) bool { return t.hopeless(p, n, s.strict) })
+	return !slices.ContainsFunc(n.placed, func(p *pod) bool { return t.hopeless(p, n, !s.relaxed[p]) })
 }
 
 func (s *search) loaded(empty *node, load podSet) *node {

@@ -139,7 +139,7 @@ func (s *search) buy(p *purchase, n int, cost float64) {
 			continue
 		}
 		p.tally.addNode(p.nodes[n], 1)
-		if !slices.ContainsFunc(p.nodes[n].placed, func(placed *pod) bool { return p.tally.hopeless(placed, p.nodes[n], s.strict) }) {
+		if !slices.ContainsFunc(p.nodes[n].placed, func(placed *pod) bool { return p.tally.hopeless(placed, p.nodes[n], !s.relaxed[placed]) }) {
 			s.buy(p, n+1, cost+choices[i].price)
 		}
 		p.tally.addNode(p.nodes[n], -1)
@@ -166,7 +166,7 @@ func (s *search) planOf(p *purchase, order []string, cost float64) *Plan {
 		switch {
 		case !slices.Contains(order, pending.name):
 			plan.Unschedulable = append(plan.Unschedulable, Unschedulable{Pod: pending.name, Reason: "left out by exhaustive search"})
-		case !s.strict && len(pending.spreads) > 0:
+		case s.relaxed[pending]:
 			plan.RelaxedSpread = append(plan.RelaxedSpread, pending.name)
 		}
 	}

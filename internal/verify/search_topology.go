@@ -15,7 +15,7 @@ func (s *search) findOrder(p *purchase) ([]string, bool) {
 	var homes []*node
 	for _, n := range p.nodes {
 		for _, placed := range n.placed {
-			if !passes(func(report reporter) { t.checkInPlace(placed, n, s.strict, report) }) {
+			if !passes(func(report reporter) { t.checkInPlace(placed, n, !s.relaxed[placed], report) }) {
 				return nil, false
 			}
 			pods, homes = append(pods, placed), append(homes, n)
@@ -31,7 +31,7 @@ func (s *search) findOrder(p *purchase) ([]string, bool) {
 			if bound&(1<<i) != 0 {
 				t.add(pods[i], homes[i], -1)
 				order[count-1] = pods[i].name
-				found = passes(func(report reporter) { t.checkTurn(pods[i], homes[i], s.strict, report) }) && unbind(bound&^(1<<i), count-1)
+				found = passes(func(report reporter) { t.checkTurn(pods[i], homes[i], !s.relaxed[pods[i]], report) }) && unbind(bound&^(1<<i), count-1)
 				t.add(pods[i], homes[i], 1)
 			}
 		}

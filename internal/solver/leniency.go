@@ -1,0 +1,146 @@
+package solver
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/nodepack/nodepack/internal/bitset"
+)
+
+// Kubernetes' own reading of spread counts only the domains that have a node, so it pays to keep every other pod out of
+// the rest. Unchecked, one spread that cannot hold would herd a whole plan into one zone. So a spread is read leniently
+// only if a pod of its own is placed by that, and pods that have nothing to do with it give up nothing.
+
+// leniently returns a plan that places more than best by reading as few spreads leniently as will do, or else best.
+func (pl *planner) leniently(best *plan, pack func(lenient []bool) *plan) *plan {
+	var found *plan
+	var gainers []load
+	// Only the spreads of pods that gained stay lenient, which may undo other gains.
+	for lenient := pl.lenientFor(best.left, best.lenient); found == nil || !slices.Equal(lenient, found.lenient); {
+		if lenient == nil || pl.stopped() {
+			return best
+		}
+		if found = pack(lenient); !placesMore(found, best) || !pl.fair(found, best) {
+			return best
+		}
+		gainers = pl.leftOnlyBy(best, found)
+		lenient = pl.lenientFor(gainers, best.lenient)
+	}
+	// A pod with several spreads may need only one of them eased. Those over nodes go first, as a new node mends them.
+	doubtful := map[int][]int{}
+	for _, l := range gainers {
+		if spreads := pl.spreadsOf(l.item.class); len(spreads) > 1 {
+			for _, k := range spreads {
+				if layout := pl.Counters[k].Layout; !isLenient(best.lenient, k) {
+					doubtful[layout] = append(doubtful[layout], k)
+				}
+			}
+		}
+	}
+	layouts := slices.Sorted(maps.Keys(doubtful))
+	overNodes, others := lo.FilterReject(layouts, func(l, _ int) bool { return pl.Layouts[l].PerNode })
+	for _, layout := range slices.Concat(overNodes, others) {
+		found = pl.tighten(found, doubtful[layout], pack)
+	}
+	return found
+}
+
+// tighten reads strictly again those of the spreads without which as many pods are placed.
+func (pl *planner) tighten(found *plan, spreads []int, pack func(lenient []bool) *plan) *plan {
+	for range tighteningTries {
+		lenient := slices.Clone(found.lenient)
+		for _, k := range spreads {
+			lenient[k] = false
+		}
+		if len(spreads) == 0 || !slices.Contains(lenient, true) || pl.stopped() {
+			break
+		}
+		p := pack(lenient)
+		if !placesMore(found, p) && pl.fair(p, found) {
+			return p
+		}
+		needed := pl.lenientFor(pl.leftOnlyBy(p, found), nil)
+		before := len(spreads)
+		if spreads = slices.DeleteFunc(spreads, func(k int) bool { return isLenient(needed, k) }); len(spreads) == before {
+			break
+		}
+	}
+	return found
+}
+
+// spreadsOf returns the required spreads that a class owns or feeds.
+func (p *Problem) spreadsOf(c *class) []int {
+	return lo.Filter(lo.Union(c.Owns, c.Feeds), func(k, _ int) bool { return p.Counters[k].Rule == Spread && !p.Counters[k].Soft })
+}
+
+// lenientFor adds the required spreads of the pods.
+func (pl *planner) lenientFor(pods []load, lenient []bool) []bool {
+	lenient = slices.Clone(lenient)
+	for _, l := range pods {
+		if l.item.class.loosest().item.allowed.Empty() {
+			continue
+		}
+		for _, k := range pl.spreadsOf(l.item.class) {
+			if lenient == nil {
+				lenient = make([]bool, len(pl.Counters))
+			}
+			lenient[k] = true
+		}
+	}
+	return lenient
+}
+
+// leftOnlyBy returns those of a's leftovers of whose class b leaves out fewer.
+func (m *model) leftOnlyBy(a, b *plan) []load {
+	more := make([]int, len(m.Classes))
+	eachClass(a.left, func(c *class, n int) { more[c.root] += n })
+	eachClass(b.left, func(c *class, n int) { more[c.root] -= n })
+	return lo.Filter(a.left, func(l load, _ int) bool { return more[l.item.class.root] > 0 })
+}
+
+// fair reports whether each pod that p leaves out, and before does not, lost to its own kin or for want of room.
+func (m *model) fair(p, before *plan) bool {
+	losers := m.leftOnlyBy(p, before)
+	if p.lenient == nil || len(losers) == 0 {
+		return true
+	}
+	isKin, affordable := m.kinOf(m.leftOnlyBy(before, p)), m.affordable(m.budgetAfter(p.nodes))
+	return lo.EveryBy(losers, func(l load) bool { return isKin(l.item.class) || lacksRoom(l.item.class, affordable) })
+}
+
+// kinOf returns a test for the classes that share a counter with one of the pods.
+func (m *model) kinOf(pods []load) func(*class) bool {
+	shared := bitset.New(len(m.Counters))
+	for _, l := range pods {
+		for _, k := range slices.Concat(l.item.class.Owns, l.item.class.Feeds) {
+			shared.Add(k)
+		}
+	}
+	return func(c *class) bool {
+		wished := func(p Preference) bool { return p.Counter != NoCounter && shared.Has(p.Counter) }
+		return slices.ContainsFunc(c.Owns, shared.Has) || slices.ContainsFunc(c.Feeds, shared.Has) || slices.ContainsFunc(c.Preferences, wished)
+	}
+}
+
+// lacksRoom reports whether a class may go somewhere that no node can be bought for it.
+func lacksRoom(c *class, affordable bitset.Set) bool {
+	c = c.loosest()
+	offers := c.item.allowed.And(affordable)
+	if len(c.zonal) == 0 {
+		return offers.Empty() && !c.item.allowed.Empty()
+	}
+	return slices.ContainsFunc(c.cells, func(here cell) bool { return here.shapes.Meets(c.item.allowed) && !here.shapes.Meets(offers) })
+}
+
+// rivalsOf returns a test for the classes that may be in the way of a plan's leftovers: their kin, and, if they lack room,
+// all that can take some that is scarce.
+func (m *model) rivalsOf(p *plan) func(*class) bool {
+	isKin, affordable := m.kinOf(p.left), m.affordable(m.budgetAfter(p.nodes))
+	if !slices.ContainsFunc(p.left, func(l load) bool { return lacksRoom(l.item.class, affordable) }) {
+		return isKin
+	}
+	plentiful := m.offers.Clone().Drop(m.limited)
+	return func(c *class) bool { return isKin(c) || !c.loosest().item.allowed.Within(plentiful) }
+}
