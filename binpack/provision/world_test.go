@@ -22,6 +22,7 @@ import (
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/binpack/provision"
 	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/cluster"
 )
 
 const bootTime = 40 * time.Second
@@ -46,6 +47,12 @@ type world struct {
 	// refuse may fail a call, named as in "bind web-1".
 	refuse     func(call string) error
 	disruption binpack.Disruption
+	// deadlines are given to a loop that consolidates. configure may set more of its fields.
+	deadlines map[string]time.Time
+	configure func(*provision.Loop)
+	// startTime is how long a bound pod takes to be ready. react runs after each edit, as controllers do.
+	startTime time.Duration
+	react     func()
 
 	sync.Mutex
 	loop      *provision.Loop
@@ -56,6 +63,8 @@ type world struct {
 	seen      binpack.Request
 	calls     []string
 	launched  []time.Time
+	// spreadChanged is when something other than the loop last changed what an app's spread sees. "" stands for all apps.
+	spreadChanged map[string]time.Time
 	// serial counts changes, shown is the last that State has, and made counts instances.
 	serial, shown, made int
 }
@@ -65,9 +74,11 @@ func newWorld(t *testing.T) *world {
 	w := &world{
 		t: t, catalog: &instancetype.Catalog{}, log: &journal{},
 		pods: map[string]*corev1.Pod{}, nodes: map[string]*corev1.Node{}, instances: map[string]binpack.Launch{},
-		onLaunch: func(_ int, packing binpack.Packing) (int, error) { return len(packing.Nodes), nil },
-		onBoot:   func(*corev1.Node) time.Duration { return bootTime },
-		refuse:   func(string) error { return nil },
+		onLaunch:  func(_ int, packing binpack.Packing) (int, error) { return len(packing.Nodes), nil },
+		onBoot:    func(*corev1.Node) time.Duration { return bootTime },
+		refuse:    func(string) error { return nil },
+		configure: func(*provision.Loop) {}, react: func() {},
+		deadlines: map[string]time.Time{}, spreadChanged: map[string]time.Time{},
 	}
 	for name, size := range map[string]struct {
 		cpu   string
@@ -101,7 +112,13 @@ func (w *world) start() (stop func()) {
 			defer w.Unlock()
 			return w.disruption, nil
 		}
+		loop.Deadlines = func(context.Context) (map[string]time.Time, error) {
+			w.Lock()
+			defer w.Unlock()
+			return maps.Clone(w.deadlines), nil
+		}
 	}
+	w.configure(loop)
 	return w.run(loop)
 }
 
@@ -130,6 +147,7 @@ func (w *world) change(edit func()) {
 	w.Lock()
 	defer w.Unlock()
 	edit()
+	w.react()
 	w.schedule()
 	state := w.storage
 	state.Pods, state.Nodes, state.Launching = sorted(w.pods), sorted(w.nodes), sorted(w.instances)
@@ -162,14 +180,56 @@ func (w *world) schedule() {
 		}
 		best, most := "", cpuOf(pod)-1
 		for _, node := range sorted(w.nodes) {
-			if free := w.free(node.Name); len(node.Spec.Taints) == 0 && free > most {
+			if free := w.free(node.Name); free > most && isOpenTo(node, pod) && w.keepsRules(pod, node.Name) {
 				best, most = node.Name, free
 			}
 		}
 		if best != "" {
 			w.place(pod, best)
+			w.spreadChanged[pod.Labels["app"]] = time.Now()
 		}
 	}
+}
+
+// isOpenTo takes a pod with any toleration to tolerate everything.
+func isOpenTo(node *corev1.Node, pod *corev1.Pod) bool {
+	repels := func(taint corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
+	return cluster.NodeReady(node) && (len(pod.Spec.Tolerations) > 0 || !slices.ContainsFunc(node.Spec.Taints, repels))
+}
+
+// keepsRules knows the rules of the tests' pods: a zone selector, a spread over zones with a skew of 1, and one pod of an app to a node.
+func (w *world) keepsRules(pod *corev1.Pod, node string) bool {
+	zoneOf := func(node string) string { return w.nodes[node].Labels[corev1.LabelTopologyZone] }
+	if zone := pod.Spec.NodeSelector[corev1.LabelTopologyZone]; zone != "" && zone != zoneOf(node) {
+		return false
+	}
+	inZone := map[string]int{}
+	for name := range w.nodes {
+		inZone[zoneOf(name)] = 0
+	}
+	for _, other := range w.pods {
+		if other.Labels["app"] != pod.Labels["app"] || w.nodes[other.Spec.NodeName] == nil {
+			continue
+		}
+		if pod.Spec.Affinity != nil && other.Spec.NodeName == node {
+			return false
+		}
+		if other.DeletionTimestamp == nil {
+			inZone[zoneOf(other.Spec.NodeName)]++
+		}
+	}
+	return len(pod.Spec.TopologySpreadConstraints) == 0 || inZone[zoneOf(node)] == slices.Min(slices.Collect(maps.Values(inZone)))
+}
+
+// editPod and editNode need the lock.
+func (w *world) editPod(name string) *corev1.Pod {
+	w.pods[name] = w.pods[name].DeepCopy()
+	return w.pods[name]
+}
+
+func (w *world) editNode(name string) *corev1.Node {
+	w.nodes[name] = w.nodes[name].DeepCopy()
+	return w.nodes[name]
 }
 
 func (w *world) free(node string) int64 {
@@ -187,6 +247,17 @@ func (w *world) place(pod *corev1.Pod, node string) {
 	pod.Spec.NodeName = node
 	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 	w.pods[pod.Name] = pod
+	if w.startTime == 0 {
+		return
+	}
+	pod.Status.Conditions[0].Status = corev1.ConditionFalse
+	time.AfterFunc(w.startTime, func() {
+		w.change(func() {
+			if current := w.pods[pod.Name]; current != nil && current.UID == pod.UID {
+				w.editPod(pod.Name).Status.Conditions[0].Status = corev1.ConditionTrue
+			}
+		})
+	})
 }
 
 // call records a call of the loop's and, unless it is refused, applies it.
@@ -229,7 +300,7 @@ func (w *world) create(spec binpack.NodeSpec, pods []string) (node *corev1.Node)
 		node, err = w.packer.Template(fmt.Sprint("node-", w.made), spec)
 		assert.NoError(w.t, err)
 		node.Spec.ProviderID = fmt.Sprint("i-", w.made)
-		w.instances[node.Name] = binpack.Launch{Name: node.Name, NodeSpec: spec, Pods: pods}
+		w.instances[node.Name] = binpack.Launch{Name: node.Name, NodeSpec: spec, Pods: pods, Launched: time.Now()}
 	})
 	booted := node.DeepCopy()
 	booted.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
@@ -240,7 +311,7 @@ func (w *world) create(spec binpack.NodeSpec, pods []string) (node *corev1.Node)
 		w.change(func() {
 			if _, exists := w.instances[booted.Name]; exists {
 				booted.CreationTimestamp = metav1.Now()
-				w.nodes[booted.Name] = booted
+				w.nodes[booted.Name], w.spreadChanged[""] = booted, time.Now()
 			}
 		})
 	})
@@ -250,24 +321,38 @@ func (w *world) create(spec binpack.NodeSpec, pods []string) (node *corev1.Node)
 func (w *world) Terminate(_ context.Context, node string) error {
 	return w.call("terminate "+node, func() error {
 		for _, pod := range w.pods {
-			assert.NotEqual(w.t, node, pod.Spec.NodeName, "%s was still running", pod.Name)
+			if deadline, doomed := w.deadlines[node]; !cluster.Overdue(pod, time.Now()) && (!doomed || time.Now().Before(deadline)) {
+				assert.NotEqual(w.t, node, pod.Spec.NodeName, "%s was still running", pod.Name)
+			}
 		}
-		delete(w.instances, node)
-		delete(w.nodes, node)
+		w.lose(node)
 		return nil
 	})
 }
 
+// lose removes an instance, its Node and its pods. It needs the lock.
+func (w *world) lose(node string) {
+	delete(w.instances, node)
+	delete(w.nodes, node)
+	maps.DeleteFunc(w.pods, func(_ string, pod *corev1.Pod) bool { return pod.Spec.NodeName == node })
+}
+
 func (w *world) hold(_ context.Context, name string, held bool) error {
 	return w.call(fmt.Sprint("hold ", name, " ", held), func() error {
-		node := w.nodes[name].DeepCopy()
-		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint == hold })
-		if held {
-			node.Spec.Taints = append(node.Spec.Taints, hold)
-		}
-		w.nodes[name] = node
+		w.setTaint(name, hold, held)
 		return nil
 	})
+}
+
+func (w *world) setTaint(name string, taint corev1.Taint, on bool) {
+	if w.nodes[name] == nil {
+		return
+	}
+	node := w.editNode(name)
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(other corev1.Taint) bool { return other.MatchTaint(&taint) })
+	if on {
+		node.Spec.Taints = append(node.Spec.Taints, taint)
+	}
 }
 
 func (w *world) bind(_ context.Context, pod *corev1.Pod, node string) error {
@@ -276,6 +361,13 @@ func (w *world) bind(_ context.Context, pod *corev1.Pod, node string) error {
 			return apierrors.NewNotFound(corev1.Resource("pods"), pod.Name)
 		} else if current.Spec.NodeName != "" {
 			return apierrors.NewConflict(corev1.Resource("pods"), pod.Name, errors.New("already bound"))
+		}
+		if w.nodes[node] == nil {
+			return errors.New("the node is gone")
+		}
+		// The loop cannot know what has changed within the lag.
+		if min(time.Since(w.spreadChanged[""]), time.Since(w.spreadChanged[pod.Labels["app"]])) > w.lag {
+			assert.True(w.t, w.keepsRules(pod, node), "%s breaks a rule on %s at %s", pod.Name, node, time.Now().Format(time.TimeOnly))
 		}
 		assert.Contains(w.t, w.nodes[node].Spec.Taints, hold, "the scheduler could race for %s", node)
 		assert.GreaterOrEqual(w.t, w.free(node), cpuOf(pod), "%s does not fit on %s", pod.Name, node)
@@ -310,27 +402,37 @@ func (w *world) add(app string, count int, cpu string, edits ...func(*corev1.Pod
 			if w.pods[name] != nil {
 				continue
 			}
-			pod := &corev1.Pod{
-				ObjectMeta: metav1.ObjectMeta{
-					Namespace: "default", Name: name, UID: types.UID(fmt.Sprint(name, w.serial)), Labels: map[string]string{"app": app},
-					OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: app, Controller: new(true)}},
-				},
-				Spec: corev1.PodSpec{Containers: []corev1.Container{{
-					Name: "main", Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}},
-				}}},
-			}
-			for _, edit := range edits {
-				edit(pod)
-			}
-			w.pods[name] = pod
+			w.addPod(app, name, cpu, edits...)
 			count--
 		}
 	})
 }
 
+// addPod needs the lock.
+func (w *world) addPod(app, name, cpu string, edits ...func(*corev1.Pod)) {
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: "default", Name: name, UID: types.UID(fmt.Sprint(name, w.serial)), Labels: map[string]string{"app": app},
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: app, Controller: new(true)}},
+		},
+		Spec: corev1.PodSpec{Containers: []corev1.Container{{
+			Name: "main", Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}},
+		}}},
+	}
+	for _, edit := range edits {
+		edit(pod)
+	}
+	w.pods[name] = pod
+}
+
 // addNode gives the cluster a running node, and returns an edit that puts a pod on it.
 func (w *world) addNode(name, instanceType string) func(*corev1.Pod) {
-	spec := binpack.NodeSpec{Pool: "default", OfferingKey: binpack.OfferingKey{InstanceType: instanceType, Zone: "a", CapacityType: instancetype.OnDemand}}
+	return w.addNodeIn("a", name, instanceType)
+}
+
+func (w *world) addNodeIn(zone, name, instanceType string) func(*corev1.Pod) {
+	offering := binpack.OfferingKey{InstanceType: instanceType, Zone: zone, CapacityType: instancetype.OnDemand}
+	spec := binpack.NodeSpec{Pool: "default", OfferingKey: offering}
 	node, err := w.packer.Template(name, spec)
 	assert.NoError(w.t, err)
 	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
