@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"slices"
 	"time"
 )
@@ -13,6 +14,8 @@ type ledger struct {
 	settings
 	log journal
 
+	// seed is new for each Run, so that no digest outlives the catalog that it was for.
+	seed      maphash.Seed
 	lastRound int
 	rounds    []*round
 	places    places

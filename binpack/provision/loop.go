@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"log/slog"
 	"slices"
 	"sync"
@@ -159,6 +160,8 @@ func (l *Loop) configure(c *controller) (err error) {
 	c.timeout = cmp.Or(l.Timeout, 10*time.Minute)
 	c.unavailableFor = cmp.Or(l.UnavailableFor, 3*time.Minute)
 	c.consolidateEvery = cmp.Or(l.ConsolidateEvery, 30*time.Second)
+
+	c.seed = maphash.MakeSeed()
 
 	handler := l.LogHandler
 	if handler == nil {

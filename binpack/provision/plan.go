@@ -19,6 +19,9 @@ type planner struct {
 	packer, silent *binpack.Packer
 	packedAt       time.Time
 	checks         backoff
+	// checked is the plan of the last check, and checkedFor its request.
+	checked    *binpack.Plan
+	checkedFor digest
 }
 
 // observe forgets the places of pods that are no longer pending.
@@ -56,7 +59,13 @@ func (pl *planner) check(ctx context.Context, v *view, at *clock) bool {
 	if !at.reached(pl.checks.until) {
 		return false
 	}
-	plan, err := pl.silent.Pack(ctx, pl.request(v, at))
+	req := pl.request(v, at)
+	input := pl.digestOf(req)
+	if input == pl.checkedFor {
+		pl.follow(pl.checked, at)
+		return true
+	}
+	plan, err := pl.silent.Pack(ctx, req)
 	if ctx.Err() != nil {
 		return false
 	}
@@ -68,6 +77,7 @@ func (pl *planner) check(ctx context.Context, v *view, at *clock) bool {
 	if bolder, _ := pl.lastResort(ctx, v, at, plan); bolder != nil {
 		plan = bolder
 	}
+	pl.checked, pl.checkedFor = plan, input
 	pl.follow(plan, at)
 	return true
 }
