@@ -51,14 +51,17 @@ type Limit struct {
 	Resources corev1.ResourceList
 }
 
-// DefaultAWSPool returns the pool that suits the built-in catalog: no burstable types,
+// DefaultAWSPool returns the pool that suits the built-in catalog: no burstable or HPC types, none of the oldest families,
 // and amd64 unless a pod asks for another architecture.
 func DefaultAWSPool() Pool {
 	return Pool{
 		Name:     "default",
 		Defaults: map[string]string{corev1.LabelArchStable: "amd64"},
 		Requirements: []Requirement{{
-			Key: "karpenter.k8s.aws/instance-category", Operator: corev1.NodeSelectorOpNotIn, Values: []string{"t"},
+			Key: "karpenter.k8s.aws/instance-category", Operator: corev1.NodeSelectorOpNotIn, Values: []string{"t", "hpc"},
+		}, {
+			Key: "karpenter.k8s.aws/instance-family", Operator: corev1.NodeSelectorOpNotIn,
+			Values: []string{"a1", "c1", "c3", "i2", "m1", "m2", "m3", "r3"},
 		}},
 	}
 }

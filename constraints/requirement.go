@@ -23,7 +23,7 @@ type Requirement struct {
 	Values   []string                    `json:"values,omitempty"`
 	// MinValues, in a pool's requirements, makes the instance type options of
 	// each packing span at least this many values of Key.
-	MinValues int `json:"minValues,omitempty"`
+	MinValues int `json:"minValues,omitempty" yaml:"minValues"`
 }
 
 // Matches reports whether a label passes: present says whether the node has the key at all.

@@ -24,7 +24,8 @@ func (c *Catalog) Adjust(adjustments ...Adjustment) (*Catalog, error) {
 	if err := c.Validate(); err != nil {
 		return nil, err
 	}
-	adjusted := &Catalog{Source: c.Source, InstanceTypes: make([]InstanceType, len(c.InstanceTypes))}
+	adjusted := &Catalog{Source: c.Source, Currency: c.Currency, DefaultPools: cloneDefaultPools(c.DefaultPools)}
+	adjusted.InstanceTypes = make([]InstanceType, len(c.InstanceTypes))
 	for i := range c.InstanceTypes {
 		adjusted.InstanceTypes[i] = c.InstanceTypes[i].clone()
 	}

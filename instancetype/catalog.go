@@ -15,8 +15,12 @@ const (
 // A Catalog lists what can be launched.
 type Catalog struct {
 	// Source says where the prices come from. Plans repeat it.
-	Source        string         `json:"source,omitempty"`
+	Source string `json:"source,omitempty"`
+	// Currency, if known, is that of the prices, such as USD.
+	Currency      string         `json:"currency,omitempty"`
 	InstanceTypes []InstanceType `json:"instanceTypes"`
+	// DefaultPools serve where the user has no pools. The command applies them; in Go, pass [Catalog.Pools] to the packer.
+	DefaultPools []DefaultPool `json:"defaultPools,omitempty"`
 }
 
 // An InstanceType is one size of machine.

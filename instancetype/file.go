@@ -17,9 +17,11 @@ const formatVersion = 1
 // and in leaving quantities as text until an error can name their type.
 type (
 	catalogFile struct {
-		Version       *int       `json:"version"       yaml:"version"`
-		Source        string     `json:"source"        yaml:"source"`
-		InstanceTypes []fileType `json:"instanceTypes" yaml:"instanceTypes"`
+		Version       *int          `json:"version"       yaml:"version"`
+		Source        string        `json:"source"        yaml:"source"`
+		Currency      string        `json:"currency"      yaml:"currency"`
+		InstanceTypes []fileType    `json:"instanceTypes" yaml:"instanceTypes"`
+		DefaultPools  []DefaultPool `json:"defaultPools"  yaml:"defaultPools"`
 	}
 	fileType struct {
 		Name         string            `json:"name"         yaml:"name"`
@@ -56,7 +58,8 @@ func (f *catalogFile) catalog() (*Catalog, error) {
 	if f.InstanceTypes == nil {
 		return nil, errors.New("instanceTypes: is missing")
 	}
-	catalog := &Catalog{Source: f.Source, InstanceTypes: make([]InstanceType, len(f.InstanceTypes))}
+	catalog := &Catalog{Source: f.Source, Currency: f.Currency, DefaultPools: f.DefaultPools}
+	catalog.InstanceTypes = make([]InstanceType, len(f.InstanceTypes))
 	for i := range f.InstanceTypes {
 		var err error
 		if catalog.InstanceTypes[i], err = f.InstanceTypes[i].instanceType(); err != nil {

@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/ec2"
+	"github.com/nodepack/nodepack/internal/nodelabel"
 	"github.com/nodepack/nodepack/internal/units"
 )
 
@@ -35,6 +37,10 @@ func FromNode(node *corev1.Node, price float64) (InstanceType, error) {
 			offering.Labels = withLabel(offering.Labels, key, value)
 		default:
 			t.Labels = withLabel(t.Labels, key, value)
+			// Rules read EKS Auto Mode's labels under Karpenter's names.
+			if original := nodelabel.Original(key); strings.HasPrefix(original, ec2.LabelPrefix) && node.Labels[original] == "" {
+				t.Labels[original] = value
+			}
 		}
 	}
 	t.Offerings = []Offering{offering}

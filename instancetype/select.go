@@ -14,7 +14,7 @@ import (
 // It sees the type's and the offering's labels, and node.kubernetes.io/instance-type,
 // topology.kubernetes.io/zone and karpenter.sh/capacity-type. A nil selector matches all.
 func (c *Catalog) Select(selector labels.Selector) *Catalog {
-	selected := &Catalog{Source: c.Source}
+	selected := &Catalog{Source: c.Source, Currency: c.Currency, DefaultPools: cloneDefaultPools(c.DefaultPools)}
 	for i := range c.InstanceTypes {
 		t := c.InstanceTypes[i].clone()
 		t.Offerings = slices.DeleteFunc(t.Offerings, func(o Offering) bool { return !t.matches(&o, selector) })
@@ -26,9 +26,10 @@ func (c *Catalog) Select(selector labels.Selector) *Catalog {
 }
 
 func (t *InstanceType) matches(o *Offering, selector labels.Selector) bool {
-	if selector == nil {
-		return true
-	}
+	return selector == nil || selector.Matches(t.nodeLabels(o))
+}
+
+func (t *InstanceType) nodeLabels(o *Offering) labels.Set {
 	node := labels.Set{corev1.LabelOSStable: "linux"}
 	maps.Copy(node, t.Labels)
 	maps.Copy(node, o.Labels)
@@ -39,7 +40,7 @@ func (t *InstanceType) matches(o *Offering, selector labels.Selector) bool {
 	if o.CapacityType != "" {
 		node[constraints.LabelCapacityType] = o.CapacityType
 	}
-	return selector.Matches(node)
+	return node
 }
 
 func (t *InstanceType) clone() InstanceType {

@@ -24,6 +24,11 @@ func (c *Catalog) Validate() error {
 	if err := checkTypeCount(len(c.InstanceTypes)); err != nil {
 		return fmt.Errorf("catalog: %w", err)
 	}
+	for i := range c.DefaultPools {
+		if err := c.DefaultPools[i].validate(); err != nil {
+			return fmt.Errorf("catalog: defaultPools[%d].%w", i, err)
+		}
+	}
 	names := make(map[string]struct{}, len(c.InstanceTypes))
 	for i := range c.InstanceTypes {
 		t := &c.InstanceTypes[i]

@@ -1,6 +1,7 @@
 package instancetype
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -11,15 +12,16 @@ func (c *Catalog) Write(w io.Writer) error {
 	if err := c.Validate(); err != nil {
 		return err
 	}
-	out := fmt.Appendf(nil, `{"version":%d,`, formatVersion)
-	if c.Source != "" {
-		source, err := json.Marshal(c.Source)
-		if err != nil {
-			return fmt.Errorf("catalog: source: %w", err)
-		}
-		out = fmt.Appendf(out, `"source":%s,`, source)
+	head, err := json.Marshal(struct {
+		Version      int           `json:"version"`
+		Source       string        `json:"source,omitempty"`
+		Currency     string        `json:"currency,omitempty"`
+		DefaultPools []DefaultPool `json:"defaultPools,omitempty"`
+	}{formatVersion, c.Source, c.Currency, c.DefaultPools})
+	if err != nil {
+		return fmt.Errorf("catalog: %w", err)
 	}
-	out = append(out, `"instanceTypes":[`...)
+	out := append(bytes.TrimSuffix(head, []byte("}")), `,"instanceTypes":[`...)
 	for i, t := range c.InstanceTypes {
 		if t.Offerings == nil {
 			t.Offerings = []Offering{}
@@ -33,6 +35,6 @@ func (c *Catalog) Write(w io.Writer) error {
 		}
 		out = append(append(out, '\n'), line...)
 	}
-	_, err := w.Write(append(out, "\n]}\n"...))
+	_, err = w.Write(append(out, "\n]}\n"...))
 	return err
 }

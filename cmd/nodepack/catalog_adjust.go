@@ -14,8 +14,7 @@ func newCatalogAdjustCommand() *cobra.Command {
 		Use:   "adjust",
 		Short: "Apply a discount or a fixed sum to a catalog's prices",
 		Long: `Adjust multiplies the selected offerings' prices by --factor, adds --per-node, and prints the whole catalog.
-Pipe one adjust into another to apply several. A catalog file has no default pool: without a NodePool,
-pack may take any of its types, burstable and arm64 ones included.`,
+Pipe one adjust into another to apply several. The result keeps the default pools.`,
 		Example: `  nodepack catalog adjust -l karpenter.sh/capacity-type=on-demand --factor 0.85 > discounted.json
   nodepack catalog adjust --catalog catalog.json --factor 0.9 | nodepack catalog adjust --catalog - --per-node 0.02 > real.json`,
 		Args: cobra.NoArgs,

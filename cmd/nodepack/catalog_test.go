@@ -22,7 +22,8 @@ func TestCatalogImportAdjustList(t *testing.T) {
 
 	status, catalog, warnings := runCatalog(t, "name,price,spot\nsmall,0.1,0.03\ngpu,2,", "import", sizes, "-f", "-", "--cloud", "gcp", "--zones", "a,b")
 	require.Equal(t, exitOK, status, warnings)
-	assert.Equal(t, "warning: left out, as they have no price: unpriced\n", warnings)
+	assert.Equal(t, "warning: left out, as they have no price: unpriced\n"+
+		"warning: their GPU's model is not known; add a column cloud.google.com/gke-accelerator: gpu\n", warnings)
 
 	status, catalog, warnings = runCatalog(t, catalog, "adjust", "--catalog", "-", "-l", "karpenter.sh/capacity-type=on-demand", "--factor", "0.8", "--per-node", "0.01")
 	require.Equal(t, exitOK, status, warnings)
@@ -42,7 +43,7 @@ func TestCatalogListFilters(t *testing.T) {
 		"m6i.large t3.nano":        {"t3.nano", "m6i.large", "--sort", "name"},
 		"m6g.large":                {"m6?.large", "-l", "kubernetes.io/arch=arm64"},
 		"m6i.24xlarge":             {"m6i.*", "--min-cpu", "96", "--max-price", "5"},
-		"r7a.48xlarge p5.48xlarge": {"r7a.*", "p5.*", "--min-memory-gib", "1500"},
+		"p5.48xlarge r7a.48xlarge": {"r7a.*large", "p5.*", "--min-memory-gib", "1500"},
 	} {
 		status, table, stderr := runCatalog(t, "", append([]string{"list"}, args...)...)
 		require.Equal(t, exitOK, status, stderr)

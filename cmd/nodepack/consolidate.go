@@ -117,10 +117,15 @@ func (f *disruptionFlags) applyTo(in *sizing.Input) error {
 			return fmt.Errorf("the input has no node named %q", name)
 		}
 	}
-	// Without NodePools, the one default pool takes in the nodes that name none.
-	if len(in.Pools) == 0 || reflect.DeepEqual(in.Pools, []constraints.Pool{constraints.DefaultAWSPool()}) {
-		in.Pools = append(in.Pools, constraints.Pool{Name: "default"})[:1]
-		in.Pools[0].Members = []constraints.Requirement{{Key: constraints.LabelPool, Operator: corev1.NodeSelectorOpDoesNotExist}}
+	// Without NodePools, the default pools take in the nodes that name none.
+	if len(in.Pools) == 0 {
+		in.Pools = []constraints.Pool{{Name: "default", Members: unpooled}}
+	} else if reflect.DeepEqual(in.Pools, in.Catalog.Pools()) {
+		for i := range in.Pools {
+			if in.Pools[i].Members = unpooled; len(in.Pools) > 1 {
+				in.Pools[i].Members = slices.Concat(unpooled, in.Pools[i].Requirements)
+			}
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.minNodes)) {
 		i := slices.IndexFunc(in.Pools, func(pool constraints.Pool) bool { return pool.Name == name })
@@ -135,3 +140,5 @@ func (f *disruptionFlags) applyTo(in *sizing.Input) error {
 	f.Budgets, f.Now = in.Budgets, time.Now()
 	return nil
 }
+
+var unpooled = []constraints.Requirement{{Key: constraints.LabelPool, Operator: corev1.NodeSelectorOpDoesNotExist}}

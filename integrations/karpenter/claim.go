@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/sets"
 	v1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
@@ -19,15 +20,23 @@ import (
 	"github.com/nodepack/nodepack/constraints"
 )
 
-func (m *market) nodeClaims(plan *binpack.Plan, pods []*corev1.Pod) ([]*v1.NodeClaim, error) {
-	byName := lo.KeyBy(pods, func(pod *corev1.Pod) string { return cmp.Or(pod.Namespace, corev1.NamespaceDefault) + "/" + pod.Name })
+func (m *market) nodeClaims(plan *binpack.Plan, request binpack.Request) ([]*v1.NodeClaim, error) {
+	byName := lo.KeyBy(request.Pods, func(pod *corev1.Pod) string { return cmp.Or(pod.Namespace, corev1.NamespaceDefault) + "/" + pod.Name })
+	readEverywhere := keysReadEverywhere(request)
 	var claims []*v1.NodeClaim
 	for _, packing := range plan.Packings {
 		p, ok := m.pool(packing.Pool)
 		if !ok {
 			return nil, fmt.Errorf("pool %q is not a NodePool; do not pass binpack.WithPools", packing.Pool)
 		}
-		shared := p.claimFor(packing)
+		read := readEverywhere.Clone()
+		for _, node := range packing.Nodes {
+			for _, name := range node.Pods {
+				read.Insert(keysSelectedBy(&byName[name].Spec)...)
+			}
+		}
+		packing.Labels = lo.OmitBy(packing.Labels, func(key, _ string) bool { return p.choices[key] != nil && p.leavesOpen(key, read) })
+		shared := p.claimFor(packing, read)
 		for _, node := range packing.Nodes {
 			claim := shared.DeepCopy()
 			claim.Annotations[PodsAnnotation] = strings.Join(node.Pods, ",")
@@ -50,10 +59,10 @@ func (m *market) nodeClaims(plan *binpack.Plan, pods []*corev1.Pod) ([]*v1.NodeC
 
 // claimFor returns what a packing's claims share. Karpenter's own template makes it,
 // so the hash, the owner and the labels are those that its controllers expect.
-func (p *pool) claimFor(packing binpack.Packing) *v1.NodeClaim {
+func (p *pool) claimFor(packing binpack.Packing, read sets.Set[string]) *v1.NodeClaim {
 	template := *p.template
 	template.Requirements = maps.Clone(template.Requirements)
-	pinned := p.pinnedLabels(packing)
+	pinned := p.pinnedLabels(packing, read)
 	template.Requirements.Add(scheduling.NewLabelRequirements(pinned).Values()...)
 	for key := range template.Requirements {
 		// Karpenter would make up a value for a label of the pool's own that the plan leaves off.
@@ -78,18 +87,23 @@ func (p *pool) claimFor(packing binpack.Packing) *v1.NodeClaim {
 }
 
 // pinnedLabels are those that the plan relies on and the provider or Karpenter would otherwise choose.
-func (p *pool) pinnedLabels(packing binpack.Packing) map[string]string {
+func (p *pool) pinnedLabels(packing binpack.Packing, read sets.Set[string]) map[string]string {
 	pinned := lo.OmitByKeys(packing.Labels, lo.Keys(v1.NormalizedLabels))
 	pinned[corev1.LabelTopologyZone], pinned[v1.CapacityTypeLabelKey] = packing.Zone, packing.CapacityType
 	for _, option := range slices.Backward(packing.Options) {
 		t := p.types[option.InstanceType]
 		for key, value := range p.typeLabels(t) {
-			if lo.HasKey(pinned, key) || t.Requirements[key].Len() > 1 || p.template.Requirements.Has(key) && !v1.WellKnownLabels.Has(key) {
+			if lo.HasKey(pinned, key) || t.Requirements[key].Len() > 1 && read.Has(key) || !p.leavesOpen(key, nil) {
 				pinned[key] = value // The chosen type comes last, so its value stands.
 			}
 		}
 	}
 	return pinned
+}
+
+// leavesOpen reports whether a claim may leave a key to the provider: no pod reads it, and Karpenter would not make up its value.
+func (p *pool) leavesOpen(key string, read sets.Set[string]) bool {
+	return !read.Has(key) && (v1.WellKnownLabels.Has(key) || !p.template.Requirements.Has(key))
 }
 
 func divide(name corev1.ResourceName, sum resource.Quantity, by int64) resource.Quantity {

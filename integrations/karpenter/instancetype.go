@@ -3,7 +3,6 @@ package karpenter
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -49,22 +48,15 @@ func (p *pool) convert(t *cloudprovider.InstanceType) instancetype.InstanceType 
 }
 
 // typeLabels gives each key of the type's own one value. Where the provider leaves several open,
-// it takes Linux or else the first that the pool admits, and the NodeClaim then asks for that one.
+// it takes the usual one, and the NodeClaim asks for that if a pod reads the key.
 func (p *pool) typeLabels(t *cloudprovider.InstanceType) map[string]string {
 	labels := map[string]string{}
 	for key, r := range t.Requirements {
-		ofOffering := slices.ContainsFunc(t.Offerings, func(o *cloudprovider.Offering) bool { return o.Requirements.Has(key) })
-		if ofOffering || key == corev1.LabelInstanceTypeStable || r.Operator() != corev1.NodeSelectorOpIn {
+		if ofOffering(t, key) || p.choices[key] != nil || key == corev1.LabelInstanceTypeStable || r.Operator() != corev1.NodeSelectorOpIn {
 			continue
 		}
-		values := r.Values()
-		if wanted, ok := p.template.Requirements[key]; ok {
-			values = lo.Filter(values, func(value string, _ int) bool { return wanted.Has(value) })
-		}
-		if slices.Contains(values, string(corev1.Linux)) {
-			labels[key] = string(corev1.Linux)
-		} else if len(values) > 0 {
-			labels[key] = slices.Min(values)
+		if values := p.admitted(key, r.Values()); len(values) > 0 {
+			labels[key] = values[0]
 		}
 	}
 	return labels

@@ -59,7 +59,8 @@ func (m *market) withClaims(request binpack.Request, claims []*v1.NodeClaim) bin
 // chosenLabels picks out those that belong neither to the provider nor to every node of the pool.
 func (p *pool) chosenLabels(claim *v1.NodeClaim) map[string]string {
 	return lo.PickBy(claim.Labels, func(key, _ string) bool {
-		return v1.NormalizedLabels[key] != "" || p.template.Requirements.Has(key) && !v1.WellKnownLabels.Has(key) && !p.isFixed(key)
+		return v1.NormalizedLabels[key] != "" || p.choices[key] != nil ||
+			p.template.Requirements.Has(key) && !v1.WellKnownLabels.Has(key) && !p.isFixed(key)
 	})
 }
 

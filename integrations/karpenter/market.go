@@ -33,7 +33,9 @@ func newMarket(nodePools []*v1.NodePool, types map[string][]*cloudprovider.Insta
 		pools: pools, types: map[string]instancetype.InstanceType{},
 		users: map[binpack.OfferingKey]sets.Set[string]{}, reservations: reservations{},
 	}
+	choices := findChoices(lo.Flatten(lo.Values(types)))
 	for _, p := range pools {
+		p.choices = choices
 		listed, ok := types[p.Name]
 		if !ok {
 			return nil, fmt.Errorf("InstanceTypes: has no entry for NodePool %q", p.Name)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/awslabs/operatorpkg/status"
@@ -23,6 +24,7 @@ type pool struct {
 	*v1.NodePool
 	template *provisioning.NodeClaimTemplate
 	types    map[string]*cloudprovider.InstanceType
+	choices  choices
 }
 
 // activePools returns the pools that launch nodes for pods, the heaviest first.
@@ -99,6 +101,11 @@ func (p *pool) constraints(catalogKeys sets.Set[string]) constraints.Pool {
 		Limits:        corev1.ResourceList(p.Spec.Limits),
 	}
 	delete(converted.Labels, v1.NodePoolLabelKey)
+	for _, key := range slices.Sorted(maps.Keys(p.choices)) {
+		if values := p.admitted(key, p.choices[key]); len(values) > 0 {
+			converted.Requirements = append(converted.Requirements, constraints.Requirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: values})
+		}
+	}
 	for _, r := range spec.Requirements {
 		// Karpenter has already judged reservations, and those of the provider's keys that no type has,
 		// which the packer would take for labels of the pool's own.

@@ -46,7 +46,7 @@ func Schedule(ctx context.Context, in Input, options ...binpack.Option) ([]*v1.N
 	if err != nil {
 		return nil, nil, err
 	}
-	claims, err := m.nodeClaims(plan, request.Pods)
+	claims, err := m.nodeClaims(plan, request)
 	if err != nil {
 		return nil, nil, err
 	}

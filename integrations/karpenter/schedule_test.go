@@ -234,3 +234,19 @@ func TestScheduleNamesTheFault(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestAProvidersChoiceStaysOpenUnlessAPodNeedsIt(t *testing.T) {
+	const tenancy, mode, hyperV = "karpenter.k8s.aws/instance-tenancy", "kubernetes.azure.com/mode", "karpenter.azure.com/sku-hyperv-generation"
+	only := machine("only", 2, offering("a", "spot", 1))
+	only.Requirements.Add(scheduling.NewRequirement(tenancy, corev1.NodeSelectorOpIn, "dedicated", "default"),
+		scheduling.NewRequirement(mode, corev1.NodeSelectorOpIn, "system", "user"),
+		scheduling.NewRequirement(hyperV, corev1.NodeSelectorOpIn, "1", "2"))
+	for want, selector := range map[string]map[string]string{
+		"": nil, "dedicated": {tenancy: "dedicated"}, "default": {tenancy: "default"}, "system": {mode: "system"}, "1": {hyperV: "1"},
+	} {
+		in := input(nodePool("main"), pods("web", 1, selector), only)
+		in.NodeClaims = schedule(t, in)
+		assert.Equal(t, []string{want}, asked(in.NodeClaims, tenancy, mode, hyperV))
+		assert.Empty(t, schedule(t, in), "the claim on its way holds the pod")
+	}
+}

@@ -13,6 +13,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/constraints"
@@ -35,8 +36,13 @@ type Group struct {
 func Estimate(ctx context.Context, groups []Group, request binpack.Request, options ...binpack.Option) (map[string]int, *binpack.Plan, error) {
 	types := map[string]instancetype.InstanceType{}
 	var pools []constraints.Pool
-	for _, group := range groups {
+	groupOf := map[string]string{}
+	for i, group := range groups {
 		t, pool, err := group.convert()
+		if len(validation.IsValidLabelValue(group.ID)) > 0 {
+			pool.Name = fmt.Sprint("group.", i) // An ID can be a URL, and a pool's name is a label.
+		}
+		groupOf[pool.Name] = group.ID
 		if held, ok := types[t.Name]; err == nil && ok {
 			if !maps.Equal(held.Labels, t.Labels) {
 				err = errors.New("has the instance type of another group, but another operating system")
@@ -62,7 +68,7 @@ func Estimate(ctx context.Context, groups []Group, request binpack.Request, opti
 	}
 	added := map[string]int{}
 	for _, packing := range plan.Packings {
-		added[packing.Pool] += packing.NodeCount()
+		added[groupOf[packing.Pool]] += packing.NodeCount()
 	}
 	return added, plan, nil
 }

@@ -54,7 +54,7 @@ func TestAWS(t *testing.T) {
 	assert.Equal(t, "left out, as they do not run 64-bit Linux: mac2.metal\nleft out, as they have no price: g5.48xlarge", warnings)
 
 	m5 := types["m5.large"]
-	assert.Equal(t, "cpu=2-70m ephemeral-storage=20Gi-3Gi memory=8Gi-1289Mi pods=29", resources(m5))
+	assert.Equal(t, "cpu=2-70m ephemeral-storage=20Gi-3Gi memory=8Gi-1289Mi pods=29 vpc.amazonaws.com/pod-eni=9", resources(m5))
 	assert.Equal(t, []string{"us-east-1a on-demand 0.096", "us-east-1a spot 0.04", "us-east-1b on-demand 0.096"}, offerings(m5))
 	assert.Equal(t, map[string]int32{"ebs.csi.aws.com": 24}, m5.VolumeLimits)
 	assert.Equal(t, map[string]string{"topology.ebs.csi.aws.com/zone": "us-east-1a", "eks.amazonaws.com/capacityType": "SPOT"}, m5.Offerings[1].Labels)
@@ -94,7 +94,7 @@ func TestAWSZones(t *testing.T) {
 
 func TestNodeSettings(t *testing.T) {
 	types, _ := imported(t, cloud.Options{MaxPods: 110, DiskGiB: 100}, awsTypes, awsProducts)
-	assert.Equal(t, "cpu=2-70m ephemeral-storage=100Gi-11Gi memory=8Gi-1289Mi pods=110", resources(types["m5.large"]))
+	assert.Equal(t, "cpu=2-70m ephemeral-storage=100Gi-11Gi memory=8Gi-1289Mi pods=110 vpc.amazonaws.com/pod-eni=9", resources(types["m5.large"]))
 }
 
 func TestDoubtsAreReported(t *testing.T) {

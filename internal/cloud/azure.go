@@ -56,17 +56,20 @@ func (im *Importer) addAzureSKU(sku *azureSKU) error {
 	s.volumeLimits = volumeLimit("disk.csi.azure.com", int64(figure["MaxDataDiskCount"]))
 	s.labels[azureLabelPrefix+"storage-premium-capable"] = strconv.FormatBool(text["PremiumIO"] == "true")
 	s.labels[azureLabelPrefix+"networking-accelerated"] = strconv.FormatBool(text["AcceleratedNetworkingEnabled"] == "true")
-	gpus := int64(figure["GPUs"])
+	s.addAzureGPUs(sku.Name, int64(figure["GPUs"]))
+	im.addAzurePlaces(sku)
+	return im.addSize(sku.Name, s)
+}
+
+func (s *size) addAzureGPUs(name string, gpus int64) {
 	s.labels[azureLabelPrefix+"gpu-count"] = strconv.FormatInt(gpus, 10)
 	if gpus > 0 {
 		maker, device := "nvidia", nvidiaGPU
-		if azureAMDGPU.MatchString(sku.Name) {
+		if azureAMDGPU.MatchString(name) {
 			maker, device = "amd", amdGPU
 		}
 		s.labels[azureLabelPrefix+"gpu-manufacturer"], s.devices = maker, map[corev1.ResourceName]int64{device: gpus}
 	}
-	im.addAzurePlaces(sku)
-	return im.addSize(sku.Name, s)
 }
 
 func (im *Importer) addAzurePlaces(sku *azureSKU) {
@@ -94,8 +97,17 @@ func (sku *azureSKU) restricted(region, zone string) bool {
 	return false
 }
 
-// azureName splits "Standard_E64-16pds_v5" into the family "E", the features "pds" and the version "5".
-var azureName = regexp.MustCompile(`^[A-Za-z]+_([A-Z])[A-Z]*[\d-]+([a-z]*).*?(?:_[vV](\d+))?(?:_Promo)?$`)
+var (
+	// azureName splits "Standard_E64-16pds_v5" into the family "E", the features "pds" and the version "5".
+	azureName = regexp.MustCompile(`^[A-Za-z]+_([A-Z])[A-Z]*[\d-]+([a-z]*).*?(?:_[vV](\d+))?(?:_Promo)?$`)
+	// azureGPUName finds the "A100" of "Standard_NC24ads_A100_v4".
+	azureGPUName = regexp.MustCompile(`^Standard_N[^_]*_([A-Z]+\d+[A-Z]*)_v\d+$`)
+)
+
+// aksRefuses reports whether a size is under the 2 CPUs and 3.5 GiB that Azure's Karpenter provider asks of an AKS node.
+func aksRefuses(t *instancetype.InstanceType) bool {
+	return t.Capacity.Cpu().MilliValue() < 2000 || t.Capacity.Memory().Value() < 3584<<20
+}
 
 func azureSizeNamed(name, arch string, cpus, memoryMiB int64) *size {
 	labels := map[string]string{
@@ -103,6 +115,12 @@ func azureSizeNamed(name, arch string, cpus, memoryMiB int64) *size {
 		azureLabelPrefix + "name":   name,
 		azureLabelPrefix + "cpu":    strconv.FormatInt(cpus, 10),
 		azureLabelPrefix + "memory": strconv.FormatInt(memoryMiB, 10),
+	}
+	for _, fact := range []string{"cpu", "memory"} {
+		labels["kubernetes.azure.com/sku-"+fact] = labels[azureLabelPrefix+fact]
+	}
+	if parts := azureGPUName.FindStringSubmatch(name); parts != nil {
+		labels[azureLabelPrefix+"gpu-name"] = parts[1]
 	}
 	arm := false
 	if parts := azureName.FindStringSubmatch(name); parts != nil {

@@ -11,6 +11,19 @@ import (
 	"github.com/nodepack/nodepack/instancetype"
 )
 
+const (
+	labelGKEAccelerator   = "cloud.google.com/gke-accelerator"
+	labelGKEMachineFamily = "cloud.google.com/machine-family"
+)
+
+// gcpGPUs names the GPU that each series comes with, by the start of a type's name.
+var gcpGPUs = map[string]string{
+	"g2-standard": "nvidia-l4", "g2-custom": "nvidia-l4", "g4-standard": "nvidia-rtx-pro-6000",
+	"a2-highgpu": "nvidia-tesla-a100", "a2-megagpu": "nvidia-tesla-a100", "a2-ultragpu": "nvidia-a100-80gb",
+	"a3-highgpu": "nvidia-h100-80gb", "a3-edgegpu": "nvidia-h100-80gb", "a3-megagpu": "nvidia-h100-mega-80gb",
+	"a3-ultragpu": "nvidia-h200-141gb", "a4-highgpu": "nvidia-b200", "a4x-highgpu": "nvidia-gb200",
+}
+
 // gcpType is an entry of machineTypes.list: one type in one zone.
 type gcpType struct {
 	Name, Zone, Architecture string
@@ -34,7 +47,7 @@ func (im *Importer) addGCPType(t *gcpType) error {
 	for _, accelerator := range t.Accelerators {
 		if strings.HasPrefix(accelerator.GuestAcceleratorType, "nvidia-") {
 			s.devices[nvidiaGPU] += accelerator.GuestAcceleratorCount
-			s.labels["cloud.google.com/gke-accelerator"] = accelerator.GuestAcceleratorType
+			s.labels[labelGKEAccelerator] = accelerator.GuestAcceleratorType
 		} else {
 			im.notes.add("accelerators other than NVIDIA's are not counted", t.Name)
 		}
@@ -47,15 +60,20 @@ func (im *Importer) addGCPType(t *gcpType) error {
 }
 
 func gcpSizeNamed(name, arch string, cpus, memoryMiB int64) *size {
-	family, _, _ := strings.Cut(name, "-")
-	return &size{
+	family, rest, _ := strings.Cut(name, "-")
+	shape, _, _ := strings.Cut(rest, "-")
+	s := &size{
 		machine: instancetype.Machine{
 			CPUs: cpus, MemoryMiB: memoryMiB, SharedCore: slices.Contains([]string{"e2-micro", "e2-small", "e2-medium"}, name),
 		},
 		labels: map[string]string{
-			corev1.LabelArchStable:            cmp.Or(arch, archOf(slices.Contains([]string{"t2a", "c4a", "n4a", "a4x"}, family))),
-			corev1.LabelOSStable:              "linux",
-			"cloud.google.com/machine-family": family,
+			corev1.LabelArchStable: cmp.Or(arch, archOf(slices.Contains([]string{"t2a", "c4a", "n4a", "a4x"}, family))),
+			corev1.LabelOSStable:   "linux",
+			labelGKEMachineFamily:  family,
 		},
 	}
+	if gpu, attached := gcpGPUs[family+"-"+shape]; attached {
+		s.labels[labelGKEAccelerator] = gpu
+	}
+	return s
 }

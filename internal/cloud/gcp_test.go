@@ -35,7 +35,9 @@ func TestGCP(t *testing.T) {
 	assert.Equal(t, []string{
 		"us-central1-a on-demand 0.0335", "us-central1-a spot 0.01", "us-central1-b on-demand 0.0335", "us-central1-b spot 0.01",
 	}, offerings(shared))
-	assert.Equal(t, map[string]string{"topology.gke.io/zone": "us-central1-a", "cloud.google.com/gke-spot": "true"}, shared.Offerings[1].Labels)
+	assert.Equal(t, map[string]string{
+		"topology.gke.io/zone": "us-central1-a", "cloud.google.com/gke-spot": "true", "cloud.google.com/gke-provisioning": "spot",
+	}, shared.Offerings[1].Labels)
 	assert.Equal(t, map[string]int32{"pd.csi.storage.gke.io": 15}, shared.VolumeLimits)
 
 	arm := types["t2a-standard-2"]

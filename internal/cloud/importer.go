@@ -55,6 +55,9 @@ type Importer struct {
 	prices map[string][]price
 	quoted map[tableQuote]price
 
+	// zoneLabels holds the other names that running nodes have for each zone.
+	zoneLabels map[string]map[string]string
+
 	// lastPage says, for each kind of paged reply, whether one without a next page was seen.
 	lastPage map[string]bool
 	notes    notes
@@ -79,7 +82,7 @@ func NewImporter(options Options) *Importer {
 		providers: map[Provider]bool{}, regions: map[string]bool{}, nodeRegions: map[string]bool{}, priceRegions: map[string]bool{},
 		sizes: map[string]*size{}, rows: map[string]*tableSize{}, nodes: map[string]*instancetype.InstanceType{},
 		places: map[string]map[place]bool{}, prices: map[string][]price{}, quoted: map[tableQuote]price{},
-		lastPage: map[string]bool{}, notes: notes{},
+		zoneLabels: map[string]map[string]string{}, lastPage: map[string]bool{}, notes: notes{},
 	}
 }
 

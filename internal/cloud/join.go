@@ -95,7 +95,8 @@ func (j *join) catalog() (*instancetype.Catalog, error) {
 	if len(j.currencies) > 1 {
 		return nil, fmt.Errorf("the prices are in several currencies: %s", listOf(j.currencies))
 	}
-	catalog.Source = "imported prices"
+	catalog.Source, catalog.DefaultPools = "imported prices", defaultPools(catalog)
+	catalog.Currency = listOf(j.currencies)
 	if about := lo.Compact([]string{string(j.provider), j.region, listOf(j.currencies)}); len(about) > 0 {
 		catalog.Source += " (" + strings.Join(about, ", ") + ")"
 	}
@@ -118,6 +119,10 @@ func (j *join) instanceType(name string) (instancetype.InstanceType, error) {
 		if len(quotes) > 0 || j.rows[name] != nil {
 			j.notes.add("left out, as no file gives their size", name)
 		}
+		return t, nil
+	}
+	if j.provider == Azure && j.nodes[name] == nil && aksRefuses(&t) {
+		j.notes.add("left out, as they are too small for AKS", name)
 		return t, nil
 	}
 	slots, offered := j.slots(name, quotes)
@@ -163,7 +168,7 @@ func (j *join) shape(name string) (t instancetype.InstanceType, err error) {
 	case j.sizes[name] != nil:
 		t = j.estimate(j.sizes[name], row)
 	case nodes != nil:
-		t = instancetype.InstanceType{Labels: nodes.Labels, Capacity: corev1.ResourceList{}, Overhead: corev1.ResourceList{}}
+		t = instancetype.InstanceType{Capacity: corev1.ResourceList{}, Overhead: corev1.ResourceList{}}
 	case row.sized():
 		if t, err = j.tableType(name, row); err != nil {
 			return t, err
@@ -172,9 +177,15 @@ func (j *join) shape(name string) (t instancetype.InstanceType, err error) {
 		return t, nil
 	}
 	t.Name = name
+	if nodes != nil {
+		t.Labels = lo.Assign(t.Labels, nodes.Labels)
+	}
 	row.amend(&t)
 	if nodes != nil {
 		t.Capacity, t.Overhead = nodes.Capacity, nodes.Overhead
+	}
+	if j.provider == AWS {
+		t.Devices = instancetype.NVIDIADevices(&t)
 	}
 	if j.region != "" {
 		t.Labels[corev1.LabelTopologyRegion] = j.region

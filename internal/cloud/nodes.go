@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/instancetype"
@@ -35,12 +36,17 @@ func (im *Importer) addNode(node *corev1.Node) error {
 	if err != nil {
 		return err
 	}
-	if len(node.Spec.Taints) > 0 {
-		im.notes.add("a catalog holds no taints, so put those of these types' nodes in a NodePool", t.Name)
+	if slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return !isCloudsTaint(taint) }) {
+		im.notes.add("a catalog holds no taints but its cloud's own, so put those of these types' nodes in a NodePool", t.Name)
 	}
 	offering := &t.Offerings[0]
 	offering.CapacityType = cmp.Or(offering.CapacityType, instancetype.OnDemand)
 	im.nodeRegions[offering.Labels[corev1.LabelTopologyRegion]] = true
+	for key, value := range offering.Labels {
+		if offering.Zone != "" && (strings.HasSuffix(key, "/zone") || strings.HasSuffix(key, "/zone-id")) {
+			im.zoneLabels[offering.Zone] = lo.Assign(im.zoneLabels[offering.Zone], map[string]string{key: value})
+		}
+	}
 	if held := im.nodes[t.Name]; held != nil {
 		t = instancetype.Merge(*held, t)
 	}

@@ -24,9 +24,11 @@ func (j *join) slots(name string, quotes quotes) (slots []instancetype.Offering,
 	for _, zone := range zones {
 		for _, capacityType := range capacityTypes {
 			o := instancetype.Offering{Zone: zone, CapacityType: capacityType, Labels: maps.Clone(j.capacityTypeLabels[capacityType])}
-			if zone != "" && j.provider != "" {
+			// Azure's disk driver gives a node outside any zone the empty value.
+			if zone != "" && j.provider != "" || j.provider == Azure {
 				o.Labels = lo.Assign(o.Labels, map[string]string{j.diskZoneKey: zone})
 			}
+			j.addNodesLabels(&o, name)
 			if zone == "" && (j.provider == AWS || j.provider == GCP) {
 				j.notes.add("no file gives their zones, so pods that need one cannot use them; see --zones", name)
 			}
@@ -34,6 +36,19 @@ func (j *join) slots(name string, quotes quotes) (slots []instancetype.Offering,
 		}
 	}
 	return slots, len(zones) > 0
+}
+
+// addNodesLabels gives an offering what running nodes tell of it: the zone's labels from any node in that zone,
+// and all from a node of the same type that was bought the same way.
+func (j *join) addNodesLabels(o *instancetype.Offering, name string) {
+	if labels := j.zoneLabels[o.Zone]; len(labels) > 0 {
+		o.Labels = lo.Assign(labels, o.Labels)
+	}
+	for _, running := range lo.FromPtr(j.nodes[name]).Offerings {
+		if running.Zone == o.Zone && running.CapacityType == o.CapacityType {
+			o.Labels = lo.Assign(o.Labels, running.Labels)
+		}
+	}
 }
 
 // zones returns where a type is on offer: none if nowhere, or "" if it is on offer and its zones are not known.

@@ -42,11 +42,13 @@ func (p Provider) conventions() (conventions, bool) {
 		}}, true
 	case GCP:
 		return conventions{instancetype.Machine.GKE, gcpSizeNamed, "topology.gke.io/zone", map[string]map[string]string{
-			instancetype.Spot: {"cloud.google.com/gke-spot": "true"},
+			instancetype.OnDemand: {"cloud.google.com/gke-provisioning": "standard"},
+			instancetype.Spot:     {"cloud.google.com/gke-provisioning": "spot", "cloud.google.com/gke-spot": "true"},
 		}}, true
 	case Azure:
 		return conventions{instancetype.Machine.AKS, azureSizeNamed, "topology.disk.csi.azure.com/zone", map[string]map[string]string{
-			instancetype.Spot: {"kubernetes.azure.com/scalesetpriority": "spot"},
+			instancetype.OnDemand: {"kubernetes.azure.com/priority": "regular"},
+			instancetype.Spot:     {"kubernetes.azure.com/priority": "spot", labelAKSPriority: "spot"},
 		}}, true
 	default:
 		return conventions{}, false

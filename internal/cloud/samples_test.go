@@ -42,7 +42,7 @@ func TestAWSSamples(t *testing.T) {
 	assert.Equal(t, []string{"m5.large"}, namesAfter(warnings, "no file gives their size"))
 
 	types, _ := imported(t, cloud.Options{}, sizes, priced("c5.large", "p3.16xlarge", "c1.medium", "a1.large"))
-	assert.Equal(t, "cpu=2-70m ephemeral-storage=20Gi-3Gi memory=4Gi-982Mi pods=29", resources(types["c5.large"]))
+	assert.Equal(t, "cpu=2-70m ephemeral-storage=20Gi-3Gi memory=4Gi-982Mi pods=29 vpc.amazonaws.com/pod-eni=9", resources(types["c5.large"]))
 	assert.Regexp(t, `^cpu=64-.* memory=488Gi-.* nvidia.com/gpu=8 `, resources(types["p3.16xlarge"]))
 	assert.Equal(t, "amd64", types["c1.medium"].Labels["kubernetes.io/arch"])
 	assert.Equal(t, "arm64", types["a1.large"].Labels["kubernetes.io/arch"])

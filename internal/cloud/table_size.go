@@ -33,10 +33,17 @@ func (j *join) tableType(name string, s *tableSize) (instancetype.InstanceType, 
 		if s.millicores%1000 != 0 {
 			return instancetype.InstanceType{}, fmt.Errorf("%.100q: give the whole number of CPUs that its nodes report", name)
 		}
-		if j.provider == AWS && j.options.MaxPods == 0 && s.pods == 0 {
+		named := j.sizeNamed(name, s.arch, s.millicores/1000, s.memoryMiB)
+		if j.provider == AWS && named.machine.Interfaces == 0 && j.options.MaxPods == 0 && s.pods == 0 {
 			j.notes.add("their network limits are not known, so they are taken to hold 110 pods", name)
 		}
-		return j.estimate(j.sizeNamed(name, s.arch, s.millicores/1000, s.memoryMiB), s), nil
+		if j.provider == Azure && s.gpus > 0 {
+			named.addAzureGPUs(name, s.gpus)
+		}
+		if j.provider == GCP && s.gpus > 0 && named.labels[labelGKEAccelerator] == "" && s.labels[labelGKEAccelerator] == "" {
+			j.notes.add("their GPU's model is not known; add a column "+labelGKEAccelerator, name)
+		}
+		return j.estimate(named, s), nil
 	}
 	t := instancetype.InstanceType{
 		Labels: map[string]string{corev1.LabelArchStable: cmp.Or(s.arch, "amd64"), corev1.LabelOSStable: "linux"},

@@ -42,7 +42,7 @@ func NewCatalog(catalog *instancetype.Catalog, pools []constraints.Pool, limits 
 	if catalog == nil {
 		return nil, catalog.Validate()
 	}
-	if err := cmp.Or(validatePools(pools), validateLimits(limits)); err != nil {
+	if err := cmp.Or(validatePools(catalog, pools), validateLimits(catalog, limits)); err != nil {
 		return nil, err
 	}
 	c := &Catalog{types: catalog.InstanceTypes, byName: make(map[string]int, len(catalog.InstanceTypes))}

@@ -1,8 +1,6 @@
 package compile
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -28,20 +26,6 @@ type limits struct {
 	table    *table
 	list     []limit
 	headroom []int64
-}
-
-func validateLimits(limits []constraints.Limit) error {
-	names := map[string]bool{}
-	for i, l := range limits {
-		err := cmp.Or(validateRequirements("selector", l.Selector), units.CheckList("resources", l.Resources))
-		if l.Name != "" && names[l.Name] {
-			err = errors.New("name: is used twice")
-		}
-		if names[l.Name] = true; err != nil {
-			return fmt.Errorf("limits[%d] %q: %w", i, l.Name, err)
-		}
-	}
-	return nil
 }
 
 func findLimits(t *targets, pods int) *limits {

@@ -1,19 +1,15 @@
 package compile
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/internal/bitset"
-	"github.com/nodepack/nodepack/internal/units"
+	"github.com/nodepack/nodepack/internal/nodelabel"
 )
 
 type pool struct {
@@ -53,19 +49,26 @@ func (c *Catalog) newPool(given constraints.Pool, minOptions int) *pool {
 		}
 		col, passing := c.offerings.column(r.Key), bitset.New(len(c.offerings.offers))
 		if col.mark(r, passing, 0, fallback); p.allows.Keep(passing).Empty() {
-			p.emptiedBy = r.String()
+			if p.emptiedBy = r.String(); len(col.values) == 0 && fallback == noLabel {
+				p.emptiedBy += ", a label that no type in the catalog has"
+			}
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(given.Labels)) {
-		narrow(equals(key, given.Labels[key]), given.Labels[key])
+		value := given.Labels[key]
+		narrow(equals(key, value), value)
+		// Where the catalog tells a fact, a pool's label selects the types that it is true of.
+		if told := c.keyInCatalog(key); nodelabel.IsFact(told) && !slices.Contains(builtInKeys, told) && c.hasLabel(told) {
+			narrow(equals(told, value), noLabel)
+		}
 	}
 	for _, r := range given.Requirements {
-		r.Key = stableKey(r.Key)
+		r.Key = c.keyInCatalog(r.Key)
 		if r.MinValues > 1 {
 			p.minValues = append(p.minValues, r)
 		}
 		fixed := p.label(r.Key)
-		if fixed != noLabel || slices.Contains(builtInKeys, r.Key) || len(c.offerings.column(r.Key).values) > 0 {
+		if fixed != noLabel || nodelabel.IsFact(r.Key) || c.hasLabel(r.Key) {
 			narrow(r, fixed)
 		} else if i := slices.IndexFunc(p.own, func(l ownLabel) bool { return l.key == r.Key }); i >= 0 {
 			p.own[i].tests = append(p.own[i].tests, r)
@@ -80,6 +83,16 @@ func (c *Catalog) newPool(given constraints.Pool, minOptions int) *pool {
 		}
 	}
 	return p
+}
+
+func (c *Catalog) hasLabel(key string) bool { return len(c.offerings.column(key).values) > 0 }
+
+// keyInCatalog returns the original of a copied label, unless the catalog has only the copy.
+func (c *Catalog) keyInCatalog(key string) string {
+	if original := stableKey(key); original != key && (c.hasLabel(original) || !c.hasLabel(key)) {
+		return original
+	}
+	return key
 }
 
 // label returns the value that the pool gives to every node, or noLabel.
@@ -106,13 +119,13 @@ func (l *ownLabel) accepts(value string) bool {
 }
 
 // open reports whether pods can choose among values.
-func (l *ownLabel) open() bool { return len(l.values) > 1 || !l.listed && !isReserved(l.key) }
+func (l *ownLabel) open() bool { return len(l.values) > 1 || !l.listed && !nodelabel.IsReserved(l.key) }
 
 func (l *ownLabel) findValues() {
 	candidates := []string{noLabel}
 	if in := slices.IndexFunc(l.tests, func(r constraints.Requirement) bool { return r.Operator == corev1.NodeSelectorOpIn }); in >= 0 {
 		candidates, l.listed = l.tests[in].Values, true
-	} else if !isReserved(l.key) {
+	} else if !nodelabel.IsReserved(l.key) {
 		candidates = append(candidates, suggestedValues(l.tests)...)
 	}
 	for _, value := range candidates {
@@ -124,7 +137,7 @@ func (l *ownLabel) findValues() {
 
 // valuesFor adds to an open-ended label's values those that the requirements of pods point to.
 func (l *ownLabel) valuesFor(asked []constraints.Requirement) []string {
-	if l.listed || isReserved(l.key) {
+	if l.listed || nodelabel.IsReserved(l.key) {
 		return l.values
 	}
 	more := slices.DeleteFunc(suggestedValues(slices.Concat(asked, l.tests)), func(value string) bool { return !l.accepts(value) || value == l.values[0] })
@@ -156,45 +169,4 @@ func suggestedValues(requirements []constraints.Requirement) []string {
 		}
 	}
 	return values
-}
-
-// isReserved reports whether a key belongs to Kubernetes or Karpenter, so that no value may be made up for it.
-func isReserved(key string) bool {
-	domain, _, prefixed := strings.Cut(key, "/")
-	return prefixed && (strings.HasPrefix(domain, "karpenter.") || slices.ContainsFunc([]string{"kubernetes.io", "k8s.io"}, func(owner string) bool {
-		return domain == owner || strings.HasSuffix(domain, "."+owner)
-	}))
-}
-
-func validatePools(pools []constraints.Pool) error {
-	names := map[string]bool{}
-	for i, p := range pools {
-		if p.Name == "" {
-			return fmt.Errorf("pools[%d]: name: is empty", i)
-		}
-		err := cmp.Or(validateRequirements("requirements", p.Requirements), validateRequirements("members", p.Members),
-			units.CheckList("limits", p.Limits), validateTaints("taints", p.Taints), validateTaints("startupTaints", p.StartupTaints))
-		_, setsHostname := p.Labels[corev1.LabelHostname]
-		switch {
-		case names[p.Name]:
-			err = errors.New("name: is used twice")
-		case min(p.MaxPods, p.PodsPerCore, p.MinNodes) < 0:
-			err = errors.New("maxPods, podsPerCore or minNodes: is negative")
-		case setsHostname || slices.ContainsFunc(p.Requirements, func(r constraints.Requirement) bool { return r.Key == corev1.LabelHostname }):
-			err = fmt.Errorf("labels or requirements: %s differs for each node, so a pool cannot set it", corev1.LabelHostname)
-		}
-		if names[p.Name] = true; err != nil {
-			return fmt.Errorf("pool %q: %w", p.Name, err)
-		}
-	}
-	return nil
-}
-
-func validateRequirements(field string, requirements []constraints.Requirement) error {
-	for i, r := range requirements {
-		if err := r.Validate(); err != nil {
-			return fmt.Errorf("%s[%d].%w", field, i, err)
-		}
-	}
-	return nil
 }

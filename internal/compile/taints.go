@@ -133,6 +133,9 @@ func validateTaints(field string, taints []corev1.Taint) error {
 		if taint.Key == "" {
 			return fmt.Errorf("%s[%d].key: is empty", field, i)
 		}
+		if err := checkLabel(taint.Key, taint.Value); err != nil {
+			return fmt.Errorf("%s[%d]: %w", field, i, err)
+		}
 		if !slices.Contains(effects, taint.Effect) {
 			return fmt.Errorf("%s[%d].effect: %q is none of %v", field, i, taint.Effect, effects)
 		}

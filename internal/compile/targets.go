@@ -9,25 +9,12 @@ import (
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/internal/bitset"
+	"github.com/nodepack/nodepack/internal/nodelabel"
 	"github.com/nodepack/nodepack/internal/units"
 )
 
-// stableKeys maps the names that other components copy from a stable label. A new node gets one if a rule reads it.
-var stableKeys = map[string]string{
-	"beta.kubernetes.io/os":             corev1.LabelOSStable,
-	"beta.kubernetes.io/arch":           corev1.LabelArchStable,
-	corev1.LabelInstanceType:            corev1.LabelInstanceTypeStable,
-	corev1.LabelFailureDomainBetaZone:   corev1.LabelTopologyZone,
-	corev1.LabelFailureDomainBetaRegion: corev1.LabelTopologyRegion,
-	"topology.ebs.csi.aws.com/zone":     corev1.LabelTopologyZone,
-}
-
-func stableKey(key string) string {
-	if stable, old := stableKeys[key]; old {
-		return stable
-	}
-	return key
-}
+// stableKey returns the label that key is a copy of, or else key. A new node gets a copy if a rule reads it.
+func stableKey(key string) string { return nodelabel.Original(key) }
 
 // nameKey reads a node's name as if it were a label, and unnamed is the name of every new node:
 // present, and equal to nothing that a pod can list.

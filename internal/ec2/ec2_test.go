@@ -1,9 +1,11 @@
 package ec2
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestLabelsComeFromTheName(t *testing.T) {
@@ -15,8 +17,14 @@ func TestLabelsComeFromTheName(t *testing.T) {
 		"c7i.metal-24xl":     {"c", "7", "c7i", "metal-24xl"},
 		"mac-m4.metal":       {"mac", "", "mac-m4", "metal"},
 	} {
-		labels := Type{Name: name}.Labels()
+		labels := (&Type{Name: name}).Labels()
 		got := [4]string{labels[LabelPrefix+"category"], labels[LabelPrefix+"generation"], labels[LabelPrefix+"family"], labels[LabelPrefix+"size"]}
 		assert.Equal(t, want, got, name)
 	}
+}
+
+func TestEveryCellOfTheTableIsRead(t *testing.T) {
+	var written strings.Builder
+	require.NoError(t, WriteTable(&written, Types()))
+	assert.Equal(t, strings.Fields(table), strings.Fields(written.String()))
 }

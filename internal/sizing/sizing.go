@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/internal/manifest"
 )
@@ -19,7 +18,7 @@ type Input struct {
 }
 
 // Load reads manifests and a catalog. Without a catalog's path the built-in one serves,
-// and with it the careful AWS pool unless the manifests have pools of their own.
+// and the catalog's default pools do unless the manifests have pools of their own.
 func Load(paths []string, catalogPath string, options manifest.Options) (*Input, error) {
 	catalog, err := ReadCatalog(catalogPath)
 	if err != nil {
@@ -29,8 +28,8 @@ func Load(paths []string, catalogPath string, options manifest.Options) (*Input,
 	if err != nil {
 		return nil, err
 	}
-	if catalogPath == "" && len(cluster.Pools) == 0 {
-		cluster.Pools = []constraints.Pool{constraints.DefaultAWSPool()}
+	if len(cluster.Pools) == 0 {
+		cluster.Pools = catalog.Pools()
 	}
 	return &Input{Cluster: cluster, Catalog: catalog, fromScratch: options.FromScratch}, nil
 }

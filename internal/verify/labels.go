@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -10,24 +9,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/nodelabel"
 )
-
-// stableKeys maps old label names to today's.
-var stableKeys = map[string]string{
-	"beta.kubernetes.io/os":             corev1.LabelOSStable,
-	"beta.kubernetes.io/arch":           corev1.LabelArchStable,
-	corev1.LabelInstanceType:            corev1.LabelInstanceTypeStable,
-	corev1.LabelFailureDomainBetaZone:   corev1.LabelTopologyZone,
-	corev1.LabelFailureDomainBetaRegion: corev1.LabelTopologyRegion,
-	"topology.ebs.csi.aws.com/zone":     corev1.LabelTopologyZone,
-}
 
 var builtInKeys = []string{
 	corev1.LabelTopologyZone, corev1.LabelInstanceTypeStable, corev1.LabelHostname, corev1.LabelOSStable,
 	constraints.LabelCapacityType, constraints.LabelPool,
 }
 
-func stableKey(key string) string { return cmp.Or(stableKeys[key], key) }
+func stableKey(key string) string { return nodelabel.Original(key) }
 
 // firstUnmet returns the first of a pool's or a limit's requirements that the labels fail.
 func firstUnmet(requirements []constraints.Requirement, labels map[string]string) *constraints.Requirement {
@@ -68,21 +58,14 @@ func (c *Cluster) ownKeys(pool *constraints.Pool) []string {
 	for _, r := range pool.Requirements {
 		key := stableKey(r.Key)
 		_, fixed := pool.Labels[key]
-		if fixed || c.catalogKeys[key] || slices.Contains(builtInKeys, key) || slices.Contains(keys, key) {
+		if fixed || c.catalogKeys[key] || nodelabel.IsFact(key) || slices.Contains(keys, key) {
 			continue
 		}
-		if r.Operator == corev1.NodeSelectorOpIn || !isReserved(key) {
+		if r.Operator == corev1.NodeSelectorOpIn || !nodelabel.IsReserved(key) {
 			keys = append(keys, key)
 		}
 	}
 	return keys
-}
-
-// isReserved reports whether a key belongs to Kubernetes or Karpenter, so that no value may be made up for it.
-func isReserved(key string) bool {
-	domain, _, prefixed := strings.Cut(key, "/")
-	domain = "." + domain
-	return prefixed && (strings.HasSuffix(domain, ".kubernetes.io") || strings.HasSuffix(domain, ".k8s.io") || strings.Contains(domain, ".karpenter."))
 }
 
 // listedValues returns the values that a pool's In requirements name for a key.
@@ -143,7 +126,7 @@ func tellingValues(key string, requirements []constraints.Requirement, tests []c
 
 // addOldNames copies each stable label to its old names.
 func addOldNames(labels map[string]string) {
-	for old, stable := range stableKeys {
+	for old, stable := range nodelabel.Copies {
 		_, taken := labels[old]
 		if value, ok := labels[stable]; ok && !taken {
 			labels[old] = value

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/nodelabel"
 )
 
 // unnamed stands for the name of a new node. Its spaces keep any selector from naming it.
@@ -115,6 +116,11 @@ func (c *Cluster) allowed(spec Spec) error {
 	for _, key := range slices.Sorted(maps.Keys(pool.Labels)) {
 		if labels[key] != pool.Labels[key] {
 			return fmt.Errorf("its label %q is %q, and pool %q sets %q", key, labels[key], pool.Name, pool.Labels[key])
+		}
+		if fact := stableKey(key); nodelabel.IsFact(fact) && c.catalogKeys[fact] && !slices.Contains(builtInKeys, fact) {
+			if value, has := c.fixedLabels(&constraints.Pool{}, spec.Offering)[fact]; !has || value != pool.Labels[key] {
+				return fmt.Errorf("pool %q sets the label %q, which is not true of it", pool.Name, key)
+			}
 		}
 	}
 	for _, key := range c.ownKeys(pool) {

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/internal/nodelabel"
 )
 
 // A candidate is a new node that the search may buy.
@@ -42,7 +44,7 @@ func (s *search) addCandidate(spec Spec) {
 	labels := s.template(unnamed, spec).Labels
 	addOldNames(labels)
 	spec.Labels = maps.Clone(spec.Labels)
-	for old := range stableKeys {
+	for old := range nodelabel.Copies {
 		if value, ok := labels[old]; ok {
 			spec.Labels[old] = value
 		}
