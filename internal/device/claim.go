@@ -188,6 +188,9 @@ func (x *Index) readAsk(r *resourcev1.DeviceSubRequest) (ask, *Fault) {
 	case class == nil:
 		return a, faultf(Lacking, "DeviceClass %q does not exist", r.DeviceClassName)
 	}
+	if fault := unread("DeviceClass", class); fault != nil {
+		return a, fault
+	}
 	for _, selector := range slices.Concat(class.Spec.Selectors, r.Selectors) {
 		if selector.CEL == nil {
 			return a, faultf(Unsupported, "a selector of it or its class has no cel, the only kind that is modelled")

@@ -123,6 +123,8 @@ type reference struct {
 	// object is nil for a claim that is yet to be made from its template.
 	object *resourcev1.ResourceClaim
 	spec   *resourcev1.DeviceClaim
+	// unread matters only while the claim has no devices.
+	unread *Fault
 }
 
 // references returns the claims that exist or can be made, each once, and the fault of the first that cannot.
@@ -150,6 +152,7 @@ func (x *Index) reference(pod *corev1.Pod, entry *corev1.PodResourceClaim) (refe
 		if r.spec = &r.object.Spec.Devices; r.object.DeletionTimestamp != nil && pod.Spec.NodeName == "" {
 			return r, faultf(Lacking, "ResourceClaim %q is being deleted", name)
 		}
+		r.unread = unread("ResourceClaim", r.object)
 		return r, nil
 	}
 	for _, status := range pod.Status.ResourceClaimStatuses {
@@ -160,7 +163,7 @@ func (x *Index) reference(pod *corev1.Pod, entry *corev1.PodResourceClaim) (refe
 			return r, nil // the controller found that none is needed
 		}
 		if r.object = x.claims[nameIn(pod, *status.ResourceClaimName)]; r.object != nil {
-			r.spec = &r.object.Spec.Devices
+			r.spec, r.unread = &r.object.Spec.Devices, unread("ResourceClaim", r.object)
 			return r, nil
 		}
 	}
@@ -168,7 +171,7 @@ func (x *Index) reference(pod *corev1.Pod, entry *corev1.PodResourceClaim) (refe
 	if x.templates[name] == nil {
 		return r, faultf(Lacking, "ResourceClaimTemplate %q does not exist", name)
 	}
-	r.spec = &x.templates[name].Spec.Spec.Devices
+	r.spec, r.unread = &x.templates[name].Spec.Spec.Devices, unread("ResourceClaimTemplate", x.templates[name])
 	return r, nil
 }
 
@@ -228,6 +231,7 @@ func (x *Index) claimsOf(pod *corev1.Pod) (d Demand, own, shared []*claim) {
 		terms, allocated := x.placeOf(r.object)
 		var c *claim
 		if !allocated {
+			d.Fault = cmp.Or(d.Fault, r.unread)
 			if c = x.claimOf(r.spec); c.fault != nil && d.Fault == nil {
 				d.Fault = faultf(c.fault.Kind, "device claim %q: %s", r.entry, c.fault.Reason)
 			}

@@ -20,6 +20,16 @@ import (
 	"github.com/nodepack/nodepack/instancetype"
 )
 
+// UnreadField is an annotation that names a field of the object which was lost in decoding. What depends on the object is refused.
+const UnreadField = "nodepack/unread-field"
+
+func unread(kind string, object metav1.Object) *Fault {
+	if field := object.GetAnnotations()[UnreadField]; field != "" {
+		return faultf(Unsupported, "%s %q has the field %.200q, which is not modelled", kind, object.GetName(), field)
+	}
+	return nil
+}
+
 // A Matcher evaluates a selector for one device.
 type Matcher interface {
 	Matches(expression, driver string, device *resourcev1.Device) (bool, error)

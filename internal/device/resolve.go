@@ -12,7 +12,7 @@ import (
 
 // How near a node came to serving a request.
 const (
-	noDevice = iota
+	noDevice = iota * maxCount
 	noMatch
 	tooFew
 	undecided
@@ -57,7 +57,7 @@ func (x *Index) selects(a *ask, d *device) (bool, *Fault) {
 		}
 	}
 	if d.unsupported != "" {
-		reason := fmt.Sprintf("request %q selects %s of %q, which are not modelled", a.name, d.unsupported, d.id.driver)
+		reason := fmt.Sprintf("request %q selects, of driver %q, %s, which are not modelled", a.name, d.id.driver, d.unsupported)
 		return false, &Fault{Kind: Unsupported, Reason: reason, Fatal: true, Nearness: undecided}
 	}
 	return true, nil
@@ -168,13 +168,13 @@ func (s *Stock) candidates(c *claim, a *ask) (take, *Fault) {
 	}
 	switch found := t.set.Count(); {
 	case obstacle != "" && (a.all || found < t.count):
-		return lack(tooFew, "a device that request %q selects %s", a.name, obstacle)
+		return lack(tooFew+found, "a device that request %q selects %s", a.name, obstacle)
 	case found == 0 && s.free.Empty() && !a.admin:
 		return lack(noMatch, "all its devices are taken")
 	case found == 0:
 		return lack(noMatch, "none of its free devices passes the selectors of request %q", a.name)
 	case found < t.count:
-		return lack(tooFew, "only %d free device(s) pass the selectors of request %q", found, a.name)
+		return lack(tooFew+found, "only %d free device(s) pass the selectors of request %q", found, a.name)
 	case t.count > maxPerClaim && a.resource == "":
 		return lack(tooFew, "request %q comes to more than the limit of %d devices for a claim", a.name, maxPerClaim)
 	}

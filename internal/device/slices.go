@@ -91,6 +91,8 @@ func (p *published) addPool(pool []*resourcev1.ResourceSlice) error {
 				d.unsupported = "devices that are not tied to one node (nodeSelector, allNodes, perDeviceNodeSelection)"
 				p.roaming = append(p.roaming, d)
 				continue
+			case slice.Annotations[UnreadField] != "":
+				d.unsupported = fmt.Sprintf("devices in a slice with the field %.200q", slice.Annotations[UnreadField])
 			case len(d.ConsumesCounters) > 0:
 				d.unsupported = "partitionable devices (consumesCounters)"
 			case valueOf(d.AllowMultipleAllocations):

@@ -34,6 +34,7 @@ type Scenario struct {
 
 // Options returns the scenario's options, followed by more.
 func (s *Scenario) Options(more ...binpack.Option) []binpack.Option {
+	more = append([]binpack.Option{binpack.WithDeviceMatcher(matcher)}, more...)
 	return append([]binpack.Option{binpack.WithPools(s.Pools...), binpack.WithLimits(s.Limits...), binpack.WithMinOptions(s.MinOptions)}, more...)
 }
 

@@ -12,6 +12,7 @@ import (
 // Parts of a scenario's JSON that can go without making it malformed: entries of these lists, and these fields.
 var (
 	shrinkableLists = strings.Fields(`Pods DaemonSets Nodes Launching Unavailable Namespaces Claims Volumes StorageClasses CSINodes
+		ResourceClaims ResourceClaimTemplates ResourceSlices resourceClaims devices constraints
 		Pools Limits Requirements Taints taints instanceTypes offerings initContainers volumes topologySpreadConstraints
 		requiredDuringSchedulingIgnoredDuringExecution`)
 	shrinkableFields = strings.Fields(`MinOptions Weight Labels Defaults StartupTaints Limits MaxPods PodsPerCore Members Selector
