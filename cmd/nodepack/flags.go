@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/binpack/celmatcher"
 	"github.com/nodepack/nodepack/internal/console"
 	"github.com/nodepack/nodepack/internal/manifest"
 	"github.com/nodepack/nodepack/internal/sizing"
@@ -127,7 +128,7 @@ func (f *packFlags) options(in *sizing.Input) []binpack.Option {
 	options := []binpack.Option{
 		binpack.WithPools(in.Pools...), binpack.WithLogHandler(f.logHandler()),
 		binpack.WithObjective(f.objective), binpack.WithEffort(f.effort), binpack.WithPreferences(f.preferences),
-		binpack.WithMinOptions(f.minOptions), binpack.WithMaxOptions(f.maxOptions),
+		binpack.WithMinOptions(f.minOptions), binpack.WithMaxOptions(f.maxOptions), binpack.WithDeviceMatcher(celmatcher.New()),
 	}
 	if f.unsteered {
 		options = append(options, binpack.WithUnsteered())

@@ -6,6 +6,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 )
@@ -28,6 +29,8 @@ func (e *entry) complete(t typeMeta) error {
 			o.Status.Allocatable = o.Status.Capacity
 		}
 		return e.checkAmounts("status.allocatable", o.Status.Allocatable)
+	case *resourcev1.DeviceClass, *resourcev1.ResourceClaim, *resourcev1.ResourceClaimTemplate, *resourcev1.ResourceSlice:
+		e.markUnread()
 	case *corev1.Namespace:
 		o.Labels = labels.Merge(o.Labels, labels.Set{corev1.LabelMetadataName: o.Name})
 	case *policyv1.PodDisruptionBudget:

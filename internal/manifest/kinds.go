@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -68,6 +69,11 @@ var kinds = map[string]kind{
 	"RuntimeClass":          {group: "node.k8s.io", clusterWide: true, empty: empty[nodev1.RuntimeClass]},
 	"PriorityClass":         {group: "scheduling.k8s.io", clusterWide: true, empty: empty[schedulingv1.PriorityClass]},
 	"StorageClass":          {group: "storage.k8s.io", clusterWide: true, empty: empty[storagev1.StorageClass]},
+	"DeviceClass":           {group: resourcev1.GroupName, clusterWide: true, empty: empty[resourcev1.DeviceClass]},
+	"DeviceTaintRule":       {group: resourcev1.GroupName, clusterWide: true, empty: empty[deviceTaintRule]},
+	"ResourceSlice":         {group: resourcev1.GroupName, clusterWide: true, empty: empty[resourcev1.ResourceSlice]},
+	"ResourceClaim":         {group: resourcev1.GroupName, empty: empty[resourcev1.ResourceClaim]},
+	"ResourceClaimTemplate": {group: resourcev1.GroupName, empty: empty[resourcev1.ResourceClaimTemplate]},
 	"CSINode":               {group: "storage.k8s.io", clusterWide: true, empty: empty[storagev1.CSINode]},
 	"NodePool":              {group: "karpenter.sh", clusterWide: true, empty: empty[nodePool]},
 	"Provisioner":           {group: "karpenter.sh", clusterWide: true, empty: empty[provisioner]},

@@ -50,6 +50,7 @@ func (r *reader) fillRequest(c *Cluster) error {
 	}
 	b.markOccasional()
 	b.storage.fill(&c.Request)
+	r.addDevices(&c.Request)
 	b.addNamespaces()
 	if len(c.Request.Pods) == 0 {
 		r.warnings.tally(warnNoPods, "", r.objects)
@@ -88,7 +89,7 @@ func (b *builder) addGivenPods() (map[Workload][]*corev1.Pod, error) {
 			continue
 		}
 		if b.FromScratch {
-			pod.Spec.NodeName, pod.Status = "", corev1.PodStatus{Phase: corev1.PodPending}
+			pod.Spec.NodeName, pod.Status = "", corev1.PodStatus{Phase: corev1.PodPending, ResourceClaimStatuses: pod.Status.ResourceClaimStatuses}
 		}
 		b.addPod(pod, workload)
 		b.inspect(pod, workload, 1)

@@ -39,6 +39,7 @@ func WriteExplanation(w io.Writer, e *binpack.Explanation) error {
 		}
 		t.table(g)
 	}
+	writeList(t, "Its claims take:", lo.Map(e.Devices, describeDevices))
 	writeList(t, "It gave up:", lo.Map(e.Relaxed, func(r binpack.Relaxation, _ int) string { return r.Rule }))
 	writeList(t, "Suggestions:", e.Suggestions)
 	return t.flush(w)

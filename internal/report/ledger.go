@@ -83,6 +83,7 @@ func newLedger(r *Report) *ledger {
 			a.Rules = fingerprint(&pod.Spec)
 		}
 	}
+	l.addDevices(r.Plan.Devices)
 	l.shareCost(r.Plan)
 	return l
 }
