@@ -62,6 +62,9 @@ func (c *ControlPlane) run(ctx context.Context, name, healthPath string, flags .
 		return err
 	}
 	flags = append(flags, "--bind-address="+loopback, "--secure-port="+port, "--cert-dir="+c.Dir)
+	if c.gates != "" {
+		flags = append(flags, "--feature-gates="+c.gates)
+	}
 	command := exec.CommandContext(context.WithoutCancel(ctx), filepath.Join(c.assets, name), flags...)
 	command.Stdout, command.Stderr = log, log
 	if err := command.Start(); err != nil {

@@ -51,6 +51,10 @@ type Options struct {
 	// DisableAdmission names admission plugins to turn off. ServiceAccount is always off,
 	// so that pods can be created without a controller manager.
 	DisableAdmission []string
+	// FeatureGates is given to every program, as in "DRAExtendedResource=true".
+	FeatureGates string
+	// RuntimeConfig turns APIs on, as in "resource.k8s.io/v1alpha3=true".
+	RuntimeConfig string
 }
 
 // A ControlPlane is a set of running programs.
@@ -64,6 +68,7 @@ type ControlPlane struct {
 	Dir string
 
 	assets      string
+	gates       string
 	environment *envtest.Environment
 	logs        []*os.File
 	components  []*component
@@ -80,11 +85,11 @@ func Start(ctx context.Context, options Options) (*ControlPlane, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &ControlPlane{Dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig"), assets: assets}
+	c := &ControlPlane{Dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig"), assets: assets, gates: options.FeatureGates}
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 
-	err = c.startAPIServer(options.DisableAdmission)
+	err = c.startAPIServer(options.DisableAdmission, options.RuntimeConfig)
 	if err == nil && options.Scheduler {
 		err = c.startScheduler(ctx, options.SchedulerConfig)
 	}
@@ -152,7 +157,7 @@ func findPrograms(options Options) (string, error) {
 	return assets, nil
 }
 
-func (c *ControlPlane) startAPIServer(disabledAdmission []string) error {
+func (c *ControlPlane) startAPIServer(disabledAdmission []string, runtimeConfig string) error {
 	// Without a logger, controller-runtime prints a stack trace. One that the caller has set stays.
 	runtimelog.SetLogger(logr.Discard())
 	etcdLog, err := c.createLog("etcd")
@@ -167,6 +172,8 @@ func (c *ControlPlane) startAPIServer(disabledAdmission []string) error {
 	server.Configure().
 		Set("advertise-address", loopback).
 		Set("endpoint-reconciler-type", "none"). // an Endpoints object may not hold a loopback address
+		Set("feature-gates", c.gates).
+		Set("runtime-config", runtimeConfig).
 		Set("enable-priority-and-fairness", "false").
 		Set("disable-admission-plugins", strings.Join(append([]string{"ServiceAccount"}, disabledAdmission...), ","))
 	environment := &envtest.Environment{

@@ -37,7 +37,7 @@ func (s *stage) play(in *scenario.Scenario, plan *binpack.Plan, patience time.Du
 			return err
 		}
 		offered[name] = homes[name]
-		if mountsUnboundClaim(pods[name], in.Claims) {
+		if mountsUnboundClaim(pods[name], in.Claims) || slices.ContainsFunc(pods[name].Spec.ResourceClaims, isNamed) {
 			// The next pod may share the claim, and the two bindings would race to update it.
 			s.awaitBindings(offered)
 		}
@@ -53,6 +53,7 @@ func (s *stage) offer(pod *corev1.Pod, node string, patience time.Duration) erro
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, annotationPlanned, node)
 	pod = s.createPod(pod)
 	s.createEphemeralClaims(pod)
+	s.createDeviceClaims(pod)
 
 	var refusedAt time.Time
 	for start := time.Now(); time.Since(start) < deadline; {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -42,18 +43,23 @@ type stage struct {
 	client     kubernetes.Interface
 	extender   *extender
 	namespaces []string
+	templates  []*resourcev1.ResourceClaimTemplate
 }
 
-func newStage(t *testing.T) *stage {
+func newStage(t *testing.T, edits ...func(*controlplane.Options)) *stage {
 	t.Helper()
 	filter := &extender{passed: map[types.UID]chan struct{}{}}
 	server := httptest.NewServer(filter)
 	t.Cleanup(server.Close)
-	plane := controlplane.ForTest(t, controlplane.Options{
+	options := controlplane.Options{
 		SchedulerConfig: fmt.Sprintf(schedulerConfig, server.URL),
 		// These would add not-ready taints and finalizers that no controller is there to remove, and refuse a bare priority or overhead.
 		DisableAdmission: []string{"TaintNodesByCondition", "StorageObjectInUseProtection", "Priority", "RuntimeClass"},
-	})
+	}
+	for _, edit := range edits {
+		edit(&options)
+	}
+	plane := controlplane.ForTest(t, options)
 	config := rest.CopyConfig(plane.Config)
 	config.WarningHandler = rest.NoWarnings{} // old label names and null selectors are there on purpose
 	return &stage{t: t, client: kubernetes.NewForConfigOrDie(config), extender: filter}
@@ -74,7 +80,7 @@ func (s *stage) set(in *scenario.Scenario, plan *binpack.Plan) map[string]string
 		createAll(s, s.client.CoreV1().PersistentVolumeClaims(claim.Namespace).Create, claim)
 	}
 	createAll(s, s.client.StorageV1().CSINodes().Create, csiNodes...)
-	createAll(s, s.client.CoreV1().Nodes().Create, nodes...)
+	createAll(s, s.client.CoreV1().Nodes().Create, s.setDevices(in, nodes)...)
 	for _, pod := range slices.Concat(in.Pods, missingDaemonPods(in, nodes)) {
 		if pod.Spec.NodeName != "" {
 			s.createBound(pod)
@@ -167,10 +173,12 @@ func (s *stage) catchUp() {
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Status:     corev1.NodeStatus{Allocatable: corev1.ResourceList{corev1.ResourcePods: resource.MustParse("1")}},
 	})
-	require.NoError(s.t, s.offer(&corev1.Pod{
+	marker := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name},
 		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: name, Image: name}}},
-	}, name, patience))
+	}
+	s.markDevices(marker)
+	require.NoError(s.t, s.offer(marker, name, patience))
 }
 
 // clear removes all but the namespaces.

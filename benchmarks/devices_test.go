@@ -1,0 +1,92 @@
+package benchmarks
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/binpack/celmatcher"
+	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/manifest"
+	"github.com/nodepack/nodepack/internal/sizing"
+)
+
+const (
+	gpuResource corev1.ResourceName = "nvidia.com/gpu"
+	gpuDriver                       = "gpu.nvidia.com"
+)
+
+// withGPUDevices lists each type's GPUs as devices, so that claims have the same choice as requests.
+func withGPUDevices(catalog *instancetype.Catalog) *instancetype.Catalog {
+	catalog = catalog.Select(nil)
+	for i := range catalog.InstanceTypes {
+		t := &catalog.InstanceTypes[i]
+		if gpus := t.Capacity[gpuResource]; !gpus.IsZero() {
+			if t.Devices = instancetype.NVIDIADevices(t); t.Devices == nil {
+				t.Devices = []instancetype.Device{{Driver: gpuDriver, Count: int32(gpus.Value()), Resource: gpuResource,
+					Attributes: map[resourcev1.QualifiedName]resourcev1.DeviceAttribute{"type": {StringValue: new("gpu")}}}}
+			}
+		}
+	}
+	return catalog
+}
+
+// asClaims has each pod ask for its GPUs as in a live cluster: by a ResourceClaim of its own, made from a template.
+func asClaims(req binpack.Request) binpack.Request {
+	req.DeviceClasses = []*resourcev1.DeviceClass{{ObjectMeta: metav1.ObjectMeta{Name: gpuDriver}, Spec: resourcev1.DeviceClassSpec{
+		Selectors: []resourcev1.DeviceSelector{{CEL: &resourcev1.CELDeviceSelector{
+			Expression: fmt.Sprintf("device.driver == %q && device.attributes[%[1]q].type == 'gpu'", gpuDriver),
+		}}},
+	}}}
+	req.Pods = slices.Clone(req.Pods)
+	for i := range req.Pods {
+		pod := req.Pods[i].DeepCopy()
+		resources := &pod.Spec.Containers[0].Resources
+		gpus := max(resources.Requests.Name(gpuResource, "").Value(), resources.Limits.Name(gpuResource, "").Value())
+		if gpus == 0 {
+			continue
+		}
+		delete(resources.Requests, gpuResource)
+		delete(resources.Limits, gpuResource)
+		claim := &resourcev1.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name + "-gpu"}}
+		claim.Spec.Devices.Requests = []resourcev1.DeviceRequest{{Name: "gpu", Exactly: &resourcev1.ExactDeviceRequest{DeviceClassName: gpuDriver, Count: gpus}}}
+		pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimTemplateName: new(fmt.Sprint("gpus-", gpus))}}
+		pod.Status.ResourceClaimStatuses = []corev1.PodResourceClaimStatus{{Name: "gpu", ResourceClaimName: &claim.Name}}
+		req.Pods[i], req.ResourceClaims = pod, append(req.ResourceClaims, claim)
+	}
+	return req
+}
+
+// BenchmarkDeviceClaims packs a GPU cluster's trace with claims, against the same pods asking for nvidia.com/gpu.
+func BenchmarkDeviceClaims(b *testing.B) {
+	corpus := os.Getenv("NODEPACK_CORPUS")
+	if corpus == "" {
+		b.Skip("NODEPACK_CORPUS is not set")
+	}
+	in, err := sizing.Load([]string{filepath.Join(corpus, "cases", "alibaba-gpu.json")}, filepath.Join(corpus, "catalogs", "aws.json"), manifest.Options{})
+	require.NoError(b, err)
+	catalog, claiming := withGPUDevices(in.Catalog), asClaims(in.Request)
+	require.NotEmpty(b, claiming.ResourceClaims)
+	for _, effort := range []binpack.Effort{binpack.EffortFast, binpack.EffortDefault} {
+		b.Run(string(effort), func(b *testing.B) {
+			pack := func(catalog *instancetype.Catalog, req binpack.Request) *binpack.Plan {
+				packer, err := binpack.New(catalog, binpack.WithPools(in.Pools...), binpack.WithEffort(effort), binpack.WithDeviceMatcher(celmatcher.New()))
+				require.NoError(b, err)
+				return placeAll(b, packer, req)
+			}
+			var plain, claimed *binpack.Plan
+			compare(b, "x-time", afterGC(func() { claimed = pack(catalog, claiming) }), afterGC(func() { plain = pack(in.Catalog, in.Request) }))
+			b.ReportMetric(claimed.Cost/plain.Cost, "x-cost")
+			require.Len(b, claimed.Devices, len(claiming.ResourceClaims))
+			require.InEpsilon(b, plain.Cost, claimed.Cost, 0.005)
+		})
+	}
+}
