@@ -37,9 +37,12 @@ func (t *target) lacks(v *view, pods []string) string {
 			return "it still has the taint " + taint.Key
 		}
 	}
+	if driver := v.devices.unpublished(v, t, pods); driver != "" {
+		return "it has published no devices of " + driver
+	}
 	// A device plugin reports its resource some time after the kubelet is up.
 	for name, promised := range t.template.Status.Allocatable {
-		if reported := node.Status.Allocatable[name]; promised.IsZero() || !reported.IsZero() {
+		if reported := node.Status.Allocatable[name]; promised.IsZero() || !reported.IsZero() || v.devices.serves(t, name) {
 			continue
 		}
 		for _, pod := range pods {

@@ -44,7 +44,7 @@ func (b *binder) turns(v *view) turns {
 		ties := tiesOf(pod, selected)
 		t := b.targets[p.node]
 		switch {
-		case !isSteerable(pod, boundClaims) || p.refusals >= maxRefusals || anyOf(left, ties):
+		case !isSteerable(pod, boundClaims) || v.devices.allocates(pod, v.nodes[p.node]) || p.refusals >= maxRefusals || anyOf(left, ties):
 			setAll(left, ties)
 			continue
 		case v.standIns[idOf(pod)]: // its eviction may hang on those after it being ready

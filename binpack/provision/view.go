@@ -30,6 +30,7 @@ type view struct {
 	going   map[string]bool
 	bound   []*corev1.Pod
 	pending map[string]*corev1.Pod
+	devices deviceView
 	drains
 	// givenUp holds the new nodes that this look has stopped waiting for.
 	givenUp map[string]bool
@@ -72,6 +73,7 @@ func newView(state binpack.Request, l *ledger, now time.Time) (*view, error) {
 		state: state, taken: now, ending: map[string]*corev1.Node{}, instances: map[string]binpack.Launch{},
 		nodes: map[string]*corev1.Node{}, held: map[string]bool{}, pending: map[string]*corev1.Pod{}, givenUp: map[string]bool{},
 	}
+	v.devices = newDeviceView(&v.state, l.loop.Catalog)
 	v.readNodes(l)
 	v.readPods(l)
 	return v, nil
