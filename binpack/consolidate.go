@@ -27,7 +27,7 @@ func (p *Packer) consolidate(ctx context.Context, req Request, disruption Disrup
 	if err := disruption.validate(); err != nil {
 		return nil, fmt.Errorf("disruption: %w", err)
 	}
-	market := consolidate.Market{Engine: p.engine, Catalog: p.catalog, Pools: p.pools, Limits: p.limits}
+	market := consolidate.Market{Engine: p.engine, Catalog: p.catalog, Pools: p.pools, Limits: p.limits, MinOptions: p.minOptions}
 	found, err := consolidate.Run(ctx, market, req.snapshot(), consolidate.Rules(disruption))
 	if err != nil {
 		return nil, err

@@ -37,6 +37,9 @@ func TestPropertyConsolidationIsValidAndRests(t *testing.T) {
 		req.Pods = slices.DeleteFunc(req.Pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
 		req = thinnedOut(req, 0.5, random)
 		allowed := 1 + random.IntN(4)
+		if seed%7 < 3 {
+			scenario.Unsettle(&req, rand.New(rand.NewPCG(seed, 1)))
+		}
 		d := binpack.Disruption{MaxNodesPerStep: random.IntN(4), MinSaving: lo.Ternary(seed%5 == 0, 0.05, 0)}
 		if seed%3 == 0 {
 			d.Protected, d.MustGo = []string{req.Nodes[0].Name}, []string{req.Nodes[len(req.Nodes)-1].Name}

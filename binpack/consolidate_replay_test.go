@@ -15,7 +15,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodepack/nodepack/binpack"
@@ -47,7 +46,6 @@ func consolidateAndReplay(
 		if req, err = scenario.AfterStep(packer, req, step); err != nil {
 			return nil, req, err
 		}
-		req = withAttachLimits(catalog, req)
 		for _, name := range step.Remove {
 			delete(unaccounted, name)
 		}
@@ -62,19 +60,6 @@ func consolidateAndReplay(
 		return nil, req, fmt.Errorf("the result does not add up: nodes %v, cost %v\n%+v", unaccounted, cost, result)
 	}
 	return result, req, nil
-}
-
-// withAttachLimits adds the CSINode of each new node whose type has limits.
-func withAttachLimits(catalog *instancetype.Catalog, req binpack.Request) binpack.Request {
-	for _, t := range catalog.InstanceTypes {
-		for _, node := range req.Nodes {
-			if len(t.VolumeLimits) > 0 && node.Labels[corev1.LabelInstanceTypeStable] == t.Name &&
-				!slices.ContainsFunc(req.CSINodes, func(csi *storagev1.CSINode) bool { return csi.Name == node.Name }) {
-				req.CSINodes = append(slices.Clip(req.CSINodes), scenario.CSINode(node.Name, t.VolumeLimits))
-			}
-		}
-	}
-	return req
 }
 
 func checkStepLimits(step binpack.Step, d binpack.Disruption) error {
@@ -102,7 +87,6 @@ func afterPack(ctx context.Context, catalog *instancetype.Catalog, req binpack.R
 		return req, err
 	}
 	req, err = scenario.AfterPlan(packer, req, plan)
-	req = withAttachLimits(catalog, req)
 	for i, pod := range req.Pods {
 		if len(pod.OwnerReferences) == 0 {
 			req.Pods[i] = pod.DeepCopy()

@@ -26,8 +26,11 @@ type Disruption struct {
 	MinSaving float64
 	// MinAge keeps nodes that were created less than this long before Now.
 	MinAge time.Duration
-	// Now is needed for MinAge, and tells when a karpenter.sh/do-not-disrupt duration has run out. If it is zero, none has.
+	// Now is needed for MinAge, and tells when a karpenter.sh/do-not-disrupt duration has run out. If it is zero, none has,
+	// and grace periods and the pools' waits and schedules go by the latest time that the nodes and pods show.
 	Now time.Time
+	// EvictEmptyDir lets pods with an emptyDir move, and lose what it holds.
+	EvictEmptyDir bool
 }
 
 func (d *Disruption) validate() error {
@@ -118,11 +121,11 @@ type KeptCause string
 
 // The causes of [KeptNode].
 const (
-	KeptProtected  KeptCause = "Protected"  // by the caller, by its age, or by an annotation on it
+	KeptProtected  KeptCause = "Protected"  // by the caller, its age, an annotation on it, or its pool's policy
 	KeptUnmanaged  KeptCause = "Unmanaged"  // it is in no pool, or the catalog has no price for it
-	KeptInFlux     KeptCause = "InFlux"     // it is launching or being deleted, or pending pods need its room
+	KeptInFlux     KeptCause = "InFlux"     // it is starting or draining, or a pod is arriving or ending on it
 	KeptPod        KeptCause = "Pod"        // one of its pods must not be evicted
-	KeptBudget     KeptCause = "Budget"     // a PodDisruptionBudget allows no eviction
+	KeptBudget     KeptCause = "Budget"     // a PodDisruptionBudget allows no eviction, or its pool's budget no node
 	KeptMinNodes   KeptCause = "MinNodes"   // its pool is at its least size
 	KeptNoRoom     KeptCause = "NoRoom"     // one of its pods has no other place that is as good
 	KeptNoSaving   KeptCause = "NoSaving"   // moving its pods saves too little

@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
+
+	"github.com/nodepack/nodepack/internal/cluster"
 )
 
 // A Request is the state of a cluster, as listers return it. Nothing in it is changed, and its order does not matter.
@@ -18,7 +20,8 @@ type Request struct {
 	Pods []*corev1.Pod
 	// DaemonSets are charged to each node that they would run on, unless their pod is there already.
 	DaemonSets []*appsv1.DaemonSet
-	// Nodes are filled before anything is bought.
+	// Nodes are filled before anything is bought, unless they are draining or not ready.
+	// One that has been starting for less than 15 minutes is taken as it will be.
 	Nodes []*corev1.Node
 	// Launching lists nodes that were asked for and are not ready yet. They count as capacity and against limits.
 	Launching []Launch
@@ -31,8 +34,12 @@ type Request struct {
 	Claims         []*corev1.PersistentVolumeClaim
 	Volumes        []*corev1.PersistentVolume
 	StorageClasses []*storagev1.StorageClass
-	// CSINodes give the attach limits of Nodes.
+	// CSINodes give the attach limits of Nodes. The catalog gives those of drivers that they do not list.
 	CSINodes []*storagev1.CSINode
+	// ReplicaSets and StatefulSets tell how a pod comes back once it is evicted, such as one that was resized in place.
+	// Without its controller, a pod is taken to come back as it is.
+	ReplicaSets  []*appsv1.ReplicaSet
+	StatefulSets []*appsv1.StatefulSet
 
 	// DeviceClasses, ResourceClaims and ResourceClaimTemplates say what pods' device claims ask for. They need [WithDeviceMatcher].
 	DeviceClasses          []*resourcev1.DeviceClass
@@ -44,6 +51,17 @@ type Request struct {
 
 	// LogAttrs are added to every record of this call, such as a round's id.
 	LogAttrs []slog.Attr
+}
+
+// Evacuated returns the request in which the pods of draining nodes are pending, as their replacements will be.
+// A plan for it buys at once what those pods will need, and names them although they are still bound.
+//
+// A node is draining if it is being deleted, or has a taint with which Karpenter, Cluster Autoscaler or a cloud
+// marks one to go. Pods that nothing will replace, or that have been replaced already, stay as they are.
+func (r Request) Evacuated() Request {
+	evacuated := r.snapshot().Evacuated(cluster.IsDraining)
+	r.Pods, r.Claims = evacuated.Pods, evacuated.Claims
+	return r
 }
 
 // An OfferingKey names an offering. In [Request.Unavailable], an empty field matches anything.

@@ -38,8 +38,13 @@ type Pool struct {
 	MaxPods, PodsPerCore int32
 	// MinNodes is the size below which consolidation does not shrink the pool.
 	MinNodes int32
+	// Static marks a pool whose size something else keeps, as Karpenter does for one with replicas.
+	// Its nodes are used, and none is bought or removed for a saving.
+	Static bool
+	// Disruption limits what consolidation does to the pool's nodes.
+	Disruption PoolDisruption
 	// Members picks the pool's nodes among those that have no [LabelPool].
-	// Where it is empty, it picks none.
+	// Where it is empty, it picks none. A node that several pools pick is in the heaviest.
 	Members []Requirement
 }
 

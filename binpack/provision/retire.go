@@ -137,7 +137,8 @@ func mayAllBeDown(budgets *cluster.Budgets, pods []*corev1.Pod) bool {
 // They may be those of the last node that went first, in which case the cloud does not give back what it is given.
 func (r *retirer) isReplaceableOnceGone(ctx context.Context, v *view, at *clock, node string, pods []*corev1.Pod) (bool, error) {
 	req := r.planner.request(v, at)
-	req.Nodes, req.Pods = cluster.Change{Remove: []string{node}}.Apply(req.Nodes, req.Pods)
+	after := cluster.Snapshot{Nodes: req.Nodes, Pods: req.Pods}.After(cluster.Change{Remove: []string{node}})
+	req.Nodes, req.Pods = after.Nodes, after.Pods
 	freed := slices.DeleteFunc(r.supply.unavailable(at, heedZones), covering(v.offering(node)))
 	req.Unavailable = slices.Concat(v.state.Unavailable, freed)
 	plan, err := r.planner.silent.Pack(ctx, req)

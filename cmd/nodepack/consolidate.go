@@ -28,7 +28,7 @@ func newConsolidateCommand() *cobra.Command {
 move these pods, remove those nodes. It says why each other node stays. Ctrl-C prints the steps found so far.
 
 It exits with 3 if a node that must go has pods that fit nowhere else.`,
-		Example: `  kubectl get nodes,pods,daemonsets,pdb,pvc,pv,storageclasses -A -o json > cluster.json
+		Example: `  kubectl get nodes,pods,daemonsets,replicasets,statefulsets,pdb,pvc,pv,storageclasses -A -o json > cluster.json
   nodepack consolidate -f cluster.json -f nodepools.yaml --max-nodes-per-step 5
 
   # Only replace a failing node
@@ -90,6 +90,7 @@ func addDisruptionFlags(cmd *cobra.Command) *disruptionFlags {
 	flags.IntVar(&f.MaxSteps, "max-steps", 0, "stop after this many steps (default: no cap)")
 	flags.Float64Var(&f.MinSaving, "min-saving", 0, "the least hourly `price` that a step must save to move pods")
 	flags.DurationVar(&f.MinAge, "min-age", 0, "keep nodes younger than this, such as 10m")
+	flags.BoolVar(&f.EvictEmptyDir, "evict-empty-dir", false, "let pods with an emptyDir move, and lose what it holds")
 	return f
 }
 

@@ -38,6 +38,7 @@ It exits with 0 if the plan is valid, even one that leaves pods out, and otherwi
 		if err != nil {
 			return err
 		}
+		in.Request = in.Request.Evacuated()
 		done := flags.console.Progress("Verifying")
 		err = binpack.Verify(in.Catalog, in.Request, &file.Plan, flags.options(in)...)
 		done()

@@ -12,6 +12,9 @@ import (
 
 const (
 	doNotDisrupt      = "karpenter.sh/do-not-disrupt"
+	doNotEvict        = "karpenter.sh/do-not-evict"
+	doNotConsolidate  = "karpenter.sh/do-not-consolidate"
+	daemonSetPod      = "cluster-autoscaler.kubernetes.io/daemonset-pod"
 	safeToEvict       = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 	safeVolumes       = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 	scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
@@ -19,7 +22,7 @@ const (
 
 // NodeObjection returns the annotation that protects the node, or "".
 func NodeObjection(node *corev1.Node) string {
-	for _, key := range []string{doNotDisrupt, scaleDownDisabled} {
+	for _, key := range []string{doNotDisrupt, doNotConsolidate, scaleDownDisabled} {
 		if node.Annotations[key] == "true" {
 			return key
 		}
@@ -27,21 +30,31 @@ func NodeObjection(node *corev1.Node) string {
 	return ""
 }
 
+// InGracePeriod reports whether a deleted pod may still be finishing its work. It does not where the time is unknown.
+func InGracePeriod(pod *corev1.Pod, now time.Time) bool {
+	return pod.DeletionTimestamp != nil && !now.IsZero() && !Overdue(pod, now) && !OfNode(pod)
+}
+
 // PodObjection says why a bound pod keeps its node, as the rest of a sentence that starts with its name, or returns "".
-func PodObjection(pod *corev1.Pod, now time.Time) string {
+func PodObjection(pod *corev1.Pod, now time.Time) string { return PodObjectionWith(pod, now, false) }
+
+// PodObjectionWith is [PodObjection] for a caller who may hold an emptyDir to be expendable.
+func PodObjectionWith(pod *corev1.Pod, now time.Time, emptyDirExpendable bool) string {
 	switch {
 	case pod.DeletionTimestamp != nil:
 		return ""
 	case undisturbed(pod, now):
 		return "is annotated " + doNotDisrupt
-	case pod.Annotations[safeToEvict] == "false":
-		return "is annotated " + safeToEvict + "=false"
+	case pod.Annotations[doNotEvict] == "true":
+		return "is annotated " + doNotEvict
+	case pod.Annotations[safeToEvict] == "false", pod.Annotations[safeToEvict] == "on-completion":
+		return "is annotated " + safeToEvict + "=" + pod.Annotations[safeToEvict]
 	case pod.Annotations[safeToEvict] == "true" || !NeedsPlace(pod):
 		return ""
 	case metav1.GetControllerOfNoCopy(pod) == nil:
 		return "has no controller to make it again"
 	}
-	if volume := localVolume(pod); volume != "" {
+	if volume := localVolume(pod, emptyDirExpendable); volume != "" {
 		return fmt.Sprintf("would lose its local volume %q", volume)
 	}
 	return ""
@@ -61,10 +74,10 @@ func undisturbed(pod *corev1.Pod, now time.Time) bool {
 }
 
 // localVolume returns a volume on the node's own disk that the pod has not declared safe to lose.
-func localVolume(pod *corev1.Pod) string {
+func localVolume(pod *corev1.Pod, emptyDirExpendable bool) string {
 	for i := range pod.Spec.Volumes {
 		v := &pod.Spec.Volumes[i]
-		if v.HostPath == nil && (v.EmptyDir == nil || v.EmptyDir.Medium == corev1.StorageMediumMemory) {
+		if v.HostPath == nil && (v.EmptyDir == nil || emptyDirExpendable || v.EmptyDir.Medium == corev1.StorageMediumMemory) {
 			continue
 		}
 		declared := func(name string) bool { return strings.TrimSpace(name) == v.Name }

@@ -54,7 +54,7 @@ func Overdue(pod *corev1.Pod, now time.Time) bool {
 
 // OfNode reports whether the pod comes and goes with its node, as DaemonSet pods and static pods do.
 func OfNode(pod *corev1.Pod) bool {
-	if _, static := pod.Annotations[corev1.MirrorPodAnnotationKey]; static {
+	if _, static := pod.Annotations[corev1.MirrorPodAnnotationKey]; static || pod.Annotations[daemonSetPod] == "true" {
 		return true
 	}
 	owner := metav1.GetControllerOfNoCopy(pod)

@@ -5,10 +5,13 @@ package cluster
 import (
 	"maps"
 	"slices"
+	"sync"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/internal/device"
 )
@@ -25,8 +28,22 @@ type Snapshot struct {
 	StorageClasses []*storagev1.StorageClass
 	CSINodes       []*storagev1.CSINode
 	Devices        device.Objects
+	ReplicaSets    []*appsv1.ReplicaSet
+	StatefulSets   []*appsv1.StatefulSet
 	// Unavailable names offerings by type, zone and capacity type, of which an empty one matches all.
 	Unavailable []Spec
+	// At, unless it is zero, is what the [Clock] of the whole cluster says, of which this may be a part.
+	At time.Time
+}
+
+// Now returns a function that tells the snapshot's time, and works it out only once and only if asked.
+func (s *Snapshot) Now() func() time.Time {
+	return sync.OnceValue(func() time.Time {
+		if !s.At.IsZero() {
+			return s.At
+		}
+		return Clock(s.Nodes, s.Pods)
+	})
 }
 
 // A Spec says what to launch.
@@ -59,25 +76,22 @@ type Change struct {
 	Bind map[string]string
 }
 
-// Apply returns the nodes and pods after the change. A removed node's pods end with it, or are made again and wait.
-func (c Change) Apply(nodes []*corev1.Node, pods []*corev1.Pod) ([]*corev1.Node, []*corev1.Pod) {
-	removed := make(map[string]bool, len(c.Remove))
-	for _, name := range c.Remove {
-		removed[name] = true
-	}
-	after := make([]*corev1.Pod, 0, len(pods))
-	for _, pod := range pods {
-		if removed[pod.Spec.NodeName] {
-			if !NeedsPlace(pod) {
-				continue
-			}
-			pod = On(pod, "")
-		}
-		if node, placed := c.Bind[Key(pod)]; placed {
+// After returns the cluster once the change is made. A removed node's pods end with it, or make way for their successors.
+func (s Snapshot) After(change Change) Snapshot {
+	removed := sets.New(change.Remove...)
+	isRemoved := func(node *corev1.Node) bool { return removed.Has(node.Name) }
+	s = s.evicted(func(pod *corev1.Pod) bool { return removed.Has(pod.Spec.NodeName) && NeedsPlace(pod) && !Finished(pod) })
+	s.Nodes = slices.DeleteFunc(slices.Concat(s.Nodes, change.Add), isRemoved)
+	before := s.Pods
+	s.Pods = make([]*corev1.Pod, 0, len(before))
+	for _, pod := range before {
+		if node, placed := change.Bind[Key(pod)]; placed {
 			pod = On(pod, node)
 			pod.Status.Phase, pod.Status.Conditions = corev1.PodRunning, nil
 		}
-		after = append(after, pod)
+		if !removed.Has(pod.Spec.NodeName) {
+			s.Pods = append(s.Pods, pod)
+		}
 	}
-	return slices.DeleteFunc(slices.Concat(nodes, c.Add), func(node *corev1.Node) bool { return removed[node.Name] }), after
+	return s
 }

@@ -32,6 +32,7 @@ type Catalog struct {
 	// offerings has each offering once, in no pool. offers has those that each pool allows.
 	offerings, offers *table
 	pools             []*pool
+	membership        cluster.Pools
 	limits            []constraints.Limit
 	// reserved lists the offerings that have a count.
 	reserved []offer
@@ -46,6 +47,7 @@ func NewCatalog(catalog *instancetype.Catalog, pools []constraints.Pool, limits 
 		return nil, err
 	}
 	c := &Catalog{types: catalog.InstanceTypes, byName: make(map[string]int, len(catalog.InstanceTypes))}
+	c.membership = cluster.NewPools(pools)
 	c.limits = slices.SortedFunc(slices.Values(limits), func(a, b constraints.Limit) int { return strings.Compare(a.Name, b.Name) })
 	// Only quantities are unsafe to read before they are validated, so labels and prices are indexed meanwhile.
 	var invalid error

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/internal/bitset"
+	"github.com/nodepack/nodepack/internal/nodelabel"
 )
 
 // poolDefaultsRule holds a pod to a pool's default for each label that it does not mention.
@@ -32,12 +33,12 @@ func (t *targets) byDefaults(spec *corev1.PodSpec) bitset.Set {
 	var set bitset.Set
 	for _, p := range t.table.catalog.pools {
 		for key, value := range p.Defaults {
-			if mentions(spec, stableKey(key)) {
+			if mentions(spec, nodelabel.Original(key)) {
 				continue
 			}
 			id := "\x00defaults" + p.Name + "\x00" + key
 			if t.matches[id] == nil {
-				t.matches[id] = t.offersIn(p).Drop(t.matching(equals(stableKey(key), value)))
+				t.matches[id] = t.offersIn(p).Drop(t.matching(equals(nodelabel.Original(key), value)))
 			}
 			if set == nil {
 				set = t.all.Clone()
@@ -51,13 +52,13 @@ func (t *targets) byDefaults(spec *corev1.PodSpec) bitset.Set {
 // mentions reports whether the node selector or a sound required term reads a label.
 func mentions(spec *corev1.PodSpec, key string) bool {
 	for selected := range spec.NodeSelector {
-		if stableKey(selected) == key {
+		if nodelabel.Original(selected) == key {
 			return true
 		}
 	}
 	required := requiredTerms(spec)
 	return required != nil && slices.ContainsFunc(required.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool {
 		requirements, _ := requirementsOf(&term)
-		return slices.ContainsFunc(requirements, func(r constraints.Requirement) bool { return stableKey(r.Key) == key })
+		return slices.ContainsFunc(requirements, func(r constraints.Requirement) bool { return nodelabel.Original(r.Key) == key })
 	})
 }

@@ -101,6 +101,9 @@ func (d *diagnosis) suggest(suggestion string) {
 
 func (d *diagnosis) nothingOnOffer() *fault {
 	for _, p := range d.table.catalog.pools {
+		if p.Static && len(d.table.catalog.pools) == 1 {
+			return &fault{cause: CauseNoOffering, reason: fmt.Sprintf("pool %q has a fixed size", p.Name)}
+		}
 		if p.emptiedBy != "" {
 			return &fault{cause: CauseNoOffering,
 				reason: fmt.Sprintf("no pool has an available offering; in pool %q none passes %s", p.Name, p.emptiedBy)}

@@ -9,6 +9,8 @@ import (
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/internal/bitset"
+	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/nodelabel"
 	"github.com/nodepack/nodepack/internal/solver"
 	"github.com/nodepack/nodepack/internal/units"
 )
@@ -50,10 +52,10 @@ func findLimits(t *targets, pods int) *limits {
 	for _, l := range catalog.limits {
 		offers := t.all.Clone()
 		for _, r := range l.Selector {
-			r.Key = stableKey(r.Key)
+			r.Key = nodelabel.Original(r.Key)
 			offers.Keep(t.matching(r))
 		}
-		add(fmt.Sprintf("limit %q", l.Name), l.Resources, offers, func(n *node) bool { return n.matches(l.Selector) })
+		add(fmt.Sprintf("limit %q", l.Name), l.Resources, offers, func(n *node) bool { return cluster.Matches(n.name, n.labels, l.Selector) })
 	}
 	for _, o := range catalog.reserved {
 		name, offering := catalog.types[o.machine].Name, catalog.offering(o)
@@ -73,7 +75,7 @@ func findLimits(t *targets, pods int) *limits {
 func (l *limit) leftBy(nodes []*node, covers func(*node) bool) int64 {
 	left := l.amount
 	for _, n := range nodes {
-		if !n.leaving && covers(n) {
+		if !n.deleted && covers(n) {
 			taken := max(units.Amount(l.resource, n.capacity[l.resource]), int64(oneIf(l.resource == constraints.ResourceNodes)))
 			left = max(0, left-taken)
 		}

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/internal/bitset"
+	"github.com/nodepack/nodepack/internal/nodelabel"
 	"github.com/nodepack/nodepack/internal/solver"
 )
 
@@ -63,7 +64,7 @@ func (load *cargo) alternatives(headroom []int64) iter.Seq[int] {
 // sameAliases reports whether two offers' nodes would be given the same old labels.
 func (t *targets) sameAliases(a, b int) bool {
 	return !slices.ContainsFunc(t.aliases, func(alias string) bool {
-		col := t.table.column(stableKey(alias))
+		col := t.table.column(nodelabel.Original(alias))
 		return col.id(a) != col.id(b)
 	})
 }

@@ -43,6 +43,9 @@ func (c *Catalog) newPool(given constraints.Pool, minOptions int) *pool {
 	if minOptions > 1 {
 		p.minValues = append(p.minValues, constraints.Requirement{Key: corev1.LabelInstanceTypeStable, MinValues: minOptions})
 	}
+	if p.Static {
+		clear(p.allows)
+	}
 	narrow := func(r constraints.Requirement, fallback string) {
 		if p.allows.Empty() {
 			return
@@ -89,7 +92,7 @@ func (c *Catalog) hasLabel(key string) bool { return len(c.offerings.column(key)
 
 // keyInCatalog returns the original of a copied label, unless the catalog has only the copy.
 func (c *Catalog) keyInCatalog(key string) string {
-	if original := stableKey(key); original != key && (c.hasLabel(original) || !c.hasLabel(key)) {
+	if original := nodelabel.Original(key); original != key && (c.hasLabel(original) || !c.hasLabel(key)) {
 		return original
 	}
 	return key

@@ -75,7 +75,7 @@ func (r *Refit) Existing() []*corev1.Node {
 	nodes := make([]*corev1.Node, len(r.c.market.request.nodes))
 	for i, n := range r.c.market.request.nodes {
 		nodes[i] = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.name, Labels: n.labels}, Spec: corev1.NodeSpec{Taints: n.taints}}
-		if !n.leaving {
+		if !n.closed {
 			nodes[i].Status.Allocatable = n.allocatable
 		}
 	}

@@ -34,7 +34,7 @@ func (r *request) readDevices(nodes map[string]*node) (err error) {
 	}
 	r.devices, err = device.NewIndex(r.Devices, r.DeviceMatcher, r.catalog.types, r.Pods, func(name string) bool {
 		n := nodes[name]
-		return n != nil && !n.leaving && !n.cordoned && !n.allocatable.Pods().IsZero()
+		return n != nil && !n.closed && !n.cordoned && !n.allocatable.Pods().IsZero()
 	})
 	return err
 }

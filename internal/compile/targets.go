@@ -13,9 +13,6 @@ import (
 	"github.com/nodepack/nodepack/internal/units"
 )
 
-// stableKey returns the label that key is a copy of, or else key. A new node gets a copy if a rule reads it.
-func stableKey(key string) string { return nodelabel.Original(key) }
-
 // nameKey reads a node's name as if it were a label, and unnamed is the name of every new node:
 // present, and equal to nothing that a pod can list.
 const (
@@ -73,7 +70,7 @@ func (t *targets) findAvailable(unavailable []Spec) {
 		}
 	}
 	for i, n := range t.nodes {
-		if n.leaving {
+		if n.closed {
 			t.available.Remove(t.offerCount() + i)
 		}
 	}
@@ -109,7 +106,7 @@ func (t *targets) zoneLoads() map[string]int64 {
 // offerColumn returns the offers' values of a label that a rule reads.
 func (t *targets) offerColumn(r constraints.Requirement) *column {
 	col := t.table.column(r.Key)
-	if stable := stableKey(r.Key); len(col.values) == 0 && stable != r.Key {
+	if stable := nodelabel.Original(r.Key); len(col.values) == 0 && stable != r.Key {
 		if col = t.table.column(stable); !slices.Contains(t.aliases, r.Key) {
 			t.aliases = append(t.aliases, r.Key)
 		}
@@ -185,7 +182,7 @@ func (t *targets) specOf(offer int) Spec {
 		set(key, value)
 	}
 	for _, alias := range t.aliases {
-		if value := t.table.column(stableKey(alias)).value(offer); value != noLabel {
+		if value := t.table.column(nodelabel.Original(alias)).value(offer); value != noLabel {
 			set(alias, value)
 		}
 	}

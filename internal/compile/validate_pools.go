@@ -25,6 +25,9 @@ func validatePools(catalog *instancetype.Catalog, pools []constraints.Pool) erro
 		err := cmp.Or(validateRequirements("requirements", p.Requirements), validateRequirements("members", p.Members),
 			validateLabels("labels", p.Labels), validateLabels("defaults", p.Defaults), validateCaps(catalog, "limits", p.Limits),
 			validateTaints("taints", p.Taints), validateTaints("startupTaints", p.StartupTaints))
+		if fault := p.Disruption.Validate(); fault != nil {
+			err = fmt.Errorf("disruption.%w", fault)
+		}
 		_, setsHostname := p.Labels[corev1.LabelHostname]
 		switch {
 		case names[p.Name]:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/internal/bitset"
+	"github.com/nodepack/nodepack/internal/nodelabel"
 	"github.com/nodepack/nodepack/internal/solver"
 )
 
@@ -95,7 +96,7 @@ func (t *targets) reachedBy(v *volume) bitset.Set {
 	}
 	for key, list := range v.zoneLabels {
 		values := strings.Split(list, "__")
-		inZone := test(stableKey(key), corev1.NodeSelectorOpIn, values...).Drop(test(key, corev1.NodeSelectorOpExists))
+		inZone := test(nodelabel.Original(key), corev1.NodeSelectorOpIn, values...).Drop(test(key, corev1.NodeSelectorOpExists))
 		set.Keep(inZone.Merge(test(key, corev1.NodeSelectorOpIn, values...)).Merge(unzoned))
 	}
 	return set

@@ -22,6 +22,8 @@ type Market struct {
 	Catalog *instancetype.Catalog
 	Pools   []constraints.Pool
 	Limits  []constraints.Limit
+	// MinOptions is the fewest instance types that a launch may list.
+	MinOptions int
 }
 
 // Rules say what may and must be disturbed. A binpack.Disruption converts to them, so the fields must stay alike.
@@ -34,6 +36,7 @@ type Rules struct {
 	MinSaving       float64
 	MinAge          time.Duration
 	Now             time.Time
+	EvictEmptyDir   bool
 }
 
 // A Result is the steps found, and why the other nodes stay.

@@ -1,9 +1,7 @@
 package consolidate
 
 import (
-	"cmp"
 	"math"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,50 +19,6 @@ func priceOf(hosts []*host) float64 {
 
 // hourly rounds away the error of summing prices.
 func hourly(price float64) float64 { return math.Round(price*1e9) / 1e9 }
-
-// A poolSize is a pool with the number of its nodes.
-type poolSize struct {
-	*constraints.Pool
-	nodes int
-}
-
-// spare is how many nodes the pool can lose.
-func (p *poolSize) spare() int { return max(0, p.nodes-int(p.MinNodes)) }
-
-type poolSizes []*poolSize
-
-func newPoolSizes(pools []constraints.Pool) poolSizes {
-	sizes := make(poolSizes, len(pools))
-	for i := range pools {
-		sizes[i] = &poolSize{Pool: &pools[i]}
-	}
-	slices.SortFunc(sizes, func(a, b *poolSize) int { return cmp.Or(cmp.Compare(b.Weight, a.Weight), cmp.Compare(a.Name, b.Name)) })
-	return sizes
-}
-
-func (s poolSizes) named(name string) *poolSize {
-	if i := slices.IndexFunc(s, func(p *poolSize) bool { return p.Name == name }); i >= 0 {
-		return s[i]
-	}
-	return nil
-}
-
-// of returns the node's pool, or nil.
-func (s poolSizes) of(node *corev1.Node) *poolSize {
-	if name, labelled := node.Labels[constraints.LabelPool]; labelled {
-		return s.named(name)
-	}
-	fails := func(r constraints.Requirement) bool {
-		value, present := node.Labels[r.Key]
-		return !r.Matches(value, present)
-	}
-	for _, pool := range s {
-		if len(pool.Members) > 0 && !slices.ContainsFunc(pool.Members, fails) {
-			return pool
-		}
-	}
-	return nil
-}
 
 // A load is a rough measure of requests or room. It only ranks nodes: what fits is for packing to say.
 type load struct{ milliCPU, memory, devices, pods int64 }

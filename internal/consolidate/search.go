@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/internal/cluster"
@@ -43,6 +44,8 @@ type shrinker struct {
 	conceded sets.Set[concession]
 	// measuredAll is set if no node stayed in the request for that plan.
 	measuredAll, finished bool
+	// ceiling, if set, limits the search to the nodes of pools that are no heavier.
+	ceiling *int32
 }
 
 // run ends after a round that finds nothing. That round is the first of a later call, which so finds nothing either.
@@ -54,7 +57,7 @@ func (s *shrinker) run(ctx context.Context) error {
 				h.pinned = objection{} // the last round may have made room
 			}
 		}
-		for _, phase := range []func(context.Context) error{s.replaceMustGo, s.removeEmpty, s.measure, s.shrink} {
+		for _, phase := range []func(context.Context) error{s.replaceMustGo, s.removeEmpty, s.measure, s.shrink, s.shrinkLighter} {
 			if err := phase(ctx); errors.Is(err, errEnoughSteps) {
 				return nil
 			} else if err != nil {
@@ -81,7 +84,7 @@ func (s *shrinker) take(t *trial) error {
 func (s *shrinker) where(test func(*host) bool) []*host {
 	var hosts []*host
 	for _, h := range s.nodes {
-		if h.pinned.none() && test(h) {
+		if h.pinned.none() && test(h) && h.overBudget(0).none() {
 			hosts = append(hosts, h)
 		}
 	}
@@ -123,17 +126,18 @@ func (s *shrinker) removeEmpty(context.Context) error {
 		lost[h.pool]++
 		return lost[h.pool] > h.pool.spare()
 	})
-	for group := range slices.Chunk(empty, cmp.Or(s.rules.MaxNodesPerStep, len(empty), 1)) {
+	for group := s.group(empty, len(empty)); len(group) > 0; group = s.group(empty, len(empty)) {
 		if err := s.take(s.newTrial(group)); err != nil {
 			return err
 		}
+		empty = lo.Without(empty, group...)
 	}
 	return nil
 }
 
 // movable returns the nodes whose pods might be moved for a saving.
 func (s *shrinker) movable() []*host {
-	return s.where(func(h *host) bool { return len(h.tenants) > 0 })
+	return s.where(func(h *host) bool { return len(h.tenants) > 0 && (s.ceiling == nil || h.pool.Weight <= *s.ceiling) })
 }
 
 // measure packs the movable pods as if their nodes had never been bought.
@@ -145,13 +149,12 @@ func (s *shrinker) measure(ctx context.Context) error {
 			return nil
 		}
 		s.measuredAll = len(t.nodes) == len(s.nodes)
-		req, restore := s.request(sets.New(t.nodes...), false)
+		req := s.request(t.nodes, false)
 		// With the pods that it left out, this is the very request that a new cluster was planned for.
 		for _, pod := range s.unplaceable {
 			req.Pods = append(req.Pods, pod.pod)
 		}
 		plan, err := s.Engine.PackWhole(ctx, req)
-		restore()
 		if err != nil {
 			return err
 		}
@@ -248,6 +251,30 @@ func (s *shrinker) shrink(ctx context.Context) error {
 	return nil
 }
 
+// shrinkLighter serves pods that sit in a light pool although a heavier one could take them at a higher price. A fresh plan
+// is no guide for those, so each lighter weight gets a search of its own, in which no pool counts for more.
+func (s *shrinker) shrinkLighter(ctx context.Context) error {
+	hosts := s.movable()
+	if hourly(s.fresh-priceOf(hosts)) <= 0 {
+		return nil
+	}
+	defer func(whole engine.Engine) { s.Engine = whole }(s.Engine)
+	for _, weight := range s.lighterWeights(hosts) {
+		var err error
+		if s.Engine, err = s.withWeightsUpTo(weight); err != nil {
+			return err
+		}
+		tier := &shrinker{state: s.state, steps: s.steps, ceiling: &weight}
+		if err = tier.measure(ctx); err == nil {
+			err = tier.shrink(ctx)
+		}
+		if s.steps = tier.steps; err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // sweep works through the candidates in groups of at most width nodes, until too many in a row have failed.
 func (s *shrinker) sweep(ctx context.Context, width int) error {
 	tried := sets.New[*host]()
@@ -273,15 +300,18 @@ func (s *shrinker) sweep(ctx context.Context, width int) error {
 	return nil
 }
 
-// group returns the first nodes whose pods may all be down at once. A node that alone is too much
+// group returns the first nodes that may all go, and whose pods may all be down, at once. A node that alone is too much
 // for a budget makes a group of its own, and is drained in waves.
 func (s *shrinker) group(hosts []*host, width int) []*host {
 	width = min(width, cmp.Or(s.rules.MaxNodesPerStep, width))
 	var group []*host
-	down, own := cluster.Tally{}, cluster.Tally{}
+	down, own, lost := cluster.Tally{}, cluster.Tally{}, map[*poolSize]int{}
 	for _, h := range hosts {
 		if len(group) == width {
 			break
+		}
+		if !h.overBudget(lost[h.pool]).none() {
+			continue
 		}
 		clear(own)
 		for _, t := range h.tenants {
@@ -289,6 +319,7 @@ func (s *shrinker) group(hosts []*host, width int) []*host {
 		}
 		if down.TakeAll(own) {
 			group = append(group, h)
+			lost[h.pool]++
 		} else if len(group) == 0 {
 			return []*host{h}
 		}
@@ -401,7 +432,9 @@ func (s *shrinker) kept() []Kept {
 		}
 		why := cmp.Or(h.pinned, h.tried, fallback)
 		if h.pinned.none() && !h.mustGo {
-			if h.price == 0 {
+			if over := h.overBudget(0); !over.none() {
+				why = over
+			} else if h.price == 0 {
 				why = objection{keptNoSaving, "it costs nothing"}
 			} else if len(h.tenants) == 0 && h.pool.spare() == 0 {
 				why = h.pool.atLeastSize()

@@ -40,7 +40,7 @@ func (c *state) newTrial(nodes []*host) *trial {
 }
 
 func (t *trial) stick(h *host, why objection) {
-	if t.stuck[h].none() {
+	if t.stuck[h].none() && !why.none() {
 		t.stuck[h] = why
 	}
 }
@@ -49,13 +49,12 @@ func (t *trial) stick(h *host, why objection) {
 // For a saving, a pod gives up only what is listed in conceded.
 func (c *state) try(ctx context.Context, nodes []*host, effort solver.Effort, conceded sets.Set[concession]) (*trial, error) {
 	t, forced := c.newTrial(nodes), nodes[0].mustGo
-	req, restore := c.request(sets.New(nodes...), true)
+	req := c.request(nodes, true)
 	packer := c.Engine.At(effort)
 	if forced {
 		packer.MinNewNodes = shortfalls(nodes)
 	}
 	plan, err := packer.PackWhole(ctx, req)
-	restore()
 	if err != nil {
 		return nil, err
 	}
@@ -64,6 +63,7 @@ func (c *state) try(ctx context.Context, nodes []*host, effort solver.Effort, co
 	if !forced {
 		t.stickRelaxed(plan.Relaxed, conceded)
 		c.stickPools(t, plan)
+		c.keepSavingOptions(t)
 	}
 	if len(t.stuck) > 0 {
 		return t, nil
@@ -75,17 +75,6 @@ func (c *state) try(ctx context.Context, nodes []*host, effort solver.Effort, co
 		err = c.stickStranded(ctx, t)
 	}
 	return t, err
-}
-
-// shortfalls returns by how many nodes each pool would fall below its least size once the given ones are gone.
-func shortfalls(leaving []*host) map[string]int {
-	lost, short := map[*poolSize]int{}, map[string]int{}
-	for _, h := range leaving {
-		if lost[h.pool]++; h.pool != nil && lost[h.pool] > h.pool.spare() {
-			short[h.pool.Name]++
-		}
-	}
-	return short
 }
 
 func (t *trial) stickUnplaced(unplaced []compile.Exclusion) {
@@ -112,32 +101,6 @@ func (t *trial) stickRelaxed(relaxed []compile.Relaxation, conceded sets.Set[con
 			t.stick(pod.host, objectionf(keptNoRoom, "pod %s would have to give up %s", r.Pod, r.Rule))
 		}
 	}
-}
-
-// stickPools keeps pools at their least size. It also keeps a heavier pool's nodes from being replaced by a lighter pool's
-// only because they themselves use up its limit until they are gone.
-func (c *state) stickPools(t *trial, plan *engine.Plan) {
-	added := map[*poolSize]int{}
-	var lightest *poolSize
-	for _, packing := range plan.Packings {
-		pool := c.pools.named(packing.Pool)
-		added[pool] += len(packing.Nodes)
-		if lightest == nil || pool.Weight < lightest.Weight {
-			lightest = pool
-		}
-	}
-	lost := map[*poolSize]int{}
-	for _, h := range t.nodes {
-		if lightest != nil && h.pool.Weight > lightest.Weight && (len(h.pool.Limits) > 0 || len(c.Limits) > 0) {
-			t.stick(h, objectionf(keptNoRoom, "its pods would go to pool %q, which has less weight", lightest.Name))
-		} else if lost[h.pool]++; lost[h.pool] > h.pool.spare()+added[h.pool] {
-			t.stick(h, h.pool.atLeastSize())
-		}
-	}
-}
-
-func (p *poolSize) atLeastSize() objection {
-	return objectionf(keptMinNodes, "pool %q keeps at least %d node(s)", p.Name, p.MinNodes)
 }
 
 // stepOf turns the plan for a trial's pods into its step.
@@ -207,11 +170,10 @@ func (c *state) nextName(counter *int) string {
 func (c *state) checkWaves(ctx context.Context, t *trial) error {
 	moves := c.stepOf(t).Moves
 	if len(moves) == 0 || moves[len(moves)-1].Wave == 0 ||
-		!slices.ContainsFunc(moves, func(m Move) bool { return seesOtherPods(t.pods[m.Pod].pod) }) {
+		!slices.ContainsFunc(moves, func(m Move) bool { return seesOtherPods(t.pods[m.Pod].next) }) {
 		return nil
 	}
-	req, restore := c.request(sets.New(t.nodes...), true)
-	defer restore()
+	req := c.request(t.nodes, true)
 	added, err := c.newHosts(t.step)
 	if err != nil {
 		return err
@@ -219,18 +181,19 @@ func (c *state) checkWaves(ctx context.Context, t *trial) error {
 	for _, h := range added {
 		req.Nodes = append(req.Nodes, h.node)
 	}
+	staying := slices.DeleteFunc(req.Pods, cluster.Pending)
 	for wave := range moves[len(moves)-1].Wave {
 		to := map[string]string{}
+		req.Pods = slices.Clip(staying)
 		for _, move := range moves {
 			pod := t.pods[move.Pod].pod
-			switch {
-			case move.Wave < wave:
-				pod.Spec.NodeName = move.To
-			case move.Wave == wave:
-				pod.Spec.NodeName, pod.Status.NominatedNodeName, to[move.Pod] = "", move.To, move.To
-			default:
-				pod.Spec.NodeName = move.From
+			if move.Wave < wave {
+				pod = cluster.On(t.pods[move.Pod].next, move.To)
+			} else if move.Wave == wave {
+				pod = cluster.On(t.pods[move.Pod].next, "")
+				pod.Status.NominatedNodeName, to[move.Pod] = move.To, move.To
 			}
+			req.Pods = append(req.Pods, pod)
 		}
 		plan, err := c.Engine.Steered().At(solver.Fast).PackWhole(ctx, req)
 		if err != nil {
@@ -266,8 +229,7 @@ func (c *state) stickStranded(ctx context.Context, t *trial) error {
 	if err != nil {
 		return err
 	}
-	req, restore := c.request(sets.New(t.nodes...), true)
-	defer restore()
+	req := c.request(t.nodes, true)
 	for _, h := range added {
 		req.Nodes = append(req.Nodes, h.node)
 	}

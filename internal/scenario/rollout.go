@@ -28,8 +28,15 @@ func AfterStep(packer *binpack.Packer, req binpack.Request, step binpack.Step) (
 
 // Afresh returns the request without nodes, and with their pods pending.
 func Afresh(req binpack.Request) binpack.Request {
-	change := cluster.Change{Remove: lo.Map(req.Nodes, func(node *corev1.Node, _ int) string { return node.Name })}
-	req.Nodes, req.Pods = change.Apply(req.Nodes, req.Pods)
+	return after(req, cluster.Change{Remove: lo.Map(req.Nodes, func(node *corev1.Node, _ int) string { return node.Name })})
+}
+
+func after(req binpack.Request, change cluster.Change) binpack.Request {
+	s := cluster.Snapshot{
+		Nodes: req.Nodes, Pods: req.Pods, Claims: req.Claims, StorageClasses: req.StorageClasses,
+		ReplicaSets: req.ReplicaSets, StatefulSets: req.StatefulSets,
+	}.After(change)
+	req.Nodes, req.Pods, req.Claims = s.Nodes, s.Pods, s.Claims
 	return req
 }
 
@@ -43,7 +50,7 @@ func AsPlan(req binpack.Request, step binpack.Step) (binpack.Request, *binpack.P
 				binpack.Unschedulable{Pod: cluster.Key(pod), Cause: binpack.CauseNoOffering, Reason: "was pending before"})
 		}
 	}
-	req.Nodes, req.Pods = cluster.Change{Remove: step.Remove}.Apply(req.Nodes, req.Pods)
+	req = after(req, cluster.Change{Remove: step.Remove})
 	for _, packing := range step.Launch {
 		plan.Cost += packing.Price * float64(packing.NodeCount())
 	}
@@ -81,6 +88,5 @@ func launch(packer *binpack.Packer, req binpack.Request, plan *binpack.Plan, nam
 			bind(node.Name, planned.Pods)
 		}
 	}
-	req.Nodes, req.Pods = change.Apply(req.Nodes, req.Pods)
-	return req, nil
+	return after(req, change), nil
 }

@@ -116,6 +116,9 @@ func Generate(seed uint64, maxPods int, without ...Feature) *Scenario {
 	g.Uses[""] = g.used
 	g.addWorkloads(g.between(max(1, maxPods/4), maxPods))
 	g.addRarities()
+	if !slices.Contains(without, Lives) {
+		g.addLives(seed)
+	}
 	return g.Scenario
 }
 

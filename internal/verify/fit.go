@@ -29,8 +29,8 @@ func checkAdmission(p *pod, n *node, report reporter) {
 	if p.refusal != "" {
 		report(RuleUnplaceable, "pod %q is placed, but %s", p.name, p.refusal)
 	}
-	if n.DeletionTimestamp != nil {
-		report(RuleTaints, "pod %q is on node %q, which is being deleted", p.name, n.Name)
+	if n.shut != "" {
+		report(RuleTaints, "pod %q is on node %q, which is %s", p.name, n.Name, n.shut)
 	}
 	if n.Spec.Unschedulable && p.untolerated(cordon) != nil {
 		report(RuleTaints, "pod %q is on node %q, which is cordoned", p.name, n.Name)

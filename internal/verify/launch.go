@@ -107,6 +107,8 @@ func (c *Cluster) allowed(spec Spec) error {
 	switch {
 	case pool == nil:
 		return fmt.Errorf("there is no pool %q", spec.Pool)
+	case pool.Static:
+		return fmt.Errorf("pool %q has a fixed size", spec.Pool)
 	case c.types[spec.InstanceType] == nil:
 		return errors.New("the catalog has no such instance type")
 	case !c.available(spec.Offering):

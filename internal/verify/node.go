@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,9 +18,11 @@ import (
 type node struct {
 	// Node holds the name, labels, taints, cordon and deletion mark.
 	*corev1.Node
-	pool                  *constraints.Pool
-	offering              Offering
-	isNew                 bool
+	pool     *constraints.Pool
+	offering Offering
+	isNew    bool
+	// shut says why the node takes no pod at all, if it does not.
+	shut                  string
 	capacity, allocatable amounts
 	volumeLimits          map[string]int32
 	// reported is what a running node itself says is allocatable, and promised the devices of a node that is not up yet.
@@ -31,19 +34,14 @@ type node struct {
 	inScope           map[*scope]bool
 }
 
-// startingTaints go away by themselves as a node comes up. The first two show that it is doing so.
-var startingTaints = []string{
-	"node.cloudprovider.kubernetes.io/uninitialized", "karpenter.sh/unregistered",
-	corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeNetworkUnavailable,
-}
-
 func (c *Cluster) readNodes() error {
 	launches := map[string]*Launch{}
 	for i := range c.in.Launching {
 		launches[c.in.Launching[i].Name] = &c.in.Launching[i]
 	}
+	now := c.latestTime()
 	for _, object := range c.in.Nodes {
-		c.existing = append(c.existing, c.readNode(object, launches[object.Name]))
+		c.existing = append(c.existing, c.readNode(object, launches[object.Name], now))
 		delete(launches, object.Name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(launches)) {
@@ -57,16 +55,17 @@ func (c *Cluster) readNodes() error {
 	return nil
 }
 
-func (c *Cluster) readNode(object *corev1.Node, launch *Launch) *node {
+func (c *Cluster) readNode(object *corev1.Node, launch *Launch, now time.Time) *node {
 	labels := map[string]string{corev1.LabelHostname: object.Name}
 	maps.Copy(labels, object.Labels)
+	typeName := cmp.Or(labels[corev1.LabelInstanceTypeStable], labels[corev1.LabelInstanceType])
 	n := &node{
 		Node: &corev1.Node{
 			ObjectMeta: metav1.ObjectMeta{Name: object.Name, Labels: labels, DeletionTimestamp: object.DeletionTimestamp},
 			Spec:       corev1.NodeSpec{Taints: object.Spec.Taints, Unschedulable: object.Spec.Unschedulable},
 		},
 		pool:         c.poolOf(labels),
-		offering:     Offering{labels[corev1.LabelInstanceTypeStable], labels[corev1.LabelTopologyZone], labels[constraints.LabelCapacityType]},
+		offering:     Offering{typeName, labels[corev1.LabelTopologyZone], labels[constraints.LabelCapacityType]},
 		capacity:     amountsOf(object.Status.Allocatable),
 		allocatable:  amountsOf(object.Status.Allocatable),
 		reported:     amountsOf(object.Status.Allocatable),
@@ -76,13 +75,24 @@ func (c *Cluster) readNode(object *corev1.Node, launch *Launch) *node {
 	switch {
 	case launch != nil && launch.InstanceType != "": // one without a type only holds places on a running node
 		n.pool, n.offering = cmp.Or(c.pools[launch.Pool], n.pool), launch.Offering
-		c.finishStarting(n, launch.Spec)
-	case n.looksStarting():
-		c.finishStarting(n, Spec{Pool: n.pool.Name, Offering: n.offering})
+		c.finishStarting(n, launch.Labels)
+	case !isDraining(object) && c.isStarting(n, object, now):
+		c.finishStarting(n, nil)
+	case isDown(object):
+		n.shut = "not ready"
+	}
+	if pods, stated := object.Status.Allocatable[corev1.ResourcePods]; stated && pods.IsZero() {
+		n.allocatable[corev1.ResourcePods] = 0
+	}
+	if isDraining(object) {
+		n.shut = "being drained or deleted"
+	}
+	if t := c.types[n.offering.InstanceType]; t != nil {
+		maps.Copy(n.volumeLimits, t.VolumeLimits)
 	}
 	if csi := c.csiNodes[n.Name]; csi != nil {
 		for _, driver := range csi.Spec.Drivers {
-			if driver.Allocatable != nil && driver.Allocatable.Count != nil {
+			if delete(n.volumeLimits, driver.Name); driver.Allocatable != nil && driver.Allocatable.Count != nil {
 				n.volumeLimits[driver.Name] = *driver.Allocatable.Count
 			}
 		}
@@ -90,48 +100,19 @@ func (c *Cluster) readNode(object *corev1.Node, launch *Launch) *node {
 	return n
 }
 
+// poolOf returns the pool that the labels name, or else the heaviest that picks them.
 func (c *Cluster) poolOf(labels map[string]string) *constraints.Pool {
 	if name, ok := labels[constraints.LabelPool]; ok {
 		return c.pools[name]
 	}
+	var heaviest *constraints.Pool
 	for _, name := range slices.Sorted(maps.Keys(c.pools)) {
-		if pool := c.pools[name]; len(pool.Members) > 0 && firstUnmet(pool.Members, labels) == nil {
-			return pool
+		pool := c.pools[name]
+		if len(pool.Members) > 0 && firstUnmet(pool.Members, labels) == nil && (heaviest == nil || pool.Weight > heaviest.Weight) {
+			heaviest = pool
 		}
 	}
-	return nil
-}
-
-func (n *node) looksStarting() bool {
-	if n.pool == nil || n.Labels["karpenter.sh/initialized"] == "true" {
-		return false
-	}
-	_, registered := n.Labels["karpenter.sh/registered"]
-	return registered || slices.ContainsFunc(n.Spec.Taints, func(taint corev1.Taint) bool {
-		return n.isStartupTaint(taint) || slices.Contains(startingTaints[:2], taint.Key)
-	})
-}
-
-func (n *node) isStartupTaint(taint corev1.Taint) bool {
-	return n.pool != nil && slices.ContainsFunc(n.pool.StartupTaints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
-}
-
-// finishStarting drops the taints that will go, and takes from the catalog what the node does not report yet.
-func (c *Cluster) finishStarting(n *node, spec Spec) {
-	n.Spec.Taints = slices.DeleteFunc(slices.Clone(n.Spec.Taints), func(taint corev1.Taint) bool {
-		return n.isStartupTaint(taint) || slices.Contains(startingTaints, taint.Key)
-	})
-	ready := c.template(n.Name, spec)
-	if ready == nil {
-		return
-	}
-	for name := range ready.capacity {
-		n.capacity[name] = cmp.Or(n.capacity[name], ready.capacity[name])
-		n.allocatable[name] = cmp.Or(n.allocatable[name], ready.allocatable[name])
-	}
-	maps.Copy(n.volumeLimits, ready.volumeLimits)
-	maps.Copy(ready.Labels, n.Labels)
-	n.Labels, n.promised = ready.Labels, ready.promised
+	return heaviest
 }
 
 // emptied returns a copy that can be given pods.

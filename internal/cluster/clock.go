@@ -1,0 +1,62 @@
+package cluster
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Clock returns the latest moment that the objects show, or zero. Kubelets report every five minutes, so for a live
+// cluster it is close to the present, and a saved dump reads the same on any later day.
+func Clock(nodes []*corev1.Node, pods []*corev1.Pod) time.Time {
+	var now time.Time
+	for _, node := range nodes {
+		if node != nil {
+			ready := readiness(node)
+			now = latest(now, node.CreationTimestamp.Time, ready.LastHeartbeatTime.Time, ready.LastTransitionTime.Time)
+		}
+	}
+	for _, pod := range pods {
+		if pod != nil {
+			now = latest(now, pod.CreationTimestamp.Time, deletedAt(pod))
+		}
+	}
+	return now
+}
+
+// LastChange returns when the node came up or, as far as its pods show, last gained or lost one.
+func LastChange(node *corev1.Node, pods []*corev1.Pod) time.Time {
+	last := latest(node.CreationTimestamp.Time, readiness(node).LastTransitionTime.Time)
+	for _, pod := range pods {
+		if OfNode(pod) {
+			continue
+		}
+		last = latest(last, pod.CreationTimestamp.Time, deletedAt(pod))
+		for _, condition := range pod.Status.Conditions {
+			if condition.Type == corev1.PodScheduled || (condition.Type == corev1.PodReady && Finished(pod)) {
+				last = latest(last, condition.LastTransitionTime.Time)
+			}
+		}
+	}
+	return last
+}
+
+// deletedAt returns when the pod's grace period began: its deletion timestamp is when that ends.
+func deletedAt(pod *corev1.Pod) time.Time {
+	switch {
+	case pod.DeletionTimestamp == nil:
+		return time.Time{}
+	case pod.DeletionGracePeriodSeconds == nil:
+		return pod.CreationTimestamp.Time
+	}
+	return pod.DeletionTimestamp.Add(-time.Duration(*pod.DeletionGracePeriodSeconds) * time.Second)
+}
+
+func latest(last time.Time, others ...time.Time) time.Time {
+	for _, other := range others {
+		if other.After(last) {
+			last = other
+		}
+	}
+	return last
+}
