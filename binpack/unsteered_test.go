@@ -133,3 +133,15 @@ func TestCorpusUnsteeredPlansStrandLittle(t *testing.T) {
 		})
 	}
 }
+
+func TestUnsteeredCountsOnNoRoomOfACordonedNode(t *testing.T) {
+	pods := unevenPods(6, 12)
+	planBeside := func(nodes ...*corev1.Node) *binpack.Plan {
+		return validPlan(t, threeSizes(), binpack.Request{Pods: pods, Nodes: nodes}, binpack.WithUnsteered())
+	}
+	cordoned := nodeOf("cordoned", "64")
+	cordoned.Spec.Unschedulable = true
+	alone := planBeside()
+	require.Greater(t, alone.Cost, validPlan(t, threeSizes(), binpack.Request{Pods: pods}).Cost, "the scheduler must need more room")
+	assert.Equal(t, alone.Cost, planBeside(cordoned).Cost)
+}

@@ -47,89 +47,27 @@ type Relaxation struct {
 }
 
 // Expand names a result, which is empty if there was no problem to solve.
-func (c *Compiled) Expand(result *solver.Result) *Plan { return c.expand(result, result.Nodes) }
-
-// expand chooses the options of the result's nodes as if they held what their namesakes in filled do.
-func (c *Compiled) expand(result *solver.Result, filled []solver.Node) *Plan {
-	plan := &Plan{}
-	onNode, left := c.handOut(result, plan)
-	usage := c.NewUsage()
-	for i, n := range result.Nodes {
-		slices.Sort(onNode[i])
-		if n.Shape < c.problem.Offers {
-			spend(usage.headroom, c.problem.Shapes[n.Shape].Charges, 1)
-			continue
-		}
-		usage.used[n.Shape] = n.Used
-		plan.Existing = append(plan.Existing, Assignment{c.market.targets.node(c.targetOf[n.Shape]).name, onNode[i]})
-	}
-	slices.SortFunc(plan.Existing, func(a, b Assignment) int { return strings.Compare(a.Node, b.Node) })
-	slices.SortStableFunc(plan.Relaxed, func(a, b Relaxation) int { return strings.Compare(a.Pod, b.Pod) })
-	plan.Packings = c.market.packings(c.lotsOf(filled, usage.headroom), result.Nodes, onNode)
-	c.grantDevices(plan)
-	plan.Left = usage.exclusions(left)
-	return plan
+func (c *Compiled) Expand(result *solver.Result) *Plan {
+	s := c.seat(result)
+	s.chooseZones()
+	s.scatter()
+	return s.finish()
 }
 
-// handOut gives each step its pods, and returns those of each node and those of each class that stay out.
-func (c *Compiled) handOut(result *solver.Result, plan *Plan) (onNode [][]string, left [][]pending) {
-	// Pods that are on the node of their hint keep it; the others go by name.
-	promised, spokenFor := map[solver.Placement][]string{}, map[*corev1.Pod]bool{}
-	onNode = make([][]string, len(result.Nodes))
-	total := 0
-	for i, n := range result.Nodes {
-		pods := 0
-		for _, count := range n.Pods {
-			pods += count.N
-			if n.Shape < c.problem.Offers {
-				continue
-			}
-			hint := solver.Placement{Node: n.Shape, Class: count.Of}
-			hinted := c.hinted[hint][len(promised[hint]):]
-			for _, p := range hinted[:min(count.N, len(hinted))] {
-				promised[hint], spokenFor[p.Pod] = append(promised[hint], p.name), true
-			}
-		}
-		onNode[i], total = make([]string, 0, pods), total+pods
-	}
-	left = make([][]pending, len(c.market.classes))
-	for id := range left {
-		cl := &c.market.classes[id]
-		if len(cl.groups) == 1 && len(spokenFor) == 0 {
-			left[id] = cl.groups[0].pods
-			continue
-		}
-		left[id] = make([]pending, 0, cl.Count)
-		for _, g := range cl.groups {
-			left[id] = append(left[id], g.pods...)
-		}
-		if len(spokenFor) > 0 {
-			left[id] = slices.DeleteFunc(left[id], func(p pending) bool { return spokenFor[p.Pod] })
+// finish lists the pods where they now sit.
+func (s *seating) finish() *Plan {
+	plan, m := s.plan, s.c.market
+	for i := range s.existing() {
+		if h := &s.hosts[i]; len(h.seats) > 0 {
+			s.usage.used[h.Shape] = h.Used
+			plan.Existing = append(plan.Existing, Assignment{m.request.nodes[i].name, h.names()})
 		}
 	}
-	plan.Order = make([]string, 0, total)
-	for _, step := range result.Order {
-		if len(c.market.classes[step.Class].groups) == 0 {
-			continue
-		}
-		hint := solver.Placement{Node: result.Nodes[step.Node].Shape, Class: step.Class}
-		for range step.Count {
-			var name string
-			if names := promised[hint]; len(names) > 0 {
-				name, promised[hint] = names[0], names[1:]
-			} else {
-				name, left[step.Class] = left[step.Class][0].name, left[step.Class][1:]
-			}
-			onNode[step.Node], plan.Order = append(onNode[step.Node], name), append(plan.Order, name)
-			for _, unmet := range step.Unmet {
-				plan.Relaxed = append(plan.Relaxed, Relaxation{Pod: name, Rule: c.market.classes[step.Class].wishes[unmet].text})
-			}
-			if step.Lenient {
-				plan.Relaxed = append(plan.Relaxed, Relaxation{Pod: name, Rule: c.market.describeSpreads(step.Class), Spread: true})
-			}
-		}
-	}
-	return onNode, left
+	slices.SortStableFunc(plan.Relaxed, func(a, b Relaxation) int { return strings.Compare(a.Pod, b.Pod) })
+	plan.Packings = m.packings(s.lots())
+	s.c.grantDevices(plan)
+	plan.Left = s.usage.exclusions(s.left)
+	return plan
 }
 
 func (b *rulebook) describeSpreads(id int) string {

@@ -37,6 +37,8 @@ type node struct {
 	// daemonSets have a pod on or for the node. unowned pods may be a DaemonSet's too.
 	daemonSets []objectName
 	unowned    []*corev1.Pod
+	// starting nodes cannot run a pod yet.
+	starting bool
 }
 
 func (n *node) label(key string) string {
@@ -118,7 +120,7 @@ func (c *Catalog) newNode(m cluster.Member, state cluster.NodeState, template *c
 		n.attachLimits = m.Type.VolumeLimits
 	}
 	if state.Traits().Anticipated || m.Launching {
-		n.taints = cluster.LastingTaints(m.Node, m.Pool)
+		n.starting, n.taints = true, cluster.LastingTaints(m.Node, m.Pool)
 		c.anticipate(n, m, template)
 	}
 	return n

@@ -23,6 +23,9 @@ type cargo struct {
 func (m *market) cargoOf(offer int, pods []solver.Count, used []int64) cargo {
 	load := cargo{market: m, offer: offer, used: used, masks: bitset.New(len(m.masks))}
 	for _, count := range pods {
+		if count.N == 0 {
+			continue
+		}
 		cl := &m.classes[count.Of]
 		load.masks.Add(cl.mask)
 		for _, w := range cl.wishes {
@@ -134,26 +137,36 @@ func (load *cargo) options(headroom []int64) []int {
 	return options
 }
 
-// moveToEmptiestZone picks, among the offers that differ from the cargo's in zone only, the one with the least capacity so far.
-func (load *cargo) moveToEmptiestZone(zoneLoad map[string]int64, headroom []int64) {
-	m := load.market
-	offers, room, charges := m.table.offers, m.newRoom(), m.limits.chargesOf(load.offer)
-	own, first := offers[load.offer], load.offer
-	zoneOf := func(offer int) string { return m.table.offeringOf(offer).Zone }
-	// Such offers stand next to each other.
-	for first > 0 && offers[first-1].machine == own.machine && offers[first-1].price == own.price {
-		first--
+// twins yields those of the wanted offers that differ from the cargo's in zone only, and that could carry it.
+func (load cargo) twins(headroom []int64, wanted func(offer int) bool) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		m := load.market
+		offers, room, charges := m.table.offers, m.newRoom(), m.limits.chargesOf(load.offer)
+		own, first := offers[load.offer], load.offer
+		// Such offers stand next to each other.
+		for first > 0 && offers[first-1].machine == own.machine && offers[first-1].price == own.price {
+			first--
+		}
+		for i := first; i < len(offers) && offers[i].machine == own.machine && offers[i].price == own.price; i++ {
+			if i == load.offer || offers[i].setup != own.setup || !wanted(i) {
+				continue
+			}
+			moved := load
+			moved.offer = i
+			if load.fits(i, room) && slices.Equal(m.limits.chargesOf(i), charges) && moved.flexible(headroom) && !yield(i) {
+				return
+			}
+		}
 	}
-	for i := first; i < len(offers) && offers[i].machine == own.machine && offers[i].price == own.price; i++ {
-		if offers[i].setup != own.setup || zoneLoad[zoneOf(i)] >= zoneLoad[zoneOf(load.offer)] {
-			continue
-		}
-		moved := *load
-		moved.offer = i
-		if load.fits(i, room) && slices.Equal(m.limits.chargesOf(i), charges) && moved.flexible(headroom) {
-			*load = moved
-		}
+}
+
+// moveToEmptiestZone picks the twin whose zone has the least capacity so far.
+func (load *cargo) moveToEmptiestZone(zoneLoad map[string]int64, headroom []int64) {
+	table := load.market.table
+	zoneOf := func(offer int) string { return table.offeringOf(offer).Zone }
+	for offer := range load.twins(headroom, func(offer int) bool { return zoneLoad[zoneOf(offer)] < zoneLoad[zoneOf(load.offer)] }) {
+		load.offer = offer
 	}
 	zone := zoneOf(load.offer)
-	zoneLoad[zone] = plus(zoneLoad[zone], m.table.catalog.capacity[corev1.ResourceCPU][own.machine])
+	zoneLoad[zone] = plus(zoneLoad[zone], table.catalog.capacity[corev1.ResourceCPU][table.offers[load.offer].machine])
 }

@@ -7,40 +7,33 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodepack/nodepack/internal/solver"
 	"github.com/nodepack/nodepack/internal/units"
 )
 
 // A lot is a packing in the making.
 type lot struct {
 	options []int
-	nodes   []int
+	nodes   []*host
 }
 
-// lotsOf sorts the new nodes by their offers and options.
-func (c *Compiled) lotsOf(nodes []solver.Node, headroom []int64) []lot {
-	var lots []lot
-	zoneLoad := c.market.targets.zoneLoads()
-	for i, n := range nodes {
-		if n.Shape >= c.problem.Offers {
-			continue
-		}
-		load, charges := c.market.cargoOf(c.targetOf[n.Shape], n.Pods, n.Used), c.problem.Shapes[n.Shape].Charges
-		spend(headroom, charges, -1)
-		load.moveToEmptiestZone(zoneLoad, headroom)
-		lots = append(lots, lot{load.options(headroom), []int{i}})
-		spend(headroom, charges, 1)
+// lots sorts the new nodes by their offers and options.
+func (s *seating) lots() []lot {
+	lots := make([]lot, 0, len(s.hosts)-s.existing())
+	for i := s.existing(); i < len(s.hosts); i++ {
+		s.withCargo(&s.hosts[i], func(load *cargo, headroom []int64) {
+			lots = append(lots, lot{load.options(headroom), []*host{&s.hosts[i]}})
+		})
 	}
 	for merged := true; merged; {
-		lots, merged = c.market.limits.mergeLots(lots, headroom)
+		lots, merged = s.c.market.limits.mergeLots(lots, s.usage.headroom)
 	}
 	return lots
 }
 
-func (m *market) packings(lots []lot, nodes []solver.Node, onNode [][]string) []Packing {
+func (m *market) packings(lots []lot) []Packing {
 	packings := make([]Packing, len(lots))
 	for i, l := range lots {
-		packings[i] = m.packingOf(l, nodes, onNode)
+		packings[i] = m.packingOf(l)
 	}
 	slices.SortFunc(packings, func(a, b Packing) int {
 		pods := a.Pods[corev1.ResourcePods]
@@ -81,7 +74,7 @@ func (ls *limits) mergeLots(lots []lot, headroom []int64) (merged []lot, changed
 	return merged, changed
 }
 
-func (m *market) packingOf(l lot, nodes []solver.Node, onNode [][]string) Packing {
+func (m *market) packingOf(l lot) Packing {
 	target := l.options[0]
 	out := Packing{Spec: m.targets.specOf(target), Options: make([]Option, len(l.options)), offer: target}
 	out.DaemonSets, out.Pods = corev1.ResourceList{}, corev1.ResourceList{}
@@ -89,9 +82,9 @@ func (m *market) packingOf(l lot, nodes []solver.Node, onNode [][]string) Packin
 		out.Options[i] = Option{m.table.typeOf(offer).Name, m.table.offers[offer].price}
 	}
 	used, pods := m.newRoom(), 0
-	for _, i := range l.nodes {
-		out.Nodes, pods = append(out.Nodes, onNode[i]), pods+len(onNode[i])
-		addTo(used, nodes[i].Used)
+	for _, h := range l.nodes {
+		out.Nodes, pods = append(out.Nodes, h.names()), pods+len(h.seats)
+		addTo(used, h.Used)
 	}
 	slices.SortFunc(out.Nodes, func(a, b []string) int { return cmp.Or(len(b)-len(a), slices.Compare(a, b)) })
 	out.Capacity, out.Allocatable = m.table.catalog.resourcesOf(m.table.setupOf(target).pool, m.table.offers[target].machine, len(l.nodes))

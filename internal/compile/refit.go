@@ -75,6 +75,7 @@ func (r *Refit) Existing() []*corev1.Node {
 	nodes := make([]*corev1.Node, len(r.c.market.request.nodes))
 	for i, n := range r.c.market.request.nodes {
 		nodes[i] = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.name, Labels: n.labels}, Spec: corev1.NodeSpec{Taints: n.taints}}
+		nodes[i].Spec.Unschedulable = n.cordoned
 		if !n.closed {
 			nodes[i].Status.Allocatable = n.allocatable
 		}
@@ -105,28 +106,22 @@ func (r *Refit) Place(f fleet.Fleet, solve func(*solver.Problem) *solver.Result)
 		return nil
 	}
 	total, _ := m.demand()
-	headroom, filled, used := r.headroom(f), slices.Clone(result.Nodes), 0
-	for i := range filled {
-		n := &filled[i]
-		if n.Shape >= len(f) {
-			continue
-		}
+	s := c.seat(result)
+	flexible := true
+	for i := s.existing(); i < len(s.hosts); i++ {
 		// Options are chosen for what a node holds, and the scheduler may fill it to the brim.
-		used, n.Used = used+1, slices.Clone(f[n.Shape].Room)
-		for d := range n.Used {
-			n.Used[d] = min(n.Used[d], total[d])
+		h := &s.hosts[i]
+		h.brim = slices.Clone(f[h.Shape].Room)
+		for d := range h.brim {
+			h.brim[d] = min(h.brim[d], total[d])
 		}
-		charges := c.problem.Shapes[n.Shape].Charges
-		spend(headroom, charges, -1)
-		if !c.problem.Flexible(n.Shape, n.Pods, n.Used, headroom) {
-			return nil
-		}
-		spend(headroom, charges, 1)
+		s.withCargo(h, func(load *cargo, headroom []int64) { flexible = flexible && load.flexible(headroom) })
 	}
-	if used < len(f) {
+	if !flexible || len(s.hosts)-s.existing() < len(f) {
 		return nil
 	}
-	return c.expand(result, filled)
+	s.chooseZones()
+	return s.finish()
 }
 
 // restricted returns a copy whose offers are the fleet's nodes, one each.
