@@ -21,17 +21,16 @@ const deadlineMargin = 15 * time.Second
 
 // meetDeadlines starts a step for the nodes that have just been given one. It waits for nothing: other steps give way.
 func (d *drainer) meetDeadlines(ctx context.Context, v *view, at *clock) {
-	if d.loop.Deadlines == nil || !at.reached(d.deadlineReads.until) {
+	if d.loop.Deadlines == nil {
 		return
 	}
 	deadlines, err := d.loop.Deadlines(ctx)
-	if at.catchUp(); err != nil {
-		if ctx.Err() == nil {
-			d.fail(ctx, at, d.openRound(at), &d.deadlineReads, fmt.Errorf("reading the nodes' deadlines: %w", err))
-		}
-		return
+	switch at.catchUp(); {
+	case err == nil:
+		d.deadlineReads = backoff{}
+	case ctx.Err() == nil && at.reached(d.deadlineReads.until): // a notice is too short to back off from, so only the record does
+		d.fail(ctx, at, d.openRound(at), &d.deadlineReads, fmt.Errorf("reading the nodes' deadlines: %w", err))
 	}
-	d.deadlineReads = backoff{}
 
 	fresh := map[string]time.Time{}
 	for name, deadline := range deadlines {
@@ -76,7 +75,7 @@ func (d *drainer) race(ctx context.Context, v *view, at *clock, s *step) error {
 		}
 	}
 	err := d.evict(ctx, at, s, func(m *move) bool {
-		mayGoEarly := held && m.expected && cluster.PodObjection(m.pod, at.now) == ""
+		mayGoEarly := held && m.expected && cluster.PodObjectionWith(m.pod, at.now, true) == ""
 		return mayGoEarly && d.hasRoom(v, m) || at.reached(s.lastMoment(m.pod))
 	})
 	occupied := s.occupied(v)

@@ -81,6 +81,7 @@ type Loop struct {
 	// Deadlines names the nodes that will be gone at a certain time, as after a spot notice. It needs Evict, and is called as often as State.
 	// Room is bought at once. Each pod is evicted when that is ready, or else in time for its grace period, whatever protects it
 	// or its node; only its budget can still refuse. A node is terminated once it is empty, or at its deadline.
+	// Deadlines that come beside an error count too.
 	Deadlines func(ctx context.Context) (map[string]time.Time, error)
 
 	// RemoveFirst lets a node that must go, or is outdated, be removed before its replacement is launched,

@@ -242,13 +242,6 @@ func (d *day) evict(_ context.Context, victim *corev1.Pod) error {
 	})
 }
 
-func (d *day) taint(_ context.Context, node string, taint corev1.Taint, on bool) error {
-	return d.call("taint "+node, func() error {
-		d.setTaint(node, taint, on)
-		return nil
-	})
-}
-
 // unlucky needs the lock.
 func (d *day) unlucky(oneIn int) bool { return !d.calm && d.dice.IntN(oneIn) == 0 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -120,6 +121,23 @@ func (w *world) start() (stop func()) {
 	}
 	w.configure(loop)
 	return w.run(loop)
+}
+
+// also adds to how new loops are set up.
+func (w *world) also(configure func(*provision.Loop)) {
+	earlier := w.configure
+	w.configure = func(loop *provision.Loop) {
+		earlier(loop)
+		configure(loop)
+	}
+}
+
+// awaitRecord lets time pass until the log has a message that starts so.
+func (w *world) awaitRecord(prefix string) {
+	w.t.Helper()
+	for start := time.Now(); len(w.log.find(prefix)) == 0; time.Sleep(time.Second) {
+		require.Less(w.t, time.Since(start), 2*time.Hour, "no %q in\n%s", prefix, w.log)
+	}
 }
 
 // restart starts a new loop from a State that is current, as a new process's first list is.
@@ -340,6 +358,13 @@ func (w *world) lose(node string) {
 func (w *world) hold(_ context.Context, name string, held bool) error {
 	return w.call(fmt.Sprint("hold ", name, " ", held), func() error {
 		w.setTaint(name, hold, held)
+		return nil
+	})
+}
+
+func (w *world) taint(_ context.Context, node string, taint corev1.Taint, on bool) error {
+	return w.call("taint "+node, func() error {
+		w.setTaint(node, taint, on)
 		return nil
 	})
 }
