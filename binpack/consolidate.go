@@ -19,6 +19,9 @@ import (
 func (p *Packer) Consolidate(ctx context.Context, req Request, disruption Disruption) (*Consolidation, error) {
 	start := time.Now()
 	result, err := p.consolidate(ctx, req, disruption)
+	if err == nil {
+		p.noteGathered(req, result.Steps)
+	}
 	p.newLog(ctx, req.LogAttrs).consolidation(result, err, start)
 	return result, err
 }

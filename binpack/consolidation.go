@@ -85,6 +85,8 @@ type Step struct {
 	Remove []string `json:"remove"`
 	// Relaxed lists what moved pods give up.
 	Relaxed []Relaxation `json:"relaxed,omitempty"`
+	// Gathers lists the workloads that the step brings onto one node, or into one zone.
+	Gathers []Exposure `json:"gathers,omitempty"`
 }
 
 // A Move is a pod to evict, and the node for its replacement.

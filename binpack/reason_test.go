@@ -95,3 +95,10 @@ func TestShortfallsAreNetOfDaemonSets(t *testing.T) {
 		jsonOf(t, plan.Unschedulable[0].Shortfalls))
 	assert.JSONEq(t, `[{"resource": "nvidia.com/gpu", "requested": "1", "offered": "0"}]`, jsonOf(t, plan.Unschedulable[1].Shortfalls))
 }
+
+func TestAReasonHasOneUnitForAResource(t *testing.T) {
+	catalog := catalogOf(typeOf("small", 2, 0.1))
+	catalog.InstanceTypes[0].Overhead = amounts("cpu", "600m", "memory", "1500Mi")
+	plan := validPlan(t, catalog, binpack.Request{Pods: podsOf("huge", 1, "4k", asking("memory", "1Ti"))})
+	assert.Regexp(t, `asks for cpu 4000.* memory 1024Gi, .* room for cpu 1.4.* memory 2.535Gi$`, plan.Unschedulable[0].Reason)
+}

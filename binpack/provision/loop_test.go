@@ -28,6 +28,7 @@ func inWorld(t *testing.T, test func(*testing.T, *world)) {
 		w := newWorld(t)
 		test(t, w)
 		w.log.assertDocumented(t, string(manual))
+		w.log.assertKeepsReleasedKeys(t)
 	})
 }
 

@@ -62,7 +62,7 @@ It exits with 3 if a node that must go has pods that fit nowhere else.`,
 		if err != nil {
 			return err
 		}
-		steps := report.Consolidation{Consolidation: result, Doubts: in.Doubts()}
+		steps := report.Consolidation{Consolidation: result, Currency: in.Catalog.Currency, Doubts: in.Doubts()}
 		if err := writers[output](steps, cmd.OutOrStdout()); err != nil {
 			return err
 		}

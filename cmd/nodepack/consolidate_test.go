@@ -37,6 +37,7 @@ func TestConsolidateTable(t *testing.T) {
 	assert.Equal(t, outcome{stdout: `Step 1 (Underused) saves 10.0000 an hour
   move    default/web-a from a to c
   move    default/web-b from b to c
+  risk    leaves all 3 pods of ReplicaSet default/web on one node; see --spread-replicas node
   remove  a, b
 
 STAYS  CAUSE      REASON

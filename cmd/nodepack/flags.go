@@ -45,24 +45,17 @@ type packFlags struct {
 	console             *console.Console
 }
 
-func addPackFlags(cmd *cobra.Command) *packFlags {
+// addInputFlags adds those that say what to read, and none of those that say how to pack.
+func addInputFlags(cmd *cobra.Command) *packFlags {
 	f := &packFlags{cmd: cmd, objective: binpack.ObjectiveCost, effort: binpack.EffortDefault, preferences: binpack.PreferencesBalanced}
+	f.maxOptions = 20
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringArrayVarP(&f.paths, "filename", "f", nil, "a manifest `file`, a folder of them, or - for standard input; may be repeated")
 	flags.StringVar(&f.catalogPath, "catalog", "", "a catalog `file` of instance types and prices (default: built-in AWS us-east-1)")
-	flags.StringVarP(&f.selector, "selector", "l", "", "buy only the offerings whose nodes have these `labels`, written as for kubectl")
 	flags.BoolVar(&f.strict, "strict", false, "fail on any warning that could change the figures")
 	flags.StringVarP(&f.read.Namespace, "namespace", "n", "default", "the namespace of objects that name none")
-	flags.BoolVar(&f.read.HPAMax, "hpa-max", false, "size each autoscaled workload for its maxReplicas")
 	flags.StringArrayVar(&f.read.KindFiles, "kinds", nil, "a `file` that says which pods your own operators' kinds make; may be repeated")
-	choiceFlag(cmd, &f.objective, "objective", "", "what to minimise", binpack.ObjectiveCost, binpack.ObjectiveNodes)
-	choiceFlag(cmd, &f.effort, "effort", "", "how hard to search", binpack.EffortFast, binpack.EffortDefault, binpack.EffortThorough)
-	choiceFlag(cmd, &f.preferences, "preferences", "", "how to treat pods' soft rules",
-		binpack.PreferencesBalanced, binpack.PreferencesStrict, binpack.PreferencesIgnore)
-	flags.IntVar(&f.minOptions, "min-options", 0, "the fewest instance types that each packing must list")
-	flags.IntVar(&f.maxOptions, "max-options", 20, "the most instance types that a packing lists")
-	flags.BoolVar(&f.unsteered, "unsteered", false, "leave kube-scheduler the room to fill the nodes by itself")
 	flags.DurationVar(&f.timeout, "timeout", 0, "stop searching after this long, such as 5s, and print the best so far")
 	choiceFlag(cmd, &f.logFormat, logFormatFlag, "", "write log records to standard error", "text", "json")
 	choiceFlag(cmd, &f.logLevel, "log-level", "", "the least level to log (default warn, or info with --log-format)", "debug", "info", "warn", "error")
@@ -71,6 +64,20 @@ func addPackFlags(cmd *cobra.Command) *packFlags {
 		cmd.MarkFlagFilename("filename", manifestExtensions...),
 		cmd.MarkFlagFilename("catalog", manifestExtensions...),
 	))
+	return f
+}
+
+func addPackFlags(cmd *cobra.Command) *packFlags {
+	f, flags := addInputFlags(cmd), cmd.Flags()
+	flags.StringVarP(&f.selector, "selector", "l", "", "buy only the offerings whose nodes have these `labels`, written as for kubectl")
+	flags.BoolVar(&f.read.HPAMax, "hpa-max", false, "size each autoscaled workload for its maxReplicas")
+	choiceFlag(cmd, &f.objective, "objective", "", "what to minimise", binpack.ObjectiveCost, binpack.ObjectiveNodes)
+	choiceFlag(cmd, &f.effort, "effort", "", "how hard to search", binpack.EffortFast, binpack.EffortDefault, binpack.EffortThorough)
+	choiceFlag(cmd, &f.preferences, "preferences", "", "how to treat pods' soft rules",
+		binpack.PreferencesBalanced, binpack.PreferencesStrict, binpack.PreferencesIgnore)
+	flags.IntVar(&f.minOptions, "min-options", 0, "the fewest instance types that each packing must list")
+	flags.IntVar(&f.maxOptions, "max-options", f.maxOptions, "the most instance types that a packing lists")
+	flags.BoolVar(&f.unsteered, "unsteered", false, "leave kube-scheduler the room to fill the nodes by itself")
 	return f
 }
 

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/internal/report"
 )
 
@@ -168,4 +169,19 @@ func TestDoubtsAndOccasionalPodsStandBesideTheCost(t *testing.T) {
 	assert.NotContains(t, p.text("#packings"), "month")
 	assert.Contains(t, p.text("main > :first-child"), "lacks 2 objects that may make pods (2 Farm)")
 	assert.Contains(t, p.text("main"), "Passed over Farm")
+}
+
+func TestRisksAndSpareNodes(t *testing.T) {
+	b := newBuilder()
+	b.launch("m.large", "zone-a", 2, 8, b.deploy("shop", "web", 2, 100, 100), nil)
+	b.Risk = &binpack.Risk{
+		Replicated: 1, Exposed: []binpack.Exposure{{Namespace: "shop", Name: "<i>web", Pods: 2, Node: "node 1.1", Remedy: "--spread-replicas node"}},
+		Zone: binpack.Share{Name: "zone-a", Fraction: 1, Remedy: "--survive zone"},
+	}
+	p := open(t, b.Report, 1360, 900)
+	p.do(chromedp.Click(chromedp.CSS("#risks summary")))
+	for _, want := range []string{"all pods of 1 of 1 replicated workload. Remedy: --spread-replicas node", "shop/<i>web", "100.0% of the CPUs (zone-a)"} {
+		assert.Contains(t, p.text("#risks"), want)
+	}
+	assert.Len(t, each[bool](p, "#rows .row", "true"), 2, "a node that only keeps room is drawn too")
 }

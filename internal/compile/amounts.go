@@ -1,15 +1,25 @@
 package compile
 
 import (
+	"math"
+	"strconv"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/internal/units"
 )
 
-// describeAmount returns text such as "cpu 1500m".
+// describeAmount returns text such as "cpu 1.5". A resource always has the same unit, so that two figures compare by eye.
+// Bytes are rounded down, so that a request of the room that is named fits.
 func describeAmount(name corev1.ResourceName, amount int64) string {
-	quantity := units.Quantity(name, amount)
-	return string(name) + " " + quantity.String()
+	figure, unit := float64(amount), ""
+	switch {
+	case name == corev1.ResourceCPU:
+		figure /= 1000
+	case units.InBytes(name):
+		figure, unit = math.Floor(figure/(1<<30)*1e3)/1e3, "Gi"
+	}
+	return string(name) + " " + strconv.FormatFloat(figure, 'f', -1, 64) + unit
 }
 
 // times and plus saturate.

@@ -90,5 +90,11 @@ func writeStep(t *text, number int, step *binpack.Step) {
 	for _, g := range groupPods(step.Relaxed, func(r binpack.Relaxation) (cause, reason, pod string) { return string(r.Kind), r.Rule, r.Pod }) {
 		t.line(yellow, "  relax   %s for %s", g.Reason, some(g.Pods))
 	}
+	for _, e := range lo.Slice(step.Gathers, 0, movesShown) {
+		t.line(yellow, "  risk    leaves all %d pods of %s %s%s", e.Pods, exposedWorkload(e), place(e), lo.Ternary(e.Remedy == "", "", "; see "+e.Remedy))
+	}
+	if more := len(step.Gathers) - movesShown; more > 0 {
+		t.line(yellow, "          and gathers %s", count(more, "more workload"))
+	}
 	t.line(plain, "  remove  %s", strings.Join(step.Remove, ", "))
 }

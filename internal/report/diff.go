@@ -28,6 +28,8 @@ type Diff struct {
 	WithinGaps bool         `json:"withinGaps"`
 	Workloads  []cause      `json:"workloads"`
 	Nodes      []nodeChange `json:"nodes"`
+	// AddedRisks say, in Markdown, what one failure takes from the new plan and did not take from the old.
+	AddedRisks []string `json:"addedRisks"`
 	// Notes say, in Markdown, what else makes the comparison less than fair.
 	Notes []string `json:"notes"`
 
@@ -58,7 +60,7 @@ func Compare(before, after *File) *Diff {
 	}
 	d.Before, d.After = totalsOf(d.before, before.Cost), totalsOf(d.after, after.Cost)
 	d.Workloads, d.unchanged = findCauses(d.before, d.after)
-	d.Nodes = changedNodes(before, after)
+	d.Nodes, d.AddedRisks = changedNodes(before, after), addedRisks(before, after)
 	d.findMissing()
 
 	change := round(d.After.PerMonth-d.Before.PerMonth, monthDecimals)
@@ -181,6 +183,9 @@ func diffNotes(before, after *File) []string {
 	if before.Prices != after.Prices {
 		source := func(f *File) string { return cmp.Or(code(f.Prices), "a catalog with no source") }
 		note("The prices come from", source(before), "before, and from", source(after), "after.")
+	}
+	if before.Risk == nil && after.Risk != nil {
+		note("The old plan does not say what it risks, so no risks are compared.")
 	}
 	if len(before.Unread) > 0 {
 		note("Not read for the old plan:", before.unreadPhrase(code)+".")

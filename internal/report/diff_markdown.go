@@ -23,7 +23,7 @@ func (d *Diff) WriteMarkdown(w io.Writer) error {
 	if len(d.Missing) > 0 {
 		say(red, "**The cost may be incomplete.** "+strings.Join(d.Missing, " "))
 	}
-	if len(d.Workloads) == 0 && len(d.Nodes) == 0 && d.Before.PerMonth == d.After.PerMonth {
+	if len(d.Workloads) == 0 && len(d.Nodes) == 0 && d.Before.PerMonth == d.After.PerMonth && len(d.AddedRisks) == 0 {
 		say(bold, fmt.Sprintf("**No change:** %s at %s a month.", count(d.After.Nodes, "new node"), perMonth(d.After.Cost)))
 	} else {
 		say(bold, d.headline())
@@ -35,6 +35,16 @@ func (d *Diff) WriteMarkdown(w io.Writer) error {
 		}
 		if len(d.Nodes) > 0 {
 			t.markdownTable(d.nodeGrid())
+		}
+	}
+	if len(d.AddedRisks) > 0 {
+		say(yellow, "**The change adds "+count(len(d.AddedRisks), "risk")+":**")
+		t.paragraph()
+		for _, risk := range lo.Slice(d.AddedRisks, 0, diffRowsShown) {
+			t.line(plain, "- %s", risk)
+		}
+		if more := len(d.AddedRisks) - diffRowsShown; more > 0 {
+			t.line(plain, "- and %d more", more)
 		}
 	}
 	for _, note := range d.Notes {

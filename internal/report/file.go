@@ -21,8 +21,9 @@ type File struct {
 	binpack.Plan
 	Currency string `json:"currency,omitempty"`
 	Doubts
-	Today  *Today  `json:"today,omitempty"`
-	Steady *Steady `json:"steady,omitempty"`
+	Today  *Today        `json:"today,omitempty"`
+	Steady *Steady       `json:"steady,omitempty"`
+	Risk   *binpack.Risk `json:"risk,omitempty"`
 	// Usage has one item for each packing, in the same order.
 	Usage []Usage `json:"usage"`
 	// Workloads and Namespaces stand dearest first. The costs in each add up to the plan's.
@@ -45,7 +46,7 @@ func (d DaemonSet) workload() Workload {
 }
 
 func (r *Report) file(l *ledger) *File {
-	f := &File{Version: fileVersion, Plan: *r.Plan, Currency: r.Currency, Doubts: r.Doubts, Today: r.Today}
+	f := &File{Version: fileVersion, Plan: *r.Plan, Currency: r.Currency, Doubts: r.Doubts, Today: r.Today, Risk: r.Risk}
 	f.Usage, f.Workloads = []Usage{}, []WorkloadShare{}
 	for _, packing := range f.Packings {
 		f.Usage = append(f.Usage, usageOf(packing.Resources))

@@ -44,6 +44,7 @@ func (r *Report) WriteHTML(w io.Writer) error {
 		Title, Prices, Currency, Caveat, Policy string
 		Tiles                                   []tile
 		Notes                                   []string
+		Risks                                   []finding
 		Style                                   template.CSS
 		Script                                  template.JS
 		Data                                    *pageData
@@ -55,6 +56,7 @@ func (r *Report) WriteHTML(w io.Writer) error {
 		Policy:   "default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-" + base64.StdEncoding.EncodeToString(digest[:]) + "'",
 		Tiles:    f.tiles(),
 		Notes:    f.pageNotes(),
+		Risks:    findings(f.Risk),
 		Style:    template.CSS(pageCSS),
 		Script:   template.JS(script),
 		Data:     newPageData(r, f, l),

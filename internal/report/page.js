@@ -103,7 +103,7 @@ function applyFilter(next) {
       pods += found;
       if (found) workloads.add(workloadOf(run));
     }
-    return pods > before;
+    return pods > before || (node.runs.length === 0 && filter.shape(node.shape)); // a spare node has no pods
   });
   const nodes = count(data.nodes.length, "node");
   $("#status").textContent = `${count(pods, "pod")} on ${filter.active ? `${shown.length} of ${nodes}` : nodes}`;

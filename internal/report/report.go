@@ -21,6 +21,7 @@ type Report struct {
 	// Occasional says what each pod that is no steady load runs as, such as "CronJob". Steady is a plan without those pods.
 	Occasional map[string]string
 	Steady     *binpack.Plan
+	Risk       *binpack.Risk
 	// Currency is the catalog's, if it names one.
 	Currency string
 	Doubts

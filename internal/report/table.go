@@ -41,6 +41,7 @@ func (f *File) writeTable(t *text) {
 	if len(f.Existing) > 0 {
 		t.table(f.existingGrid())
 	}
+	writeRisk(t, f.Risk)
 	writeGroups(t, yellow, "Relaxed rules for", f.relaxedGroups())
 	writeGroups(t, red, "Could not place", f.unplacedGroups())
 	f.writeSummary(t)

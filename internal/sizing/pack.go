@@ -14,7 +14,7 @@ import (
 func (in *Input) Pack(ctx context.Context, packer *binpack.Packer, options []binpack.Option) (*report.Report, error) {
 	r := &report.Report{
 		Request: in.Request, Workloads: make(map[string]report.Workload, len(in.Workloads)),
-		Occasional: in.Occasional, Doubts: in.Doubts(),
+		Occasional: in.Occasional, Currency: in.Catalog.Currency, Doubts: in.Doubts(),
 	}
 	// Plans to compare with are made at the same time, so that one deadline serves all.
 	var others sync.WaitGroup
@@ -27,6 +27,9 @@ func (in *Input) Pack(ctx context.Context, packer *binpack.Packer, options []bin
 		return nil, err
 	}
 	r.Plan = plan
+	if r.Risk, err = packer.Risk(in.Request, plan); err != nil {
+		return nil, err
+	}
 	for pod, workload := range in.Workloads {
 		r.Workloads[pod] = report.Workload(workload)
 	}

@@ -1,0 +1,104 @@
+package binpack
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/verify"
+)
+
+// A Survival says whether a running cluster could do without any one node, or zone.
+type Survival struct {
+	Domain Domain `json:"domain"`
+	// Tried counts the nodes or zones whose loss was played out.
+	Tried int `json:"tried"`
+	// Losses lists by name those that the cluster would not survive.
+	Losses []Loss `json:"losses"`
+	// Interrupted is set when the context ended before all were tried.
+	Interrupted bool `json:"interrupted,omitempty"`
+}
+
+// A Loss is a node or a zone, and the pods that would have no place without it.
+type Loss struct {
+	Name string   `json:"name"`
+	Pods []string `json:"pods"`
+}
+
+// Survival takes away each node, or zone, in turn, and looks for places for its pods on the nodes that are left. Nothing is bought,
+// and the request's pending pods play no part. Each loss that is not plainly survived costs about one call of [Packer.Pack].
+//
+// If ctx ends, the answer so far comes back marked as interrupted, or its error if no loss was tried.
+func (p *Packer) Survival(ctx context.Context, req Request, domain Domain) (*Survival, error) {
+	if domain != DomainNode && domain != DomainZone {
+		return nil, fmt.Errorf("domain: %q is neither node nor zone", domain)
+	}
+	read, err := verify.Read(verifyInput(p.catalog, req, []Option{func(c *config) { *c = p.config }}))
+	if err != nil {
+		return nil, err
+	}
+	losses, err := read.Losses(verify.Plan{}, verify.Domain(domain), recoveryOf(ctx, req, func() (*Packer, error) { return p, nil }))
+	if err != nil {
+		return nil, err
+	}
+	s := &Survival{Domain: domain, Losses: []Loss{}}
+	for name, stranded := range losses {
+		if s.Interrupted = ctx.Err() != nil; s.Interrupted {
+			break
+		}
+		if s.Tried++; len(stranded) > 0 {
+			s.Losses = append(s.Losses, Loss{Name: name, Pods: stranded})
+		}
+	}
+	if s.Interrupted && s.Tried == 0 {
+		return nil, ctx.Err()
+	}
+	return s, nil
+}
+
+// recoveryOf answers the verifier's questions by packing with nothing on offer. It asks for the packer only if there is one.
+func recoveryOf(ctx context.Context, req Request, packer func() (*Packer, error)) verify.Recovery {
+	next := req.snapshot().Evacuated(func(*corev1.Node) bool { return true })
+	r := verify.Recovery{Successors: map[string]*corev1.Pod{}, Claims: next.Claims}
+	for i, pod := range next.Pods {
+		if pod != req.Pods[i] {
+			r.Successors[cluster.Key(pod)] = pod
+		}
+	}
+	r.Advise = func(q verify.Question) []verify.Binding {
+		p, err := packer()
+		if err != nil {
+			return nil
+		}
+		return p.advise(ctx, next, q)
+	}
+	return r
+}
+
+func (p *Packer) advise(ctx context.Context, s cluster.Snapshot, q verify.Question) []verify.Binding {
+	s.Pods, s.Unavailable = q.Pods, []cluster.Spec{{}}
+	s.Nodes = slices.DeleteFunc(slices.Clone(s.Nodes), func(node *corev1.Node) bool { return !q.Kept[node.Name] })
+	s.Launching = slices.DeleteFunc(slices.Clone(s.Launching), func(launch cluster.Launch) bool { return !q.Kept[launch.Name] })
+	for _, launch := range q.New {
+		node, err := p.Template(launch.Name, NodeSpec{Pool: launch.Pool, OfferingKey: OfferingKey(launch.Offering), Labels: launch.Labels})
+		if err != nil {
+			return nil
+		}
+		s.Nodes = append(s.Nodes, node)
+	}
+	plain := config{effort: EffortDefault, preferences: PreferencesIgnore, maxOptions: 1, deviceMatcher: p.deviceMatcher}
+	plan, err := plain.engineFor(p.engine.Catalog).Pack(ctx, s)
+	if err != nil {
+		return nil
+	}
+	homes := map[string]string{}
+	for _, assignment := range plan.Existing {
+		for _, pod := range assignment.Pods {
+			homes[pod] = assignment.Node
+		}
+	}
+	return each(plan.Order, func(pod string) verify.Binding { return verify.Binding{Pod: pod, Node: homes[pod]} })
+}
