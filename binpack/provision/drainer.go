@@ -41,10 +41,11 @@ func (d *drainer) observe(v *view, at *clock) {
 	for _, s := range d.steps {
 		s.observe(v, at, d.places, claimed)
 	}
-	v.drains, v.going = d.drains(), d.retirer.going()
+	v.drains, v.going = d.drains(at), d.retirer.going()
+	d.addEvacuees(v)
 }
 
-func (d *drainer) drains() drains {
+func (d *drainer) drains(at *clock) drains {
 	all := drains{leaving: map[string]bool{}, destinations: map[string]bool{}, standIns: map[podID]bool{}, repelled: map[podID]bool{}}
 	for _, s := range d.steps {
 		maps.Copy(all.destinations, s.destinations)
@@ -52,7 +53,7 @@ func (d *drainer) drains() drains {
 			all.leaving[name] = true
 		}
 		for id := range s.standIns {
-			all.standIns[id] = true
+			all.standIns[id] = s.isPressing(at, d.timeout) // no node is held for a distant deadline
 		}
 		if s.excludes && s.isStopping() {
 			for id := range s.replacements {
@@ -74,12 +75,15 @@ func (d *drainer) advance(ctx context.Context, v *view, at *clock) {
 		return
 	}
 	polled := d.retirer.poll(ctx, v, at)
+	if v.outdated {
+		return
+	}
 	for _, s := range slices.Clone(d.steps) {
 		if err := d.advanceStep(ctx, v, at, s); err != nil && ctx.Err() == nil {
 			d.abandon(ctx, v, at, s, err)
 		}
 	}
-	if v.drains = d.drains(); v.outdated || ctx.Err() != nil {
+	if v.drains = d.drains(at); v.outdated || ctx.Err() != nil {
 		return
 	}
 	if s := d.next(ctx, v, at, polled); s != nil {

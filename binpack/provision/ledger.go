@@ -22,6 +22,8 @@ type ledger struct {
 	targets   roster
 	supply    supply
 	unseen    unseenChanges
+	// evacuees gives the node of each pod that others are about to evict. The view has it both bound and pending.
+	evacuees map[podID]string
 	// stirredAt is when the scheduler was last given a node, or placed a pod that was packed.
 	stirredAt time.Time
 }

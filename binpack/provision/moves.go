@@ -17,9 +17,10 @@ const replacementPatience = 30 * time.Second
 // From the start of the step, the view holds the pod as pending with a place on its destination. This stand-in keeps
 // the room from other batches. When the pod's controller makes a new pod, that one inherits the place.
 type move struct {
-	pod  *corev1.Pod
-	id   podID
-	wave int
+	// next is the pod as it will come back.
+	pod, next *corev1.Pod
+	id        podID
+	wave      int
 	// expected is set while a replacement is still to come.
 	expected bool
 	evicted  bool
@@ -32,8 +33,8 @@ type move struct {
 	settled bool
 }
 
-func (s *step) addMove(pod *corev1.Pod, wave int) *move {
-	m := &move{pod: pod, id: idOf(pod), wave: wave}
+func (s *step) addMove(pod *corev1.Pod, templates cluster.Templates, wave int) *move {
+	m := &move{pod: pod, next: templates.Successor(pod), id: idOf(pod), wave: wave}
 	if m.expected = cluster.WorkloadOf(pod).Kind != ""; m.expected {
 		s.standIns[m.id] = m
 	}
@@ -62,9 +63,7 @@ func (s *step) observe(v *view, at *clock, ps places, claimed map[podID]bool) {
 			delete(s.standIns, id)
 			continue
 		}
-		standIn := cluster.On(m.pod, "")
-		standIn.Status = corev1.PodStatus{}
-		v.pending[id.name] = standIn
+		v.pending[id.name] = m.next
 	}
 }
 

@@ -109,7 +109,7 @@ func (pl *planner) recheck(ctx context.Context, v *view, at *clock) {
 	}
 	var stuck []string
 	for name, p := range pl.places {
-		if adrift(p) && p.node != "" && !p.warned && !v.standIns[podID{name, p.uid}] && at.since(p.since) >= pl.timeout {
+		if adrift(p) && p.node != "" && !p.warned && !pl.isStandIn(v, podID{name, p.uid}) && at.since(p.since) >= pl.timeout {
 			p.warned = true
 			stuck = append(stuck, name)
 		}

@@ -24,9 +24,16 @@ func (pl *planner) requestWith(v *view, at *clock, heed caution) binpack.Request
 	req := v.state
 	req.Pods, req.Nodes, req.Launching = slices.Clone(v.bound), nil, nil
 	req.Unavailable = slices.Concat(req.Unavailable, pl.supply.unavailable(at, heed))
-	for name := range pl.places {
-		req.Pods = append(req.Pods, v.pending[name])
+	if len(pl.evacuees) > 0 {
+		req.Pods = slices.DeleteFunc(req.Pods, func(pod *corev1.Pod) bool { return pl.evacuees[idOf(pod)] != "" })
 	}
+	var standIns []*corev1.Pod
+	for name, p := range pl.places {
+		if req.Pods = append(req.Pods, v.pending[name]); pl.isStandIn(v, podID{name, p.uid}) {
+			standIns = append(standIns, v.pending[name])
+		}
+	}
+	req.Claims = cluster.Snapshot{Claims: req.Claims, StorageClasses: req.StorageClasses}.WithFreshScratch(standIns)
 	planned := pl.places.byNode()
 	for name := range pl.machines(v) {
 		node, open := pl.expectedNode(v, name)

@@ -32,6 +32,11 @@ func (r *retirer) going() map[string]bool {
 	return going
 }
 
+// takesOver reports whether the loop is to drain a node that others have only marked for that.
+func (r *retirer) takesOver(node *corev1.Node) bool {
+	return node.DeletionTimestamp == nil && slices.Contains(r.guard.latest.MustGo, node.Name)
+}
+
 // poll reports whether it was time to ask the caller, and that has worked.
 func (r *retirer) poll(ctx context.Context, v *view, at *clock) bool {
 	if !at.reached(r.due) {
@@ -44,6 +49,13 @@ func (r *retirer) poll(ctx context.Context, v *view, at *clock) bool {
 		return false
 	}
 	v.going = r.going()
+	for _, node := range r.evacuees {
+		if r.takesOver(v.nodes[node]) { // its pods must be seen where they are
+			v.outdated, r.due = true, at.now
+			at.wakeBy(at.now)
+			return false
+		}
+	}
 	return true
 }
 

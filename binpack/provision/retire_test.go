@@ -313,3 +313,43 @@ func TestANodeIsKeptForTheTimeThatIsPaidFor(t *testing.T) {
 		w.assertSettled()
 	})
 }
+
+func TestRoomIsBoughtOnceForANodeThatOthersDrain(t *testing.T) {
+	inEachWorld(t, func(t *testing.T, w *world) {
+		w.add("web", 3, "1", w.addNode("old", "small"))
+		w.change(func() {
+			w.setTaint("old", corev1.Taint{Key: "karpenter.sh/disrupted", Effect: corev1.TaintEffectNoSchedule}, true)
+		})
+		w.start()
+		time.Sleep(2 * time.Minute)
+		assert.Len(t, w.launches(), 1)
+		assert.Empty(t, w.log.openRounds())
+		w.change(func() { w.lose("old") })
+		w.add("web", 3, "1")
+		time.Sleep(time.Minute)
+		assert.Empty(t, w.called("bind"))
+		w.assertSettled("small")
+	})
+}
+
+func TestTheLoopDrainsAMarkedNodeThatItIsToldOf(t *testing.T) {
+	for _, deadline := range []bool{false, true} {
+		inWorld(t, func(t *testing.T, w *world) {
+			w.consolidating, w.steered = true, true
+			w.add("web", 3, "1", w.addNode("old", "small"))
+			w.change(func() {
+				w.setTaint("old", corev1.Taint{Key: "aws-node-termination-handler/spot-itn", Effect: corev1.TaintEffectNoSchedule}, true)
+			})
+			if deadline {
+				w.giveDeadline("old", 2*time.Minute)
+			} else {
+				w.disruption.MustGo = []string{"old"}
+			}
+			w.start()
+			time.Sleep(time.Minute)
+			assert.Len(t, w.called("evict"), 3)
+			assert.Empty(t, w.log.find("Failed"))
+			w.assertSettled("small")
+		})
+	}
+}

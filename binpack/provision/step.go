@@ -86,6 +86,7 @@ func (d *drainer) start(ctx context.Context, v *view, at *clock, s *step) {
 		return
 	}
 
+	templates := cluster.Snapshot{ReplicaSets: v.state.ReplicaSets, StatefulSets: v.state.StatefulSets}.Templates()
 	pods := map[string]*corev1.Pod{}
 	for _, pod := range v.bound {
 		if s.leaving[pod.Spec.NodeName] != nil {
@@ -99,7 +100,7 @@ func (d *drainer) start(ctx context.Context, v *view, at *clock, s *step) {
 				d.targets.add(at, s.round, planned.To)
 			}
 		}
-		if m := s.addMove(pods[planned.Pod], planned.Wave); m.expected {
+		if m := s.addMove(pods[planned.Pod], templates, planned.Wave); m.expected {
 			d.places[m.id.name] = &place{uid: m.id.uid, node: planned.To, toBuy: s.deadlines != nil, turn: turn, since: at.now}
 		}
 	}
@@ -107,7 +108,7 @@ func (d *drainer) start(ctx context.Context, v *view, at *clock, s *step) {
 		s.round.pack, s.draining = d.places.count(needsNode) > 0, at.now
 	}
 	s.observe(v, at, d.places, map[podID]bool{})
-	v.drains = d.drains()
+	v.drains = d.drains(at)
 	at.wakeBy(at.now)
 }
 

@@ -38,7 +38,7 @@ func (b *binder) turns(v *view) turns {
 	waiting, left := map[tie]bool{}, map[tie]bool{}
 	for _, name := range order {
 		pod, p := v.pending[name], b.places[name]
-		if p.node == "" && !p.toBuy {
+		if id := idOf(pod); p.node == "" && !p.toBuy || b.isStandIn(v, id) && !v.standIns[id] {
 			continue
 		}
 		ties := tiesOf(pod, selected)
