@@ -2,6 +2,7 @@ package autoscaler
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/nodepack/nodepack/binpack"
@@ -36,20 +38,26 @@ func (c *cluster) Terminate(ctx context.Context, node string) error {
 	return unlessGone(c.Client.CoreV1().Nodes().Delete(ctx, node, metav1.DeleteOptions{}))
 }
 
-func (c *cluster) hold(ctx context.Context, name string, held bool) error {
+func (c *cluster) taint(ctx context.Context, name string, taint corev1.Taint, on bool) error {
 	nodes := c.Client.CoreV1().Nodes()
 	return unlessGone(retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		node, err := nodes.Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
-		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return holdTaint.MatchTaint(&taint) })
-		if held {
-			node.Spec.Taints = append(node.Spec.Taints, holdTaint)
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(other corev1.Taint) bool { return taint.MatchTaint(&other) })
+		if on {
+			node.Spec.Taints = append(node.Spec.Taints, taint)
 		}
 		_, err = nodes.Update(ctx, node, metav1.UpdateOptions{})
 		return err
 	}))
+}
+
+func (c *cluster) setDeletionCost(ctx context.Context, pod *corev1.Pod, cost int32) error {
+	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: "%d"}}}`, corev1.PodDeletionCost, cost)
+	_, err := c.Client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	return unlessGone(err)
 }
 
 // bind and evict give the pod's UID, so that they never touch a later pod of the same name.

@@ -21,7 +21,7 @@ import (
 // A Cloud sells instances. This is the part to write for a real one.
 type Cloud interface {
 	// Launch is as in [provision.Cluster]. The nodes must register with the given taints,
-	// and each instance must be stored with its pool, offering and pods, for Instances to return.
+	// and each instance must be stored with its pool, offering, pods and time, for Instances to return.
 	Launch(ctx context.Context, packing binpack.Packing, taints []corev1.Taint) ([]*corev1.Node, error)
 	// Instances lists the instances that Launch has made and that still exist.
 	Instances(ctx context.Context) ([]binpack.Launch, error)
@@ -37,7 +37,7 @@ type Config struct {
 	Options []binpack.Option
 	// Steered binds each pod to its planned node. Otherwise kube-scheduler fills the nodes.
 	Steered bool
-	// Consolidate removes and replaces nodes.
+	// Consolidate removes and replaces nodes, and has scale-ins empty those that should go.
 	Consolidate bool
 	// MaxNodesPerStep and MinSaving are those of [binpack.Disruption].
 	MaxNodesPerStep int
@@ -58,13 +58,13 @@ func Run(ctx context.Context, config Config) error {
 	loop := &provision.Loop{
 		Cluster: c, Catalog: config.Catalog, Options: config.Options, LogHandler: config.LogHandler,
 		IdleWindow: config.IdleWindow, MaxWindow: config.MaxWindow, Timeout: config.Timeout, ConsolidateEvery: config.ConsolidateEvery,
-		Hold: c.hold, Disruption: c.disruption,
+		Taint: c.taint, Disruption: c.disruption,
 	}
 	if config.Steered {
 		loop.Bind = c.bind
 	}
 	if config.Consolidate {
-		loop.Evict = c.evict
+		loop.Evict, loop.SetDeletionCost, loop.Deadlines = c.evict, c.setDeletionCost, c.deadlines
 	}
 
 	if err := c.watch(ctx, loop.Notify); err != nil || ctx.Err() != nil {

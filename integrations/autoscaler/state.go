@@ -13,8 +13,13 @@ import (
 	"github.com/nodepack/nodepack/binpack"
 )
 
-// MustGoAnnotation has a node replaced whatever it costs, if its value is "true".
-const MustGoAnnotation = "nodepack/must-go"
+// These annotations on a node stand in for a real cloud's health checks, image releases and notices.
+const (
+	// MustGoAnnotation has a node replaced whatever it costs, if its value is "true".
+	MustGoAnnotation = "nodepack/must-go"
+	// DeadlineAnnotation says when a node will be gone, as in "2030-01-02T15:04:05Z".
+	DeadlineAnnotation = "nodepack/deadline"
+)
 
 // listInterval spares the cloud's API, which unlike the cluster cannot be watched.
 const listInterval = 10 * time.Second
@@ -30,12 +35,13 @@ type cluster struct {
 
 // watch starts the informers, and returns when they are full or the context has ended.
 func (c *cluster) watch(ctx context.Context, changed func()) error {
-	core, storage := c.informers.Core().V1(), c.informers.Storage().V1()
+	core, apps, storage := c.informers.Core().V1(), c.informers.Apps().V1(), c.informers.Storage().V1()
 	for _, informer := range []cache.SharedIndexInformer{
 		core.Pods().Informer(), core.Nodes().Informer(), core.Namespaces().Informer(),
 		core.PersistentVolumeClaims().Informer(), core.PersistentVolumes().Informer(),
 		storage.StorageClasses().Informer(), storage.CSINodes().Informer(),
-		c.informers.Apps().V1().DaemonSets().Informer(), c.informers.Policy().V1().PodDisruptionBudgets().Informer(),
+		apps.DaemonSets().Informer(), apps.ReplicaSets().Informer(), apps.StatefulSets().Informer(),
+		c.informers.Policy().V1().PodDisruptionBudgets().Informer(),
 	} {
 		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 			AddFunc:    func(any) { changed() },
@@ -60,13 +66,15 @@ func (c *cluster) State(ctx context.Context) (binpack.Request, error) {
 		c.instances, c.listed = instances, time.Now()
 	}
 
-	core, storage := c.informers.Core().V1(), c.informers.Storage().V1()
+	core, apps, storage := c.informers.Core().V1(), c.informers.Apps().V1(), c.informers.Storage().V1()
 	var err error
 	req := binpack.Request{
 		Launching:      c.instances,
 		Pods:           all(core.Pods().Lister(), &err),
 		Nodes:          all(core.Nodes().Lister(), &err),
-		DaemonSets:     all(c.informers.Apps().V1().DaemonSets().Lister(), &err),
+		DaemonSets:     all(apps.DaemonSets().Lister(), &err),
+		ReplicaSets:    all(apps.ReplicaSets().Lister(), &err),
+		StatefulSets:   all(apps.StatefulSets().Lister(), &err),
 		Namespaces:     all(core.Namespaces().Lister(), &err),
 		Claims:         all(core.PersistentVolumeClaims().Lister(), &err),
 		Volumes:        all(core.PersistentVolumes().Lister(), &err),
@@ -89,6 +97,21 @@ func (c *cluster) disruption(context.Context) (binpack.Disruption, error) {
 		}
 	}
 	return disruption, err
+}
+
+func (c *cluster) deadlines(context.Context) (map[string]time.Time, error) {
+	var errs error
+	deadlines := map[string]time.Time{}
+	for _, node := range all(c.informers.Core().V1().Nodes().Lister(), &errs) {
+		if value, given := node.Annotations[DeadlineAnnotation]; given {
+			if deadline, err := time.Parse(time.RFC3339, value); err == nil {
+				deadlines[node.Name] = deadline
+			} else {
+				errs = errors.Join(errs, fmt.Errorf("node %s: annotation %s: %w", node.Name, DeadlineAnnotation, err))
+			}
+		}
+	}
+	return deadlines, errs
 }
 
 type lister[T any] interface {

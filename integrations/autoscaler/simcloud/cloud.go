@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -68,7 +69,8 @@ func (c *Cloud) Launch(ctx context.Context, packing binpack.Packing, taints []co
 		}
 		node.Spec.ProviderID = providerPrefix + "i-" + id
 		node.Spec.Taints = append(node.Spec.Taints, taints...)
-		record, err := json.Marshal(instance{binpack.Launch{Name: node.Name, NodeSpec: packing.NodeSpec, Pods: planned.Pods}, node})
+		launch := binpack.Launch{Name: node.Name, NodeSpec: packing.NodeSpec, Pods: planned.Pods, Launched: time.Now()}
+		record, err := json.Marshal(instance{launch, node})
 		if err != nil {
 			return nodes, err
 		}
