@@ -73,6 +73,26 @@ func TestANodeThatHasServedIsNeverTakenForABootingOne(t *testing.T) {
 	}
 }
 
+func TestAnOldNodeThatIsNotReadyIsNoCapacity(t *testing.T) {
+	for _, listed := range []bool{true, false} {
+		inWorld(t, func(t *testing.T, w *world) {
+			w.addNode("dead", "large")
+			w.change(func() {
+				node := w.editNode("dead")
+				node.CreationTimestamp, node.Status.Conditions[0].Status = metav1.NewTime(time.Now().Add(-24*time.Hour)), corev1.ConditionFalse
+				w.setTaint("dead", corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule}, true)
+				if !listed {
+					delete(w.instances, "dead")
+				}
+			})
+			w.add("web", 1, "3")
+			w.start()
+			time.Sleep(time.Minute)
+			assert.Empty(t, w.pending())
+		})
+	}
+}
+
 func TestANodeThatDiesWhileItIsHeldGetsNoPods(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.steered = true

@@ -36,7 +36,7 @@ func (pl *planner) requestWith(v *view, at *clock, heed caution) binpack.Request
 	req.Claims = cluster.Snapshot{Claims: req.Claims, StorageClasses: req.StorageClasses}.WithFreshScratch(standIns)
 	planned := pl.places.byNode()
 	for name := range pl.machines(v) {
-		node, open := pl.expectedNode(v, name)
+		node, open := pl.expectedNode(v, at, name)
 		if node != nil {
 			req.Nodes = append(req.Nodes, node)
 		}
@@ -60,7 +60,7 @@ func (l *ledger) machines(v *view) sets.Set[string] {
 
 // expectedNode returns a machine as plans are to see it, and whether they may put pods on it.
 // It is nil for one that its launch describes, or that nothing does.
-func (pl *planner) expectedNode(v *view, name string) (_ *corev1.Node, open bool) {
+func (pl *planner) expectedNode(v *view, at *clock, name string) (_ *corev1.Node, open bool) {
 	t, node := pl.targets[name], cmp.Or(v.nodes[name], v.ending[name])
 	switch booting := t != nil && t.booting; {
 	case booting && t.template != nil && t.launch == nil: // the catalog has lost its offering
@@ -76,8 +76,10 @@ func (pl *planner) expectedNode(v *view, name string) (_ *corev1.Node, open bool
 			node = shut(node)
 		}
 		return node, false
-	case pl.isEnding(name) || v.leaving[name] || t != nil && v.isDown(name):
+	case pl.isEnding(name) || v.leaving[name]:
 		return shut(node), false
+	case v.isDown(name) && (t != nil || pl.hasServed(at, node) || v.instances[name].Name != ""): // an instance that boots is a target
+		return failed(node), false
 	case v.going[name]:
 		return tainted(node, goingTaint), false
 	}
@@ -102,6 +104,13 @@ func shut(node *corev1.Node) *corev1.Node {
 	closed := cluster.Closed(tainted(node, holdTaint))
 	closed.Spec.Unschedulable = true
 	return closed
+}
+
+// failed returns the node as one that is plainly dead. A plan has only the times that objects show, and might take it to be starting.
+func failed(node *corev1.Node) *corev1.Node {
+	copied := *node
+	copied.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown}}
+	return &copied
 }
 
 func tainted(node *corev1.Node, taint corev1.Taint) *corev1.Node {

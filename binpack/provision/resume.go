@@ -93,7 +93,7 @@ func (l *launcher) classify(v *view, at *clock, instance binpack.Launch, workloa
 
 // hasServed tells a node that has been of use, whatever has become of it since, from one that may still be booting.
 // In doubt it has, since only a node that was never ready may be given up on.
-func (l *launcher) hasServed(at *clock, node *corev1.Node) bool {
+func (l *ledger) hasServed(at *clock, node *corev1.Node) bool {
 	if node == nil {
 		return false
 	}
