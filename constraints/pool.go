@@ -36,6 +36,10 @@ type Pool struct {
 	// MaxPods and PodsPerCore are the kubelet's settings. Above 0, MaxPods replaces
 	// a type's pod capacity and PodsPerCore can lower it.
 	MaxPods, PodsPerCore int32
+	// Sizes says, by instance type, how this pool's nodes differ from the catalog's, as with another disk or other reserves.
+	Sizes map[string]Size
+	// OS, if set, replaces the catalog's kubernetes.io/os, for a pool that boots Windows on types that are listed with Linux.
+	OS string
 	// MinNodes is the size below which consolidation does not shrink the pool.
 	MinNodes int32
 	// Static marks a pool whose size something else keeps, as Karpenter does for one with replicas.
@@ -46,6 +50,11 @@ type Pool struct {
 	// Members picks the pool's nodes among those that have no [LabelPool].
 	// Where it is empty, it picks none. A node that several pools pick is in the heaviest.
 	Members []Requirement
+}
+
+// A Size replaces those of an instance type's resources that it lists. It cannot change the CPU capacity.
+type Size struct {
+	Capacity, Overhead corev1.ResourceList
 }
 
 // A Limit caps the summed capacity of the nodes that it selects, across pools: a project's quota or a zone's cap.

@@ -7,7 +7,6 @@ import (
 	"io"
 	"maps"
 	"math"
-	"reflect"
 	"slices"
 	"time"
 
@@ -119,9 +118,7 @@ func (f *disruptionFlags) applyTo(in *sizing.Input) error {
 		}
 	}
 	// Without NodePools, the default pools take in the nodes that name none.
-	if len(in.Pools) == 0 {
-		in.Pools = []constraints.Pool{{Name: "default", Members: unpooled}}
-	} else if reflect.DeepEqual(in.Pools, in.Catalog.Pools()) {
+	if in.PoolsAreDefault {
 		for i := range in.Pools {
 			if in.Pools[i].Members = unpooled; len(in.Pools) > 1 {
 				in.Pools[i].Members = slices.Concat(unpooled, in.Pools[i].Requirements)

@@ -59,7 +59,10 @@ func NewCatalog(catalog *instancetype.Catalog, pools []constraints.Pool, limits 
 	})
 	err := c.indexOffers(pools, minOptions)
 	quantities.Wait()
-	return c, cmp.Or(invalid, err)
+	if err = cmp.Or(invalid, err); err == nil {
+		c.indexSizes()
+	}
+	return c, err
 }
 
 func (c *Catalog) indexOffers(pools []constraints.Pool, minOptions int) (err error) {
@@ -163,7 +166,7 @@ func (c *Catalog) pool(name string) *pool {
 
 // capacityOf returns a type's capacity in a pool, whose kubelet settings decide the pod slots.
 func (c *Catalog) capacityOf(p *pool, machine int32, name corev1.ResourceName) int64 {
-	amounts := c.capacity[name]
+	amounts := c.amountsIn(p, name).capacity
 	switch {
 	case name == constraints.ResourceNodes:
 		return 1
@@ -183,8 +186,9 @@ func (c *Catalog) capacityOf(p *pool, machine int32, name corev1.ResourceName) i
 }
 
 func (c *Catalog) allocatableOf(p *pool, machine int32, name corev1.ResourceName) int64 {
-	if c.capacity[name] == nil {
+	amounts := c.amountsIn(p, name)
+	if amounts.capacity == nil {
 		return 0
 	}
-	return max(0, c.capacityOf(p, machine, name)-c.capacity[name][machine]+c.allocatable[name][machine])
+	return max(0, c.capacityOf(p, machine, name)-amounts.capacity[machine]+amounts.allocatable[machine])
 }

@@ -36,8 +36,8 @@ func findLimits(t *targets, pods int) *limits {
 		for _, name := range slices.Sorted(maps.Keys(resources)) {
 			l := limit{owner: owner, resource: name, amount: units.Amount(name, resources[name]), offers: offers}
 			headroom, largest := l.leftBy(t.nodes, covers), int64(1)
-			if amounts := catalog.capacity[name]; amounts != nil {
-				largest = slices.Max(amounts)
+			if catalog.capacity[name] != nil {
+				largest = catalog.largestCapacity(name)
 			}
 			if name == corev1.ResourcePods || times(largest, pods) > headroom {
 				ls.list, ls.headroom = append(ls.list, l), append(ls.headroom, headroom)

@@ -104,10 +104,9 @@ func (m *market) roomOf(offer int, room []int64) bool {
 
 func (m *market) findRooms() {
 	catalog := m.table.catalog
-	slotsVary := slices.ContainsFunc(catalog.pools, func(p *pool) bool { return p.MaxPods > 0 || p.PodsPerCore > 0 })
 	m.rooms = make([][]int64, len(m.request.dims))
 	for d, dim := range m.request.dims {
-		if dim.resource != corev1.ResourcePods || !slotsVary {
+		if !catalog.variesByPool(dim.resource) {
 			m.rooms[d] = catalog.allocatable[dim.resource]
 		}
 	}

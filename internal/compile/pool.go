@@ -21,6 +21,7 @@ type pool struct {
 	own       []ownLabel
 	// minValues is what the options of each packing must span.
 	minValues []constraints.Requirement
+	resized   map[corev1.ResourceName]resized
 }
 
 // An ownLabel is a label that a pool defines through its requirements.
@@ -48,6 +49,13 @@ func (c *Catalog) newPool(given constraints.Pool, minOptions int) *pool {
 	}
 	narrow := func(r constraints.Requirement, fallback string) {
 		if p.allows.Empty() {
+			return
+		}
+		if p.overrides(r.Key) {
+			if !r.Matches(p.label(r.Key), true) {
+				clear(p.allows)
+				p.emptiedBy = r.String()
+			}
 			return
 		}
 		col, passing := c.offerings.column(r.Key), bitset.New(len(c.offerings.offers))
@@ -98,10 +106,16 @@ func (c *Catalog) keyInCatalog(key string) string {
 	return key
 }
 
+// overrides reports whether the pool's image replaces a label of the catalog's.
+func (p *pool) overrides(key string) bool { return key == corev1.LabelOSStable && p.OS != "" }
+
 // label returns the value that the pool gives to every node, or noLabel.
 func (p *pool) label(key string) string {
 	if key == constraints.LabelPool {
 		return p.Name
+	}
+	if p.overrides(key) {
+		return p.OS
 	}
 	if value, has := p.Labels[key]; has {
 		return value

@@ -154,7 +154,7 @@ func (t *table) readColumn(key string) *column {
 			}
 			id = byType[o.machine]
 		}
-		if o.setup >= 0 && (id < 0 || key == constraints.LabelPool) {
+		if o.setup >= 0 && (id < 0 || key == constraints.LabelPool || t.setups[o.setup].overrides(key)) {
 			id = bySetup[o.setup]
 		}
 		col.ids[i] = id

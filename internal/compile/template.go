@@ -25,6 +25,7 @@ func (c *Catalog) Template(name string, spec Spec) (*corev1.Node, error) {
 	for key, value := range map[string]string{
 		corev1.LabelInstanceTypeStable: machine.Name, corev1.LabelTopologyZone: offering.Zone,
 		constraints.LabelCapacityType: offering.CapacityType, constraints.LabelPool: p.Name, corev1.LabelHostname: name,
+		corev1.LabelOSStable: p.OS,
 	} {
 		if value != "" {
 			labels[key] = value
@@ -47,6 +48,9 @@ func (c *Catalog) resourcesOf(p *pool, machine int32, n int) (capacity, allocata
 	}
 	add(corev1.ResourcePods)
 	for name := range c.types[machine].Capacity {
+		add(name)
+	}
+	for name := range p.Sizes[c.types[machine].Name].Capacity {
 		add(name)
 	}
 	return capacity, allocatable

@@ -24,7 +24,7 @@ func validatePools(catalog *instancetype.Catalog, pools []constraints.Pool) erro
 		}
 		err := cmp.Or(validateRequirements("requirements", p.Requirements), validateRequirements("members", p.Members),
 			validateLabels("labels", p.Labels), validateLabels("defaults", p.Defaults), validateCaps(catalog, "limits", p.Limits),
-			validateTaints("taints", p.Taints), validateTaints("startupTaints", p.StartupTaints))
+			validateTaints("taints", p.Taints), validateTaints("startupTaints", p.StartupTaints), validateSizes(p.Sizes))
 		if fault := p.Disruption.Validate(); fault != nil {
 			err = fmt.Errorf("disruption.%w", fault)
 		}
@@ -34,6 +34,8 @@ func validatePools(catalog *instancetype.Catalog, pools []constraints.Pool) erro
 			err = errors.New("name: is used twice")
 		case len(validation.IsValidLabelValue(p.Name)) > 0:
 			err = fmt.Errorf("name: becomes the label %s, so it %s", constraints.LabelPool, labelValueRule)
+		case p.OS != "" && p.OS != string(corev1.Linux) && p.OS != string(corev1.Windows):
+			err = fmt.Errorf("os: %.40q is neither linux nor windows", p.OS)
 		case min(p.MaxPods, p.PodsPerCore, p.MinNodes) < 0:
 			err = errors.New("maxPods, podsPerCore or minNodes: is negative")
 		case setsHostname || slices.ContainsFunc(p.Requirements, func(r constraints.Requirement) bool { return r.Key == corev1.LabelHostname }):

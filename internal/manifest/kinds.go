@@ -77,8 +77,13 @@ var kinds = map[string]kind{
 	"CSINode":               {group: "storage.k8s.io", clusterWide: true, empty: empty[storagev1.CSINode]},
 	"NodePool":              {group: "karpenter.sh", clusterWide: true, empty: empty[nodePool]},
 	"Provisioner":           {group: "karpenter.sh", clusterWide: true, empty: empty[provisioner]},
-	"EC2NodeClass":          {group: "karpenter.k8s.aws", clusterWide: true, partial: true, empty: empty[nodeClass]},
-	"AKSNodeClass":          {group: "karpenter.azure.com", clusterWide: true, partial: true, empty: empty[nodeClass]},
+	"NodeOverlay":           {group: "karpenter.sh", clusterWide: true, empty: empty[nodeOverlay]},
+	"NodeClaim":             {group: "karpenter.sh", clusterWide: true, partial: true, empty: empty[nodeClaim]},
+	"Machine":               {group: "karpenter.sh", clusterWide: true, partial: true, empty: empty[nodeClaim]},
+	"EC2NodeClass":          {group: "karpenter.k8s.aws", clusterWide: true, empty: empty[ec2Class]},
+	"AWSNodeTemplate":       {group: "karpenter.k8s.aws", clusterWide: true, empty: empty[ec2Class]},
+	"NodeClass":             {group: groupAutoMode, clusterWide: true, partial: true, empty: empty[autoModeClass]},
+	"AKSNodeClass":          {group: "karpenter.azure.com", clusterWide: true, empty: empty[aksClass]},
 }
 
 func (t typeMeta) group() string {
@@ -116,8 +121,6 @@ var (
 		"apps":                  {"ControllerRevision"},
 		"extensions":            {"Ingress", "NetworkPolicy", "PodSecurityPolicy"},
 		"policy":                {"PodSecurityPolicy"},
-		"karpenter.sh":          {"NodeClaim", "Machine"},
-		"karpenter.k8s.aws":     {"AWSNodeTemplate"},
 		"argoproj.io":           {"AnalysisTemplate", "ClusterAnalysisTemplate", "AppProject", "WorkflowTemplate", "ClusterWorkflowTemplate"},
 		"monitoring.coreos.com": {"AlertmanagerConfig", "PodMonitor", "Probe", "PrometheusRule", "ScrapeConfig", "ServiceMonitor"},
 	}

@@ -17,8 +17,11 @@ const (
 	maxAliasBytes = 16 << 20
 	// maxTemplateBytes bounds the pod templates of operators' kinds, of which many may share a large part.
 	maxTemplateBytes = 256 << 20
-	maxYAMLDepth     = 500
-	maxListDepth     = 8
+	// maxSizes bounds the instance types that node classes resize, summed over the pools.
+	maxSizes     = 500_000
+	maxOverlays  = 1000
+	maxYAMLDepth = 500
+	maxListDepth = 8
 )
 
 var (
@@ -30,6 +33,8 @@ var (
 	errYAMLTooLarge     = fmt.Errorf("the YAML document is larger than the limit of %d MiB: give it as JSON", maxYAMLBytes>>20)
 	errAliasBomb        = fmt.Errorf("YAML aliases expand to more than the limit of %d MiB", maxAliasBytes>>20)
 	errTooManyTemplates = fmt.Errorf("operators' pod templates are larger than the limit of %d MiB in all", maxTemplateBytes>>20)
+	errTooManySizes     = fmt.Errorf("node classes resize more than the limit of %d instance types, summed over the pools", maxSizes)
+	errTooManyOverlays  = fmt.Errorf("the input has more than the limit of %d NodeOverlays", maxOverlays)
 	errYAMLTooDeep      = fmt.Errorf("YAML is nested more than %d deep, or an alias contains itself", maxYAMLDepth)
 	errListsTooDeep     = fmt.Errorf("lists are nested more than %d deep", maxListDepth)
 )

@@ -14,10 +14,13 @@ import (
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/instancetype"
 )
 
 // Options say how to read. The zero value takes the files as they are.
 type Options struct {
+	// Catalog is what can be bought. Without it, pools do not get what depends on instance types.
+	Catalog *instancetype.Catalog
 	// Stdin is read for the path "-".
 	Stdin io.Reader
 	// Namespace is given to objects that have none. It defaults to "default".
@@ -34,6 +37,10 @@ type Options struct {
 type Cluster struct {
 	Request binpack.Request
 	Pools   []constraints.Pool
+	// PoolsAreDefault is set if the files have none, so that the catalog's serve.
+	PoolsAreDefault bool
+	// Catalog is that of the options, with the prices of any NodeOverlays.
+	Catalog *instancetype.Catalog
 	Budgets []*policyv1.PodDisruptionBudget
 	// Nodes are those in the files. Unlike the request's, they are kept under [Options.FromScratch].
 	Nodes []*corev1.Node
@@ -85,12 +92,7 @@ func Read(paths []string, options Options) (*Cluster, error) {
 // cluster builds the result from all that was read.
 func (r *reader) cluster() (*Cluster, error) {
 	r.settle()
-	pools, err := r.pools()
-	if err != nil {
-		return nil, err
-	}
 	c := &Cluster{
-		Pools:      pools,
 		Budgets:    all[*policyv1.PodDisruptionBudget](r),
 		Nodes:      all[*corev1.Node](r),
 		Workloads:  map[string]Workload{},
@@ -98,6 +100,9 @@ func (r *reader) cluster() (*Cluster, error) {
 		Objects:    r.objects,
 	}
 	if err := r.fillRequest(c); err != nil {
+		return nil, err
+	}
+	if err := r.fillSupply(c); err != nil {
 		return nil, err
 	}
 	c.Warnings, c.Unread = r.warnings.list(), r.listUnread()

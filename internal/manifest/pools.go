@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/nodeclass"
 )
 
 // Karpenter's types are spelt out here so that its module is not linked. Fields of type
@@ -30,25 +30,21 @@ type nodePool struct {
 		Template struct {
 			Metadata struct {
 				Labels      map[string]string `json:"labels"`
-				Annotations present           `json:"annotations"`
+				Annotations map[string]string `json:"annotations"`
 			} `json:"metadata"`
 			Spec struct {
 				nodeSetup
-				Kubelet      kubelet `json:"kubelet"`
-				NodeClassRef struct {
-					typeMeta
-					Group string `json:"group"`
-					Name  string `json:"name"`
-				} `json:"nodeClassRef"`
-				Resources              present `json:"resources"`
-				ExpireAfter            present `json:"expireAfter"`
-				TerminationGracePeriod present `json:"terminationGracePeriod"`
+				Kubelet                nodeclass.Kubelet `json:"kubelet"`
+				NodeClassRef           classRef          `json:"nodeClassRef"`
+				Resources              present           `json:"resources"`
+				ExpireAfter            present           `json:"expireAfter"`
+				TerminationGracePeriod present           `json:"terminationGracePeriod"`
 			} `json:"spec"`
 		} `json:"template"`
 		Limits     corev1.ResourceList `json:"limits"`
 		Weight     int32               `json:"weight"`
 		Replicas   *int32              `json:"replicas"`
-		Disruption present             `json:"disruption"`
+		Disruption disruption          `json:"disruption"`
 	} `json:"spec"`
 }
 
@@ -58,26 +54,19 @@ type provisioner struct {
 	Spec struct {
 		nodeSetup
 		Labels  map[string]string `json:"labels"`
-		Kubelet kubelet           `json:"kubeletConfiguration"`
+		Kubelet nodeclass.Kubelet `json:"kubeletConfiguration"`
 		Limits  struct {
 			Resources corev1.ResourceList `json:"resources"`
 		} `json:"limits"`
-		Weight                 int32   `json:"weight"`
-		Annotations            present `json:"annotations"`
-		Consolidation          present `json:"consolidation"`
-		Provider               present `json:"provider"`
-		ProviderRef            present `json:"providerRef"`
-		TTLSecondsAfterEmpty   present `json:"ttlSecondsAfterEmpty"`
-		TTLSecondsUntilExpired present `json:"ttlSecondsUntilExpired"`
-	} `json:"spec"`
-}
-
-// nodeClass is the part of a cloud's node class that sets the pod limit.
-type nodeClass struct {
-	customResource
-	Spec struct {
-		Kubelet kubelet `json:"kubelet"`
-		MaxPods int32   `json:"maxPods"`
+		Weight        int32             `json:"weight"`
+		Annotations   map[string]string `json:"annotations"`
+		Consolidation struct {
+			Enabled bool `json:"enabled"`
+		} `json:"consolidation"`
+		Provider               *nodeclass.EC2Spec `json:"provider"`
+		ProviderRef            classRef           `json:"providerRef"`
+		TTLSecondsAfterEmpty   *int32             `json:"ttlSecondsAfterEmpty"`
+		TTLSecondsUntilExpired present            `json:"ttlSecondsUntilExpired"`
 	} `json:"spec"`
 }
 
@@ -87,79 +76,143 @@ type nodeSetup struct {
 	StartupTaints []corev1.Taint            `json:"startupTaints"`
 }
 
-type kubelet struct {
-	MaxPods                     int32   `json:"maxPods"`
-	PodsPerCore                 int32   `json:"podsPerCore"`
-	KubeReserved                present `json:"kubeReserved"`
-	SystemReserved              present `json:"systemReserved"`
-	EvictionHard                present `json:"evictionHard"`
-	EvictionSoft                present `json:"evictionSoft"`
-	EvictionSoftGracePeriod     present `json:"evictionSoftGracePeriod"`
-	EvictionMaxPodGracePeriod   present `json:"evictionMaxPodGracePeriod"`
-	ClusterDNS                  present `json:"clusterDNS"`
-	ContainerRuntime            present `json:"containerRuntime"`
-	CPUCFSQuota                 present `json:"cpuCFSQuota"`
-	ImageGCHighThresholdPercent present `json:"imageGCHighThresholdPercent"`
-	ImageGCLowThresholdPercent  present `json:"imageGCLowThresholdPercent"`
+const labelProvisioner = "karpenter.sh/provisioner-name"
+
+// A supply joins the pools in the input with the catalog.
+type supply struct {
+	*reader
+	catalog *instancetype.Catalog
+	// zoneIDs holds those that the classes' subnets show, by zone.
+	zoneIDs map[string]string
 }
 
-func (r *reader) pools() (pools []constraints.Pool, err error) {
-	for _, e := range r.entries {
+// fillSupply sets a cluster's pools and catalog. Without pools in the input, the catalog's serve.
+func (r *reader) fillSupply(c *Cluster) (err error) {
+	s := &supply{reader: r, catalog: cmp.Or(r.Catalog, &instancetype.Catalog{}), zoneIDs: map[string]string{}}
+	if c.Pools, err = s.pools(); err != nil {
+		return err
+	}
+	m := marketOf(s.catalog)
+	if r.Catalog != nil {
+		r.warnOfSpot(c.Pools, m)
+		if c.PoolsAreDefault = len(c.Pools) == 0; c.PoolsAreDefault {
+			c.Pools = r.Catalog.Pools()
+		}
+		if len(c.Pools) == 0 {
+			c.Pools = []constraints.Pool{{Name: "default"}}
+		}
+	}
+	r.keepToRegion(c, m)
+	if c.Catalog, err = s.overlay(c.Pools); err != nil {
+		return err
+	}
+	r.addLaunches(c)
+	r.warnOfStaticPools(c)
+	return nil
+}
+
+func (s *supply) pools() (pools []constraints.Pool, err error) {
+	sizes := 0
+	for _, e := range s.entries {
 		var pool constraints.Pool
 		switch o := e.value.(type) {
 		case *nodePool:
-			pool, err = r.fromNodePool(e, o)
+			pool, err = s.fromNodePool(e, o)
 		case *provisioner:
-			pool, err = r.fromProvisioner(e, o)
+			pool, err = s.fromProvisioner(e, o)
 		default:
 			continue
 		}
 		if err != nil {
 			return nil, err
 		}
+		if sizes += len(pool.Sizes); sizes > maxSizes {
+			return nil, e.errorf("%w", errTooManySizes)
+		}
 		pools = append(pools, pool)
 	}
 	return pools, nil
 }
 
-func (r *reader) fromNodePool(e *entry, o *nodePool) (constraints.Pool, error) {
-	template := &o.Spec.Template.Spec
-	settings := template.Kubelet
-	// v1 moved the kubelet's settings to the node class.
-	if class := find[*nodeClass](r, Workload{Kind: template.NodeClassRef.Kind, Name: template.NodeClassRef.Name}); class != nil {
-		settings = cmp.Or(settings, class.Spec.Kubelet)
-		settings.MaxPods = cmp.Or(settings.MaxPods, class.Spec.MaxPods)
-	}
-	pool, err := r.newPool(e, "spec.template.spec", template.nodeSetup, settings)
+func (s *supply) fromNodePool(e *entry, o *nodePool) (constraints.Pool, error) {
+	template := &o.Spec.Template
+	pool, err := newPool(e, "spec.template.spec", template.Spec.nodeSetup)
 	if err != nil {
 		return pool, err
 	}
-	pool.Weight, pool.Labels, pool.Limits = o.Spec.Weight, o.Spec.Template.Metadata.Labels, o.Spec.Limits
+	pool.Weight, pool.Labels, pool.Limits = o.Spec.Weight, template.Metadata.Labels, o.Spec.Limits
 	if replicas := o.Spec.Replicas; replicas != nil {
 		if *replicas < 0 {
 			return pool, e.errorf("spec.replicas: %d is negative", *replicas)
 		}
-		// A static pool neither grows past its size nor shrinks.
-		pool.MinNodes = *replicas
-		pool.Limits = corev1.ResourceList{constraints.ResourceNodes: *resource.NewQuantity(int64(*replicas), resource.DecimalSI)}
+		pool.Static, pool.MinNodes = true, *replicas
 	}
+	if pool.Disruption, err = o.Spec.Disruption.convert(); err != nil {
+		return pool, e.errorf("spec.disruption.%w", err)
+	}
+	if protectsNodes(template.Metadata.Annotations) {
+		pool.Disruption.Policy = constraints.ConsolidateNever
+	}
+	if err := template.Spec.Kubelet.Validate(); err != nil {
+		return pool, e.errorf("spec.template.spec.kubelet.%w", err)
+	}
+	class, err := s.classOf(template.Spec.NodeClassRef)
+	if err != nil {
+		return pool, err
+	}
+	s.setUp(&pool, class, template.Spec.Kubelet)
 	return pool, e.checkAmounts("spec.limits", o.Spec.Limits)
 }
 
-func (r *reader) fromProvisioner(e *entry, o *provisioner) (constraints.Pool, error) {
-	const nameLabel = "karpenter.sh/provisioner-name"
-	if namesake := r.byName[Workload{Kind: "NodePool", Name: o.Name}]; namesake != nil {
+func (s *supply) fromProvisioner(e *entry, o *provisioner) (constraints.Pool, error) {
+	if namesake := s.byName[Workload{Kind: "NodePool", Name: o.Name}]; namesake != nil {
 		return constraints.Pool{}, e.errorf("metadata.name: is already used by the NodePool at %s", namesake.origin)
 	}
-	pool, err := r.newPool(e, "spec", o.Spec.nodeSetup, o.Spec.Kubelet)
+	pool, err := newPool(e, "spec", o.Spec.nodeSetup)
 	if err != nil {
 		return pool, err
 	}
 	pool.Weight, pool.Limits = o.Spec.Weight, o.Spec.Limits.Resources
-	pool.Labels = labels.Merge(o.Spec.Labels, labels.Set{nameLabel: o.Name})
-	pool.Members = []constraints.Requirement{in(nameLabel, o.Name)}
+	pool.Labels = labels.Merge(o.Spec.Labels, labels.Set{labelProvisioner: o.Name})
+	pool.Members = []constraints.Requirement{nodeclass.In(labelProvisioner, o.Name)}
 	pool.Requirements = append(pool.Requirements, provisionerDefaults(pool)...)
+	if pool.Disruption, err = o.disruption(); err != nil {
+		return pool, e.errorf("spec.%w", err)
+	}
+	if protectsNodes(o.Spec.Annotations) {
+		pool.Disruption.Policy = constraints.ConsolidateNever
+	}
+	if err := o.Spec.Kubelet.Validate(); err != nil {
+		return pool, e.errorf("spec.kubeletConfiguration.%w", err)
+	}
+	class, err := s.classOf(o.Spec.ProviderRef)
+	if err != nil {
+		return pool, err
+	}
+	if inline := o.Spec.Provider; inline != nil {
+		if class, err = inline.Class(nodeclass.EC2Status{}); err != nil {
+			return pool, e.errorf("spec.provider.%w", err)
+		}
+		s.warnOfUnmodelled(e, class)
+	}
+	s.setUp(&pool, class, o.Spec.Kubelet)
 	return pool, e.checkAmounts("spec.limits.resources", pool.Limits)
+}
+
+// warnOfStaticPools names those whose nodes Karpenter would launch whatever the pods, and which no plan holds.
+func (r *reader) warnOfStaticPools(c *Cluster) {
+	running := map[string]int{}
+	for _, node := range c.Request.Nodes {
+		running[node.Labels[constraints.LabelPool]]++
+	}
+	for _, launch := range c.Request.Launching {
+		running[launch.Pool]++
+	}
+	for _, pool := range c.Pools {
+		if lacking := int(pool.MinNodes) - running[pool.Name]; pool.Static && lacking > 0 {
+			r.warnings.tally(warnStaticPool, pool.Name, lacking)
+		}
+	}
 }
 
 // provisionerDefaults returns the requirements that Karpenter's AWS webhook added to a Provisioner. A NodePool gets none.
@@ -169,25 +222,21 @@ func provisionerDefaults(pool constraints.Pool) (defaults []constraints.Requirem
 		return slices.ContainsFunc(pool.Requirements, func(r constraints.Requirement) bool { return slices.Contains(keys, r.Key) })
 	}
 	for _, d := range []constraints.Requirement{
-		in(corev1.LabelOSStable, "linux"), in(corev1.LabelArchStable, "amd64"), in(constraints.LabelCapacityType, instancetype.OnDemand),
+		nodeclass.In(corev1.LabelOSStable, "linux"), nodeclass.In(corev1.LabelArchStable, "amd64"), nodeclass.In(constraints.LabelCapacityType, instancetype.OnDemand),
 	} {
 		if !mentions(d.Key, "beta."+d.Key) {
 			defaults = append(defaults, d)
 		}
 	}
 	if !mentions(corev1.LabelInstanceTypeStable, corev1.LabelInstanceType, "karpenter.k8s.aws/instance-family", category, generation) {
-		defaults = append(defaults, in(category, "c", "m", "r"),
+		defaults = append(defaults, nodeclass.In(category, "c", "m", "r"),
 			constraints.Requirement{Key: generation, Operator: corev1.NodeSelectorOpGt, Values: []string{"2"}})
 	}
 	return defaults
 }
 
-func in(key string, values ...string) constraints.Requirement {
-	return constraints.Requirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: values}
-}
-
 // newPool converts what all versions share, which stands at path.
-func (r *reader) newPool(e *entry, path string, setup nodeSetup, settings kubelet) (constraints.Pool, error) {
+func newPool(e *entry, path string, setup nodeSetup) (constraints.Pool, error) {
 	for i, requirement := range setup.Requirements {
 		if err := requirement.Validate(); err != nil {
 			return constraints.Pool{}, e.errorf("%s.requirements[%d].%w", path, i, err)
@@ -196,13 +245,7 @@ func (r *reader) newPool(e *entry, path string, setup nodeSetup, settings kubele
 	if err := cmp.Or(checkTaints("taints", setup.Taints), checkTaints("startupTaints", setup.StartupTaints)); err != nil {
 		return constraints.Pool{}, e.errorf("%s.%w", path, err)
 	}
-	if settings.KubeReserved || settings.SystemReserved || settings.EvictionHard || settings.EvictionSoft {
-		r.warnings.add(warnKubelet, e.id.Name)
-	}
-	return constraints.Pool{
-		Name: e.id.Name, Requirements: setup.Requirements, Taints: setup.Taints, StartupTaints: setup.StartupTaints,
-		MaxPods: settings.MaxPods, PodsPerCore: settings.PodsPerCore,
-	}, nil
+	return constraints.Pool{Name: e.id.Name, Requirements: setup.Requirements, Taints: setup.Taints, StartupTaints: setup.StartupTaints}, nil
 }
 
 func checkTaints(field string, taints []corev1.Taint) error {

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -9,7 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/nodeclass"
 )
+
+var in = nodeclass.In
 
 func TestPools(t *testing.T) {
 	const setup = `requirements: [{key: node.kubernetes.io/instance-type, operator: Exists, minValues: 2}],
@@ -24,6 +28,7 @@ func TestPools(t *testing.T) {
 		Requirements:  []constraints.Requirement{{Key: corev1.LabelInstanceTypeStable, Operator: "Exists", MinValues: 2}},
 		Taints:        []corev1.Taint{{Key: "t", Effect: "NoSchedule"}},
 		StartupTaints: []corev1.Taint{{Key: "s", Effect: "NoExecute"}},
+		Disruption:    constraints.PoolDisruption{Budgets: []constraints.NodeBudget{{Nodes: "10%"}}},
 		Limits:        corev1.ResourceList{"cpu": resource.MustParse("1k")},
 	}
 	check := func(docs ...string) {
@@ -37,6 +42,7 @@ func TestPools(t *testing.T) {
 		doc("karpenter.k8s.aws/v1", "EC2NodeClass", "name: c", "spec: {role: r, kubelet: "+kubelet+"}"))
 
 	want.Labels["karpenter.sh/provisioner-name"] = "p"
+	want.Disruption = constraints.PoolDisruption{Policy: constraints.ConsolidateNever}
 	want.Members = []constraints.Requirement{in("karpenter.sh/provisioner-name", "p")}
 	want.Requirements = append(want.Requirements, in("kubernetes.io/os", "linux"), in("kubernetes.io/arch", "amd64"), in("karpenter.sh/capacity-type", "on-demand"))
 	check(doc("karpenter.sh/v1alpha5", "Provisioner", "name: p",
@@ -44,10 +50,41 @@ func TestPools(t *testing.T) {
 }
 
 func TestStaticPool(t *testing.T) {
-	c := read(t, doc("karpenter.sh/v1beta1", "NodePool", "name: p", "spec: {replicas: 3, template: {spec: {kubelet: {kubeReserved: {cpu: 1}}}}}"))
+	c := read(t, doc("karpenter.sh/v1", "NodePool", "name: p", "spec: {replicas: 3}"), fullNode("karpenter.sh/nodepool: p"), deployment("web", 1))
 	require.Len(t, c.Pools, 1)
-	limit := c.Pools[0].Limits[constraints.ResourceNodes]
-	assert.EqualValues(t, 3, limit.Value())
+	assert.True(t, c.Pools[0].Static)
 	assert.EqualValues(t, 3, c.Pools[0].MinNodes)
-	assert.Equal(t, []string{"p"}, warned(c)["kubeletReserve"])
+	require.Len(t, c.Warnings, 1)
+	assert.Contains(t, c.Warnings[0].Message, "2 node(s) that static pools have yet to launch: p")
+}
+
+func TestPoolsDisruption(t *testing.T) {
+	nodePool := func(block string) string {
+		return doc("karpenter.sh/v1", "NodePool", "name: p", "spec: {disruption: {"+block+"}}")
+	}
+	provisioner := func(spec string) string {
+		return doc("karpenter.sh/v1alpha5", "Provisioner", "name: p", "spec: {"+spec+"}")
+	}
+	usual := []constraints.NodeBudget{{Nodes: "10%"}}
+	for input, want := range map[string]constraints.PoolDisruption{
+		nodePool("consolidationPolicy: WhenEmpty, consolidateAfter: 1h30m"): {Policy: constraints.ConsolidateWhenEmpty, After: 90 * time.Minute, Budgets: usual},
+		nodePool("consolidationPolicy: WhenUnderutilized, expireAfter: 1h"): {Budgets: usual},
+		nodePool("consolidateAfter: Never, budgets: []"):                    {Policy: constraints.ConsolidateNever},
+		nodePool(`budgets: [{nodes: 0, reasons: [Empty], schedule: "0 9 * * mon-fri", duration: 8h}, {nodes: 20%}]`): {Budgets: []constraints.NodeBudget{
+			{Nodes: "0", Reasons: []string{"Empty"}, Schedule: "0 9 * * mon-fri", Duration: 8 * time.Hour}, {Nodes: "20%"},
+		}},
+		provisioner(""): {Policy: constraints.ConsolidateNever},
+		provisioner("consolidation: {enabled: true}"): {},
+		provisioner("ttlSecondsAfterEmpty: 30"):       {Policy: constraints.ConsolidateWhenEmpty, After: 30 * time.Second},
+	} {
+		assert.Equal(t, want, read(t, input).Pools[0].Disruption, input)
+	}
+	for block, want := range map[string]string{
+		"consolidationPolicy: Always": "spec.disruption.consolidationPolicy: ",
+		"consolidateAfter: 1d":        "spec.disruption.consolidateAfter: ",
+		"budgets: [{nodes: half}]":    "spec.disruption.budgets[0].nodes: ",
+	} {
+		_, err := tryRead(Options{}, nodePool(block))
+		assert.ErrorContains(t, err, want)
+	}
 }

@@ -48,6 +48,7 @@ func (r *reader) fillRequest(c *Cluster) error {
 	if err := b.addReplicas(); err != nil {
 		return err
 	}
+	b.addTemplates()
 	b.markOccasional()
 	b.storage.fill(&c.Request)
 	r.addDevices(&c.Request)

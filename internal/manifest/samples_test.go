@@ -91,7 +91,7 @@ func TestSampleDump(t *testing.T) {
 func TestSamplePools(t *testing.T) {
 	pools := func(name string) []constraints.Pool {
 		c := read(t, sample(t, "pools/"+name), "\n", deployment("web", 1))
-		assert.Empty(t, c.Warnings, name)
+		assert.Subset(t, []string{"missingNodeClass", "unknownSubnets"}, slices.Collect(maps.Keys(warned(c))), name)
 		require.NotEmpty(t, c.Pools, name)
 		return c.Pools
 	}

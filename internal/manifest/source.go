@@ -37,6 +37,9 @@ func (r *reader) readPath(path string) error {
 		if !r.firstVisit(path) {
 			return nil
 		}
+		if r.Stdin == nil {
+			return errors.New(`"-" is given, but no standard input`)
+		}
 		return r.readStream("standard input", r.Stdin, 0, true)
 	}
 	info, err := os.Stat(path)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 )
@@ -24,7 +25,7 @@ type Warning struct {
 
 type topic struct {
 	event string
-	// message takes the count.
+	// message has %d where the count goes.
 	message        string
 	examples       int
 	changesFigures bool
@@ -48,17 +49,25 @@ var (
 	warnNoPriority     = doubt("missingPriorityClass", "Assumed priority 0 for %d PriorityClass(es) not in the input")
 	warnNoClaim        = doubt("missingClaim", "Assumed that %d claim(s) not in the input can be used from any node")
 	warnNoVolume       = doubt("missingVolume", "Assumed that %d bound volume(s) not in the input can follow their pods to any zone")
-	warnKubelet        = doubt("kubeletReserve", "Used the catalog's overhead, not the kubelet's reserves and eviction thresholds, in %d pool(s)")
-	warnNoTemplate     = doubt("missingTemplate", "Counted no pods for %d object(s) whose pod template was not found")
-	warnNotModelled    = doubt("notModelled", "Did not model %d setting(s)").listingMany()
-	warnSelectorClash  = doubt("namespaceSelector", "Found %d node selector(s) at odds with their namespace's, so their pods fit no node")
+	warnNoClass        = doubt("missingNodeClass", "Assumed the catalog's disks and reserves for %d node class(es) not in the input")
+	warnWindowsPrices  = doubt("windowsPrices", "Used Linux prices, without the licence, for %d Windows pool(s)")
+	warnUnevenOverlay  = doubt("unevenOverlay", "Took the highest price where %d NodeOverlay(s) price one offering differently in two pools")
+	warnStaticPool     = doubt("staticPool", "Counted neither the cost nor the room of %d node(s) that static pools have yet to launch")
+	warnIdleClaim      = doubt("missingClaimNode", "Counted no room for %d NodeClaim(s) that have not launched, or whose Node is not in the input")
+	warnOtherRegion    = doubt("otherRegion", "Found no prices for the cluster's region")
+	warnNoSpotPrices   = doubt("noSpotPrices",
+		"Found no spot prices (add them with nodepack catalog import, and pass the result with --catalog) for %d pool(s) that allow spot")
+	warnNoTemplate    = doubt("missingTemplate", "Counted no pods for %d object(s) whose pod template was not found")
+	warnNotModelled   = doubt("notModelled", "Did not model %d setting(s)").listingMany()
+	warnSelectorClash = doubt("namespaceSelector", "Found %d node selector(s) at odds with their namespace's, so their pods fit no node")
 )
 
-// These tell of something that a cluster would pass over too.
+// These leave the figures as they are.
 var (
 	warnNoKind         = remark("notAManifest", "Passed over documents without a kind in %d file(s)")
 	warnRepeatedObject = remark("repeatedObject", "Counted once %d object(s) given twice")
 	warnSuspended      = remark("suspended", "Counted no new pods for %d suspended job(s)")
+	warnNoSubnets      = remark("unknownSubnets", "Allowed every zone in %d pool(s) whose node class has no status to list its subnets")
 	warnHelmTest       = remark("helmTest", "Left out %d object(s) that only helm test makes")
 )
 
@@ -118,7 +127,7 @@ func (w *warnings) list() (list []Warning) {
 			count = len(subjects)
 		}
 		examples := slices.Clone(slices.Sorted(maps.Values(subjects))[:min(len(subjects), t.examples)])
-		message := fmt.Sprintf(t.message, count)
+		message := strings.Replace(t.message, "%d", strconv.Itoa(count), 1)
 		if len(examples) > 0 {
 			message += ": " + strings.Join(examples, ", ")
 			if more := len(subjects) - len(examples); more > 0 {

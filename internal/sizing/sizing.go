@@ -6,14 +6,12 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/internal/manifest"
 )
 
 // An Input is a cluster and what can be bought for it.
 type Input struct {
 	*manifest.Cluster
-	Catalog     *instancetype.Catalog
 	fromScratch bool
 }
 
@@ -24,14 +22,12 @@ func Load(paths []string, catalogPath string, options manifest.Options) (*Input,
 	if err != nil {
 		return nil, err
 	}
+	options.Catalog = catalog
 	cluster, err := manifest.Read(paths, options)
 	if err != nil {
 		return nil, err
 	}
-	if len(cluster.Pools) == 0 {
-		cluster.Pools = catalog.Pools()
-	}
-	return &Input{Cluster: cluster, Catalog: catalog, fromScratch: options.FromScratch}, nil
+	return &Input{Cluster: cluster, fromScratch: options.FromScratch}, nil
 }
 
 // Log says what was read, and what was passed over or assumed.

@@ -52,6 +52,9 @@ func (c *Cluster) fixedLabels(pool *constraints.Pool, key Offering) map[string]s
 	if offering := c.offering(key); offering != nil {
 		maps.Copy(labels, offering.Labels)
 	}
+	if pool.OS != "" {
+		labels[corev1.LabelOSStable] = pool.OS
+	}
 	labels[constraints.LabelPool] = pool.Name
 	labels[corev1.LabelInstanceTypeStable] = key.InstanceType
 	if key.Zone != "" {
@@ -64,7 +67,9 @@ func (c *Cluster) fixedLabels(pool *constraints.Pool, key Offering) map[string]s
 }
 
 func size(t *instancetype.InstanceType, pool *constraints.Pool) (capacity, allocatable amounts) {
-	capacity = amountsOf(t.Capacity)
+	capacity, overhead := amountsOf(t.Capacity), amountsOf(t.Overhead)
+	maps.Copy(capacity, amountsOf(pool.Sizes[t.Name].Capacity))
+	maps.Copy(overhead, amountsOf(pool.Sizes[t.Name].Overhead))
 	if _, ok := capacity[corev1.ResourcePods]; !ok {
 		capacity[corev1.ResourcePods] = instancetype.DefaultPods
 	}
@@ -76,7 +81,7 @@ func size(t *instancetype.InstanceType, pool *constraints.Pool) (capacity, alloc
 		capacity[corev1.ResourcePods] = min(capacity[corev1.ResourcePods], int64(pool.PodsPerCore)*cores)
 	}
 	allocatable = maps.Clone(capacity)
-	for name, kept := range amountsOf(t.Overhead) {
+	for name, kept := range overhead {
 		allocatable[name] = max(0, capacity[name]-kept)
 	}
 	return capacity, allocatable

@@ -1,0 +1,2 @@
+// Package upstream holds tests that compare the manifest reader with Karpenter's own definitions.
+package upstream

@@ -1,0 +1,134 @@
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/nodeclass"
+)
+
+const groupAutoMode = "eks.amazonaws.com"
+
+type ec2Class struct {
+	customResource
+	Spec   nodeclass.EC2Spec   `json:"spec"`
+	Status nodeclass.EC2Status `json:"status"`
+}
+
+type autoModeClass struct {
+	customResource
+	Spec   nodeclass.AutoModeSpec `json:"spec"`
+	Status nodeclass.EC2Status    `json:"status"`
+}
+
+type aksClass struct {
+	customResource
+	Spec nodeclass.AKSSpec `json:"spec"`
+}
+
+type nodeOverlay struct {
+	customResource
+	Spec   nodeclass.Overlay `json:"spec"`
+	Status struct {
+		Conditions []metav1.Condition `json:"conditions"`
+	} `json:"status"`
+}
+
+type classRef struct {
+	typeMeta
+	Group string `json:"group"`
+	Name  string `json:"name"`
+}
+
+// classOf returns the class that a pool refers to. Older versions may leave out its kind.
+func (s *supply) classOf(ref classRef) (*nodeclass.Class, error) {
+	var e *entry
+	for _, kind := range []string{"EC2NodeClass", "AKSNodeClass", "AWSNodeTemplate", "NodeClass"} {
+		if ref.Kind == "" || ref.Kind == kind {
+			e = cmp.Or(e, s.byName[Workload{Kind: kind, Name: ref.Name}])
+		}
+	}
+	if e == nil {
+		// Auto Mode makes its default class itself.
+		autoMode := cmp.Or(ref.Group, ref.group()) == groupAutoMode
+		if ref.Name != "" && (!autoMode || ref.Name != "default") {
+			s.warnings.add(warnNoClass, cmp.Or(ref.Kind, "node class")+" "+ref.Name)
+		}
+		if autoMode {
+			return new(nodeclass.AutoModeSpec).Class(nodeclass.EC2Status{})
+		}
+		return &nodeclass.Class{}, nil
+	}
+	class, err := &nodeclass.Class{}, error(nil)
+	switch o := e.value.(type) {
+	case *ec2Class:
+		class, err = o.Spec.Class(o.Status)
+	case *autoModeClass:
+		class, err = o.Spec.Class(o.Status)
+	case *aksClass:
+		class, err = o.Spec.Class()
+	}
+	if err != nil {
+		return nil, e.errorf("spec.%w", err)
+	}
+	s.warnOfUnmodelled(e, class)
+	return class, nil
+}
+
+func (s *supply) warnOfUnmodelled(e *entry, class *nodeclass.Class) {
+	for _, field := range class.Unmodelled {
+		s.warnings.add(warnNotModelled, fmt.Sprintf("%s (%s)", e.id, field))
+	}
+}
+
+// setUp applies a class to a pool, with the kubelet's settings that older versions keep in the pool.
+func (s *supply) setUp(pool *constraints.Pool, class *nodeclass.Class, kubelet nodeclass.Kubelet) {
+	limitsZones := slices.ContainsFunc(pool.Requirements, func(r constraints.Requirement) bool { return r.Key == corev1.LabelTopologyZone })
+	if class.SelectsSubnets && len(class.Zones) == 0 && !limitsZones {
+		s.warnings.add(warnNoSubnets, pool.Name)
+	}
+	class.Kubelet = kubelet.Or(class.Kubelet)
+	if class.Apply(pool, s.catalog) {
+		s.warnings.add(warnWindowsPrices, pool.Name)
+	}
+	maps.Copy(s.zoneIDs, class.Zones)
+}
+
+// overlay returns the catalog with the zones' IDs and the overlays' prices.
+func (s *supply) overlay(pools []constraints.Pool) (*instancetype.Catalog, error) {
+	catalog := s.catalog
+	if len(s.zoneIDs) > 0 {
+		catalog = nodeclass.WithZoneIDs(catalog, s.zoneIDs)
+	}
+	var overlays []*nodeclass.Overlay
+	for _, e := range s.entries {
+		o, ok := e.value.(*nodeOverlay)
+		// Karpenter applies none that it has found to conflict with another.
+		if !ok || meta.IsStatusConditionFalse(o.Status.Conditions, "ValidationSucceeded") {
+			continue
+		}
+		if err := o.Spec.Validate(); err != nil {
+			return nil, e.errorf("spec.%w", err)
+		}
+		o.Spec.Name, overlays = o.Name, append(overlays, &o.Spec)
+	}
+	if len(overlays) == 0 {
+		return catalog, nil
+	}
+	if len(overlays) > maxOverlays {
+		return nil, errTooManyOverlays
+	}
+	catalog, uneven := nodeclass.ApplyOverlays(overlays, pools, catalog)
+	for _, name := range uneven {
+		s.warnings.add(warnUnevenOverlay, name)
+	}
+	return catalog, nil
+}

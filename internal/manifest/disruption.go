@@ -1,0 +1,76 @@
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/nodepack/nodepack/constraints"
+)
+
+// disruption is a NodePool's block of that name.
+type disruption struct {
+	ConsolidationPolicy string `json:"consolidationPolicy"`
+	ConsolidateAfter    string `json:"consolidateAfter"`
+	Budgets             []struct {
+		Nodes    *intstr.IntOrString `json:"nodes"`
+		Reasons  []string            `json:"reasons"`
+		Schedule string              `json:"schedule"`
+		Duration metav1.Duration     `json:"duration"`
+	} `json:"budgets"`
+	ExpireAfter present `json:"expireAfter"`
+}
+
+// defaultBudget is what the API server fills in.
+const defaultBudget = "10%"
+
+var consolidationPolicies = map[string]constraints.ConsolidationPolicy{
+	"": "", "WhenEmptyOrUnderutilized": "", "WhenUnderutilized": "",
+	"WhenEmpty": constraints.ConsolidateWhenEmpty, "Balanced": constraints.ConsolidateBalanced,
+}
+
+// convert returns an error that starts with the field at fault.
+func (d *disruption) convert() (out constraints.PoolDisruption, err error) {
+	var known bool
+	if out.Policy, known = consolidationPolicies[d.ConsolidationPolicy]; !known {
+		return out, fmt.Errorf("consolidationPolicy: %.40q is none of WhenEmpty, WhenEmptyOrUnderutilized and Balanced", d.ConsolidationPolicy)
+	}
+	if d.ConsolidateAfter == "Never" {
+		out.Policy = constraints.ConsolidateNever
+	} else if out.After, err = time.ParseDuration(cmp.Or(d.ConsolidateAfter, "0s")); err != nil || out.After < 0 {
+		return out, fmt.Errorf("consolidateAfter: %.40q is neither Never nor a duration such as 5m", d.ConsolidateAfter)
+	}
+	if d.Budgets == nil {
+		out.Budgets = []constraints.NodeBudget{{Nodes: defaultBudget}}
+	}
+	for _, b := range d.Budgets {
+		budget := constraints.NodeBudget{Nodes: defaultBudget, Reasons: b.Reasons, Schedule: b.Schedule, Duration: b.Duration.Duration}
+		if b.Nodes != nil {
+			budget.Nodes = b.Nodes.String()
+		}
+		out.Budgets = append(out.Budgets, budget)
+	}
+	return out, out.Validate()
+}
+
+// disruption returns a Provisioner's. Unless it asks for consolidation or gives empty nodes a lifetime, it loses no node.
+func (p *provisioner) disruption() (constraints.PoolDisruption, error) {
+	switch ttl := p.Spec.TTLSecondsAfterEmpty; {
+	case p.Spec.Consolidation.Enabled:
+		return constraints.PoolDisruption{}, nil
+	case ttl == nil:
+		return constraints.PoolDisruption{Policy: constraints.ConsolidateNever}, nil
+	case *ttl < 0:
+		return constraints.PoolDisruption{}, fmt.Errorf("ttlSecondsAfterEmpty: %d is negative", *ttl)
+	default:
+		return constraints.PoolDisruption{Policy: constraints.ConsolidateWhenEmpty, After: time.Duration(*ttl) * time.Second}, nil
+	}
+}
+
+// protectsNodes reports whether a pool's annotations, which go on all its nodes, keep them from consolidation.
+func protectsNodes(annotations map[string]string) bool {
+	return annotations["karpenter.sh/do-not-disrupt"] == "true" || annotations["karpenter.sh/do-not-consolidate"] == "true"
+}
