@@ -241,6 +241,21 @@ func TestDeviceClaimsBuyWhatTheyNeed(t *testing.T) {
 			c.rack("small").Spec.Pool.ResourceSliceCount = 2
 			c.add("a", 1, c.each(gpus(1)))
 		}, map[string]int{"one": 1}, 0},
+		"a starting node whose slices are not given": {func(c *deviceCluster) {
+			c.Launching = []binpack.Launch{{Name: "rack", NodeSpec: specOf("default", "four", "a")}}
+			c.named("held", gpus(3), "rack", "gpu-0", "gpu-1", "gpu-2")
+			c.add("a", 2, c.each(gpus(1)))
+		}, map[string]int{"one": 1}, 1},
+		"a young node that has slices and no device plugin": {func(c *deviceCluster) {
+			c.rack("small")
+			c.Nodes[0].Labels[corev1.LabelInstanceTypeStable], c.Nodes[0].CreationTimestamp = "one", metav1.Unix(1e9, 0)
+			c.add("a", 1, asking(gpuResource, "1"))
+		}, map[string]int{"one": 1}, 0},
+		"a claim that is left on a failed node": {func(c *deviceCluster) {
+			c.rack("small")
+			c.Nodes[0].Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown}}
+			c.add("a", 1, c.named("held", gpus(1), "rack", "gpu-0"))
+		}, map[string]int{"one": 1}, 0},
 		"a node that is ready before its slices": {func(c *deviceCluster) {
 			c.Nodes = append(c.Nodes, nodeOf("rack", "16"))
 			c.Launching = []binpack.Launch{{Name: "rack", NodeSpec: specOf("default", "four", "a")}}

@@ -2,7 +2,6 @@ package provision
 
 import (
 	"slices"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -21,10 +20,7 @@ type deviceView struct {
 }
 
 func newDeviceView(state *binpack.Request, catalog *instancetype.Catalog) deviceView {
-	return deviceView{
-		catalog: catalog, backing: device.Backing(state.DeviceClasses),
-		drivers: sync.OnceValue(func() map[string][]string { return device.Drivers(state.ResourceSlices) }),
-	}
+	return deviceView{catalog, device.Backing(state.DeviceClasses), device.Objects{Slices: state.ResourceSlices}.Drivers()}
 }
 
 // allocates reports whether the scheduler must allocate devices for a pod on a node, which is nil if it has not registered.

@@ -128,6 +128,8 @@ type Member struct {
 	Type *instancetype.InstanceType
 	// Launching is set if the caller says that the node is on its way, and so keeps the time itself.
 	Launching bool
+	// Drivers, if set, lists by node the drivers that have published their devices in ResourceSlices.
+	Drivers func() map[string][]string
 }
 
 // State returns where the node is in its life. It asks for the time only if the node seems to be starting.
@@ -149,7 +151,7 @@ func (m Member) State(now func() time.Time) NodeState {
 		return Starting
 	case unready && young() && ready.LastTransitionTime.Sub(m.CreationTimestamp.Time) < firstReport:
 		return Starting
-	case !unready && m.lacksAccelerators() && young():
+	case !unready && m.lacksAccelerators() && young() && !m.hasPublished():
 		return AwaitingDevices
 	}
 	switch {
@@ -164,6 +166,13 @@ func (m Member) State(now func() time.Time) NodeState {
 func (m Member) isMarkedStarting() bool {
 	_, registered := m.Labels[LabelRegistered]
 	return registered || slices.ContainsFunc(m.Spec.Taints, func(taint corev1.Taint) bool { return isStartupTaint(taint, m.Pool) })
+}
+
+// hasPublished reports whether the node offers its type's devices to claims, and so may never report them as a resource.
+func (m Member) hasPublished() bool {
+	return m.Drivers != nil && slices.ContainsFunc(m.Type.Devices, func(d instancetype.Device) bool {
+		return slices.Contains(m.Drivers()[m.Name], d.Driver)
+	})
 }
 
 // lacksAccelerators passes over network interfaces, which many types have and few clusters turn on.

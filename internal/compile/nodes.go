@@ -84,7 +84,9 @@ func (c *Catalog) readNodes(in *Input) ([]*node, map[string]*node, error) {
 		members[launch.Name], templates[launch.Name] = m, template
 	}
 	byName, now := make(map[string]*node, len(members)), in.Now()
+	drivers := in.Devices.Drivers()
 	for name, m := range members {
+		m.Drivers = drivers
 		byName[name] = c.newNode(m, m.State(now), templates[name])
 	}
 	for _, csi := range in.CSINodes {

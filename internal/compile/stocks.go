@@ -146,6 +146,17 @@ func (c *Compiled) Cautious() bool {
 	return c.market.targets.stocks != nil && !c.market.targets.stocks.exact
 }
 
+// demands is by pod.
+func (r *request) demands() map[string]*device.Demand {
+	demands := map[string]*device.Demand{}
+	for _, g := range r.groups {
+		for i := 0; g.devices != nil && i < len(g.pods); i++ {
+			demands[g.pods[i].name] = g.devices
+		}
+	}
+	return demands
+}
+
 // A Grant is the devices of one kind that a placed pod's claims take.
 type Grant struct {
 	Pod      string
@@ -161,12 +172,7 @@ func (c *Compiled) grantDevices(plan *Plan) {
 	if t.stocks == nil {
 		return
 	}
-	demands := map[string]*device.Demand{}
-	for _, g := range c.market.request.groups {
-		for i := 0; g.devices != nil && i < len(g.pods); i++ {
-			demands[g.pods[i].name] = g.devices
-		}
-	}
+	demands := c.market.request.demands()
 	grant := func(stock *device.Stock, pods []string) device.Tally {
 		total, counted := device.Tally{}, map[string]bool{}
 		add := func(pod, claim string, u *device.Unit) {

@@ -79,8 +79,10 @@ func (c *state) addNodes(snapshot cluster.Snapshot, mustGo sets.Set[string]) (ma
 	}
 	hosts := make(map[string]*host, len(members))
 	protected, prices, now := sets.New(c.rules.Protected...), cluster.NewPrices(c.Catalog), snapshot.Now()
+	drivers := snapshot.Devices.Drivers()
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		m := members[name]
+		m.Drivers = drivers
 		h := &host{node: m.Node, state: m.State(now), mustGo: mustGo.Has(name) && m.DeletionTimestamp == nil}
 		h.closed = h.mustGo || !h.state.Traits().TakesMoved
 		if m.Pool != nil {

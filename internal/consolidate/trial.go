@@ -217,7 +217,7 @@ func (c *state) checkWaves(ctx context.Context, t *trial) error {
 
 func seesOtherPods(pod *corev1.Pod) bool {
 	affinity := pod.Spec.Affinity
-	return len(pod.Spec.TopologySpreadConstraints) > 0 ||
+	return len(pod.Spec.TopologySpreadConstraints)+len(pod.Spec.ResourceClaims) > 0 ||
 		(affinity != nil && (affinity.PodAffinity != nil || affinity.PodAntiAffinity != nil)) ||
 		slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
 }
@@ -233,7 +233,7 @@ func (c *state) stickStranded(ctx context.Context, t *trial) error {
 	for _, h := range added {
 		req.Nodes = append(req.Nodes, h.node)
 	}
-	if engine.Strands(ctx, req, t.plan.Order) {
+	if c.Engine.Strands(ctx, req, t.plan.Order) {
 		for _, h := range t.nodes {
 			t.stick(h, objection{keptNoRoom, "kube-scheduler would likely leave some of its pods pending"})
 		}

@@ -88,11 +88,12 @@ type users struct {
 }
 
 func (x *Index) readAllocations(pods []*corev1.Pod) {
-	x.taken, x.users = map[deviceID]bool{}, map[*resourcev1.ResourceClaim]*users{}
+	x.taken, x.takenOn, x.users = map[deviceID]bool{}, map[[2]string]int{}, map[*resourcev1.ResourceClaim]*users{}
 	for _, object := range x.claims {
 		for _, result := range valueOf(object.Status.Allocation).Devices.Results {
 			if !valueOf(result.AdminAccess) {
 				x.taken[deviceID{result.Driver, result.Pool, result.Device}] = true
+				x.takenOn[[2]string{homeOf(object.Status.Allocation), result.Driver}]++
 			}
 		}
 	}
@@ -325,6 +326,9 @@ func (x *Index) checkWhole(claims []*claim, resources []extended) *Fault {
 	}
 	return nil
 }
+
+// Units lists those of all demands so far.
+func (x *Index) Units() []*Unit { return x.units }
 
 func (x *Index) unit(claims []*claim, resources []extended) *Unit {
 	key := fmt.Sprint(resources)

@@ -64,9 +64,11 @@ type Index struct {
 	resourceOf map[string]corev1.ResourceName
 
 	published
-	taken map[deviceID]bool
-	users map[*resourcev1.ResourceClaim]*users
-	open  func(node string) bool
+	// taken holds the allocated devices, and takenOn counts them by node and driver.
+	taken   map[deviceID]bool
+	takenOn map[[2]string]int
+	users   map[*resourcev1.ResourceClaim]*users
+	open    func(node string) bool
 
 	specs          map[*resourcev1.DeviceClaim]*claim
 	byKey          map[string]*claim

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -34,10 +35,16 @@ type published struct {
 	updating map[string]bool
 }
 
-// Drivers returns, by node, the drivers that have published their devices.
-func Drivers(all []*resourcev1.ResourceSlice) map[string][]string {
-	p, _ := readSlices(all) // packing reports what is malformed
-	return p.whole
+// Drivers returns a function that lists, by node, the drivers that have published their devices. It reads the slices on first use.
+func (o Objects) Drivers() func() map[string][]string {
+	if len(o.Slices) == 0 {
+		return func() map[string][]string { return nil }
+	}
+	all := o.Slices
+	return sync.OnceValue(func() map[string][]string {
+		p, _ := readSlices(all) // packing reports what is malformed
+		return p.whole
+	})
 }
 
 func readSlices(all []*resourcev1.ResourceSlice) (published, error) {

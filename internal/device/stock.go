@@ -69,7 +69,16 @@ func (x *Index) NewStock(host Host) *Stock {
 	for _, promise := range host.Promised {
 		s.expect(host.Name, &promise)
 	}
-	s.free = bitset.Of(len(s.devices), func(i int) bool { return !x.taken[s.devices[i].id] })
+	// Promised devices have no names, so allocations that the slices are missing for take the first ones.
+	counted := map[string]int{}
+	s.free = bitset.Of(len(s.devices), func(i int) bool {
+		id := s.devices[i].id
+		if id.pool != "" || host.Name == "" {
+			return !x.taken[id]
+		}
+		counted[id.driver]++
+		return counted[id.driver] > x.takenOn[[2]string{host.Name, id.driver}]
+	})
 	if len(s.devices) > 0 {
 		s.seat(host)
 	}

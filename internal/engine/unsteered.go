@@ -26,7 +26,8 @@ func (e Engine) loosen(
 		return tight, nil
 	}
 	refit, stopped := compiled.NewRefit(result), stopper(ctx)
-	model := newForecaster(snapshot, refit.Existing(), tight.Order)
+	snapshot.Nodes = refit.Existing()
+	model := newForecaster(compiled.Counted(snapshot), tight.Order)
 	best, templates := tight, map[*fleet.Offer]*corev1.Node{}
 	solve := func(problem *solver.Problem) *solver.Result {
 		if result, err := solver.Solve(problem, solver.Fast, stopped); err == nil && !result.Interrupted {
@@ -42,6 +43,7 @@ func (e Engine) loosen(
 			for i, offer := range f {
 				if templates[offer] == nil && failure == nil {
 					templates[offer], failure = refit.Template(offer)
+					templates[offer] = compiled.CountedNode(templates[offer], offer.ID)
 				}
 				if nodes[i] = templates[offer]; failure != nil {
 					return 0, 0
@@ -62,8 +64,10 @@ func (e Engine) loosen(
 }
 
 // newForecaster models the scheduler for the pods that a plan places.
-func newForecaster(snapshot cluster.Snapshot, nodes []*corev1.Node, placed []string) *predict.Model {
-	seen := predict.Cluster{DaemonSets: snapshot.DaemonSets, Nodes: nodes, Namespaces: snapshot.Namespaces, Claims: snapshot.Claims, Volumes: snapshot.Volumes}
+func newForecaster(snapshot cluster.Snapshot, placed []string) *predict.Model {
+	seen := predict.Cluster{
+		DaemonSets: snapshot.DaemonSets, Nodes: snapshot.Nodes, Namespaces: snapshot.Namespaces, Claims: snapshot.Claims, Volumes: snapshot.Volumes,
+	}
 	pods := slices.SortedFunc(slices.Values(snapshot.Pods), func(a, b *corev1.Pod) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
@@ -81,9 +85,14 @@ func newForecaster(snapshot cluster.Snapshot, nodes []*corev1.Node, placed []str
 }
 
 // Strands reports whether the scheduler, left to itself, would likely find no place on the snapshot's nodes for some of the pods.
-func Strands(ctx context.Context, snapshot cluster.Snapshot, pods []string) bool {
+func (e Engine) Strands(ctx context.Context, snapshot cluster.Snapshot, pods []string) bool {
 	const scenarios = 8
-	model, stranded := newForecaster(snapshot, snapshot.Nodes, pods), 0.0
+	if len(snapshot.Devices.Classes) > 0 {
+		if compiled, err := e.Compile(snapshot); err == nil { // packing has found no fault in the same objects
+			snapshot = compiled.Counted(snapshot)
+		}
+	}
+	model, stranded := newForecaster(snapshot, pods), 0.0
 	for scenario := range scenarios {
 		stranded += model.Run(ctx, nil, scenario).Stranded / scenarios
 	}

@@ -41,6 +41,8 @@ type deviceObjects struct {
 	// published has the slices of whole, current pools by node, and allocated the "driver/pool/device" of all that are taken.
 	published map[string][]*resourcev1.ResourceSlice
 	allocated map[string]bool
+	// allocatedOn counts the same by node and driver.
+	allocatedOn map[[2]string]int
 	// runsOn has the nodes of a claim's bound pods, and waiting the names of its pending ones.
 	runsOn, waiting map[*resourcev1.ResourceClaim][]string
 	// closed reports whether a node is gone or takes no pods.
@@ -61,7 +63,7 @@ func (c *Cluster) readDeviceObjects() error {
 		}
 		return nil
 	}
-	d := &deviceObjects{DeviceInput: in, allocated: map[string]bool{},
+	d := &deviceObjects{DeviceInput: in, allocated: map[string]bool{}, allocatedOn: map[[2]string]int{},
 		runsOn: map[*resourcev1.ResourceClaim][]string{}, waiting: map[*resourcev1.ResourceClaim][]string{}}
 	var errs [4]error
 	d.classes, errs[0] = index("DeviceClasses", in.Classes, metav1.Object.GetName)
@@ -75,6 +77,7 @@ func (c *Cluster) readDeviceObjects() error {
 		for _, result := range ptr.Deref(claim.Status.Allocation, resourcev1.AllocationResult{}).Devices.Results {
 			if !ptr.Deref(result.AdminAccess, false) {
 				d.allocated[result.Driver+"/"+result.Pool+"/"+result.Device] = true
+				d.allocatedOn[[2]string{namedNode(claim.Status.Allocation), result.Driver}]++
 			}
 		}
 	}
@@ -93,7 +96,7 @@ func (c *Cluster) readDeviceObjects() error {
 	}
 	d.closed = func(name string) bool {
 		i := slices.IndexFunc(c.existing, func(n *node) bool { return n.Name == name })
-		return i < 0 || c.existing[i].DeletionTimestamp != nil || c.existing[i].Spec.Unschedulable || c.existing[i].allocatable[corev1.ResourcePods] == 0
+		return i < 0 || c.existing[i].shut != "" || c.existing[i].Spec.Unschedulable || c.existing[i].allocatable[corev1.ResourcePods] == 0
 	}
 	c.devices = d
 	return d.readSlices()

@@ -56,6 +56,15 @@ func (d *deviceObjects) readSlices() error {
 	return nil
 }
 
+// hasPublished reports whether a node has slices of a driver that its type names.
+func (d *deviceObjects) hasPublished(node string, t *instancetype.InstanceType) bool {
+	return d != nil && slices.ContainsFunc(t.Devices, func(p instancetype.Device) bool { return d.publishes(node, p.Driver) })
+}
+
+func (d *deviceObjects) publishes(node, driver string) bool {
+	return slices.ContainsFunc(d.published[node], func(slice *resourcev1.ResourceSlice) bool { return slice.Spec.Driver == driver })
+}
+
 // devicesOf lists what a node has published and, for each driver that has not yet, what its type promises.
 func (d *deviceObjects) devicesOf(n *node) []*device {
 	var devices []*device
@@ -72,12 +81,15 @@ func (d *deviceObjects) devicesOf(n *node) []*device {
 			devices = append(devices, next)
 		}
 	}
+	counted := map[string]int{}
 	for _, p := range n.promised {
-		if slices.ContainsFunc(d.published[n.Name], func(slice *resourcev1.ResourceSlice) bool { return slice.Spec.Driver == p.Driver }) {
+		if d.publishes(n.Name, p.Driver) {
 			continue
 		}
 		for range p.Count {
-			devices = append(devices, &device{Device: p.Published(""), driver: p.Driver, resource: p.Resource})
+			counted[p.Driver]++
+			inUse := counted[p.Driver] <= d.allocatedOn[[2]string{n.Name, p.Driver}]
+			devices = append(devices, &device{Device: p.Published(""), driver: p.Driver, resource: p.Resource, inUse: inUse})
 		}
 	}
 	return devices

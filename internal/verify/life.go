@@ -84,7 +84,7 @@ func (c *Cluster) isStarting(n *node, object *corev1.Node, now time.Time) bool {
 		return ready.LastTransitionTime.Before(&metav1.Time{Time: created.Add(2 * time.Minute)}) // it has never been ready
 	}
 	t := c.types[n.offering.InstanceType]
-	return t != nil && lo.SomeBy(lo.Entries(amountsOf(t.Capacity)), func(e lo.Entry[corev1.ResourceName, int64]) bool {
+	return t != nil && !c.devices.hasPublished(n.Name, t) && lo.SomeBy(lo.Entries(amountsOf(t.Capacity)), func(e lo.Entry[corev1.ResourceName, int64]) bool {
 		domain, _, extended := strings.Cut(string(e.Key), "/")
 		return extended && domain != "vpc.amazonaws.com" && e.Value > 0 && n.allocatable[e.Key] == 0
 	})
