@@ -8,8 +8,9 @@ import (
 // Pack places the request's pending pods, on existing nodes first and then on the cheapest new ones that it can find.
 //
 // A pod that cannot be placed, or whose spec is malformed, is listed in the plan and holds up no other.
-// An error means that the request as a whole is malformed, or that ctx ended before there was any plan.
-// If ctx ends later, the best plan so far is returned, marked as interrupted.
+// An error means that the request as a whole is malformed, that ctx had ended before the call, or that it was
+// cancelled before there was any plan. If ctx ends otherwise, the best plan so far is returned, marked as interrupted.
+// A deadline that passes before the first plan is done gives a hasty one, late by a time linear in the request.
 func (p *Packer) Pack(ctx context.Context, req Request) (*Plan, error) {
 	start, log := time.Now(), p.newLog(ctx, req.LogAttrs)
 	observed := p.engine

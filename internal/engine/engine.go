@@ -74,6 +74,8 @@ func (e Engine) Pack(ctx context.Context, snapshot cluster.Snapshot) (*Plan, err
 	observer.PhaseFinished("compile")
 	result := &solver.Result{}
 	if problem := compiled.Problem(); problem != nil {
+		// A deadline asks for whatever plan can be had. After a cancellation, nobody waits for one to be finished.
+		problem.Abandoned = func() bool { return errors.Is(ctx.Err(), context.Canceled) }
 		result, err = solver.Solve(problem, e.Effort, stopper(ctx))
 		if errors.Is(err, solver.ErrStopped) {
 			return nil, endOf(ctx)

@@ -1,19 +1,26 @@
 package solver
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/nodepack/nodepack/internal/bitset"
+)
 
 // Admitting finds room for left-out pods by moving placed ones, with the pushes of squeeze.go. Placed pods are pinned
 // to their cells, so moving them changes no count that spans nodes, and the census admits each newcomer to its cell.
 
 // admit squeezes in pods that a settled plan leaves out, the most important first, and returns the better plan.
 func (b *builder) admit(p *plan, work int) *plan {
-	if len(p.left) == 0 || !b.squeezable() {
+	if len(p.left) == 0 || !b.squeezable() || b.stopped() {
 		return p
 	}
 	nodes := b.withIdleNodes(p.nodes, p.left)
+	present, free := bitset.New(len(b.Shapes)), b.freeOn(nodes)
+	for _, nd := range nodes {
+		present.Add(nd.shape)
+	}
 	hopeful := func(l load) bool {
-		suits := func(nd node) bool { return l.item.allowed.Has(nd.shape) }
-		return !l.item.class.clings && slices.ContainsFunc(nodes, suits) && b.haveRoom(nodes, l.item.size)
+		return !l.item.class.clings && l.item.allowed.Meets(present) && fitsWithin(l.item.size, free)
 	}
 	if !slices.ContainsFunc(p.left, hopeful) {
 		return p
@@ -26,11 +33,11 @@ func (b *builder) admit(p *plan, work int) *plan {
 		switch c := l.item.class; {
 		case !hopeful(l):
 		case len(c.zonal) == 0:
-			tied[i] = []*item{j.add(l.item.within(nil), l.n)}
+			tied[i] = []*item{j.add(j.within(l.item, nil), l.n)}
 		default:
 			for _, cell := range c.cells {
 				if l.item.allowed.Meets(cell.shapes) {
-					tied[i] = append(tied[i], j.add(l.item.within(cell.shapes), l.n))
+					tied[i] = append(tied[i], j.add(j.within(l.item, cell.shapes), l.n))
 				}
 			}
 		}
@@ -40,7 +47,7 @@ func (b *builder) admit(p *plan, work int) *plan {
 	nodes = b.withIdleNodes(pinned, j.items)
 	pushIn := func(it *item) bool {
 		at := spot{-1, b.Shapes[it.allowed.First()].Site}
-		if s.work >= work || !j.census.admits(it.class, at) || !b.haveRoom(nodes, it.size) {
+		if s.work >= work || b.stopped() || !j.census.admits(it.class, at) || !fitsWithin(it.size, free) {
 			return false
 		}
 		q := s.newSqueeze(nodes)
@@ -49,6 +56,7 @@ func (b *builder) admit(p *plan, work int) *plan {
 		}
 		j.census.add(it.class, at, 1)
 		nodes = q.result()
+		free = b.freeOn(nodes)
 		return true
 	}
 	for progress := true; progress; admitted = admitted || progress {

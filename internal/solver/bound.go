@@ -57,13 +57,10 @@ func relaxation(m *model, p *plan) *job {
 	j := newJob(m, newCensus(m, nil, nil, nil), nil, everyone)
 	anchors := anchorable(m, p, pods)
 	for _, l := range pods {
-		it := l.item.within(nil)
+		it := j.within(l.item, anchors)
 		it.touches = slices.DeleteFunc(slices.Clone(it.touches), func(t touch) bool { return isLenient(p.lenient, t.counter) })
-		if anchors != nil {
-			it = it.within(anchors)
-		}
 		for _, least := range j.leastByDomain(p, l) {
-			j.add(it.within(least.shapes), least.n)
+			j.add(j.within(it, least.shapes), least.n)
 			l.n -= least.n
 		}
 		j.add(it, l.n)
@@ -79,8 +76,9 @@ func anchorable(m *model, p *plan, pods []load) bitset.Set {
 	}
 	shapes, unlimited := bitset.Full(len(m.Shapes)).Drop(m.offers), m.offers.Clone().Drop(m.limited)
 	for _, l := range pods {
-		for _, tier := range m.tiers[:min(m.topTier(l.item.allowed.And(unlimited))+1, len(m.tiers))] {
-			shapes.Merge(l.item.allowed.And(tier))
+		lightest := m.topTier(m.sets.and(l.item.allowed, unlimited))
+		for _, tier := range m.tiers[:min(lightest+1, len(m.tiers))] {
+			shapes.Merge(m.sets.and(l.item.allowed, tier))
 		}
 	}
 	return shapes
@@ -120,7 +118,7 @@ func (j *job) leastByDomain(p *plan, l load) []confinement {
 					shapes.Merge(cell.shapes)
 				}
 			}
-			least = append(least, confinement{shapes, n})
+			least = append(least, confinement{m.sets.shared(shapes), n})
 		}
 	}
 	return least

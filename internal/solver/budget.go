@@ -44,15 +44,3 @@ func (m *model) affordable(b budget) bitset.Set {
 	}
 	return set
 }
-
-func (m *model) largestCharge(limit int) int64 {
-	largest := int64(0)
-	for s := range m.limited.All() {
-		for _, charge := range m.Shapes[s].Charges {
-			if charge.Limit == limit {
-				largest = max(largest, charge.Amount)
-			}
-		}
-	}
-	return largest
-}

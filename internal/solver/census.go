@@ -37,15 +37,17 @@ type headcount struct{ fed, owners int32 }
 // newCensus counts the residents of existing nodes and of the given ones, but none of their loads.
 func newCensus(m *model, nodes []node, lenient []bool, alsoCount func(counter int) bool) *census {
 	c := &census{m: m, lenient: lenient, tallies: make([]*tally, len(m.Counters)), nodes: make([][]int, len(m.Layouts))}
+	tallies := make([]tally, len(m.Counters))
 	for k, counter := range m.Counters {
 		switch {
 		case !m.perNode(k):
-			c.tallies[k] = &tally{byDomain: make([]headcount, len(m.Layouts[counter.Layout].Offered))}
+			tallies[k].byDomain = make([]headcount, len(m.Layouts[counter.Layout].Offered))
 		case counter.Rule == Affinity || c.isLenient(k) || alsoCount != nil && alsoCount(k):
-			c.tallies[k] = &tally{byNode: map[int]headcount{}}
+			tallies[k].byNode = map[int]headcount{}
 		default:
 			continue
 		}
+		c.tallies[k] = &tallies[k]
 		if c.nodes[counter.Layout] == nil {
 			c.nodes[counter.Layout] = make([]int, len(m.Layouts[counter.Layout].Offered))
 		}

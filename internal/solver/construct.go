@@ -1,9 +1,6 @@
 package solver
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
 // A builder adds pods to a plan under the rules as they stand. It tries the fast methods first, and the slower ones
 // only for what those leave out. Every candidate is settled, so the best of them is valid.
@@ -31,13 +28,14 @@ func (b *builder) extend(base *plan, pods []load) *plan {
 	}
 	first, crowded := b.dealAndPack(start, others)
 	best := b.complete(first)
-	if len(best.left) > 0 && crowded && podsOn(first.nodes) > podsOn(start.nodes) {
-		best = b.judge.better(best, b.complete(b.ration(start, others)))
+	worthRetrying := func() bool { return len(best.left) > 0 && !b.hasty && !b.stopped() }
+	if worthRetrying() && crowded && podsOn(first.nodes) > podsOn(start.nodes) {
+		best = b.judge.better(best, b.complete(b.ration(start, others, first)))
 	}
-	if len(best.left) > 0 && (crowded || clinging != nil || len(b.Counters) > 0) {
+	if worthRetrying() && (crowded || clinging != nil || len(b.Counters) > 0) {
 		best = b.judge.better(best, b.judge.settle(insert(b.model, base, slices.Concat(clinging, others), false)))
 	}
-	if crowded {
+	if worthRetrying() && crowded {
 		best = b.admit(best, admitWork)
 	}
 	if impossible != nil {
@@ -58,54 +56,8 @@ func (b *builder) dealAndPack(base *plan, pods []load) (p *plan, crowded bool) {
 
 // complete settles a plan and gives its leftovers another chance.
 func (b *builder) complete(p *plan) *plan {
-	if b.judge.settle(p); len(p.left) == 0 {
+	if b.judge.settle(p); len(p.left) == 0 || b.stopped() {
 		return p
 	}
 	return b.judge.better(p, b.judge.settle(insert(b.model, p, p.left, false)))
-}
-
-// ration serves pods by priority and then from the smallest up, where there is not room for all.
-// It finds the longest run that packs whole, skips the class that ended it, and goes on, as others may use other pools.
-func (b *builder) ration(base *plan, pods []load) *plan {
-	pods = smallestFirst(b.model, pods)
-	for range rationRuns {
-		best, low, high := base, 0, podCount(pods)+1
-		for try := high - 1; high-low > max(1, low/rationPrecision) && !b.stopped(); try = (low + high) / 2 {
-			head, _ := cut(pods, try)
-			if p, crowded := b.dealAndPack(base, head); crowded {
-				high = try
-			} else {
-				best, low = p, try
-			}
-		}
-		if _, pods = cut(pods, low); len(pods) == 0 {
-			return best
-		}
-		base = insert(b.model, best, pods[:1], false)
-		base.left = append(base.left, best.left...)
-		affordable := b.affordable(b.budgetAfter(base.nodes))
-		if pods = pods[1:]; !slices.ContainsFunc(pods, func(l load) bool { return l.item.allowed.Meets(affordable) }) {
-			break
-		}
-	}
-	return &plan{nodes: base.nodes, left: slices.Concat(base.left, pods), lenient: base.lenient}
-}
-
-func smallestFirst(m *model, pods []load) []load {
-	supply := make([]float64, m.dims)
-	for _, shape := range m.Shapes {
-		for r, room := range shape.Room {
-			supply[r] += float64(room)
-		}
-	}
-	bulk := func(l load) float64 {
-		total := 0.0
-		for r, amount := range l.item.size {
-			total += float64(amount) / max(1, supply[r])
-		}
-		return total
-	}
-	return slices.SortedStableFunc(slices.Values(pods), func(a, b load) int {
-		return cmp.Or(a.item.class.rank-b.item.class.rank, cmp.Compare(bulk(a), bulk(b)))
-	})
 }

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/nodepack/nodepack/internal/bitset"
 )
 
@@ -23,7 +25,7 @@ type hand struct {
 // A seat is a cell that can take pods of a class.
 type seat struct {
 	cell int
-	// free estimates how many fit without a new node.
+	// free estimates how many of the hand fit without a new node.
 	free int
 	// tier and price describe the best offer. tier is len(m.tiers) where nothing can be bought.
 	tier  int
@@ -34,33 +36,27 @@ type seat struct {
 // It returns the pods as a job, and those that no cell admits.
 func deal(m *model, base *plan, pods []load) (*job, []load) {
 	census := fullCensus(m, base)
-	var hands []*hand
-	var free []load
-	nodes, affordable := m.withIdleNodes(base.nodes, pods), m.affordable(m.budgetAfter(base.nodes))
-	hazards := census.hazards(pods, false)
-	for _, l := range pods {
-		c := l.item.class
-		if len(c.zonal) == 0 {
-			free = append(free, l)
-			continue
-		}
-		h := &hand{class: c, left: l.n, dealt: make([]int, len(c.cells))}
-		offers := avoiding(l.item, hazards, affordable).allowed.And(affordable)
-		h.findSeats(m, offers, nodes)
-		hands = append(hands, h)
+	j := newJob(m, census, census.hazards(pods, false), slices.Concat(pods, m.roster.placedPods(base.nodes)))
+	j.affordable = m.sets.shared(m.affordable(m.budgetAfter(base.nodes)))
+	zonal, free := lo.FilterReject(pods, func(l load, _ int) bool { return len(l.item.class.zonal) > 0 })
+	for _, l := range free {
+		j.add(j.clearOfHazards(j.within(l.item, nil)), l.n)
 	}
+	if len(zonal) == 0 {
+		return j, nil
+	}
+	d := &dealer{m: m, census: census, nodes: m.withIdleNodes(base.nodes, zonal)}
+	d.vacancies = newVacancies(m, d.nodes)
+	d.crowd = make([]int, len(zonal[0].item.class.bySite))
+	hands := lo.Map(zonal, func(l load, _ int) *hand {
+		return d.newHand(l, m.sets.and(j.clearOfHazards(j.within(l.item, nil)).allowed, j.affordable))
+	})
 	// Pods with no choice go first, so that those with one can make up for them.
 	slices.SortStableFunc(hands, func(a, b *hand) int {
 		return cmp.Or(a.class.rank-b.class.rank, len(a.seats)-len(b.seats), len(a.class.owns)-len(b.class.owns))
 	})
-	dealer := dealer{m: m, census: census, crowd: map[int]int{}}
-	for live := slices.Clone(hands); dealer.round(live); {
+	for live := slices.Clone(hands); d.round(live); {
 		live = slices.DeleteFunc(live, func(h *hand) bool { return h.left == 0 })
-	}
-	j := newJob(m, census, hazards, slices.Concat(pods, m.roster.placedPods(base.nodes)))
-	j.affordable = affordable
-	for _, l := range free {
-		j.add(j.untied(l.item), l.n)
 	}
 	var left []load
 	for _, h := range hands {
@@ -72,24 +68,37 @@ func deal(m *model, base *plan, pods []load) (*job, []load) {
 	return j, left
 }
 
-func (h *hand) findSeats(m *model, offers bitset.Set, nodes []node) {
-	free := make([]int, len(h.class.cells))
-	for i := range nodes {
-		if n := &nodes[i]; h.class.item.allowed.Has(n.shape) && m.spares(n, h.class.Size) {
-			m.scratch.resume(n)
-			free[h.class.bySite[m.Shapes[n.shape].Site]] += min(h.left, m.scratch.room(h.class.item))
+// newHand finds the seats of some pods, given the offers that they may take.
+func (d *dealer) newHand(l load, offers bitset.Set) *hand {
+	m, c := d.m, l.item.class
+	h := &hand{class: c, left: l.n, dealt: make([]int, len(c.cells)), seats: make([]seat, 0, len(c.cells))}
+	free := make([]int, len(c.cells))
+	for _, shelf := range d.vacancies.shelves {
+		cell := c.bySite[shelf.site]
+		if free[cell] >= l.n || !l.item.allowed.Meets(shelf.shapes) {
+			continue
+		}
+		for i := range shelf.fitting(c.Size) {
+			if !l.item.allowed.Has(d.nodes[i].shape) {
+				continue
+			}
+			m.scratch.resume(&d.nodes[i])
+			if free[cell] += m.scratch.room(l.item); free[cell] >= l.n {
+				break
+			}
 		}
 	}
-	for i, cell := range h.class.cells {
-		here := offers.And(cell.shapes)
+	for i, cell := range c.cells {
+		here := m.sets.and(offers, cell.shapes)
 		s := seat{cell: i, free: free[i], tier: m.topTier(here), price: math.Inf(1)}
 		if s.tier < len(m.tiers) {
-			s.price = m.cost[here.Keep(m.tiers[s.tier]).First()]
+			s.price = m.cost[m.sets.and(here, m.tiers[s.tier]).First()]
 		} else if s.free == 0 {
 			continue
 		}
 		h.seats = append(h.seats, s)
 	}
+	return h
 }
 
 // room returns how many of the pods left the seat takes without a new node.
@@ -99,7 +108,10 @@ type dealer struct {
 	m      *model
 	census *census
 	// crowd counts the pods dealt to each site.
-	crowd map[int]int
+	crowd []int
+	// nodes are those that are there already.
+	nodes     []node
+	vacancies *vacancies
 }
 
 // round deals all that can be dealt at present, and reports whether that was anything.

@@ -34,6 +34,9 @@ type exactSearch struct {
 
 // exact returns the best plan for the same pods if they are few, and whether it is proven to be the best.
 func (pl *planner) exact(incumbent *plan, effort Effort) (*plan, bool) {
+	if pl.stopped() {
+		return incumbent, false
+	}
 	e := &exactSearch{judge: pl.judge, best: incumbent, incumbent: incumbent, lenient: incumbent.lenient, steps: exactSteps[effort]}
 	var pods []load
 	for _, l := range append(pl.roster.placedPods(incumbent.nodes), incumbent.left...) {

@@ -75,7 +75,7 @@ func (s *stock) fill(seed *item) {
 	s.work += 2 * len(s.offered)
 	s.addGreedily()
 	for range exchanges {
-		if !s.exchange(seed) {
+		if s.m.hasty || !s.exchange(seed) {
 			break
 		}
 		s.addGreedily()

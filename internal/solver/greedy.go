@@ -20,11 +20,8 @@ type greedy struct {
 	territory *territory
 	// noise varies the choices, for a restart.
 	noise float64
-	// deck holds each copy once, shuffled, so that a sample has the mix of the whole.
-	deck   []int32
-	cursor int
-	drawn  []bool
-	sample []int
+	// sampler is made on first use.
+	sampler *sampler
 	// seeds holds the items, the next to start a node last.
 	seeds []*item
 	// pricedValue is the stock's value when it was last priced, and pricedTier the tier that was being served.
@@ -48,7 +45,7 @@ func (s *stock) packGreedily(open []node, noise float64) ([]node, []load) {
 	if s.copies == 0 {
 		return open, nil
 	}
-	g := &greedy{stock: s, noise: noise, drawn: make([]bool, len(s.items))}
+	g := &greedy{stock: s, noise: noise}
 	s.trust = slices.Repeat([]float64{1}, len(s.m.families))
 	g.reprice()
 	nodes := g.topUpAll(open)
@@ -63,9 +60,10 @@ func (s *stock) packGreedily(open []node, noise float64) ([]node, []load) {
 func (g *greedy) reprice() {
 	m := g.m
 	if g.territory == nil || len(m.tiers) > 1 {
+		sets := newSetTable() // the model's is not for this goroutine
 		g.territory = newTerritory(m, g.items, func(it *item) bitset.Set {
 			if tier := g.tier(it); len(m.tiers) > 1 && tier < len(m.tiers) {
-				return it.reach.And(m.tiers[tier])
+				return sets.and(it.reach, m.tiers[tier])
 			}
 			return it.reach
 		})
@@ -76,7 +74,7 @@ func (g *greedy) reprice() {
 		g.value += float64(g.prices.value[id] * float64(g.left[id]))
 	}
 	g.pricedValue, g.facets = g.value, nil
-	if g.prices.nodes < fewNodes && len(m.families) > 1 {
+	if g.prices.nodes < fewNodes && len(m.families) > 1 && !m.hasty {
 		g.facets = g.territory.facets(g.demand, m.cost, g.budget)
 	}
 	for family := range g.trust {
@@ -98,34 +96,18 @@ func (g *greedy) reprice() {
 }
 
 // draw returns the waiting items, or a sample of about ten for each that a node holds.
-func (g *greedy) draw(perNode float64) []int {
+// The sample is of those whose reach is wanted.
+func (g *greedy) draw(perNode float64, wanted func(reach bitset.Set) bool) []int {
 	if len(g.live) <= 2*largestSample && len(g.waiting()) <= largestSample {
 		return g.live
 	}
-	sampleSize := min(max(int(10*perNode), largestSample/4), largestSample)
-	if g.deck == nil {
-		for _, id := range g.waiting() {
-			g.deck = append(g.deck, slices.Repeat([]int32{int32(id)}, g.left[id])...)
-		}
-		g.rng.Shuffle(len(g.deck), func(a, b int) { g.deck[a], g.deck[b] = g.deck[b], g.deck[a] })
+	if g.sampler == nil {
+		g.sampler = newSampler(g.stock)
 	}
-	g.sample = g.sample[:0]
-	for looks := min(len(g.deck), 3*sampleSize); looks > 0 && len(g.sample) < sampleSize && len(g.deck) > 0; {
-		g.cursor %= len(g.deck)
-		id := g.deck[g.cursor]
-		if g.left[id] == 0 {
-			g.deck[g.cursor], g.deck = g.deck[len(g.deck)-1], g.deck[:len(g.deck)-1]
-			continue
-		}
-		if !g.drawn[id] {
-			g.drawn[id], g.sample = true, append(g.sample, int(id))
-		}
-		g.cursor, looks = g.cursor+1, looks-1
+	if g.m.hasty {
+		perNode /= hastyDivisor
 	}
-	for _, id := range g.sample {
-		g.drawn[id] = false
-	}
-	return g.sample
+	return g.sampler.draw(min(max(int(10*perNode), largestSample/4), largestSample), wanted)
 }
 
 // topUpAll fills the nodes that are there already, the smallest room first so that large rooms stay for large items.
@@ -138,24 +120,61 @@ func (g *greedy) topUpAll(open []node) []node {
 		}
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(room[a], room[b]) })
+	least := slices.Clone(g.items[g.live[0]].item.size)
+	for _, id := range g.live {
+		for r, amount := range g.items[id].item.size {
+			least[r] = min(least[r], amount)
+		}
+	}
+	order = slices.DeleteFunc(order, func(i int) bool { return !g.m.spares(&nodes[i], least) })
+	sampled := false
 	for done, i := range order {
 		if g.copies == 0 || g.m.stopped() {
 			break
 		}
 		ids := g.live
 		if len(ids)*(len(order)-done) > exhaustiveUpTo {
-			ids = g.draw(largestSample)
+			ids = g.draw(largestSample, func(reach bitset.Set) bool { return reach.Has(nodes[i].shape) })
+			sampled = true
 		}
-		g.offer(ids, max(g.prices.nodes, float64(len(order)-done)), 0)
-		filled, added := g.topUp(&nodes[i])
-		g.budget.spend(&g.m.Shapes[added.shape], -1)
-		g.take(&added, 1)
-		nodes[i] = filled
-		if len(added.loads) > 0 && len(ids) == len(g.live) {
+		if g.topUpFrom(ids, &nodes[i], max(g.prices.nodes, float64(len(order)-done))) && len(ids) == len(g.live) {
 			g.waiting()
 		}
 	}
+	if sampled {
+		g.fitMissed(nodes)
+	}
 	return nodes
+}
+
+// topUpFrom adds some of the items to a node that is there already, and reports whether any fitted.
+func (g *greedy) topUpFrom(ids []int, nd *node, nodesLeft float64) bool {
+	g.offer(ids, nodesLeft, 0)
+	filled, added := g.topUp(nd)
+	g.budget.spend(&g.m.Shapes[added.shape], -1)
+	g.take(&added, 1)
+	*nd = filled
+	return len(added.loads) > 0
+}
+
+// fitMissed gives each item the room that the samples missed, which would else be paid for twice.
+func (g *greedy) fitMissed(nodes []node) {
+	vacant := newVacancies(g.m, nodes)
+	for _, it := range slices.Backward(g.seeds) {
+		for _, shelf := range vacant.shelves {
+			if g.left[it.id] == 0 || !it.allowed.Meets(shelf.shapes) {
+				continue
+			}
+			for i := range shelf.fitting(it.size) {
+				if g.left[it.id] == 0 || g.m.stopped() {
+					break
+				}
+				if g.available(it, nodes[i].shape) > 0 && g.topUpFrom([]int{it.id}, &nodes[i], math.Inf(1)) {
+					vacant.update(i, &nodes[i])
+				}
+			}
+		}
+	}
 }
 
 func (g *greedy) buy(nodes []node) ([]node, []load) {
@@ -175,7 +194,7 @@ func (g *greedy) buy(nodes []node) ([]node, []load) {
 		}
 		seed := g.nextSeed()
 		nodesLeft := max(1, g.prices.nodes*g.value/g.pricedValue)
-		g.offer(g.draw(float64(g.copies)/nodesLeft), nodesLeft, g.noise)
+		g.offer(g.draw(float64(g.copies)/nodesLeft, seed.allowed.Meets), nodesLeft, g.noise)
 		shapes = g.shortlist(shapes[:0], seed, g.shapesToTry(nodesLeft), g.noise/2)
 		if previous >= 0 {
 			shapes = g.propose(shapes, seed, previous)
@@ -214,6 +233,9 @@ func (g *greedy) nextSeed() *item {
 
 // shapesToTry is higher where nodes hold few items: promise says less there, and a fill is cheap.
 func (g *greedy) shapesToTry(nodesLeft float64) int {
+	if g.m.hasty {
+		return 1
+	}
 	if nodesLeft < fewNodes {
 		return 5
 	}

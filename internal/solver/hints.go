@@ -1,6 +1,10 @@
 package solver
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/samber/lo"
+)
 
 // Hints are placed before all else, through a bin, so that sizes and caps hold. A hint that does not fit is passed over,
 // and one that breaks a rule that spans nodes is undone when the plan is settled.
@@ -51,18 +55,22 @@ func (pl *planner) loosenOffenders(p *plan) (loosened bool) {
 	return loosened
 }
 
-// lenientForHints returns the spreads to read leniently if every pod has a hint and only that reading lets all keep it,
-// as when the hints come from a plan that needed it. Otherwise it returns nil.
-func (pl *planner) lenientForHints(pods []load) []bool {
-	keepsAll := func(lenient []bool) bool {
-		p, others := pl.hinted(pods, lenient)
-		return !slices.ContainsFunc(others, func(l load) bool { return !l.item.allowed.Empty() }) && pl.judge.validated(p) != nil
+// start is hinted for a first plan. It reads spreads leniently if every pod has a hint and only that reading lets all
+// keep it, as when the hints come from a plan that needed it.
+func (pl *planner) start(pods []load) (*plan, []load) {
+	strict, others := pl.hinted(pods, nil)
+	hints := lo.SumBy(pl.Hints, func(hint Placement) int { return hint.Count })
+	placeable := func(pods []load) int {
+		return lo.SumBy(pods, func(l load) int { return lo.Ternary(l.item.allowed.Empty(), 0, l.n) })
 	}
-	if len(pl.Hints) == 0 {
-		return nil
+	if hints < placeable(pods) {
+		return strict, others
 	}
-	if lenient := pl.lenientFor(pods, nil); lenient != nil && !keepsAll(nil) && keepsAll(lenient) {
-		return lenient
+	keepsAll := func(p *plan, others []load) bool { return placeable(others) == 0 && pl.judge.validated(p) != nil }
+	if lenient := pl.lenientFor(pods, nil); lenient != nil && !keepsAll(strict, others) {
+		if p, rest := pl.hinted(pods, lenient); keepsAll(p, rest) {
+			return p, rest
+		}
 	}
-	return nil
+	return strict, others
 }

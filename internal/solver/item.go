@@ -14,7 +14,7 @@ type item struct {
 	// parts is set in place of class for a bundle.
 	parts []load
 	size  []int64
-	// allowed holds the shapes that can take the item alone. reach ignores its size, so many items share one.
+	// allowed holds the shapes that can take the item alone. reach ignores its size, and both are shared.
 	allowed, reach bitset.Set
 	touches        []touch
 	shares         []Share
@@ -48,13 +48,8 @@ func (it *item) touch(m *model, counter, adds int, owns bool) {
 	it.touches[i].owns = it.touches[i].owns || owns && m.Counters[counter].Rule != Affinity
 }
 
-// within returns a copy of the item that may use only the given shapes.
-func (it *item) within(shapes bitset.Set) *item {
-	tied := *it
-	if shapes != nil {
-		tied.allowed, tied.reach = it.allowed.And(shapes), it.reach.And(shapes)
-	}
-	return &tied
+func (it *item) narrow(sets *setTable, shapes bitset.Set) {
+	it.allowed, it.reach = sets.and(it.allowed, shapes), sets.and(it.reach, shapes)
 }
 
 // eachClass calls visit for the pods in the loads, with bundles opened.
@@ -122,9 +117,12 @@ func merged(loads []load) []load {
 
 // allowedToAny returns the shapes that can take one of the loads, of which there must be some.
 func allowedToAny(loads []load) bitset.Set {
-	shapes := loads[0].item.allowed.Clone()
+	shapes, seen := loads[0].item.allowed.Clone(), map[setID]bool{}
 	for _, l := range loads[1:] {
-		shapes.Merge(l.item.allowed)
+		if id := idOf(l.item.allowed); !seen[id] {
+			seen[id] = true
+			shapes.Merge(l.item.allowed)
+		}
 	}
 	return shapes
 }

@@ -17,8 +17,9 @@ type job struct {
 	quotas []int
 
 	// census counts the items as they were dealt or placed.
-	census              *census
-	hazards, affordable bitset.Set
+	census *census
+	// safe holds the shapes that are no hazard, or is nil if none is.
+	safe, affordable bitset.Set
 	// parties holds, for each counter, the one class that owns or feeds it, or several.
 	parties map[int]*class
 }
@@ -32,8 +33,11 @@ type quota struct {
 func (q *quota) at(site int) int { return q.offset + q.domain[site] }
 
 func newJob(m *model, census *census, hazards bitset.Set, everyone []load) *job {
-	j := &job{m: m, census: census, hazards: hazards, affordable: m.offers, parties: map[int]*class{}}
+	j := &job{m: m, census: census, affordable: m.offers, parties: map[int]*class{}}
 	j.items = make([]load, 0, len(everyone))
+	if !hazards.Empty() {
+		j.safe = bitset.Full(len(m.Shapes)).Drop(hazards)
+	}
 	for _, l := range everyone {
 		for _, k := range l.item.class.zonal {
 			if party, known := j.parties[k]; known && party != l.item.class {
@@ -56,17 +60,21 @@ func (j *job) add(it *item, n int) *item {
 
 func (j *job) counts() []int { return lo.Map(j.items, func(l load, _ int) int { return l.n }) }
 
-// untied returns a copy of an item that keeps clear of hazards.
-func (j *job) untied(it *item) *item { return avoiding(it, j.hazards, j.affordable) }
-
-// avoiding returns a copy of the item without the hazards, unless it needs them.
-func avoiding(it *item, hazards, affordable bitset.Set) *item {
-	if it.allowed.Meets(hazards) {
-		if safe := it.allowed.Clone().Drop(hazards); safe.Meets(affordable) {
-			return it.within(bitset.Full(64 * len(hazards)).Drop(hazards))
-		}
+// within returns a copy of an item that may use only the given shapes, or with nil those that it may now.
+func (j *job) within(it *item, shapes bitset.Set) *item {
+	tied := *it
+	if shapes != nil {
+		tied.narrow(j.m.sets, shapes)
 	}
-	return it.within(nil)
+	return &tied
+}
+
+// clearOfHazards narrows an item to the safe shapes, unless it needs a hazard.
+func (j *job) clearOfHazards(it *item) *item {
+	if j.safe != nil && j.m.sets.and(it.allowed, j.safe).Meets(j.affordable) {
+		it.narrow(j.m.sets, j.safe)
+	}
+	return it
 }
 
 // A tying says which item stands for the pods of a class in each cell.
@@ -85,7 +93,7 @@ func (j *job) tie(c *class, counts []int, withSpares bool) tying {
 	}
 	for i, n := range stay {
 		if n > 0 {
-			t.fixed[i] = load{j.add(j.untied(c.item.within(c.cells[i].shapes)), n), n}
+			t.fixed[i] = load{j.add(j.clearOfHazards(j.within(c.item, c.cells[i].shapes)), n), n}
 		}
 	}
 	return t
@@ -117,7 +125,7 @@ func (j *job) findSpares(c *class, counts []int) (stay []int, spare *item) {
 		if d < 0 || counter.Rule == Spread && !j.census.counted(k, d, false) {
 			continue
 		}
-		if here := m.topTier(c.item.allowed.And(cell.shapes)); here != tier && here < len(m.tiers) {
+		if here := m.topTier(m.sets.and(c.item.allowed, cell.shapes)); here != tier && here < len(m.tiers) {
 			continue // weight, not price, decides about this domain
 		}
 		others := int(j.census.tallies[k].byDomain[d].fed) - counts[i]
@@ -130,7 +138,7 @@ func (j *job) findSpares(c *class, counts []int) (stay []int, spare *item) {
 	if spares == 0 {
 		return counts, nil
 	}
-	spare = c.item.within(open)
+	spare = j.within(c.item, m.sets.shared(open))
 	spare.quota = &quota{offset: len(j.quotas), domains: len(allowance), domain: layout.Domain}
 	j.quotas = append(j.quotas, allowance...)
 	return stay, j.add(spare, spares)

@@ -27,6 +27,12 @@ func (pl *planner) leniently(best *plan, pack func(lenient []bool) *plan) *plan 
 		}
 		gainers = pl.leftOnlyBy(best, found)
 		lenient = pl.lenientFor(gainers, best.lenient)
+		for k := range lenient {
+			lenient[k] = lenient[k] && found.lenient[k] // the set only shrinks, or two sets could take turns for ever
+		}
+		if !slices.Contains(lenient, true) {
+			return best
+		}
 	}
 	// A pod with several spreads may need only one of them eased. Those over nodes go first, as a new node mends them.
 	doubtful := map[int][]int{}

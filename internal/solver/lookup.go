@@ -1,6 +1,7 @@
 package solver
 
 import (
+	"math"
 	"slices"
 
 	"github.com/samber/lo"
@@ -57,17 +58,15 @@ func (p *Problem) spares(n *node, size []int64) bool {
 	return true
 }
 
-// haveRoom reports whether the nodes together have that much free.
-func (p *Problem) haveRoom(nodes []node, size []int64) bool {
-	for r, amount := range size {
-		for i := 0; i < len(nodes) && amount > 0; i++ {
-			amount -= p.Shapes[nodes[i].shape].Room[r] - nodes[i].used[r]
-		}
-		if amount > 0 {
-			return false
+// freeOn returns the room that the nodes have left together.
+func (p *Problem) freeOn(nodes []node) []int64 {
+	free := make([]int64, len(p.Classes[0].Size))
+	for _, nd := range nodes {
+		for r, room := range p.Shapes[nd.shape].Room {
+			free[r] = min(free[r]+room-nd.used[r], math.MaxInt64/2)
 		}
 	}
-	return true
+	return free
 }
 
 func fitsWithin(size, room []int64) bool {

@@ -30,14 +30,23 @@ type model struct {
 	daemonFed []bool
 	// supplied holds, for each dimension, the shapes that have any of it.
 	supplied []bitset.Set
-	roster   *roster
-	// scratch serves the phases that run on one goroutine.
+	// largest is the most room that any offer has in each dimension.
+	largest []float64
+	// charged lists the offers that take from each limit, and largestCharge is the most that one takes.
+	charged       [][]int
+	largestCharge []int64
+
+	roster *roster
+	// sets and scratch serve the phases that run on one goroutine.
+	sets    *setTable
 	scratch *bin
 	stopped func() bool
+	// hasty is set while a plan is finished after the time is up.
+	hasty bool
 }
 
 func newModel(p *Problem, stopped func() bool) *model {
-	m := &model{Problem: p, dims: len(p.Classes[0].Size), stopped: stopped}
+	m := &model{Problem: p, dims: len(p.Classes[0].Size), stopped: stopped, sets: newSetTable()}
 	m.pods = lo.SumBy(p.Classes, func(c Class) int { return c.Count })
 	n := len(p.Shapes)
 	m.offers = bitset.Of(n, m.isOffer)
@@ -49,7 +58,16 @@ func newModel(p *Problem, stopped func() bool) *model {
 		m.supplied = append(m.supplied, bitset.Of(n, func(s int) bool { return p.Shapes[s].Room[r] > 0 }))
 	}
 	m.daemonFed = make([]bool, len(p.Counters))
+	m.largest = make([]float64, m.dims)
+	m.charged, m.largestCharge = make([][]int, len(p.Headroom)), make([]int64, len(p.Headroom))
 	for s, shape := range p.Shapes[:p.Offers] {
+		for r, room := range shape.Room {
+			m.largest[r] = max(m.largest[r], float64(room))
+		}
+		for _, charge := range shape.Charges {
+			m.charged[charge.Limit] = append(m.charged[charge.Limit], s)
+			m.largestCharge[charge.Limit] = max(m.largestCharge[charge.Limit], charge.Amount)
+		}
 		for len(m.families) <= shape.Family {
 			m.families = append(m.families, nil)
 		}

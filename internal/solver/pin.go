@@ -13,10 +13,11 @@ import (
 // Pods stay in their cells, and pods that need each other on a node become a bundle.
 func pin(m *model, p *plan, withSpares bool) (*job, []node) {
 	census, placed := fullCensus(m, p), m.roster.placedPods(p.nodes)
-	j := newJob(m, census, census.hazards(placed, true), placed)
+	hazards := census.hazards(placed, true)
 	for _, n := range p.nodes {
-		j.hazards.Remove(n.shape)
+		hazards.Remove(n.shape)
 	}
+	j := newJob(m, census, hazards, placed)
 	counts := map[*class][]int{}
 	for _, n := range p.nodes {
 		for _, l := range n.loads {
@@ -35,7 +36,7 @@ func pin(m *model, p *plan, withSpares bool) (*job, []node) {
 		case len(c.zonal) > 0:
 			tyings[c] = j.tie(c, counts[c], withSpares)
 		default:
-			tyings[c] = tying{spare: j.add(j.untied(l.item), l.n)}
+			tyings[c] = tying{spare: j.add(j.clearOfHazards(j.within(l.item, nil)), l.n)}
 		}
 	}
 	nodes, bundles := make([]node, len(p.nodes)), map[string]*item{}
@@ -142,7 +143,10 @@ func newBundle(m *model, shape int, parts []load) *item {
 			}
 		}
 	}
-	it.findAllowed(m)
-	it.allowed.Add(shape)
+	it.reach = m.sets.shared(it.reach)
+	if it.allowed = m.roster.sieve.allowed(it); !it.allowed.Has(shape) {
+		it.allowed = it.allowed.Clone()
+		it.allowed.Add(shape)
+	}
 	return it
 }

@@ -40,29 +40,26 @@ type prices struct {
 	bound float64
 }
 
-// newTerritory confines each item to what reachOf gives.
+// newTerritory confines each item to what reachOf gives. There must be some items.
 func newTerritory(m *model, items []load, reachOf func(*item) bitset.Set) *territory {
 	type group struct {
 		reach  bitset.Set
 		pods   int
 		within []int
 	}
-	t := &territory{m: m, items: items, usable: bitset.New(len(m.Shapes)), within: make([][]int, len(items))}
+	t := &territory{m: m, items: items, usable: allowedToAny(items), within: make([][]int, len(items))}
 	var groups []*group
-	index, groupOf := map[string]*group{}, make([]*group, len(items))
+	index, groupOf := map[setID]*group{}, make([]*group, len(items))
 	everywhere := bitset.New(len(m.Shapes))
-	var key []byte
 	for i, l := range items {
 		reach := reachOf(l.item)
-		key = reach.AppendKey(key[:0])
-		g := index[string(key)]
+		g := index[idOf(reach)]
 		if g == nil {
 			g = &group{reach: reach}
-			index[string(key)], groups = g, append(groups, g)
+			index[idOf(reach)], groups = g, append(groups, g)
 			everywhere.Merge(reach)
 		}
 		g.pods, groupOf[i] = g.pods+l.n, g
-		t.usable.Merge(l.item.allowed)
 	}
 	slices.SortStableFunc(groups, func(a, b *group) int { return cmp.Compare(b.pods, a.pods) })
 	t.regions = []bitset.Set{everywhere}

@@ -20,6 +20,8 @@ type Problem struct {
 	// Flexible reports whether a new node with these pods leaves enough instance type options, given the
 	// headroom without that node. It is asked only about shapes that have a Market, from any goroutine.
 	Flexible func(shape int, pods []Count, used, headroom []int64) bool
+	// Abandoned, if set, reports that nobody waits for a plan any more. From then on the search must count as stopped too.
+	Abandoned func() bool
 }
 
 // A Shape is a node that can be bought any number of times, or one that exists.

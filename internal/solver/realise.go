@@ -101,7 +101,7 @@ func (s *patternSearch) dealInto(st *stock, pattern *node, least float64) (node,
 			value := float64(st.prices.value[s.members[l.item.id][0].id] * float64(l.n))
 			met := min(1, float64(available)/float64(l.n))
 			plenty := float64(available) / float64(1000*s.rows.items[l.item.id].n)
-			want += value * (met + plenty)
+			want += float64(value * (met + plenty))
 		}
 		if want > bestWant && st.affordable.Has(twin) {
 			shape, bestWant = twin, want

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
+
+	"github.com/nodepack/nodepack/internal/bitset"
 )
 
 // A planner decides which rules the pods are held to: it asks the builder for a plan, and loosens the rules of pods
@@ -24,8 +26,8 @@ func newPlanner(m *model) *planner {
 // firstPlan places all that it can, giving up preferences and then the strict reading of spread, one step at a
 // time and only for pods that would stay pending. It also reports whether the plan is proven the best.
 func (pl *planner) firstPlan() (best *plan, proven bool) {
-	pods := lo.Map(pl.roster.classes, func(c *class, _ int) load { return load{c.item, c.Count} })
-	best, proven = pl.attempt(pods, pl.lenientForHints(pods))
+	pods := pl.roster.everyone()
+	best, proven = pl.goOn(pl.builder.extend(pl.start(pods)), pods)
 	first, left := best, best.left
 	for loosened := true; loosened && len(left) > 0 && !pl.stopped(); {
 		base := best
@@ -52,10 +54,14 @@ func placesMore(a, b *plan) bool { return slices.Compare(a.score.left, b.score.l
 
 // attempt packs the pods from the start.
 func (pl *planner) attempt(pods []load, lenient []bool) (*plan, bool) {
-	p := pl.builder.extend(pl.hinted(pods, lenient))
-	if len(pl.Hints) > 0 && len(p.left) > 0 && pl.roster.ranks > 1 {
+	return pl.goOn(pl.builder.extend(pl.hinted(pods, lenient)), pods)
+}
+
+// goOn looks for a better plan for the pods than one that began with their hints.
+func (pl *planner) goOn(p *plan, pods []load) (*plan, bool) {
+	if len(pl.Hints) > 0 && len(p.left) > 0 && pl.roster.ranks > 1 && !pl.stopped() {
 		// A hint must not keep out a pod of higher priority.
-		if unhinted := pl.builder.extend(&plan{lenient: lenient}, pods); placesMore(unhinted, p) {
+		if unhinted := pl.builder.extend(&plan{lenient: p.lenient}, pods); placesMore(unhinted, p) {
 			p = unhinted
 		}
 	}
@@ -85,7 +91,7 @@ func (pl *planner) makeWay(pods []load, best *plan) *plan {
 		})
 	}
 	if loose := loosenAll(func(*class) bool { return true }); !slices.Equal(loose, pods) {
-		if found, _ := pl.attempt(loose, nil); placesMore(found, best) {
+		if found, _ := pl.attempt(loose, nil); placesMore(found, best) && !pl.isLuck(found, best) {
 			best, pods = pl.handBack(found, loose, pods)
 		}
 	}
@@ -95,12 +101,44 @@ func (pl *planner) makeWay(pods []load, best *plan) *plan {
 	loose := loosenAll(pl.rivalsOf(best))
 	found := pl.leniently(best, func(lenient []bool) *plan {
 		p, _ := pl.attempt(loose, lenient)
-		return p
+		return lo.Ternary(pl.isLuck(p, best), best, p)
 	})
 	if found != best {
 		best, _ = pl.handBack(found, loose, pods)
 	}
 	return best
+}
+
+// isLuck reports whether a plan with looser rules places no more than another packing under the same rules might:
+// best leaves out only pods of its lowest priority, for want of room, and the gain is a sliver of a large plan.
+func (pl *planner) isLuck(found, best *plan) bool {
+	if gain := podCount(best.left) - podCount(found.left); float64(gain) >= luckShare*float64(podsOn(best.nodes)) {
+		return false
+	}
+	nodes, affordable := pl.withIdleNodes(best.nodes, best.left), pl.affordable(pl.budgetAfter(best.nodes))
+	lowest := lo.Max(lo.Map(pl.roster.placedPods(best.nodes), func(l load, _ int) int { return l.item.class.rank }))
+	scarce := map[setID][]bool{}
+	return lo.EveryBy(best.left, func(l load) bool {
+		it := l.item.class.loosest().item
+		if scarce[idOf(it.reach)] == nil {
+			scarce[idOf(it.reach)] = pl.usedUp(nodes, it.reach)
+		}
+		needsScarce := lo.SomeBy(lo.Range(pl.dims), func(r int) bool { return it.size[r] > 0 && scarce[idOf(it.reach)][r] })
+		return it.allowed.Empty() || needsScarce && it.class.rank >= lowest && !it.allowed.Meets(affordable)
+	})
+}
+
+// usedUp reports, for each dimension, whether the nodes of the given shapes are full.
+func (m *model) usedUp(nodes []node, shapes bitset.Set) []bool {
+	return lo.Times(m.dims, func(r int) bool {
+		room, used := 0.0, 0.0
+		for _, nd := range nodes {
+			if shapes.Has(nd.shape) {
+				room, used = room+float64(m.Shapes[nd.shape].Room[r]), used+float64(nd.used[r])
+			}
+		}
+		return room-used < fullSlack*room
+	})
 }
 
 // handBack gives a plan's loose pods back as many of their preferences as cost no pod its place.

@@ -10,7 +10,8 @@ import (
 
 // A roster makes the classes and their looser variants, and works out where each may go.
 type roster struct {
-	m *model
+	m     *model
+	sieve *sieve
 	// classes holds the problem's classes with all their preferences. made counts the variants too.
 	classes []*class
 	made    int
@@ -20,7 +21,7 @@ type roster struct {
 }
 
 func newRoster(m *model) *roster {
-	r := &roster{m: m, divisions: map[string]*division{}}
+	r := &roster{m: m, sieve: newSieve(m), divisions: map[string]*division{}}
 	var rankOf []int
 	rankOf, r.ranks = fallingRanks(lo.Map(m.Classes, func(c Class, _ int) int32 { return c.Priority }))
 	for root, rank := range rankOf {
@@ -41,7 +42,7 @@ func (r *roster) newClass(root, rank int, dropped []int, heedless bool) *class {
 			return m.Counters[k].Soft && (heedless || givenUp)
 		})
 	}
-	c.item = newItem(m, c, c.Allowed)
+	c.item = r.newItem(c, c.Allowed)
 	for p, preference := range c.Preferences {
 		if slices.Contains(dropped, p) || !preference.Allowed.Meets(c.item.allowed) {
 			continue
@@ -50,11 +51,10 @@ func (r *roster) newClass(root, rank int, dropped []int, heedless bool) *class {
 		if preference.Counter != NoCounter && !slices.Contains(c.owns, preference.Counter) {
 			c.owns = append(slices.Clip(c.owns), preference.Counter)
 		}
-		c.item.allowed.Keep(preference.Allowed)
-		c.item.reach = c.item.reach.And(preference.Allowed)
+		c.item.narrow(m.sets, preference.Allowed)
 	}
 	if len(c.owns) > len(c.Owns) {
-		c.item = newItem(m, c, c.item.reach)
+		c.item = r.newItem(c, c.item.reach)
 	}
 	for _, k := range slices.Concat(c.owns, c.feeds) {
 		if !m.perNode(k) && !slices.Contains(c.zonal, k) {
@@ -66,50 +66,6 @@ func (r *roster) newClass(root, rank int, dropped []int, heedless bool) *class {
 		c.division = r.divide(c.zonal)
 	}
 	return c
-}
-
-func newItem(m *model, c *class, reach bitset.Set) *item {
-	it := &item{class: c, size: c.Size, shares: c.Shares, reach: reach}
-	for r, amount := range c.Size {
-		if amount > 0 && !it.reach.Within(m.supplied[r]) {
-			it.reach = it.reach.And(m.supplied[r])
-		}
-	}
-	for _, k := range c.feeds {
-		it.touch(m, k, 1, false)
-	}
-	for _, k := range c.owns {
-		it.touch(m, k, 0, true)
-	}
-	it.findAllowed(m)
-	return it
-}
-
-// findAllowed keeps those shapes in the item's reach whose room, residents and options allow one copy.
-func (it *item) findAllowed(m *model) {
-	it.allowed = it.reach.Clone()
-	flexible := map[int]bool{}
-	for s := range it.allowed.All() {
-		shape := &m.Shapes[s]
-		if !fitsWithin(it.size, shape.Room) {
-			it.allowed.Remove(s)
-			continue
-		}
-		if market := shape.Market; market > 0 {
-			if _, known := flexible[market]; !known {
-				flexible[market] = m.flexible(s, []load{{it, 1}}, it.size, m.Headroom)
-			}
-			if !flexible[market] {
-				it.allowed.Remove(s)
-			}
-		}
-		if len(it.shares) > 0 || len(it.touches) > 0 && m.guarded.Has(s) {
-			m.scratch.open(s)
-			if m.scratch.roomBesideSpread(it) == 0 {
-				it.allowed.Remove(s)
-			}
-		}
-	}
 }
 
 // placedPods returns the nodes' plain loads, summed by class.
@@ -130,4 +86,27 @@ func (r *roster) placedPods(nodes []node) []load {
 		}
 	}
 	return pods
+}
+
+func (r *roster) newItem(c *class, reach bitset.Set) *item {
+	m := r.m
+	it := &item{class: c, size: c.Size, shares: c.Shares, reach: reach}
+	for dim, amount := range c.Size {
+		if amount > 0 {
+			it.reach = m.sets.and(it.reach, m.supplied[dim])
+		}
+	}
+	for _, k := range c.feeds {
+		it.touch(m, k, 1, false)
+	}
+	for _, k := range c.owns {
+		it.touch(m, k, 0, true)
+	}
+	it.allowed = r.sieve.allowed(it)
+	return it
+}
+
+// everyone returns all the problem's pods, with all their preferences.
+func (r *roster) everyone() []load {
+	return lo.Map(r.classes, func(c *class, _ int) load { return load{c.item, c.Count} })
 }

@@ -153,7 +153,7 @@ func (r *rounds) shareSlack(hands [][]node, whole bool) []share {
 			if whole || i == 0 {
 				shares[i].budget[l] = left
 			}
-			if !whole && left/int64(len(hands)) >= m.largestCharge(l) {
+			if !whole && left/int64(len(hands)) >= m.largestCharge[l] {
 				shares[i].budget[l] = left / int64(len(hands))
 			}
 		}

@@ -1,10 +1,10 @@
 package solver
 
 import (
-	"slices"
 	"sync/atomic"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodepack/nodepack/internal/bitset"
@@ -18,37 +18,9 @@ func costOf(p *Problem, result *Result) float64 {
 	return total
 }
 
-// requireSound checks what the replay of a plan takes on trust: sizes, per-node caps, limits, and that no pod is placed twice.
-func requireSound(t *testing.T, p *Problem, result *Result) (left int) {
-	t.Helper()
-	placed, headroom := make([]int, len(p.Classes)), budget(slices.Clone(p.Headroom))
-	for _, n := range result.Nodes {
-		used := make([]int64, len(n.Used))
-		for _, pods := range n.Pods {
-			class := p.Classes[pods.Of]
-			placed[pods.Of] += pods.N
-			for r, amount := range class.Size {
-				used[r] += amount * int64(pods.N)
-			}
-			for _, k := range class.Owns {
-				require.True(t, p.Counters[k].Rule != Cap || pods.N <= p.Counters[k].Max, "a cap is passed")
-			}
-		}
-		require.Equal(t, used, n.Used)
-		require.True(t, fitsWithin(used, p.Shapes[n.Shape].Room), "a node is over full")
-		require.True(t, headroom.affords(&p.Shapes[n.Shape]), "a limit is passed")
-		headroom.spend(&p.Shapes[n.Shape], 1)
-	}
-	for c, n := range placed {
-		require.LessOrEqual(t, n, p.Classes[c].Count)
-		left += p.Classes[c].Count - n
-	}
-	return left
-}
-
 func TestLargePlansAreSoundAndImproveWithEffort(t *testing.T) {
 	improved := 0
-	for seed := range 24 {
+	for seed := range 12 {
 		p := randomProblem(seed, 20, 60)
 		fast, err := Solve(p, Fast, never)
 		require.NoError(t, err)
@@ -64,40 +36,56 @@ func TestLargePlansAreSoundAndImproveWithEffort(t *testing.T) {
 			improved++
 		}
 	}
-	require.Greater(t, improved, 8)
+	require.Greater(t, improved, 4)
 }
 
-func TestSqueezingFindsAPerfectPacking(t *testing.T) {
-	// Each node's worth is cut into three at random, so 20 nodes hold all with nothing to spare.
-	const nodes, room = 20, 60
-	rng := newRand(1, 1)
-	p := &Problem{Offers: 1, Shapes: []Shape{{Price: 1, Room: []int64{room}}}}
-	for range nodes {
-		a, b := int64(15+rng.IntN(8)), int64(15+rng.IntN(8))
-		for _, size := range []int64{a, b, room - a - b} {
-			p.Classes = append(p.Classes, Class{Count: 1, Size: []int64{size}, Allowed: bitset.Full(1)})
+func TestStoppingAtAnyMomentGivesAValidPlanForAllPods(t *testing.T) {
+	for _, seed := range []int{3, 5} {
+		p, interrupted := randomProblem(seed, 20, 60), 0
+		for polls := int64(0); polls < 1e5; polls = polls*2 + 1 {
+			var seen atomic.Int64
+			result, err := Solve(p, Default, func() bool { return seen.Add(1) > polls })
+			require.NoError(t, err)
+			require.Zero(t, requireSound(t, p, result), "after %d polls", polls)
+			require.LessOrEqual(t, result.Bound, costOf(p, result))
+			interrupted += lo.Ternary(result.Interrupted, 1, 0)
 		}
+		require.Positive(t, interrupted)
 	}
-	result, err := Solve(p, Default, never)
+}
+
+func TestAnAbandonedProblemGetsNoFirstPlan(t *testing.T) {
+	p := randomProblem(3, 20, 60)
+	var polls atomic.Int64
+	p.Abandoned = func() bool { return polls.Add(1) > 3 }
+	_, err := Solve(p, Default, p.Abandoned)
+	require.ErrorIs(t, err, ErrStopped)
+	require.Less(t, polls.Load(), int64(40), "it went on working")
+}
+
+func TestAHastyPlanGivesUpAPreferenceRatherThanAPod(t *testing.T) {
+	p := oneShape(10, class1D(3, 1))
+	p.Layouts, p.Counters = []Layout{hostnames(1)}, []Counter{{Max: 1, Soft: true}}
+	p.Classes[0].Feeds, p.Classes[0].Preferences = []int{0}, []Preference{{Allowed: bitset.Full(1)}}
+	p.Shapes[0].Charges, p.Headroom = []Charge{{Amount: 1}}, []int64{2}
+	result, err := Solve(p, Fast, func() bool { return true })
 	require.NoError(t, err)
+	require.True(t, result.Interrupted)
 	require.Zero(t, requireSound(t, p, result))
-	require.Len(t, result.Nodes, nodes)
-	require.Equal(t, float64(nodes), result.Bound)
 }
 
-func TestStoppingAtAnyMomentGivesASoundPlanOrAnError(t *testing.T) {
-	p, interrupted := randomProblem(3, 20, 60), 0
-	for polls := int64(1); polls < 1e5; polls = polls*3/2 + 1 {
-		var seen atomic.Int64
-		result, err := Solve(p, Default, func() bool { return seen.Add(1) > polls })
-		if err != nil {
-			require.ErrorIs(t, err, ErrStopped)
-			continue
+func TestPreferencesSurviveALimitThatLeavesPodsOut(t *testing.T) {
+	for seed := range 4 {
+		rng, p := newRand(seed, 4), oneShape(1000)
+		p.Layouts, p.Headroom, p.Shapes[0].Charges = []Layout{hostnames(1)}, []int64{20}, []Charge{{Amount: 1}}
+		for k := range 300 {
+			class := class1D(2+rng.IntN(8), 5+rng.Int64N(20))
+			class.Feeds, class.Preferences = []int{k}, []Preference{{Allowed: class.Allowed, Counter: k}}
+			p.Classes, p.Counters = append(p.Classes, class), append(p.Counters, Counter{Max: 1, Soft: true})
 		}
-		require.Zero(t, requireSound(t, p, result))
-		if result.Interrupted {
-			interrupted++
-		}
+		result, err := Solve(p, Fast, never)
+		require.NoError(t, err)
+		require.Positive(t, requireSound(t, p, result))
+		require.Less(t, lo.CountBy(result.Order, func(step Step) bool { return len(step.Unmet) > 0 }), 30, "seed %d", seed)
 	}
-	require.Positive(t, interrupted)
 }

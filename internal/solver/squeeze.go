@@ -204,7 +204,7 @@ func (p *packing) dropNodes(seed, work int, bound float64) []node {
 				victim = i
 			}
 		}
-		if victim < 0 || len(nodes) < 2 || !m.haveRoom(slices.Delete(slices.Clone(nodes), victim, victim+1), nodes[victim].used) {
+		if victim < 0 || len(nodes) < 2 || !fitsWithin(m.Shapes[nodes[victim].shape].Room, m.freeOn(nodes)) {
 			break
 		}
 		for len(q.nodes[victim].tenants) > 0 {

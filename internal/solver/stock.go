@@ -33,23 +33,15 @@ type stock struct {
 	quotas     []int
 	budget     budget
 	affordable bitset.Set
-	// largest is the most room that any offer has in each dimension.
-	largest []float64
 
 	filler
 	chooser
 }
 
 func newStock(m *model, j *job) *stock {
-	s := &stock{m: m, items: j.items, bin: newBin(m), rng: newRand(0, 0),
+	return &stock{m: m, items: j.items, bin: newBin(m), rng: newRand(0, 0),
 		left: make([]int, len(j.items)), listed: make([]bool, len(j.items)), demand: make([]float64, m.dims),
-		capped: make([]int, len(m.Counters)), quotas: make([]int, len(j.quotas)), largest: make([]float64, m.dims)}
-	for _, shape := range m.Shapes[:m.Offers] {
-		for r, room := range shape.Room {
-			s.largest[r] = max(s.largest[r], float64(room))
-		}
-	}
-	return s
+		capped: make([]int, len(m.Counters)), quotas: make([]int, len(j.quotas))}
 }
 
 func newRand(a, b int) *rand.Rand { return rand.New(rand.NewPCG(uint64(a), uint64(b))) }
@@ -129,11 +121,24 @@ func (s *stock) charge(nd *node, n int) {
 		}
 	}
 	s.work += 4 * len(nd.loads)
-	if len(shape.Charges) > 0 {
-		s.budget.spend(shape, n)
-		s.affordable = s.m.affordable(s.budget)
-		s.work += s.m.Offers
+	for _, charge := range shape.Charges {
+		before := s.budget[charge.Limit]
+		s.budget[charge.Limit] -= charge.Amount * int64(n)
+		if min(before, s.budget[charge.Limit]) < s.m.largestCharge[charge.Limit] {
+			s.reviewOffers(s.m.charged[charge.Limit])
+		}
 	}
+}
+
+// reviewOffers works out anew which of the offers are affordable. Whoever holds the old set keeps it as it was.
+func (s *stock) reviewOffers(offers []int) {
+	s.affordable = s.affordable.Clone()
+	for _, offer := range offers {
+		if s.affordable.Remove(offer); s.budget.affords(&s.m.Shapes[offer]) {
+			s.affordable.Add(offer)
+		}
+	}
+	s.work += len(offers)
 }
 
 // repeats returns how many copies of a node the stock and the budget allow.
@@ -205,7 +210,7 @@ func (s *stock) cheapest(loads []load, used []int64, below int) int {
 // finisher returns the cheapest node that takes all that is left, if there is one.
 func (s *stock) finisher() (node, bool) {
 	for r, amount := range s.demand {
-		if amount > s.largest[r] {
+		if amount > s.m.largest[r] {
 			return node{}, false
 		}
 	}

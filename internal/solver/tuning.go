@@ -37,16 +37,26 @@ const (
 
 // The first plan.
 const (
-	// rationRuns is how many classes may each end a run of pods that fit, as every run takes a bisection.
+	// rationRuns is how many classes may each end a run of pods that fit, as every run takes several packings.
 	rationRuns = 6
-	// rationPrecision ends a bisection within one part in so many. The pods in that part are tried one by one.
+	// rationPrecision ends the search for a run within one part in so many. The pods in that part are tried one by one.
 	rationPrecision = 200
 	// admitWork is enough to squeeze a few left-out pods into a small cluster, and little beside packing a large one.
 	admitWork = 500_000
 	// growthSteps caps the search for larger shapes, which would else try every offer for every node and pod.
-	growthSteps = 20_000_000
+	growthSteps, growthStepsPerPod = 1_000_000, 1000
 	// tighteningTries caps the packings that look for the spreads over one key that need not be lenient.
 	tighteningTries = 3
+	// Nodes count as full with less than fullSlack of a resource free. Two packings of full nodes differ by chance
+	// in up to luckShare of their pods.
+	fullSlack, luckShare = 0.03, 0.005
+	// groupChoices is how many nodes of a site are compared for the one that holds most of a group.
+	groupChoices = 64
+	// mostSifted is the most pairs of class and existing node that are tested in advance. That helps the exact search
+	// and the bound, which matter for few classes.
+	mostSifted = 250_000
+	// hastyDivisor shrinks the samples once the time is up.
+	hastyDivisor = 8
 	// Handing preferences back packs everything again, so the tries are as many as pack podsToRetry pods, within bounds.
 	podsToRetry, fewestRetries, mostRetries = 200_000, 2, 40
 	// searchablePods is the most pods whose binding orders are all tried. Their counts must fit four bits each.
@@ -70,8 +80,8 @@ const (
 const (
 	// largestSample is the most items that one node chooses from, which keeps the method linear.
 	largestSample = 160
-	// exhaustiveUpTo is the most pairs of item and open node that are all tried. Room that a sample misses is paid for twice.
-	exhaustiveUpTo = 4_000_000
+	// exhaustiveUpTo is the most pairs of item and open node that are all tried, which packs tighter than samples do.
+	exhaustiveUpTo = 200_000
 	// repriceAt is the share of the value left at which the mix has drifted enough to work the prices out again.
 	repriceAt = 0.6
 	// fewNodes is the number left below which each one sways the rest.
