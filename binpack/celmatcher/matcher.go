@@ -24,6 +24,7 @@ type Matcher struct {
 	programs func() *cel.Cache
 
 	mutex   sync.Mutex
+	reaches map[string]reach
 	answers map[question]answer
 }
 
@@ -38,6 +39,7 @@ type answer struct {
 func New() *Matcher {
 	return &Matcher{
 		programs: sync.OnceValue(func() *cel.Cache { return cel.NewCache(maxPrograms, cel.Features{EnableConsumableCapacity: true}) }),
+		reaches:  map[string]reach{},
 		answers:  map[question]answer{},
 	}
 }
@@ -48,8 +50,8 @@ func (m *Matcher) Matches(expression, driver string, device *resourcev1.Device) 
 	if len(expression) > resourcev1.CELSelectorExpressionMaxLength {
 		return false, fmt.Errorf("is longer than the limit of %d bytes", resourcev1.CELSelectorExpressionMaxLength)
 	}
-	visible := resourcev1.Device{Attributes: device.Attributes, Capacity: device.Capacity, AllowMultipleAllocations: device.AllowMultipleAllocations}
-	encoded, err := visible.Marshal()
+	device = m.reachOf(expression).of(device)
+	encoded, err := device.Marshal()
 	if err != nil {
 		return false, err
 	}
@@ -62,6 +64,20 @@ func (m *Matcher) Matches(expression, driver string, device *resourcev1.Device) 
 		m.remember(q, a)
 	}
 	return a.matches, a.err
+}
+
+func (m *Matcher) reachOf(expression string) reach {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	r, known := m.reaches[expression]
+	if !known {
+		if len(m.reaches) >= maxPrograms {
+			clear(m.reaches)
+		}
+		r = reachOf(expression)
+		m.reaches[expression] = r
+	}
+	return r
 }
 
 func (m *Matcher) evaluate(expression, driver string, device *resourcev1.Device) answer {

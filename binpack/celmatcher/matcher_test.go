@@ -55,3 +55,27 @@ func TestFaultySelectorsAreErrors(t *testing.T) {
 		require.ErrorContains(t, err, want)
 	}
 }
+
+func TestDevicesAreToldApartHoweverASelectorReadsThem(t *testing.T) {
+	const attributes = "device.attributes['gpu.nvidia.com']"
+	plain, marked := gpu("15Gi"), gpu("15Gi")
+	marked.Attributes["gpu.nvidia.com/uuid"] = resourcev1.DeviceAttribute{StringValue: new("a")}
+	for _, expression := range []string{
+		"has(" + attributes + ".uuid)",
+		attributes + ".type == 'gpu' && has(" + attributes + ".uuid)",
+		"'uuid' in " + attributes,
+		attributes + ".size() == 2",
+		attributes + ".size () == 2",
+		attributes + ".size // of the map\n() == 2",
+		attributes + ".exists(name, name == 'uu' + 'id')",
+		attributes + ".?uuid.hasValue()",
+		"cel.bind(all, " + attributes + ", has(all.uuid))",
+	} {
+		matcher := celmatcher.New()
+		for device, want := range map[*resourcev1.Device]bool{plain: false, marked: true} {
+			matches, err := matcher.Matches(expression, "gpu.nvidia.com", device)
+			require.NoError(t, err, expression)
+			assert.Equal(t, want, matches, expression)
+		}
+	}
+}
