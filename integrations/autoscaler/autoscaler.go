@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/binpack/celmatcher"
 	"github.com/nodepack/nodepack/binpack/provision"
 	"github.com/nodepack/nodepack/instancetype"
 )
@@ -55,8 +56,9 @@ func Run(ctx context.Context, config Config) error {
 	defer cancel()
 
 	c := &cluster{Config: config, informers: factory}
+	options := append([]binpack.Option{binpack.WithDeviceMatcher(celmatcher.New())}, config.Options...)
 	loop := &provision.Loop{
-		Cluster: c, Catalog: config.Catalog, Options: config.Options, LogHandler: config.LogHandler,
+		Cluster: c, Catalog: config.Catalog, Options: options, LogHandler: config.LogHandler,
 		IdleWindow: config.IdleWindow, MaxWindow: config.MaxWindow, Timeout: config.Timeout, ConsolidateEvery: config.ConsolidateEvery,
 		Taint: c.taint, Disruption: c.disruption,
 	}

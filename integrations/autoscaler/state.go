@@ -27,7 +27,8 @@ const listInterval = 10 * time.Second
 // A cluster implements [provision.Cluster] and the loop's hooks.
 type cluster struct {
 	Config
-	informers informers.SharedInformerFactory
+	informers  informers.SharedInformerFactory
+	hasDevices bool
 
 	instances []binpack.Launch
 	listed    time.Time
@@ -36,13 +37,17 @@ type cluster struct {
 // watch starts the informers, and returns when they are full or the context has ended.
 func (c *cluster) watch(ctx context.Context, changed func()) error {
 	core, apps, storage := c.informers.Core().V1(), c.informers.Apps().V1(), c.informers.Storage().V1()
-	for _, informer := range []cache.SharedIndexInformer{
+	devices, err := c.deviceInformers(ctx)
+	if err != nil {
+		return err
+	}
+	for _, informer := range append(devices,
 		core.Pods().Informer(), core.Nodes().Informer(), core.Namespaces().Informer(),
 		core.PersistentVolumeClaims().Informer(), core.PersistentVolumes().Informer(),
 		storage.StorageClasses().Informer(), storage.CSINodes().Informer(),
 		apps.DaemonSets().Informer(), apps.ReplicaSets().Informer(), apps.StatefulSets().Informer(),
 		c.informers.Policy().V1().PodDisruptionBudgets().Informer(),
-	} {
+	) {
 		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 			AddFunc:    func(any) { changed() },
 			UpdateFunc: func(any, any) { changed() },
@@ -81,6 +86,7 @@ func (c *cluster) State(ctx context.Context) (binpack.Request, error) {
 		StorageClasses: all(storage.StorageClasses().Lister(), &err),
 		CSINodes:       all(storage.CSINodes().Lister(), &err),
 	}
+	c.addDevices(&req, &err)
 	return req, err
 }
 
