@@ -67,6 +67,6 @@ func TestScalesPodsWithDeviceClaims(t *testing.T) {
 	c.AwaitRunning(1)
 	c.AwaitStill(time.Second)
 	assert.InDelta(t, 0.526, c.Cost(), 1e-9)
-	assert.Empty(t, c.Log.Find("Bound"), "only the scheduler allocates devices")
+	assert.Len(t, c.Log.Find("Bound 0 pod(s)"), len(c.Log.Find("Bound")), "only the scheduler allocates devices")
 	c.AssertNothingLeaked()
 }
