@@ -9,7 +9,7 @@
 //	New          the time to prepare 1,345 instance types
 //	OnePod       x-DeepCopy: packing one pod on a Packer that exists, over copying that pod
 //	BusyCluster  x-DeepCopy: 100 pods beside 5,000 nodes and 150,000 bound pods, over copying those
-//	Growth       x-time for ten times the pods, and MB-allocated by the larger Pack, which bounds its peak
+//	Growth       x-time and x-memory of pack, consolidate, verify and unsteered, for ten times each dimension of a request
 //	SmallInputs  optimal-% and bound-too-high-% of 1,000 requests, against exhaustive search
 //	Consolidate  x-Pack: shrinking 5,000 nodes, over packing their pods afresh
 //	Cancel       ms-late: how long Pack goes on after its deadline

@@ -149,28 +149,6 @@ func BenchmarkBusyCluster(b *testing.B) {
 	}))
 }
 
-func BenchmarkGrowth(b *testing.B) {
-	run := func(next workload, pods int) func(*testing.B) {
-		return func(b *testing.B) {
-			catalog := wideCatalog()
-			small, large := newGenerator(1).request(next, pods), newGenerator(1).request(next, 10*pods)
-			var before, after runtime.MemStats
-			pack := func(req binpack.Request) func() time.Duration {
-				return afterGC(func() {
-					packer := newPacker(b, catalog, binpack.EffortDefault)
-					runtime.ReadMemStats(&before)
-					placeAll(b, packer, req)
-					runtime.ReadMemStats(&after)
-				})
-			}
-			compare(b, "x-time", pack(large), pack(small)) // the large one runs last
-			b.ReportMetric(float64(after.TotalAlloc-before.TotalAlloc)/1e6, "MB-allocated")
-		}
-	}
-	b.Run("web-15000-to-150000", run(web, 15_000))
-	b.Run("distinct-2000-to-20000", run(distinct, 2000))
-}
-
 func BenchmarkCancel(b *testing.B) {
 	catalog, req := wideCatalog(), newGenerator(1).request(distinct, 2000)
 	// The deadline must come after the first plan, or there is nothing to return.

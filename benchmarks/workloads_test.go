@@ -19,9 +19,12 @@ import (
 	"github.com/nodepack/nodepack/instancetype"
 )
 
-// wideCatalog has as many types as a whole AWS region: the built-in ones, and variants of them at other prices.
-func wideCatalog() *instancetype.Catalog {
-	const types, familyLabel = 1345, "karpenter.k8s.aws/instance-family"
+// wideCatalog has as many types as a whole AWS region.
+func wideCatalog() *instancetype.Catalog { return catalogOf(1345) }
+
+// catalogOf returns so many types, which are the first built-in ones or all of them with variants at other prices.
+func catalogOf(types int) *instancetype.Catalog {
+	const familyLabel = "karpenter.k8s.aws/instance-family"
 	g, catalog := newGenerator(1), instancetype.Builtin()
 	builtin := len(catalog.InstanceTypes)
 	markups := map[string]float64{}
@@ -39,15 +42,20 @@ func wideCatalog() *instancetype.Catalog {
 		}
 		catalog.InstanceTypes = append(catalog.InstanceTypes, t)
 	}
+	catalog.InstanceTypes = catalog.InstanceTypes[:types]
 	return catalog
 }
 
-// options gives the pool that operators tend to start from.
-func options(effort binpack.Effort) []binpack.Option {
-	return []binpack.Option{binpack.WithEffort(effort), binpack.WithPools(constraints.Pool{Name: "default", Requirements: []constraints.Requirement{
+// usualPool is the one that operators tend to start from.
+func usualPool() constraints.Pool {
+	return constraints.Pool{Name: "default", Requirements: []constraints.Requirement{
 		{Key: corev1.LabelArchStable, Operator: corev1.NodeSelectorOpIn, Values: []string{"amd64"}},
 		{Key: "karpenter.k8s.aws/instance-category", Operator: corev1.NodeSelectorOpIn, Values: []string{"c", "m", "r"}},
-	}})}
+	}}
+}
+
+func options(effort binpack.Effort) []binpack.Option {
+	return []binpack.Option{binpack.WithEffort(effort), binpack.WithPools(usualPool())}
 }
 
 // A workload gives its next app, and how many replicas that has.

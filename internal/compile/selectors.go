@@ -2,6 +2,7 @@ package compile
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -9,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+
+	"github.com/nodepack/nodepack/internal/cluster"
 )
 
 // A podSelector picks pods for topology rules. Rules that pick the same pods share one.
@@ -34,14 +37,18 @@ type selectorPart struct {
 type selectorIndex struct {
 	namespaces map[string]*corev1.Namespace
 	byKey      map[string]*podSelector
-	// keys lists the label keys that selectors are filed under. unfiled has those that name no value.
-	keys    []string
-	filed   map[string]map[string][]*podSelector
-	unfiled []*podSelector
+	// filed holds each selector under something that the pods that it picks must have.
+	filed map[filing][]*podSelector
+	// keys lists the label keys of the filings, with "" for none. anywhere is set if a filing has no namespace.
+	keys     []string
+	anywhere bool
 }
 
+// A filing is a namespace and a label, of which either may be empty.
+type filing struct{ namespace, key, value string }
+
 func newSelectorIndex(namespaces map[string]*corev1.Namespace) *selectorIndex {
-	return &selectorIndex{namespaces: namespaces, byKey: map[string]*podSelector{}, filed: map[string]map[string][]*podSelector{}}
+	return &selectorIndex{namespaces: namespaces, byKey: map[string]*podSelector{}, filed: map[filing][]*podSelector{}}
 }
 
 // A podTerm is a selector as a pod states it.
@@ -106,52 +113,69 @@ func (x *selectorIndex) add(skipsDeleting bool, terms ...podTerm) (*podSelector,
 	return s, nil
 }
 
-// file puts a selector under the values of one of its requirements: the one that has the least company.
+// file puts a selector under its namespaces and the values of one of its requirements: the one that has the least company.
 func (x *selectorIndex) file(s *podSelector) {
-	requirements, selects := s.parts[0].labels.Requirements()
+	part := &s.parts[0]
+	requirements, selects := part.labels.Requirements()
 	if !selects {
 		return
 	}
-	var best *labels.Requirement
-	company := func(r *labels.Requirement) int { return len(x.filed[r.Key()][r.ValuesUnsorted()[0]]) }
+	namespaces := slices.Compact(slices.Sorted(slices.Values(part.namespaces)))
+	if part.namespaceLabels != nil || namespaces[0] == "" {
+		namespaces, x.anywhere = []string{""}, true
+	}
+	key, values, least := "", []string{""}, math.MaxInt
 	for i := range requirements {
 		r := &requirements[i]
-		if (r.Operator() == selection.Equals || r.Operator() == selection.In) && (best == nil || company(r) < company(best)) {
-			best = r
+		if r.Operator() != selection.Equals && r.Operator() != selection.In {
+			continue
+		}
+		if company := len(x.filed[filing{namespaces[0], r.Key(), r.ValuesUnsorted()[0]}]); company < least {
+			key, values, least = r.Key(), r.ValuesUnsorted(), company
 		}
 	}
-	if best == nil {
-		x.unfiled = append(x.unfiled, s)
-		return
+	if len(x.keys) <= fewKeys && !slices.Contains(x.keys, key) {
+		x.keys = append(x.keys, key)
 	}
-	if x.filed[best.Key()] == nil {
-		x.keys, x.filed[best.Key()] = append(x.keys, best.Key()), map[string][]*podSelector{}
-	}
-	for value := range best.Values() {
-		x.filed[best.Key()][value] = append(x.filed[best.Key()][value], s)
+	slices.Sort(values)
+	values = slices.Compact(values)
+	for _, namespace := range namespaces {
+		for _, value := range values {
+			at := filing{namespace, key, value}
+			x.filed[at] = append(x.filed[at], s)
+		}
 	}
 }
 
+// fewKeys is how many keys are quicker to look up in a pod's labels than those are to range over. More are not listed.
+const fewKeys = 8
+
 // appendPicking appends the selectors that pick a pod, in an order that depends only on which they are.
 func (x *selectorIndex) appendPicking(picking []*podSelector, pod *corev1.Pod) []*podSelector {
-	try := func(candidates []*podSelector) {
-		for _, s := range candidates {
-			if x.picks(s, pod) {
-				picking = append(picking, s)
+	namespaces := []string{cluster.Namespace(pod), ""}[:1+oneIf(x.anywhere)]
+	try := func(key, value string) {
+		for _, namespace := range namespaces {
+			for _, s := range x.filed[filing{namespace, key, value}] {
+				if x.picks(s, pod) {
+					picking = append(picking, s)
+				}
 			}
 		}
 	}
-	try(x.unfiled)
-	const fewKeys = 8
 	if len(x.keys) <= fewKeys {
 		for _, key := range x.keys {
-			if value, has := pod.Labels[key]; has {
-				try(x.filed[key][value])
+			if key == "" {
+				try("", "")
+			} else if value, has := pod.Labels[key]; has {
+				try(key, value)
 			}
 		}
 	} else {
+		try("", "")
 		for key, value := range pod.Labels {
-			try(x.filed[key][value])
+			if key != "" {
+				try(key, value)
+			}
 		}
 	}
 	if len(picking) > 1 {

@@ -48,6 +48,7 @@ func Read(in Input) (*Cluster, error) {
 
 func read(in Input) (*Cluster, error) {
 	c := &Cluster{in: in, offers: map[string][]*corev1.Node{}}
+	c.rules.watching = map[clue][]int{}
 	c.readCatalog()
 	if err := c.readPools(); err != nil {
 		return nil, err

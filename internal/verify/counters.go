@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -18,6 +18,8 @@ type counter struct {
 	counts func(*pod) bool
 	// scope, if set, narrows the nodes.
 	scope *scope
+	// repulsion is set if the pods are its targets.
+	repulsion *repulsion
 }
 
 type spread struct {
@@ -38,10 +40,11 @@ type observers struct {
 
 // topologyRules holds each distinct rule once, by a description of it.
 type topologyRules struct {
-	counters   registry[*counter]
-	repulsions registry[*repulsion]
-	scopes     registry[*scope]
-	observers  registry[*observers]
+	counters registry[*counter]
+	scopes   registry[*scope]
+	// keys lists the counters' keys, and watching indexes the counters by their clues.
+	keys     []string
+	watching map[clue][]int
 }
 
 type registry[T any] struct {
@@ -78,11 +81,12 @@ func (c *Cluster) readTopology(p *pod) {
 
 func (c *Cluster) readAntiAffinity(p *pod, terms []corev1.PodAffinityTerm) {
 	for _, term := range terms {
-		matches, description := c.readTerm(p, term)
-		description = fmt.Sprintf("%q over %q", description, term.TopologyKey)
-		r := c.rules.repulsions.get(description, func() *repulsion {
-			return &repulsion{targets: c.counter(description, term.TopologyKey, matches, nil), holders: &counter{key: term.TopologyKey}}
-		})
+		matches, clues, description := c.readTerm(p, term)
+		targets := c.counter(fmt.Sprintf("%q over %q", description, term.TopologyKey), clues, counter{key: term.TopologyKey, counts: matches})
+		if targets.repulsion == nil {
+			targets.repulsion = &repulsion{targets: targets, holders: &counter{key: term.TopologyKey}}
+		}
+		r := targets.repulsion
 		if !slices.Contains(p.repels, r) {
 			p.repels = append(p.repels, r)
 		}
@@ -92,27 +96,30 @@ func (c *Cluster) readAntiAffinity(p *pod, terms []corev1.PodAffinityTerm) {
 // readAffinity counts as partners only the pods that match all the terms.
 func (c *Cluster) readAffinity(p *pod, terms []corev1.PodAffinityTerm) {
 	tests, descriptions := make([]func(*pod) bool, len(terms)), make([]string, len(terms))
+	var clues []clue // those of any one term will do
 	for i, term := range terms {
-		tests[i], descriptions[i] = c.readTerm(p, term)
+		tests[i], clues, descriptions[i] = c.readTerm(p, term)
 	}
 	isPartner := func(other *pod) bool {
 		return !slices.ContainsFunc(tests, func(matches func(*pod) bool) bool { return !matches(other) })
 	}
 	for _, term := range terms {
-		p.partners = append(p.partners, c.counter(fmt.Sprintf("%q over %q", descriptions, term.TopologyKey), term.TopologyKey, isPartner, nil))
+		description := fmt.Sprintf("%q over %q", descriptions, term.TopologyKey)
+		p.partners = append(p.partners, c.counter(description, clues, counter{key: term.TopologyKey, counts: isPartner}))
 	}
 }
 
-func (c *Cluster) readTerm(p *pod, term corev1.PodAffinityTerm) (matches func(*pod) bool, description string) {
+func (c *Cluster) readTerm(p *pod, term corev1.PodAffinityTerm) (matches func(*pod) bool, clues []clue, description string) {
 	pods := p.selector(term.LabelSelector, term.MatchLabelKeys, term.MismatchLabelKeys)
 	spaces, named := p.selector(term.NamespaceSelector, nil, nil), term.Namespaces
 	if len(named) == 0 && term.NamespaceSelector == nil {
 		named = []string{p.namespace}
 	}
+	clues = c.rules.cluesOf(pods, lo.Ternary(term.NamespaceSelector == nil, named, []string{anyNamespace}))
 	return func(other *pod) bool {
 		return pods.Matches(labels.Set(other.object.Labels)) &&
 			(slices.Contains(named, other.namespace) || spaces.Matches(c.namespaceLabels(other.namespace)))
-	}, fmt.Sprintf("%s in %q or %s", describe(pods), named, describe(spaces))
+	}, clues, fmt.Sprintf("%s in %q or %s", describe(pods), named, describe(spaces))
 }
 
 func (c *Cluster) namespaceLabels(name string) labels.Set {
@@ -143,7 +150,9 @@ func (c *Cluster) readSpread(p *pod) {
 		}
 		scope := c.scopeOf(p, constraint, keys)
 		description := fmt.Sprintf("spread of %s in %q over %q on %p", describe(selector), p.namespace, constraint.TopologyKey, scope)
-		s := spread{counter: c.counter(description, constraint.TopologyKey, counts, scope), maxSkew: int(constraint.MaxSkew), minDomains: 1}
+		s := spread{maxSkew: int(constraint.MaxSkew), minDomains: 1}
+		s.counter = c.counter(description, c.rules.cluesOf(selector, []string{p.namespace}),
+			counter{key: constraint.TopologyKey, counts: counts, scope: scope})
 		if constraint.MinDomains != nil {
 			s.minDomains = int(*constraint.MinDomains)
 		}
@@ -151,8 +160,18 @@ func (c *Cluster) readSpread(p *pod) {
 	}
 }
 
-func (c *Cluster) counter(description, key string, counts func(*pod) bool, scope *scope) *counter {
-	return c.rules.counters.get(description, func() *counter { return &counter{key: key, counts: counts, scope: scope} })
+// counter returns the counter with a description, which is the given one if it is the first.
+func (c *Cluster) counter(description string, clues []clue, first counter) *counter {
+	r := &c.rules
+	return r.counters.get(description, func() *counter {
+		for _, clue := range clues {
+			r.watching[clue] = append(r.watching[clue], len(r.counters.all))
+		}
+		if !slices.Contains(r.keys, first.key) {
+			r.keys = append(r.keys, first.key)
+		}
+		return &first
+	})
 }
 
 // selector parses one of the pod's selectors and merges in the pod's own labels, unless the API server has done so.
@@ -180,27 +199,4 @@ func (p *pod) selector(given *metav1.LabelSelector, sameKeys, otherKeys []string
 func describe(selector labels.Selector) string {
 	_, selectable := selector.Requirements()
 	return fmt.Sprintf("%t %q", selectable, selector.String())
-}
-
-// observersOf may be called only once all pods have been read.
-func (r *topologyRules) observersOf(p *pod) *observers {
-	if p.seenBy != nil {
-		return p.seenBy
-	}
-	description := strings.Join([]string{p.namespace, fmt.Sprint(p.object.DeletionTimestamp == nil), labels.Set(p.object.Labels).String()}, " ")
-	p.seenBy = r.observers.get(description, func() *observers {
-		o := &observers{}
-		for _, counter := range r.counters.all {
-			if counter.counts(p) {
-				o.counters = append(o.counters, counter)
-			}
-		}
-		for _, repulsion := range r.repulsions.all {
-			if slices.Contains(o.counters, repulsion.targets) {
-				o.repulsions = append(o.repulsions, repulsion)
-			}
-		}
-		return o
-	})
-	return p.seenBy
 }

@@ -113,7 +113,7 @@ func (t *tally) lowest(s spread, strict bool) int {
 		return 0
 	}
 	domains := t.domainsOf(domainsKey{s.scope, s.key, strict})
-	if len(domains) < max(1, s.minDomains) {
+	if len(domains) < max(1, s.minDomains) || len(t.counts[s.counter]) < len(domains) {
 		return 0
 	}
 	lowest := math.MaxInt

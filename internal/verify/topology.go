@@ -56,13 +56,9 @@ func (t *tally) checkInPlace(p *pod, n *node, strict bool, report reporter) {
 // topologyView describes all that checkTopology can see of a node, beside the pods placed on it.
 func (c *Cluster) topologyView(n *node) string {
 	var view strings.Builder
-	seen := map[string]bool{}
-	for _, counter := range c.rules.counters.all {
-		if !seen[counter.key] {
-			seen[counter.key] = true
-			value, ok := n.Labels[counter.key]
-			fmt.Fprintf(&view, "%q %t ", value, ok)
-		}
+	for _, key := range c.rules.keys {
+		value, ok := n.Labels[key]
+		fmt.Fprintf(&view, "%q %t ", value, ok)
 	}
 	for _, s := range c.rules.scopes.all {
 		fmt.Fprintf(&view, "%t ", s.includes(n))
