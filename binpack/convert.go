@@ -38,11 +38,12 @@ func planOf(in *engine.Plan) *Plan {
 
 func packingOf(in compile.Packing) Packing {
 	return Packing{
-		NodeSpec:  NodeSpec{Pool: in.Pool, Labels: in.Labels, OfferingKey: OfferingKey{in.InstanceType, in.Zone, in.CapacityType}},
-		Price:     in.Options[0].Price,
-		Options:   each(in.Options, func(o compile.Option) InstanceTypeOption { return InstanceTypeOption(o) }),
-		Resources: Resources{Capacity: in.Capacity, Allocatable: in.Allocatable, DaemonSets: in.DaemonSets, Pods: in.Pods},
-		Nodes:     each(in.Nodes, func(pods []string) Node { return Node{Pods: pods} }),
+		NodeSpec:   NodeSpec{Pool: in.Pool, Labels: in.Labels, OfferingKey: OfferingKey{in.InstanceType, in.Zone, in.CapacityType}},
+		Price:      in.Options[0].Price,
+		Options:    each(in.Options, func(o compile.Option) InstanceTypeOption { return InstanceTypeOption(o) }),
+		Resources:  Resources{Capacity: in.Capacity, Allocatable: in.Allocatable, DaemonSets: in.DaemonSets, Pods: in.Pods},
+		Nodes:      each(in.Nodes, func(pods []string) Node { return Node{Pods: pods} }),
+		DaemonSets: in.Daemons,
 	}
 }
 

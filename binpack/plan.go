@@ -39,7 +39,9 @@ type Packing struct {
 	// The plan stays valid if all nodes of this packing take any one of them.
 	Options   []InstanceTypeOption
 	Resources Resources
-	Nodes     []Node
+	// DaemonSets names those that are charged to each node, as "namespace/name", sorted.
+	DaemonSets []string
+	Nodes      []Node
 }
 
 // An InstanceTypeOption is a type that holds a packing's nodes, in the same zone and capacity type.

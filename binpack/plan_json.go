@@ -14,6 +14,7 @@ type packingJSON struct {
 	NodeCount           int       `json:"nodeCount"`
 	PodCount            int       `json:"podCount"`
 	Resources           Resources `json:"resources"`
+	DaemonSets          []string  `json:"daemonSets,omitempty"`
 	Nodes               []Node    `json:"nodes"`
 }
 
@@ -25,7 +26,7 @@ func (p Packing) MarshalJSON() ([]byte, error) {
 	}
 	return json.Marshal(packingJSON{
 		NodeSpec: p.NodeSpec, Price: p.Price, InstanceTypeOptions: p.optionNames(), OptionPrices: prices,
-		NodeCount: p.NodeCount(), PodCount: p.PodCount(), Resources: p.Resources, Nodes: p.Nodes,
+		NodeCount: p.NodeCount(), PodCount: p.PodCount(), Resources: p.Resources, DaemonSets: p.DaemonSets, Nodes: p.Nodes,
 	})
 }
 
@@ -35,7 +36,7 @@ func (p *Packing) UnmarshalJSON(data []byte) error {
 	if err := json.Unmarshal(data, &file); err != nil {
 		return err
 	}
-	*p = Packing{NodeSpec: file.NodeSpec, Price: file.Price, Resources: file.Resources, Nodes: file.Nodes}
+	*p = Packing{NodeSpec: file.NodeSpec, Price: file.Price, Resources: file.Resources, DaemonSets: file.DaemonSets, Nodes: file.Nodes}
 	if file.NodeCount != p.NodeCount() || file.PodCount != p.PodCount() {
 		return fmt.Errorf("packing of %q: nodeCount %d and podCount %d, but it lists %d nodes and %d pods",
 			p.InstanceType, file.NodeCount, file.PodCount, p.NodeCount(), p.PodCount())

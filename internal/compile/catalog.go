@@ -36,6 +36,8 @@ type Catalog struct {
 	limits            []constraints.Limit
 	// reserved lists the offerings that have a count.
 	reserved []offer
+	// observed is empty except in the copy that SizedBy makes.
+	observed map[build]observed
 }
 
 // NewCatalog validates and indexes its arguments. Each packing must have at least minOptions instance types.
@@ -185,7 +187,12 @@ func (c *Catalog) capacityOf(p *pool, machine int32, name corev1.ResourceName) i
 	return pods
 }
 
+// allocatableOf returns what a new node has for pods.
 func (c *Catalog) allocatableOf(p *pool, machine int32, name corev1.ResourceName) int64 {
+	return c.observed[build{p, machine}].limit(name, c.statedAllocatable(p, machine, name))
+}
+
+func (c *Catalog) statedAllocatable(p *pool, machine int32, name corev1.ResourceName) int64 {
 	amounts := c.amountsIn(p, name)
 	if amounts.capacity == nil {
 		return 0

@@ -24,8 +24,10 @@ type Packing struct {
 	Spec
 	Options                                 []Option
 	Capacity, Allocatable, DaemonSets, Pods corev1.ResourceList
-	Nodes                                   [][]string
-	offer                                   int
+	// Daemons names the DaemonSets that are charged to each node.
+	Daemons []string
+	Nodes   [][]string
+	offer   int
 }
 
 // An Option is an instance type and its price. A packing's own stands first.

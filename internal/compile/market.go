@@ -22,6 +22,8 @@ type market struct {
 	kinds  []kind
 	// rooms holds each dimension's allocatable by type, or nil where it depends on more.
 	rooms [][]int64
+	// shrunk holds the types that running nodes show to be smaller than that in some pool. It is nil if there is none.
+	shrunk bitset.Set
 }
 
 // A kind is the offers of one setup that no rule tells apart.
@@ -82,14 +84,15 @@ func (m *market) findKinds() {
 // roomOf fills in what an offer leaves for pending pods, and reports whether its daemons can run at all.
 func (m *market) roomOf(offer int, room []int64) bool {
 	machine, daemons := m.table.offers[offer].machine, m.kind(offer).daemons
+	shrunk := m.shrunk != nil && m.shrunk.Has(int(machine))
 	for d := range room {
 		switch dim := &m.request.dims[d]; {
-		case m.rooms[d] != nil:
+		case m.rooms[d] != nil && !shrunk:
 			room[d] = m.rooms[d][machine]
 		case dim.driver != "":
 			room[d] = attachRoom(m.table.typeOf(offer).VolumeLimits, dim.driver)
 		default:
-			room[d] = m.table.catalog.allocatableOf(m.table.setupOf(offer).pool, machine, dim.resource)
+			room[d] = m.request.catalog.allocatableOf(m.table.setupOf(offer).pool, machine, dim.resource)
 		}
 		if room[d] -= daemons[d]; room[d] < 0 {
 			if name := m.request.dims[d].resource; name == corev1.ResourceCPU || name == corev1.ResourceMemory || name == corev1.ResourcePods {
@@ -103,7 +106,13 @@ func (m *market) roomOf(offer int, room []int64) bool {
 }
 
 func (m *market) findRooms() {
-	catalog := m.table.catalog
+	catalog := m.request.catalog
+	for b := range catalog.observed {
+		if m.shrunk == nil {
+			m.shrunk = bitset.New(len(catalog.types))
+		}
+		m.shrunk.Add(int(b.machine))
+	}
 	m.rooms = make([][]int64, len(m.request.dims))
 	for d, dim := range m.request.dims {
 		if !catalog.variesByPool(dim.resource) {

@@ -48,6 +48,9 @@ func (n *node) label(key string) string {
 	if key == nameKey || key == corev1.LabelHostname {
 		return n.name
 	}
+	if _, managed := n.labels[constraints.LabelPool]; managed && n.pool.marksProgress() && slices.Contains(progressKeys[:], key) {
+		return "true"
+	}
 	return noLabel
 }
 

@@ -81,13 +81,18 @@ func (m *market) packingOf(l lot) Packing {
 	for i, offer := range l.options {
 		out.Options[i] = Option{m.table.typeOf(offer).Name, m.table.offers[offer].price}
 	}
+	for i, d := range m.request.daemons {
+		if m.awaited[i].Has(target) {
+			out.Daemons = append(out.Daemons, d.name.String())
+		}
+	}
 	used, pods := m.newRoom(), 0
 	for _, h := range l.nodes {
 		out.Nodes, pods = append(out.Nodes, h.names()), pods+len(h.seats)
 		addTo(used, h.Used)
 	}
 	slices.SortFunc(out.Nodes, func(a, b []string) int { return cmp.Or(len(b)-len(a), slices.Compare(a, b)) })
-	out.Capacity, out.Allocatable = m.table.catalog.resourcesOf(m.table.setupOf(target).pool, m.table.offers[target].machine, len(l.nodes))
+	out.Capacity, out.Allocatable = m.request.catalog.resourcesOf(m.table.setupOf(target).pool, m.table.offers[target].machine, len(l.nodes))
 	for d, dim := range m.request.dims {
 		if _, has := out.Capacity[dim.resource]; has {
 			out.Pods[dim.resource] = units.Quantity(dim.resource, used[d])

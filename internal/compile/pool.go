@@ -5,10 +5,12 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/internal/bitset"
+	"github.com/nodepack/nodepack/internal/cluster"
 	"github.com/nodepack/nodepack/internal/nodelabel"
 )
 
@@ -120,7 +122,25 @@ func (p *pool) label(key string) string {
 	if value, has := p.Labels[key]; has {
 		return value
 	}
+	if p.marksProgress() && slices.Contains(progressKeys[:], key) {
+		return "true"
+	}
 	return noLabel
+}
+
+// progressKeys are set to "true" on each of Karpenter's nodes as it comes up. Some DaemonSets wait for them.
+var progressKeys = [...]string{cluster.LabelRegistered, cluster.LabelInitialized}
+
+// marksProgress reports whether a pool, which may be unknown, gives its nodes the progressKeys.
+// One that finds its members by other labels is not Karpenter's.
+func (p *pool) marksProgress() bool { return p == nil || len(p.Members) == 0 }
+
+// onceUp returns a node's labels with the progressKeys that it will get.
+func onceUp(labels map[string]string, p *pool) map[string]string {
+	if _, managed := labels[constraints.LabelPool]; !managed || !p.marksProgress() {
+		return labels
+	}
+	return lo.Assign(map[string]string{progressKeys[0]: "true", progressKeys[1]: "true"}, labels)
 }
 
 func equals(key, value string) constraints.Requirement {

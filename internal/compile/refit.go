@@ -67,14 +67,18 @@ func (m *market) fleetOffer(target int) *fleet.Offer {
 // Template returns the node that an offer gives.
 func (r *Refit) Template(offer *fleet.Offer) (*corev1.Node, error) {
 	m := r.c.market
-	return m.table.catalog.Template("(new)", m.targets.specOf(offer.ID))
+	node, err := m.request.catalog.Template("(new)", m.targets.specOf(offer.ID))
+	if err == nil {
+		node.Labels = onceUp(node.Labels, m.table.setupOf(offer.ID).pool)
+	}
+	return node, err
 }
 
 // Existing returns the running and launching nodes as they will be once all are ready.
 func (r *Refit) Existing() []*corev1.Node {
 	nodes := make([]*corev1.Node, len(r.c.market.request.nodes))
 	for i, n := range r.c.market.request.nodes {
-		nodes[i] = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.name, Labels: n.labels}, Spec: corev1.NodeSpec{Taints: n.taints}}
+		nodes[i] = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.name, Labels: onceUp(n.labels, n.pool)}, Spec: corev1.NodeSpec{Taints: n.taints}}
 		nodes[i].Spec.Unschedulable = n.cordoned
 		if !n.closed {
 			nodes[i].Status.Allocatable = n.allocatable

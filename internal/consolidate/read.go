@@ -23,6 +23,7 @@ import (
 func newState(ctx context.Context, market Market, snapshot cluster.Snapshot, rules Rules) (*state, error) {
 	mustGo := sets.New(rules.MustGo...).Delete(rules.Protected...)
 	snapshot.At = snapshot.Now()()
+	market.Engine.Catalog = market.Engine.Catalog.SizedBy(snapshot.Nodes) // which still holds once they are gone
 	c := &state{Market: market, rules: rules, pools: newPoolSizes(market.Pools), names: sets.New[string](), now: cmp.Or(rules.Now, snapshot.At)}
 
 	// Pending pods have the first claim on room, and so have those that others are about to evict. Packing them also checks the input.

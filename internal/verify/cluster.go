@@ -33,6 +33,7 @@ type Cluster struct {
 	daemons []*daemon
 	// existing holds running and launching nodes with their residents, sorted by name.
 	existing []*node
+	observed map[build]amounts
 	quotas   []*quota
 	rules    topologyRules
 	offers   map[string][]*corev1.Node
@@ -69,6 +70,7 @@ func read(in Input) (*Cluster, error) {
 		return nil, err
 	}
 	c.readDaemons()
+	c.readObserved()
 	if err := c.readNodes(); err != nil {
 		return nil, err
 	}

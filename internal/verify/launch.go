@@ -31,7 +31,7 @@ func (c *Cluster) template(name string, spec Spec) *node {
 		Node: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}, Spec: corev1.NodeSpec{Taints: pool.Taints}},
 		pool: pool, offering: spec.Offering, volumeLimits: t.VolumeLimits, promised: t.Devices,
 	}
-	n.capacity, n.allocatable = size(t, pool)
+	n.capacity, n.allocatable = c.expectedSize(t, pool)
 	return n
 }
 
@@ -56,6 +56,7 @@ func (c *Cluster) fixedLabels(pool *constraints.Pool, key Offering) map[string]s
 		labels[corev1.LabelOSStable] = pool.OS
 	}
 	labels[constraints.LabelPool] = pool.Name
+	addProgressLabels(labels, pool)
 	labels[corev1.LabelInstanceTypeStable] = key.InstanceType
 	if key.Zone != "" {
 		labels[corev1.LabelTopologyZone] = key.Zone

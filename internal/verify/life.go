@@ -105,7 +105,7 @@ func (c *Cluster) finishStarting(n *node, chosen map[string]string) {
 		return
 	}
 	n.promised = t.Devices
-	capacity, allocatable := size(t, cmp.Or(n.pool, &constraints.Pool{}))
+	capacity, allocatable := c.expectedSize(t, cmp.Or(n.pool, &constraints.Pool{}))
 	for name := range capacity {
 		n.capacity[name] = cmp.Or(n.capacity[name], capacity[name])
 		n.allocatable[name] = cmp.Or(n.allocatable[name], allocatable[name])

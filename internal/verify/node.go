@@ -81,6 +81,7 @@ func (c *Cluster) readNode(object *corev1.Node, launch *Launch, now time.Time) *
 	case isDown(object):
 		n.shut = "not ready"
 	}
+	addProgressLabels(n.Labels, n.pool)
 	if pods, stated := object.Status.Allocatable[corev1.ResourcePods]; stated && pods.IsZero() {
 		n.allocatable[corev1.ResourcePods] = 0
 	}
