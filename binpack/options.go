@@ -60,6 +60,7 @@ type config struct {
 	preferences            Preferences
 	minOptions, maxOptions int
 	unsteered              bool
+	guarantees             guarantees
 	deviceMatcher          DeviceMatcher
 }
 
@@ -141,15 +142,17 @@ func newConfig(options []Option) (config, error) {
 	case c.maxOptions < 1:
 		return c, fmt.Errorf("max options: %d is below 1", c.maxOptions)
 	}
-	return c, nil
+	return c, c.guarantees.validate()
 }
 
 func (c config) engineFor(catalog *compile.Catalog) engine.Engine {
-	return engine.Engine{Catalog: catalog, Effort: efforts[c.effort], Unsteered: c.unsteered, Settings: compile.Settings{
+	e := engine.Engine{Catalog: catalog, Effort: efforts[c.effort], Unsteered: c.unsteered, Settings: compile.Settings{
 		KeepPreferences: c.preferences != PreferencesIgnore,
 		Balanced:        c.preferences == PreferencesBalanced,
 		FewestNodes:     c.objective == ObjectiveNodes,
 		MaxOptions:      max(c.maxOptions, c.minOptions),
 		DeviceMatcher:   c.deviceMatcher,
 	}}
+	c.guarantees.applyTo(&e)
+	return e
 }

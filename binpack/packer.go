@@ -32,6 +32,9 @@ func New(catalog *instancetype.Catalog, options ...Option) (*Packer, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := c.guarantees.checkLabels(compiled); err != nil {
+		return nil, err
+	}
 	p := &Packer{config: c, catalog: catalog, engine: c.engineFor(compiled)}
 	p.newLog(context.Background(), nil).write(slog.LevelInfo, "catalogPrepared", "Prepared catalog",
 		slog.Int("instanceTypes", len(catalog.InstanceTypes)), slog.Int("pools", len(c.pools)), slog.Duration("duration", time.Since(start)))

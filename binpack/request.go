@@ -25,6 +25,9 @@ type Request struct {
 	Nodes []*corev1.Node
 	// Launching lists nodes that were asked for and are not ready yet. They count as capacity and against limits.
 	Launching []Launch
+	// Headroom holds pods that only keep room. A plan has space for all of them at once, and never lists them as placed or left out.
+	// Consolidation leaves that space alone.
+	Headroom []*corev1.Pod
 	// Unavailable lists offerings to leave out of this call, such as those that just failed to launch.
 	Unavailable []OfferingKey
 

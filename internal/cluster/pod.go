@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -64,6 +65,19 @@ func OfNode(pod *corev1.Pod) bool {
 // NeedsPlace reports whether a bound pod needs another node when its own goes.
 // A pod that is being deleted has been replaced already.
 func NeedsPlace(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && !OfNode(pod) }
+
+// IsReplica reports whether the pod is one of those that a controller keeps alive, wherever they run.
+func IsReplica(pod *corev1.Pod) bool {
+	return metav1.GetControllerOfNoCopy(pod) != nil && NeedsPlace(pod) && !Finished(pod)
+}
+
+// SeesOtherPods reports whether the pod has a rule that other pods' places bear on.
+func SeesOtherPods(pod *corev1.Pod) bool {
+	affinity := pod.Spec.Affinity
+	return len(pod.Spec.TopologySpreadConstraints) > 0 ||
+		(affinity != nil && (affinity.PodAffinity != nil || affinity.PodAntiAffinity != nil)) ||
+		slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
+}
 
 // On returns a shallow copy of the pod that is bound to the node, or pending if that is "".
 func On(pod *corev1.Pod, node string) *corev1.Pod {

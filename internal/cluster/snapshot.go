@@ -32,6 +32,10 @@ type Snapshot struct {
 	StatefulSets   []*appsv1.StatefulSet
 	// Unavailable names offerings by type, zone and capacity type, of which an empty one matches all.
 	Unavailable []Spec
+	// Headroom holds pods for which room is only kept.
+	Headroom []*corev1.Pod
+	// Leaving names the nodes that a step removes. They count against limits until then, and for no guarantee.
+	Leaving []string
 	// At, unless it is zero, is what the [Clock] of the whole cluster says, of which this may be a part.
 	At time.Time
 }

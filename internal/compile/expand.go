@@ -46,6 +46,8 @@ type Assignment struct {
 type Relaxation struct {
 	Pod, Rule string
 	Spread    bool
+	// Guarantee, if set, names the one that the pod is exempt from. Without a pod, it holds for none.
+	Guarantee string
 }
 
 // Expand names a result, which is empty if there was no problem to solve.

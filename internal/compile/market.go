@@ -49,6 +49,7 @@ func newMarket(r *request, table *table, pods int) *market {
 	}
 	t.stocks = r.findStocks(t, m.awaited)
 	m.limits, m.rulebook = findLimits(t, pods), newRulebook(r, t)
+	m.limits.addCaps(t, r.Caps)
 	return m
 }
 

@@ -18,14 +18,15 @@ const MaxPods = 1_000_000
 // A workload is the pending pods whose specs every rule reads alike.
 type workload struct {
 	// pod is any one of them.
-	pod       *corev1.Pod
-	pods      []pending
-	requests  requests
-	tokens    []token
-	volumes   []*volume
-	relations []relation
-	devices   *device.Demand
-	fault     *fault
+	pod        *corev1.Pod
+	pods       []pending
+	requests   requests
+	tokens     []token
+	volumes    []*volume
+	relations  []relation
+	devices    *device.Demand
+	maxNodeCPU int64
+	fault      *fault
 }
 
 type pending struct {

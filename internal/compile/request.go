@@ -25,6 +25,10 @@ type Settings struct {
 	DeviceMatcher             device.Matcher
 	// MinNewNodes is, by pool, how many nodes to buy even if they stay empty, as far as the limits allow.
 	MinNewNodes map[string]int
+	// SpreadOver lists, most important first, the labels of whose values none should hold over half of a controller's pods.
+	SpreadOver []string
+	NodeSize   NodeSize
+	Caps       []Cap
 }
 
 // A request is the input, read as far as can be without knowing the offers.
@@ -36,6 +40,8 @@ type request struct {
 	workloads []*workload
 	groups    []*group
 	storage   *storage
+	// replicaCounts is filled in once it is needed.
+	replicaCounts map[controller]int
 	// The solver sees the first asked of the dims.
 	dims  []dimension
 	asked int

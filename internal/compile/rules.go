@@ -10,6 +10,7 @@ import (
 // A diagnosis applies them in this order.
 var rules = []rule{
 	requestsRule, nodeAffinityRule, poolDefaultsRule, taintsRule, gatesRule, tokensRule, volumesRule, bansRule, topologyRule, devicesRule,
+	replicasRule, nodeSizeRule,
 }
 
 // A rule is one of the scheduler's filters, as the steps of compiling see it. It leaves out the steps that it has no part in.

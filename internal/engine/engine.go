@@ -17,6 +17,7 @@ import (
 type Engine struct {
 	Catalog *compile.Catalog
 	compile.Settings
+	Guarantees
 	Effort    solver.Effort
 	Unsteered bool
 	// Observer, if set, hears of the progress of Pack.
@@ -60,12 +61,25 @@ func (e Engine) Compile(snapshot cluster.Snapshot) (*compile.Compiled, error) {
 
 // Pack places the snapshot's pending pods. If ctx ends once there is a plan, that plan comes back as interrupted.
 func (e Engine) Pack(ctx context.Context, snapshot cluster.Snapshot) (*Plan, error) {
+	unobserved := e
+	unobserved.Observer = nil
+	recalled := unobserved.recallLaunches(ctx, &snapshot)
+	plan, err := e.packOnce(ctx, snapshot)
+	if err == nil && e.Guards(snapshot) {
+		plan, err = unobserved.guarantee(ctx, snapshot, plan)
+	}
+	if err == nil && !recalled {
+		plan.Interrupted = true
+	}
+	return plan, err
+}
+
+// packOnce is one call of the solver, which heeds no guarantee that needs spare room.
+func (e Engine) packOnce(ctx context.Context, snapshot cluster.Snapshot) (*Plan, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	observer := cmp.Or[Observer](e.Observer, noObserver{})
-	e.Observer = nil // of the calls made on the way
-	snapshot.Launching = e.recallLaunches(ctx, snapshot)
 	compiled, err := e.Compile(snapshot)
 	if err != nil {
 		return nil, err

@@ -2,8 +2,10 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -13,22 +15,28 @@ import (
 // recallLaunches fills in what launching nodes were bought for, if the caller did not say so for any of them.
 // A tight plan is hard to find again on fixed nodes, but the same input gives the same plan: packing as if they
 // were not on their way yields those very nodes, as far as the pods are the same.
-func (e Engine) recallLaunches(ctx context.Context, snapshot cluster.Snapshot) []cluster.Launch {
+// It leaves half of any time limit to the call itself, and reports false if that cut it short.
+func (e Engine) recallLaunches(ctx context.Context, snapshot *cluster.Snapshot) bool {
 	listsPods := func(launch cluster.Launch) bool { return launch.Bought() && len(launch.Pods) > 0 }
 	if !slices.ContainsFunc(snapshot.Launching, cluster.Launch.Bought) || slices.ContainsFunc(snapshot.Launching, listsPods) {
-		return snapshot.Launching
+		return true
 	}
 	launches, onTheirWay := slices.Clone(snapshot.Launching), map[string]bool{}
 	slices.SortFunc(launches, func(a, b cluster.Launch) int { return strings.Compare(a.Name, b.Name) })
 	for _, launch := range launches {
 		onTheirWay[launch.Name] = launch.Bought()
 	}
-	before := snapshot
+	before := *snapshot
 	before.Launching = slices.DeleteFunc(slices.Clone(launches), cluster.Launch.Bought)
 	before.Nodes = slices.DeleteFunc(slices.Clone(snapshot.Nodes), func(node *corev1.Node) bool { return node != nil && onTheirWay[node.Name] })
+	if deadline, limited := ctx.Deadline(); limited {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		defer cancel()
+	}
 	plan, err := e.Pack(ctx, before)
 	if err != nil {
-		return snapshot.Launching // the call itself meets the same fault, and reports it
+		return !errors.Is(err, context.DeadlineExceeded) // the call itself meets any other fault, and reports it
 	}
 	for _, packing := range plan.Packings {
 		nodes := packing.Nodes
@@ -41,5 +49,6 @@ func (e Engine) recallLaunches(ctx context.Context, snapshot cluster.Snapshot) [
 	for _, assignment := range plan.Existing {
 		launches = append(launches, cluster.Launch{Name: assignment.Node, Pods: assignment.Pods})
 	}
-	return launches
+	snapshot.Launching = launches
+	return !plan.Interrupted
 }

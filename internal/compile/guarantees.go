@@ -1,0 +1,206 @@
+package compile
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/bitset"
+	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/nodelabel"
+)
+
+// This file holds what the search for guarantees asks of a single call.
+
+// A Cap limits the CPUs of the new nodes that have certain labels.
+type Cap struct {
+	Labels   map[string]string
+	MilliCPU int64
+}
+
+// A NodeSize caps the millicores of new nodes, by whether their pods are tied to a zone. The zero value caps none.
+type NodeSize struct{ Tied, Free int64 }
+
+// ReplicasApart is the text of the wishes that [Settings.SpreadOver] makes.
+const ReplicasApart = "spread-replicas"
+
+// replicasRule wishes, above all that pods prefer, that no domain holds more than half of a controller's pods, rounded up.
+var replicasRule = rule{
+	key: func(r *request, key []byte, pod *corev1.Pod) []byte {
+		if len(r.SpreadOver) == 0 {
+			return key
+		}
+		if owner := controllerOf(pod); r.replicas()[owner] > 1 {
+			return appendStrings(key, owner.Namespace, owner.Kind, owner.Name)
+		}
+		return appendStrings(key, "", "", "")
+	},
+	observer: func(r *request) observer {
+		if len(r.SpreadOver) == 0 {
+			return nil
+		}
+		return func(o *occupants, pod *corev1.Pod) { o.marks = append(o.marks, controllerOf(pod)) }
+	},
+	constrain: func(d *draft) {
+		if len(d.request.SpreadOver) == 0 {
+			return
+		}
+		owner := controllerOf(d.pod)
+		replicas := d.request.replicas()[owner]
+		if replicas < 2 {
+			return
+		}
+		d.marks = append(d.marks, owner)
+		for i, key := range d.request.SpreadOver {
+			// A wish that cannot come true would take all lesser ones with it.
+			if layout := d.layouts.plain(key); d.hasChoice(layout) {
+				counter := d.counters.add(counterKey{about: owner, layout: layout, max: (replicas + 1) / 2, soft: true}, CauseTopology, owner, owner)
+				d.wish(d.targets.all, counter, math.MaxInt32-int32(i), ReplicasApart)
+			}
+		}
+	},
+}
+
+// A controller marks its pods. The zero value stands for none.
+type controller cluster.Workload
+
+func (c controller) String() string {
+	return fmt.Sprintf("the pods of %s %s/%s", c.Kind, c.Namespace, c.Name)
+}
+
+func controllerOf(pod *corev1.Pod) controller {
+	if !cluster.IsReplica(pod) {
+		return controller{}
+	}
+	return controller(cluster.WorkloadOf(pod))
+}
+
+// replicas counts each controller's pods.
+func (r *request) replicas() map[controller]int {
+	if r.replicaCounts == nil {
+		r.replicaCounts = map[controller]int{}
+		known := lo.Keyify(lo.Map(r.nodes, func(n *node, _ int) string { return n.name }))
+		for _, pod := range r.Pods {
+			if _, onKnownNode := known[pod.Spec.NodeName]; onKnownNode || pod.Spec.NodeName == "" {
+				r.replicaCounts[controllerOf(pod)]++
+			}
+		}
+		delete(r.replicaCounts, controller{})
+	}
+	return r.replicaCounts
+}
+
+// hasChoice reports whether the draft's pods could go to more than one domain.
+func (d *draft) hasChoice(layout int) bool {
+	l, first := &d.layouts.list[layout], int32(-1)
+	for target := range d.allowed.All() {
+		if l.perNode() || (first >= 0 && l.domains[target] >= 0 && l.domains[target] != first) {
+			return true
+		}
+		first = max(first, l.domains[target])
+	}
+	return false
+}
+
+// bytesPerMilliCPU is the memory of general-purpose types, 4 GiB a core, rounded up. With that capped too, one such node can stand in for any.
+const bytesPerMilliCPU = 4<<30/1000 + 1
+
+// nodeSizeRule keeps pods off new nodes above [Settings.NodeSize]. A pod that might need a larger one gets it.
+var nodeSizeRule = rule{
+	read: func(r *request, w *workload) *fault {
+		if r.NodeSize == (NodeSize{}) {
+			return nil
+		}
+		most := lo.Ternary(w.isTiedToAZone(), r.NodeSize.Tied, r.NodeSize.Free)
+		// A node must hold the pod beside the system's reserve and its DaemonSets.
+		for most < 1<<40 && (w.requests[corev1.ResourceCPU] > most/2 || w.requests[corev1.ResourceMemory]/bytesPerMilliCPU > most/2) {
+			most *= 2
+		}
+		if !slices.ContainsFunc(lo.Keys(w.requests), isExtended) && len(w.pod.Spec.ResourceClaims) == 0 {
+			w.maxNodeCPU = most
+		}
+		return nil
+	},
+	filterKey: func(key []byte, w *workload) []byte { return appendInts(key, w.maxNodeCPU) },
+	filters: func(t *targets, filters []filter, w *workload) []filter {
+		if w.maxNodeCPU == 0 {
+			return filters
+		}
+		capacity := t.table.catalog.capacity
+		large := bitset.Of(t.size, func(i int) bool {
+			if i >= t.offerCount() {
+				return false
+			}
+			machine := t.table.offers[i].machine
+			return max(capacity[corev1.ResourceCPU][machine], capacity[corev1.ResourceMemory][machine]/bytesPerMilliCPU) > w.maxNodeCPU
+		})
+		return append(filters, filter{targets: large, bars: true, explain: func() refusal {
+			return refusal{rule: "node size", cause: CauseResources, reason: "only nodes that are too large to lose would hold it"}
+		}})
+	},
+}
+
+func (w *workload) isTiedToAZone() bool {
+	return len(w.volumes) > 0 || w.pod.Spec.NodeSelector[corev1.LabelTopologyZone] != "" ||
+		slices.ContainsFunc(w.relations, func(r relation) bool { return !r.soft && r.keys[0] != corev1.LabelHostname })
+}
+
+func isExtended(name corev1.ResourceName) bool { return strings.Contains(string(name), "/") }
+
+// addCaps adds a limit for each cap.
+func (ls *limits) addCaps(t *targets, caps []Cap) {
+	for _, c := range caps {
+		offers := t.all.Clone()
+		for _, key := range slices.Sorted(maps.Keys(c.Labels)) {
+			offers.Keep(t.matching(equals(nodelabel.Original(key), c.Labels[key])))
+		}
+		ls.list = append(ls.list, limit{owner: "the largest share", resource: corev1.ResourceCPU, amount: c.MilliCPU, offers: offers})
+		ls.headroom = append(ls.headroom, c.MilliCPU)
+	}
+}
+
+// IsBroadEnough reports whether a packing's options span the values that its pool and the caller ask for.
+func (c *Catalog) IsBroadEnough(packing *Packing) bool {
+	return !slices.ContainsFunc(c.pool(packing.Pool).minValues, func(r constraints.Requirement) bool {
+		values, spec := sets.New[string](), packing.Spec
+		for _, option := range packing.Options {
+			spec.InstanceType = option.InstanceType
+			if node, err := c.Template("", spec); err == nil && node.Labels[r.Key] != "" {
+				values.Insert(node.Labels[r.Key])
+			}
+		}
+		return len(values) < r.MinValues
+	})
+}
+
+// LabelsRead returns the keys on which the pools' defaults, the limits and the reservations depend.
+func (c *Catalog) LabelsRead() []string {
+	var keys []string
+	for _, p := range c.pools {
+		keys = slices.AppendSeq(keys, maps.Keys(p.Defaults))
+	}
+	for _, l := range c.limits {
+		for _, r := range l.Selector {
+			keys = append(keys, r.Key)
+		}
+	}
+	if len(c.reserved) > 0 {
+		keys = append(keys, corev1.LabelInstanceTypeStable)
+	}
+	return keys
+}
+
+// Zones returns those in which some pool could launch.
+func (c *Catalog) Zones() []string { return c.offers.column(corev1.LabelTopologyZone).values }
+
+// Offers reports whether a new node could have a label.
+func (c *Catalog) Offers(key string) bool {
+	return len(c.offers.column(c.keyInCatalog(key)).values) > 0
+}

@@ -1,0 +1,166 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/compile"
+	"github.com/nodepack/nodepack/internal/solver"
+)
+
+// Guarantees are what a plan must give beyond being valid. The zero value asks for nothing.
+type Guarantees struct {
+	// SpreadReplicas and Survive are each the label of a domain, which is the hostname or the zone, or "".
+	SpreadReplicas, Survive string
+	Shares                  []Share
+	// Growth is the part by which every workload must be able to grow.
+	Growth float64
+}
+
+// The guarantees' names, with which their exemptions begin.
+const (
+	nameSurvive  = "survive"
+	nameShare    = "max-share"
+	nameHeadroom = "headroom"
+)
+
+// Guards reports whether a plan for the snapshot must give any guarantee.
+func (e Engine) Guards(snapshot cluster.Snapshot) bool {
+	return e.NeedsSpareRoom(snapshot) || e.SpreadReplicas != ""
+}
+
+// NeedsSpareRoom reports whether a guarantee can depend on a node that has no pods.
+func (e Engine) NeedsSpareRoom(snapshot cluster.Snapshot) bool {
+	return e.Survive != "" || len(e.Shares) > 0 || e.Growth > 0 || len(snapshot.Headroom) > 0
+}
+
+// A guard searches for the cheapest plan that gives the guarantees. It places the pods first, on nodes of a size that suits
+// the failures. Then it plays out each event that the cluster must be ready for, and buys spare nodes for what finds no room.
+type guard struct {
+	Guarantees
+	// engine gives no guarantee but the spread of replicas.
+	engine   Engine
+	snapshot cluster.Snapshot
+	// plain is the plan without spare room. No other may serve the pods worse.
+	plain *Plan
+	// running is the fleet before any plan.
+	running *outcome
+}
+
+// guarantee returns a plan that gives the guarantees, or lists what is exempt.
+func (e Engine) guarantee(ctx context.Context, snapshot cluster.Snapshot, plain *Plan) (*Plan, error) {
+	g := &guard{Guarantees: e.Guarantees, engine: e, snapshot: snapshot, plain: plain}
+	g.engine.Guarantees = Guarantees{}
+	if i := slices.IndexFunc(snapshot.Headroom, func(pod *corev1.Pod) bool { return pod == nil || pod.Name == "" }); i >= 0 {
+		return nil, fmt.Errorf("headroom[%d]: is nil or has no metadata.name", i)
+	}
+	var err error
+	if g.running, err = newOutcome(e, snapshot); err != nil {
+		return nil, err
+	}
+	var best *outcome
+	if e.NeedsSpareRoom(snapshot) && !plain.Interrupted {
+		best, err = g.search(ctx)
+	}
+	interrupted := plain.Interrupted || (best != nil && stopper(ctx)()) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+	if err != nil && !interrupted {
+		return nil, err
+	}
+	if best == nil {
+		best = g.running.with(plain)
+		g.exemptAll(best, lo.Ternary(interrupted, "the search was cut short", "spare nodes would break a pod's required rule"))
+	}
+	best.exemptCrowded(g.SpreadReplicas)
+	plan := best.finish()
+	plan.LowerBound, plan.Interrupted = min(plain.LowerBound, plan.Cost), interrupted
+	return plan, nil
+}
+
+func (g *guard) exemptAll(o *outcome, why string) {
+	for name, asked := range map[string]bool{
+		nameSurvive: g.Survive != "", nameShare: len(g.Shares) > 0, nameHeadroom: g.Growth > 0 || len(g.snapshot.Headroom) > 0,
+	} {
+		if asked {
+			o.exempt("", name, why)
+		}
+	}
+}
+
+// search returns the best outcome so far, if any, even with an error.
+func (g *guard) search(ctx context.Context) (best *outcome, err error) {
+	starts, err := g.starts(ctx)
+	for i := 0; i < len(starts) && err == nil; i++ {
+		o := starts[i]
+		if err = g.secure(ctx, o); err != nil {
+			break
+		}
+		var holds bool
+		if holds, err = g.confirm(ctx, o); holds && (best == nil || o.beats(best)) {
+			best = o
+		}
+	}
+	return best, err
+}
+
+// secure buys what the guarantees need beside the pods' own nodes. Each is met alone, so they share their spare room.
+func (g *guard) secure(ctx context.Context, o *outcome) error {
+	losses := g.losses(o)
+	if g.Survive == corev1.LabelHostname {
+		if err := g.poolSpare(ctx, o, losses); err != nil {
+			return err
+		}
+	}
+	for events := append(losses, g.growth(o)...); ; {
+		if err := g.withstand(ctx, o, events); err != nil {
+			return err
+		}
+		// Nodes in a new domain change what a spread allows.
+		if padded, err := g.pad(ctx, o); err != nil || !padded || !o.hasSpreads() {
+			return err
+		}
+	}
+}
+
+// confirm makes sure that the pods' places are still valid beside the spare nodes, which may add domains and DaemonSet pods.
+func (g *guard) confirm(ctx context.Context, o *outcome) (bool, error) {
+	if len(o.spare) == 0 || !slices.ContainsFunc(o.placed, cluster.SeesOtherPods) {
+		return true, nil
+	}
+	snapshot, homes := o.snapshot, map[string]string{}
+	snapshot.Pods = slices.Clone(g.running.snapshot.Pods)
+	for _, pod := range o.placed {
+		nominated := cluster.On(pod, "")
+		nominated.Status.NominatedNodeName, homes[cluster.Key(pod)] = pod.Spec.NodeName, pod.Spec.NodeName
+		snapshot.Pods = append(snapshot.Pods, nominated)
+	}
+	plan, err := g.drill().packOnce(ctx, snapshot)
+	if err != nil {
+		return false, err
+	}
+	for _, assignment := range plan.Existing {
+		for _, pod := range assignment.Pods {
+			if homes[pod] == assignment.Node {
+				delete(homes, pod)
+			}
+		}
+	}
+	if len(homes) > 0 {
+		return false, nil
+	}
+	o.plan.Order = plan.Order
+	o.plan.Relaxed = append(lo.Reject(o.plan.Relaxed, func(r compile.Relaxation, _ int) bool { return r.Spread }), plan.Relaxed...)
+	return true, nil
+}
+
+// drill returns the engine that plays out events. There only the required rules count.
+func (g *guard) drill() Engine {
+	e := g.engine.Steered().At(solver.Fast)
+	e.KeepPreferences, e.SpreadOver, e.MinNewNodes = false, nil, nil
+	return e
+}

@@ -1,0 +1,286 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/compile"
+	"github.com/nodepack/nodepack/internal/nodelabel"
+)
+
+// An outcome is a plan with its spare nodes, and the cluster that they make.
+type outcome struct {
+	engine Engine
+	plan   compile.Plan
+	spare  []compile.Packing
+	// snapshot has the new nodes as running ones, and the placed pods bound. It has no pending pod.
+	snapshot cluster.Snapshot
+	// staying holds the nodes that count for the guarantees: the running, launching and new ones that are not on their way out.
+	staying []*corev1.Node
+	pending map[string]*corev1.Pod
+	placed  []*corev1.Pod
+	// exempted has the first reason for each pod and guarantee.
+	exempted map[[2]string]string
+	// nodeSize is the cap under which the pods were placed.
+	nodeSize compile.NodeSize
+	// labelsRead are the keys on which some pod's choice of a node, or some limit, may depend.
+	labelsRead []string
+}
+
+// newOutcome returns that of no plan.
+func newOutcome(e Engine, snapshot cluster.Snapshot) (*outcome, error) {
+	o := &outcome{engine: e, snapshot: snapshot, pending: map[string]*corev1.Pod{}, labelsRead: labelsRead(e, snapshot)}
+	o.snapshot.At, o.snapshot.Pods, o.snapshot.Launching = snapshot.Now()(), nil, nil
+	for _, pod := range snapshot.Pods {
+		if cluster.Pending(pod) {
+			o.pending[cluster.Key(pod)] = pod
+		} else if pod.Spec.NodeName != "" && !cluster.Finished(pod) {
+			o.snapshot.Pods = append(o.snapshot.Pods, pod)
+		}
+	}
+	nodes := lo.KeyBy(snapshot.Nodes, func(node *corev1.Node) string { return node.Name })
+	for _, launch := range lo.Filter(snapshot.Launching, func(l cluster.Launch, _ int) bool { return l.Bought() }) {
+		o.snapshot.Launching = append(o.snapshot.Launching, cluster.Launch{Name: launch.Name, Spec: launch.Spec})
+		node, err := e.Catalog.Template(launch.Name, launch.Spec)
+		if err != nil {
+			return nil, err
+		}
+		if joined := nodes[launch.Name]; joined != nil {
+			node.Labels, node.DeletionTimestamp, node.Spec = lo.Assign(node.Labels, joined.Labels), joined.DeletionTimestamp, joined.Spec
+			node.Status.Capacity = lo.Assign(node.Status.Capacity, joined.Status.Capacity)
+		}
+		nodes[launch.Name] = node
+	}
+	leaving := sets.New(snapshot.Leaving...)
+	for _, name := range slices.Sorted(maps.Keys(nodes)) {
+		if !cluster.IsDraining(nodes[name]) && !leaving.Has(name) {
+			o.staying = append(o.staying, nodes[name])
+		}
+	}
+	return o, nil
+}
+
+// with returns the outcome of a plan, given that of none.
+func (o *outcome) with(plan *Plan) *outcome {
+	next := *o
+	next.plan, next.exempted = *plan.Plan, map[[2]string]string{}
+	next.plan.Packings = slices.Clone(plan.Packings)
+	bind := func(node string, pods []string) {
+		for _, name := range pods {
+			next.placed = append(next.placed, cluster.On(o.pending[name], node))
+		}
+	}
+	for _, assignment := range plan.Existing {
+		bind(assignment.Node, assignment.Pods)
+	}
+	for i := range next.plan.Packings {
+		packing := &next.plan.Packings[i]
+		for j, node := range next.launch(packing) {
+			bind(node.Name, packing.Nodes[j])
+		}
+	}
+	next.snapshot.Pods = slices.Concat(o.snapshot.Pods, next.placed)
+	return &next
+}
+
+// addSpare adds a plan's new nodes without their pods.
+func (o *outcome) addSpare(plan *Plan) {
+	for _, packing := range plan.Packings {
+		packing.Nodes = slices.Repeat([][]string{{}}, len(packing.Nodes))
+		packing.Pods = lo.MapValues(packing.Pods, func(resource.Quantity, corev1.ResourceName) resource.Quantity { return resource.Quantity{} })
+		o.launch(&packing)
+		o.spare = append(slices.Clip(o.spare), packing)
+	}
+}
+
+// launch adds a packing's nodes to the cluster, and returns them. Where a guarantee counts on their room or size,
+// it keeps only the options that would serve as well, unless that leaves too few.
+func (o *outcome) launch(packing *compile.Packing) []*corev1.Node {
+	chosen := o.template("", packing.Spec, packing.InstanceType)
+	if o.engine.NeedsSpareRoom(o.snapshot) {
+		narrowed := *packing
+		narrowed.Options = lo.Filter(packing.Options, func(option compile.Option, _ int) bool {
+			return o.canStandIn(o.template("", packing.Spec, option.InstanceType), chosen)
+		})
+		if o.engine.Catalog.IsBroadEnough(&narrowed) {
+			*packing = narrowed
+		}
+	}
+	// What is bought later must leave the limits room for any option. Shares go by the chosen type.
+	charged := corev1.ResourceList{}
+	for _, option := range packing.Options {
+		for name, quantity := range o.template("", packing.Spec, option.InstanceType).Status.Capacity {
+			if quantity.Cmp(charged[name]) > 0 {
+				charged[name] = quantity
+			}
+		}
+	}
+	nodes := make([]*corev1.Node, len(packing.Nodes))
+	o.snapshot.Nodes, o.staying = slices.Clip(o.snapshot.Nodes), slices.Clip(o.staying) // other outcomes share them
+	for i := range nodes {
+		// No real node's name has a space.
+		nodes[i] = o.template(fmt.Sprintf("new node %06d", len(o.snapshot.Nodes)), packing.Spec, packing.InstanceType)
+		running := *nodes[i]
+		running.Status.Capacity = charged
+		o.snapshot.Nodes, o.staying = append(o.snapshot.Nodes, &running), append(o.staying, nodes[i])
+	}
+	return nodes
+}
+
+// everyNode returns the running, launching and new nodes.
+func (o *outcome) everyNode() []*corev1.Node {
+	return lo.UniqBy(slices.Concat(o.snapshot.Nodes, o.staying), func(node *corev1.Node) string { return node.Name })
+}
+
+// closedWith returns a cluster with just these pods, whose nodes only count against limits.
+func (o *outcome) closedWith(pods []*corev1.Pod) cluster.Snapshot {
+	s := o.snapshot
+	s.Pods, s.Launching = pods, nil
+	s.Nodes = lo.Map(o.everyNode(), func(node *corev1.Node, _ int) *corev1.Node { return cluster.Closed(node) })
+	return s
+}
+
+func (o *outcome) template(name string, spec cluster.Spec, instanceType string) *corev1.Node {
+	spec.InstanceType = instanceType
+	return lo.Must(o.engine.Catalog.Template(name, spec)) // the spec comes from a plan for this catalog
+}
+
+// canStandIn reports whether an option has the chosen node's CPUs, at least its room, and all its labels that anything reads.
+func (o *outcome) canStandIn(option, chosen *corev1.Node) bool {
+	for name, quantity := range chosen.Status.Allocatable {
+		if quantity.Cmp(option.Status.Allocatable[name]) > 0 {
+			return false
+		}
+	}
+	attachLimits := o.engine.Catalog.Member(chosen).Type.VolumeLimits
+	for driver, limit := range o.engine.Catalog.Member(option).Type.VolumeLimits {
+		if own, limited := attachLimits[driver]; !limited || limit < own {
+			return false
+		}
+	}
+	return milliCPU(option) == milliCPU(chosen) &&
+		!slices.ContainsFunc(o.labelsRead, func(key string) bool { return labelOf(option, key) != labelOf(chosen, key) })
+}
+
+func labelsRead(e Engine, snapshot cluster.Snapshot) []string {
+	keys := sets.New(e.Catalog.LabelsRead()...)
+	read := func(spec *corev1.PodSpec) {
+		for key := range spec.NodeSelector {
+			keys.Insert(key)
+		}
+		for i := range spec.TopologySpreadConstraints {
+			keys.Insert(spec.TopologySpreadConstraints[i].TopologyKey)
+		}
+		if a := spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
+			for _, term := range a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
+				for _, expression := range term.MatchExpressions {
+					keys.Insert(expression.Key)
+				}
+			}
+		}
+	}
+	for _, pod := range slices.Concat(snapshot.Pods, snapshot.Headroom) {
+		read(&pod.Spec)
+	}
+	for _, set := range snapshot.DaemonSets {
+		read(&set.Spec.Template.Spec)
+	}
+	for _, share := range e.Shares {
+		keys.Insert(share.Keys...)
+	}
+	return keys.UnsortedList()
+}
+
+func labelOf(node *corev1.Node, key string) string {
+	if key == corev1.LabelHostname {
+		return node.Name
+	}
+	return cmp.Or(node.Labels[key], node.Labels[nodelabel.Original(key)])
+}
+
+func milliCPU(node *corev1.Node) int64 {
+	return cmp.Or(node.Status.Capacity.Cpu().MilliValue(), node.Status.Allocatable.Cpu().MilliValue())
+}
+
+func (o *outcome) hasSpreads() bool {
+	return slices.ContainsFunc(o.snapshot.Pods, func(pod *corev1.Pod) bool { return len(pod.Spec.TopologySpreadConstraints) > 0 })
+}
+
+func (o *outcome) exempt(pod, guarantee, why string) {
+	key := [2]string{pod, guarantee}
+	o.exempted[key] = cmp.Or(o.exempted[key], why)
+}
+
+func (o *outcome) cost() float64 {
+	return costOf(&compile.Plan{Packings: slices.Concat(o.plan.Packings, o.spare)})
+}
+
+func (o *outcome) beats(other *outcome) bool {
+	return cmp.Or(len(o.exempted)-len(other.exempted), cmp.Compare(o.cost(), other.cost())) < 0
+}
+
+// exemptCrowded lists a pod of each controller that has more than half of its pods, rounded up, in one domain.
+func (o *outcome) exemptCrowded(key string) {
+	o.plan.Relaxed = lo.Reject(o.plan.Relaxed, func(r compile.Relaxation, _ int) bool { return r.Rule == compile.ReplicasApart })
+	if key == "" {
+		return
+	}
+	nodes := lo.KeyBy(o.everyNode(), func(node *corev1.Node) string { return node.Name })
+	replicas := lo.Filter(o.snapshot.Pods, func(pod *corev1.Pod, _ int) bool { return cluster.IsReplica(pod) && nodes[pod.Spec.NodeName] != nil })
+	for _, pods := range lo.GroupBy(replicas, cluster.WorkloadOf) {
+		for _, key := range lo.Uniq([]string{key, corev1.LabelHostname}) {
+			for _, together := range lo.GroupBy(pods, func(pod *corev1.Pod) string { return labelOf(nodes[pod.Spec.NodeName], key) }) {
+				// Only a pod that the plan places is the plan's doing.
+				placed := lo.FilterMap(together, func(pod *corev1.Pod, _ int) (string, bool) {
+					return cluster.Key(pod), o.pending[cluster.Key(pod)] != nil
+				})
+				if len(together) > (len(pods)+1)/2 && len(placed) > 0 {
+					o.exempt(slices.Min(placed), compile.ReplicasApart,
+						fmt.Sprintf("one %s holds %d of its controller's %d pods", domainName(key), len(together), len(pods)))
+				}
+			}
+		}
+	}
+}
+
+func domainName(key string) string { return lo.Ternary(key == corev1.LabelHostname, "node", "zone") }
+
+// finish returns the plan with its spare nodes and exemptions.
+func (o *outcome) finish() *Plan {
+	plan := o.plan
+	for _, spare := range o.spare {
+		i := slices.IndexFunc(plan.Packings, func(p compile.Packing) bool { return p.Equal(spare.Spec) && slices.Equal(p.Options, spare.Options) })
+		if i < 0 {
+			plan.Packings = append(plan.Packings, spare)
+			continue
+		}
+		p := &plan.Packings[i]
+		p.Nodes = slices.Concat(p.Nodes, spare.Nodes)
+		p.Capacity, p.Allocatable, p.DaemonSets = sum(p.Capacity, spare.Capacity), sum(p.Allocatable, spare.Allocatable), sum(p.DaemonSets, spare.DaemonSets)
+	}
+	for key, why := range o.exempted {
+		plan.Relaxed = append(plan.Relaxed, compile.Relaxation{Pod: key[0], Rule: key[1] + ": " + why, Guarantee: key[1]})
+	}
+	slices.SortStableFunc(plan.Relaxed, func(a, b compile.Relaxation) int {
+		return cmp.Or(strings.Compare(a.Pod, b.Pod), strings.Compare(a.Guarantee, b.Guarantee))
+	})
+	return &Plan{Plan: &plan, Cost: costOf(&plan)}
+}
+
+func sum(a, b corev1.ResourceList) corev1.ResourceList {
+	total := a.DeepCopy()
+	for name, quantity := range b {
+		quantity.Add(total[name])
+		total[name] = quantity
+	}
+	return total
+}

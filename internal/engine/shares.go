@@ -1,0 +1,249 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/compile"
+	"github.com/nodepack/nodepack/internal/solver"
+)
+
+// A Share caps the part of all CPUs that the nodes with equal values of some labels may hold.
+type Share struct {
+	Keys     []string
+	Fraction float64
+}
+
+// A group is the nodes with equal values of a share's keys.
+type group struct {
+	share int
+	// values are joined by a character that no label has.
+	values string
+}
+
+// A tally sums millicores by group.
+type tally struct {
+	shares []Share
+	groups map[group]int64
+	total  int64
+}
+
+func newTally(shares []Share, nodes []*corev1.Node) *tally {
+	t := &tally{shares: shares, groups: map[group]int64{}}
+	for _, node := range nodes {
+		t.add(node, 1)
+	}
+	return t
+}
+
+// add counts n such nodes. One that lacks a share's key is in none of its groups.
+func (t *tally) add(node *corev1.Node, n int) {
+	amount := milliCPU(node) * int64(n)
+	t.total += amount
+	for i, share := range t.shares {
+		if values := lo.Map(share.Keys, func(key string, _ int) string { return labelOf(node, key) }); !slices.Contains(values, "") {
+			t.groups[group{i, strings.Join(values, "\x00")}] += amount
+		}
+	}
+}
+
+func (t *tally) with(o *outcome, plan *Plan) *tally {
+	next := &tally{shares: t.shares, groups: maps.Clone(t.groups), total: t.total}
+	for _, packing := range plan.Packings {
+		next.add(o.template("", packing.Spec, packing.InstanceType), len(packing.Nodes))
+	}
+	return next
+}
+
+// allowed is what a group may hold of a total.
+func (t *tally) allowed(g group, total int64) int64 {
+	return int64(Tidy(t.shares[g.share].Fraction * float64(total)))
+}
+
+// over returns the groups that hold more than their share of a total.
+func (t *tally) over(total int64) []group {
+	over := lo.Filter(lo.Keys(t.groups), func(g group, _ int) bool { return t.groups[g] > t.allowed(g, total) })
+	slices.SortFunc(over, func(a, b group) int { return cmp.Or(a.share-b.share, strings.Compare(a.values, b.values)) })
+	return over
+}
+
+// needed is the least total of which no group holds more than its share.
+func (t *tally) needed() (total int64) {
+	for g, amount := range t.groups {
+		total = max(total, int64(math.Ceil(Tidy(float64(amount)/t.shares[g.share].Fraction))))
+	}
+	return total
+}
+
+// capOf returns what new nodes may add to a group in a cluster of the given total.
+func (t *tally) capOf(g group, total int64) compile.Cap {
+	labels := map[string]string{}
+	for i, value := range strings.Split(g.values, "\x00") {
+		labels[t.shares[g.share].Keys[i]] = value
+	}
+	return compile.Cap{Labels: labels, MilliCPU: max(0, t.allowed(g, total)-t.groups[g])}
+}
+
+const (
+	// A plan that must survive the loss of a zone is made even if one has uneven times an equal share, and may then have evenness times.
+	// Where prices are equal, new nodes go to the emptiest zone anyway.
+	uneven, evenness = 1.25, 1.05
+	// firstGrowth is the least part by which caps are raised when the pods do not fit under them. It doubles each time.
+	firstGrowth, mostGrowths = 0.02, 10
+	// mostShrinks is how often caps are lowered because the plan under them came out smaller than they assumed.
+	mostShrinks = 3
+)
+
+// shared returns a plan for the snapshot that keeps the shares as far as the pods allow, given one that heeds none.
+// If the loss of a zone must be survived, it also keeps even the zones other than the lost one.
+func (g *guard) shared(
+	ctx context.Context, e Engine, snapshot cluster.Snapshot, o *outcome, lostZone string, first *Plan, suffices func(*Plan) bool,
+) (*Plan, error) {
+	c := capper{outcome: o, before: newTally(g.Shares, o.staying), snapshot: snapshot, suffices: suffices}
+	if zones := len(lo.Without(e.Catalog.Zones(), lostZone)); g.Survive == corev1.LabelTopologyZone && zones > 1 {
+		nodes := lo.Reject(o.staying, func(node *corev1.Node, _ int) bool { return lostZone != "" && labelOf(node, g.Survive) == lostZone })
+		byZone := func(factor float64) []Share { return []Share{{[]string{g.Survive}, factor / float64(zones)}} }
+		if t := newTally(byZone(uneven), nodes).with(o, first); len(t.over(t.total)) > 0 {
+			c.before = newTally(slices.Concat(g.Shares, byZone(evenness)), nodes)
+		}
+	}
+	after := c.before.with(o, first)
+	if len(first.Packings) == 0 || len(after.over(after.total)) == 0 {
+		return first, nil
+	}
+	c.total, c.capped = after.total, after.over(after.total)
+	plan, err := c.pack(ctx, e.Steered().At(solver.Fast))
+	if plan != nil && (e.Effort != solver.Fast || e.Unsteered) {
+		var better *Plan
+		if better, err = c.pack(ctx, e); better != nil && (e.Unsteered || c.price(better) < c.price(plan)) {
+			plan = better
+		}
+	}
+	return cmp.Or(plan, first), err
+}
+
+// A capper packs under caps on groups. A share is a part of a total that is not known before the plan is,
+// so it guesses the total and corrects it. It caps only the groups that some plan has overfilled.
+type capper struct {
+	*outcome
+	before   *tally
+	snapshot cluster.Snapshot
+	suffices func(*Plan) bool
+	total    int64
+	capped   []group
+	// grown is set once a total has been too small for the pods.
+	grown bool
+}
+
+// pack returns a plan under the caps, or nil. The total of that plan may be too small for its largest groups.
+func (c *capper) pack(ctx context.Context, e Engine) (best *Plan, err error) {
+	for growths, shrinks := 0, 0; growths < mostGrowths; {
+		e.Caps = lo.Map(c.capped, func(g group, _ int) compile.Cap { return c.before.capOf(g, c.total) })
+		plan, err := e.packOnce(ctx, c.snapshot)
+		if err != nil {
+			return nil, err
+		}
+		after := c.before.with(c.outcome, plan)
+		if fresh := lo.Without(after.over(min(c.total, after.total)), c.capped...); len(fresh) > 0 {
+			c.capped = append(c.capped, fresh...)
+			continue
+		}
+		if !c.suffices(plan) {
+			if best != nil {
+				break
+			}
+			c.total, c.grown = c.total+int64(math.Ceil(firstGrowth*float64(c.total<<growths))), true
+			growths++
+			continue
+		}
+		if best == nil || c.price(plan) < c.price(best) {
+			best = plan
+		}
+		if shrinks++; after.needed() <= after.total || after.total >= c.total || shrinks > mostShrinks || c.grown {
+			break
+		}
+		c.total = after.total
+	}
+	return best, nil
+}
+
+// price guesses a plan's cost with the spare nodes that its shares would need.
+func (c *capper) price(plan *Plan) float64 {
+	after := c.before.with(c.outcome, plan)
+	return plan.Cost * (1 + float64(max(0, after.needed()-after.total))/float64(max(1, after.total-c.before.total)))
+}
+
+// fillers is how many pods stand for the CPUs that a cluster lacks.
+const fillers = 32
+
+// pad buys empty nodes in other groups until none holds more than its share, or exempts the shares. It reports whether it bought any.
+func (g *guard) pad(ctx context.Context, o *outcome) (bool, error) {
+	before := newTally(g.Shares, o.staying)
+	over := before.over(before.total)
+	if len(over) == 0 {
+		return false, nil
+	}
+	c := capper{outcome: o, before: before, capped: over}
+	// The smallest nodes of other groups may be too large for the least total.
+	for growths, total := 0, before.needed(); growths < mostGrowths; growths++ {
+		c.total, c.snapshot = total, o.closedWith(fillersOf(total-before.total))
+		plan, err := c.fill(ctx, g.drill())
+		if err != nil {
+			return false, err
+		}
+		if plan != nil {
+			o.addSpare(plan)
+			return true, nil
+		}
+		total += int64(math.Ceil(firstGrowth * float64(total<<growths)))
+	}
+	worst := before.capOf(over[0], 0).Labels
+	o.exempt("", nameShare, fmt.Sprintf("the nodes with %s hold %.0f%% of the CPUs, and too few others are on offer",
+		labels.Set(worst), 100*float64(before.groups[over[0]])/float64(before.total)))
+	return false, nil
+}
+
+// fill returns new nodes with which every share holds, if the fillers under the caps give such.
+func (c *capper) fill(ctx context.Context, e Engine) (*Plan, error) {
+	for {
+		e.Caps = lo.Map(c.capped, func(g group, _ int) compile.Cap { return c.before.capOf(g, c.total) })
+		plan, err := e.packOnce(ctx, c.snapshot)
+		if err != nil {
+			return nil, err
+		}
+		after := c.before.with(c.outcome, plan)
+		if after.needed() <= after.total {
+			return plan, nil
+		}
+		fresh := lo.Without(after.over(c.total), c.capped...)
+		if len(fresh) == 0 {
+			return nil, nil
+		}
+		c.capped = append(c.capped, fresh...)
+	}
+}
+
+func fillersOf(milliCPU int64) []*corev1.Pod {
+	size := min(max(milliCPU/fillers, 1), 500)
+	spec := corev1.PodSpec{
+		Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
+		Containers: []corev1.Container{{Name: "filler", Resources: corev1.ResourceRequirements{
+			Requests: corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(size, resource.DecimalSI)},
+		}}},
+	}
+	return lo.Times(int(min((milliCPU+size-1)/size, compile.MaxPods)), func(i int) *corev1.Pod {
+		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("filler-", i)}, Spec: spec}
+	})
+}

@@ -1,0 +1,124 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/internal/compile"
+	"github.com/nodepack/nodepack/internal/solver"
+)
+
+// This file places the pods, before any spare room is bought.
+
+// starts returns the most promising places for the pods.
+func (g *guard) starts(ctx context.Context) ([]*outcome, error) {
+	sizes, err := g.nodeSizes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var starts []*outcome
+	for _, size := range sizes {
+		o, err := g.place(ctx, size)
+		if err != nil {
+			return nil, err
+		}
+		if o != nil {
+			starts = append(starts, o)
+		}
+	}
+	if len(starts) == 0 {
+		starts = append(starts, g.running.with(g.plain))
+	}
+	return starts, nil
+}
+
+// place puts the pods on nodes of at most a size. It returns nil if they fare worse for it.
+func (g *guard) place(ctx context.Context, size compile.NodeSize) (_ *outcome, err error) {
+	first, e := g.plain, g.engine
+	if e.NodeSize = size; size != (compile.NodeSize{}) {
+		if first, err = e.packOnce(ctx, g.snapshot); err != nil || !g.servesAsWell(first) {
+			return nil, err
+		}
+	}
+	plan, err := g.shared(ctx, e, g.snapshot, g.running, "", first, g.servesAsWell)
+	if err != nil {
+		return nil, err
+	}
+	// The reasons of the plain plan speak of no cap.
+	if slices.EqualFunc(plan.Left, g.plain.Left, func(a, b compile.Exclusion) bool { return a.Pod == b.Pod }) {
+		plan.Left = g.plain.Left
+	}
+	o := g.running.with(plan)
+	o.nodeSize = size
+	return o, nil
+}
+
+// servesAsWell reports whether a plan leaves out and relaxes no more than the plain one.
+func (g *guard) servesAsWell(plan *Plan) bool {
+	firm := func(r compile.Relaxation) bool { return r.Spread || r.Rule == compile.ReplicasApart }
+	return len(plan.Left) <= len(g.plain.Left) && lo.CountBy(plan.Relaxed, firm) <= lo.CountBy(g.plain.Relaxed, firm)
+}
+
+const (
+	// Node sizes are tried by halves, down to leastSize. Until smallSize, those whose spare room would plainly pass mostSpare are skipped.
+	leastSize, smallSize, mostSpare = 1000, 8000, 0.25
+	// spareFactor allows for spare nodes that come out larger than those they stand in for.
+	spareFactor = 1.5
+	// searchWork, divided by the number of pods, is how many node sizes are played out in full, up to mostSizes.
+	searchWork, mostSizes = 1000, 3
+)
+
+// nodeSizes ranks caps on a node's CPUs by a guess at the whole cost. Smaller nodes cost more for the pods, and less to lose.
+//
+// To survive the loss of a node, each zone needs a spare one for the pods that are tied to it. Other pods can use
+// the spares of all zones, so their nodes may be larger. To survive the loss of a zone, nodes only need
+// to be small enough for the zones to come out even.
+func (g *guard) nodeSizes(ctx context.Context) ([]compile.NodeSize, error) {
+	if g.Survive == "" || len(g.plain.Packings) == 0 {
+		return []compile.NodeSize{{}}, nil
+	}
+	spares, total, largest := int64(1), int64(1), int64(0)
+	if g.Survive == corev1.LabelHostname {
+		spares = int64(max(1, len(g.engine.Catalog.Zones())))
+	}
+	for _, p := range g.plain.Packings {
+		total, largest = total+p.Capacity.Cpu().MilliValue(), max(largest, p.Capacity.Cpu().MilliValue()/int64(len(p.Nodes)))
+	}
+	spareShare := func(size int64) float64 { return spareFactor * float64(spares*size) / float64(total) }
+	pools := func(plan *Plan) []string {
+		return lo.Map(plan.Packings, func(p compile.Packing, _ int) string { return p.Pool })
+	}
+	e, last := g.engine.Steered().At(solver.Fast), math.Inf(1)
+	guesses := map[compile.NodeSize]float64{{}: g.plain.Cost * (1 + spareShare(largest))}
+	for size := int64(leastSize) << max(0, bits.Len64(uint64((largest-1)/leastSize))-1); size >= leastSize && size < largest; size /= 2 {
+		if size > smallSize && spareShare(size) > mostSpare {
+			continue
+		}
+		e.NodeSize = compile.NodeSize{Tied: size, Free: size * max(1, spares-1)}
+		plan, err := e.packOnce(ctx, g.snapshot)
+		if err != nil {
+			return nil, err
+		}
+		// A cap must not push pods out of the pool that their weights give them.
+		if !g.servesAsWell(plan) || !lo.Every(pools(g.plain), pools(plan)) {
+			break
+		}
+		guess := plan.Cost + float64(g.plain.Cost*spareShare(size))
+		if guesses[e.NodeSize] = guess; guess >= last {
+			break
+		}
+		last = guess
+	}
+	sizes := slices.SortedFunc(maps.Keys(guesses), func(a, b compile.NodeSize) int {
+		return cmp.Or(cmp.Compare(guesses[a], guesses[b]), cmp.Compare(a.Tied, b.Tied))
+	})
+	count := lo.Clamp(searchWork*int(g.engine.Effort-solver.Fast)/len(g.snapshot.Pods), 1, mostSizes)
+	return sizes[:min(len(sizes), count)], nil
+}
