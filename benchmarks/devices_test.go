@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	gpuResource corev1.ResourceName = "nvidia.com/gpu"
-	gpuDriver                       = "gpu.nvidia.com"
+	gpuResource = "nvidia.com/gpu"
+	gpuDriver   = "gpu.nvidia.com"
 )
 
 // withGPUDevices lists each type's GPUs as devices, so that claims have the same choice as requests.
@@ -57,7 +57,9 @@ func asClaims(req binpack.Request) binpack.Request {
 		delete(resources.Requests, gpuResource)
 		delete(resources.Limits, gpuResource)
 		claim := &resourcev1.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name + "-gpu"}}
-		claim.Spec.Devices.Requests = []resourcev1.DeviceRequest{{Name: "gpu", Exactly: &resourcev1.ExactDeviceRequest{DeviceClassName: gpuDriver, Count: gpus}}}
+		claim.Spec.Devices.Requests = []resourcev1.DeviceRequest{
+			{Name: "gpu", Exactly: &resourcev1.ExactDeviceRequest{DeviceClassName: gpuDriver, Count: gpus}},
+		}
 		pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimTemplateName: new(fmt.Sprint("gpus-", gpus))}}
 		pod.Status.ResourceClaimStatuses = []corev1.PodResourceClaimStatus{{Name: "gpu", ResourceClaimName: &claim.Name}}
 		req.Pods[i], req.ResourceClaims = pod, append(req.ResourceClaims, claim)
@@ -71,14 +73,16 @@ func BenchmarkDeviceClaims(b *testing.B) {
 	if corpus == "" {
 		b.Skip("NODEPACK_CORPUS is not set")
 	}
-	in, err := sizing.Load([]string{filepath.Join(corpus, "cases", "alibaba-gpu.json")}, filepath.Join(corpus, "catalogs", "aws.json"), manifest.Options{})
+	trace := filepath.Join(corpus, "cases", "alibaba-gpu.json")
+	in, err := sizing.Load([]string{trace}, filepath.Join(corpus, "catalogs", "aws.json"), manifest.Options{})
 	require.NoError(b, err)
 	catalog, claiming := withGPUDevices(in.Catalog), asClaims(in.Request)
 	require.NotEmpty(b, claiming.ResourceClaims)
 	for _, effort := range []binpack.Effort{binpack.EffortFast, binpack.EffortDefault} {
 		b.Run(string(effort), func(b *testing.B) {
 			pack := func(catalog *instancetype.Catalog, req binpack.Request) *binpack.Plan {
-				packer, err := binpack.New(catalog, binpack.WithPools(in.Pools...), binpack.WithEffort(effort), binpack.WithDeviceMatcher(celmatcher.New()))
+				packer, err := binpack.New(catalog,
+					binpack.WithPools(in.Pools...), binpack.WithEffort(effort), binpack.WithDeviceMatcher(celmatcher.New()))
 				require.NoError(b, err)
 				return placeAll(b, packer, req)
 			}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,6 +13,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/instancetype"
@@ -108,6 +110,39 @@ func TestConsolidationMovesPodsToFreeDevices(t *testing.T) {
 	require.NoError(t, err)
 	assert.InDelta(t, 9, result.CostBefore, 1e-9)
 	assert.InDelta(t, 4, result.CostAfter, 1e-9, "five pods need a node of four and a node of one")
+}
+
+func TestConsolidationDoesAsWellForClaimsAsForRequests(t *testing.T) {
+	catalog := instancetype.Builtin().Select(labels.SelectorFromSet(labels.Set{corev1.LabelTopologyZone: "us-east-1a"}))
+	catalog.InstanceTypes = slices.DeleteFunc(catalog.InstanceTypes, func(t instancetype.InstanceType) bool {
+		return !strings.HasPrefix(t.Name, "g5.") && !strings.HasPrefix(t.Name, "m6i.")
+	})
+	costs := map[bool]float64{}
+	for _, claiming := range []bool{false, true} {
+		c := newDeviceCluster()
+		c.DeviceClasses[0].Spec.Selectors = nil
+		for i, count := range []int64{1, 1, 2, 4, 0, 0} {
+			ask := asking("nvidia.com/gpu", fmt.Sprint(count))
+			if claiming && count > 0 {
+				ask = c.each(gpus(count))
+			}
+			c.Pods = append(c.Pods, podsOf(fmt.Sprint("app", i), 30, fmt.Sprint(2+i*5%7), ask)...)
+		}
+		req, err := afterPack(t.Context(), catalog, c.Request, withCEL, binpack.WithObjective(binpack.ObjectiveNodes))
+		require.NoError(t, err)
+		req = thinnedOut(req, 0.5, rand.New(rand.NewPCG(1, 2)))
+		if claiming {
+			req = withDrivers(catalog, req)
+			for _, node := range req.Nodes {
+				delete(node.Status.Allocatable, "nvidia.com/gpu")
+			}
+		}
+		result, err := fastPacker(t, catalog, withCEL).Consolidate(t.Context(), req, binpack.Disruption{MaxNodesPerStep: 3})
+		require.NoError(t, err)
+		require.NotEmpty(t, result.Steps)
+		costs[claiming] = result.CostAfter
+	}
+	assert.LessOrEqual(t, costs[true], 1.02*costs[false])
 }
 
 func TestPodsThatShareAClaimMoveOnlyTogether(t *testing.T) {

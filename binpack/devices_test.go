@@ -315,10 +315,12 @@ func TestDeviceClaimsAreRefusedByName(t *testing.T) {
 	}{
 		`on the nearest, four in pool "default", only 4 free device(s)`: {binpack.CauseDevices, asking(gpus(5))},
 		"none of its free devices passes":                               {binpack.CauseDevices, asking(gpus(1, selected(modelIs("huge"))))},
-		"no such key: driverVersion":                                    {binpack.CauseDevices, asking(gpus(1, selected(celOf("device.attributes['"+gpuDriver+"'].driverVersion == ''"))))},
-		"compilation failed":                                            {binpack.CauseDevices, asking(gpus(1, selected(celOf("device."))))},
-		`lacks the attribute "example.com/numa"`:                        {binpack.CauseDevices, asking(unknownTie)},
-		`DeviceClass "tpu" does not exist`:                              {binpack.CauseDevices, asking(gpus(1, func(r *resourcev1.ExactDeviceRequest) { r.DeviceClassName = "tpu" }))},
+		"no such key: driverVersion": {binpack.CauseDevices, asking(gpus(1,
+			selected(celOf("device.attributes['"+gpuDriver+"'].driverVersion == ''"))))},
+		"compilation failed":                     {binpack.CauseDevices, asking(gpus(1, selected(celOf("device."))))},
+		`lacks the attribute "example.com/numa"`: {binpack.CauseDevices, asking(unknownTie)},
+		`DeviceClass "tpu" does not exist`: {binpack.CauseDevices, asking(gpus(1,
+			func(r *resourcev1.ExactDeviceRequest) { r.DeviceClassName = "tpu" }))},
 		`ResourceClaimTemplate "default/template-0" does not exist`: {binpack.CauseDevices, func(c *deviceCluster) {
 			asking(gpus(1))(c)
 			c.ResourceClaimTemplates = nil
@@ -335,8 +337,10 @@ func TestDeviceClaimsAreRefusedByName(t *testing.T) {
 		"consumesCounters": {binpack.CauseUnsupported, onRack(func(s *resourcev1.ResourceSlice) {
 			s.Spec.Devices[0].ConsumesCounters = []resourcev1.DeviceCounterConsumption{{CounterSet: "gpu"}}
 		})},
-		"allowMultipleAllocations": {binpack.CauseUnsupported, onRack(func(s *resourcev1.ResourceSlice) { s.Spec.Devices[0].AllowMultipleAllocations = new(true) })},
-		"not tied to one node":     {binpack.CauseUnsupported, onRack(func(s *resourcev1.ResourceSlice) { s.Spec.NodeName, s.Spec.AllNodes = nil, new(true) })},
+		"allowMultipleAllocations": {binpack.CauseUnsupported, onRack(func(s *resourcev1.ResourceSlice) {
+			s.Spec.Devices[0].AllowMultipleAllocations = new(true)
+		})},
+		"not tied to one node": {binpack.CauseUnsupported, onRack(func(s *resourcev1.ResourceSlice) { s.Spec.NodeName, s.Spec.AllNodes = nil, new(true) })},
 	} {
 		t.Run(reason, func(t *testing.T) {
 			c := newDeviceCluster()
@@ -348,6 +352,19 @@ func TestDeviceClaimsAreRefusedByName(t *testing.T) {
 			assert.Contains(t, plan.Unschedulable[0].Reason, reason)
 		})
 	}
+}
+
+func TestTooManySortsOfDeviceOnANodeAreRefused(t *testing.T) {
+	c := newDeviceCluster()
+	var models []string
+	for i := range 70 {
+		models = append(models, fmt.Sprint("model-", i))
+		c.add(models[i], 1, c.each(gpus(1, selected(modelIs(models[i])))))
+	}
+	c.rack(models...)
+	plan := validPlan(t, gpuCatalog(), c.Request, withCEL)
+	require.Len(t, plan.Unschedulable, 70)
+	assert.Contains(t, plan.Unschedulable[0].Reason, "more than the limit of 64 ways")
 }
 
 func TestAClaimHasRoomFor256Pods(t *testing.T) {

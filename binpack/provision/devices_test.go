@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	gpuDriver                       = "gpu.example.com"
-	gpuResource corev1.ResourceName = "example.com/gpu"
+	gpuDriver   = "gpu.example.com"
+	gpuResource = "example.com/gpu"
 )
 
 // noSelectors is the matcher of a cluster whose classes select every device.
@@ -39,7 +39,7 @@ func (w *world) sellGPUs(plugin bool) {
 	template.Spec.Spec.Devices.Requests = []resourcev1.DeviceRequest{{Name: "gpu", Exactly: &resourcev1.ExactDeviceRequest{DeviceClassName: "gpu"}}}
 	w.storage.ResourceClaimTemplates = []*resourcev1.ResourceClaimTemplate{template}
 	w.storage.DeviceClasses = []*resourcev1.DeviceClass{{
-		ObjectMeta: metav1.ObjectMeta{Name: "gpu"}, Spec: resourcev1.DeviceClassSpec{ExtendedResourceName: new(string(gpuResource))},
+		ObjectMeta: metav1.ObjectMeta{Name: "gpu"}, Spec: resourcev1.DeviceClassSpec{ExtendedResourceName: new(gpuResource)},
 	}}
 	w.configure = func(loop *provision.Loop) { loop.Options = []binpack.Option{binpack.WithDeviceMatcher(noSelectors{})} }
 	w.onBoot = func(node *corev1.Node) time.Duration {

@@ -148,7 +148,8 @@ func (s *stage) createDeviceClaims(pod *corev1.Pod) {
 			Spec: s.templates[i].Spec.Spec,
 		})
 		patch := `{"status": {"resourceClaimStatuses": [{"name": "` + entry.Name + `", "resourceClaimName": "` + claim.Name + `"}]}}`
-		_, err := s.client.CoreV1().Pods(pod.Namespace).Patch(s.t.Context(), pod.Name, types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{}, "status")
+		_, err := s.client.CoreV1().Pods(pod.Namespace).Patch(s.t.Context(), pod.Name,
+			types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{}, "status")
 		require.NoError(s.t, err)
 	}
 }
@@ -205,11 +206,14 @@ func (s *stage) clearDevices() {
 	require.NoError(s.t, err)
 	for _, claim := range claims.Items {
 		if len(claim.Finalizers) > 0 {
-			_, err := api.ResourceClaims(claim.Namespace).Patch(ctx, claim.Name, types.MergePatchType, []byte(`{"metadata": {"finalizers": null}}`), metav1.PatchOptions{})
+			_, err := api.ResourceClaims(claim.Namespace).Patch(ctx, claim.Name,
+				types.MergePatchType, []byte(`{"metadata": {"finalizers": null}}`), metav1.PatchOptions{})
 			require.NoError(s.t, err)
 		}
 	}
-	removers := []func(context.Context, metav1.DeleteOptions, metav1.ListOptions) error{api.DeviceClasses().DeleteCollection, api.ResourceSlices().DeleteCollection}
+	removers := []func(context.Context, metav1.DeleteOptions, metav1.ListOptions) error{
+		api.DeviceClasses().DeleteCollection, api.ResourceSlices().DeleteCollection,
+	}
 	for _, namespace := range s.namespaces {
 		removers = append(removers, api.ResourceClaims(namespace).DeleteCollection)
 	}

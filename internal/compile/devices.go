@@ -27,7 +27,8 @@ var devicesRule = rule{
 				return &fault{cause: deviceCauses[w.devices.Fault.Kind], reason: w.devices.Fault.Reason}
 			}
 		case r.DeviceMatcher == nil && len(w.pod.Spec.ResourceClaims) > 0:
-			return &fault{cause: CauseUnsupported, reason: "it has device claims (spec.resourceClaims), which are not modelled without a device matcher"}
+			return &fault{cause: CauseUnsupported,
+				reason: "it has device claims (spec.resourceClaims), which are not modelled without a device matcher"}
 		}
 		return nil
 	},

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -331,10 +332,7 @@ func (x *Index) checkWhole(claims []*claim, resources []extended) *Fault {
 func (x *Index) Units() []*Unit { return x.units }
 
 func (x *Index) unit(claims []*claim, resources []extended) *Unit {
-	key := fmt.Sprint(resources)
-	for _, c := range claims {
-		key += fmt.Sprint(" ", c.id)
-	}
+	key := fmt.Sprint(resources, lo.Map(claims, func(c *claim, _ int) int { return c.id }))
 	if x.unitOf[key] == nil {
 		x.unitOf[key] = &Unit{ID: len(x.units), claims: claims, extended: resources}
 		x.units = append(x.units, x.unitOf[key])

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
 	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/nodepack/nodepack/internal/bitset"
@@ -49,7 +50,8 @@ func (x *Index) selects(a *ask, d *device) (bool, *Fault) {
 			x.answers[q] = given
 		}
 		if given.err != nil {
-			reason := fmt.Sprintf("the selector %.200q of request %q fails on a device of %q: %.300q", expression, a.name, d.id.driver, given.err.Error())
+			reason := fmt.Sprintf("the selector %.200q of request %q fails on a device of %q: %.300q",
+				expression, a.name, d.id.driver, given.err.Error())
 			return false, &Fault{Reason: reason, Fatal: d.id.pool != "", Nearness: undecided}
 		}
 		if !given.matches {
@@ -241,7 +243,7 @@ func checkTied(picks []pick, i int) *Fault {
 		if i == j || !slices.ContainsFunc(other.ties, func(id int) bool { return slices.Contains(p.ties, id) }) {
 			continue
 		}
-		feature := ""
+		var feature string
 		switch {
 		case !slices.Equal(p.ties, other.ties):
 			feature = "matchAttribute constraints over different but overlapping requests are"
@@ -260,10 +262,7 @@ func (s *Stock) groupBy(devices bitset.Set, c *claim, ties []int) []bitset.Set {
 	var groups []bitset.Set
 	index := map[string]int{}
 	for i := range devices.All() {
-		key := ""
-		for _, id := range ties {
-			key += fmt.Sprintf("%q", s.devices[i].attribute(c.ties[id].attribute))
-		}
+		key := fmt.Sprintf("%q", lo.Map(ties, func(id, _ int) string { return s.devices[i].attribute(c.ties[id].attribute) }))
 		if _, known := index[key]; !known {
 			index[key], groups = len(groups), append(groups, bitset.New(len(s.devices)))
 		}

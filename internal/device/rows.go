@@ -140,7 +140,8 @@ func rowsOf(outcomes []outcome) (rows []row, exact bool) {
 		}
 	}
 	exact = true
-	for _, p := range kinds {
+	// One row beyond the limit is enough for the stock to be given up.
+	for _, p := range kinds[:min(len(kinds), maxDimensions+1)] {
 		r, key := row{capacity: p.capacity(), terms: make([]term, len(outcomes))}, p.key()
 		for u := range outcomes {
 			t := &r.terms[u]

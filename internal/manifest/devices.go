@@ -46,7 +46,8 @@ func (r *reader) addDevices(req *binpack.Request) {
 	req.ResourceSlices = all[*resourcev1.ResourceSlice](r)
 	for _, rule := range all[*deviceTaintRule](r) {
 		if s := rule.Spec.DeviceSelector; s != nil {
-			req.DeviceTaintRules = append(req.DeviceTaintRules, binpack.DeviceTaintRule{Driver: s.Driver, Pool: s.Pool, Device: s.Device, Taint: rule.Spec.Taint})
+			req.DeviceTaintRules = append(req.DeviceTaintRules,
+				binpack.DeviceTaintRule{Driver: s.Driver, Pool: s.Pool, Device: s.Device, Taint: rule.Spec.Taint})
 		}
 	}
 	if r.FromScratch {

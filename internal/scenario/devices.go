@@ -78,7 +78,7 @@ func GenerateWithDevices(seed uint64, maxPods int, without ...Feature) *Scenario
 	g.addDaemonClaims()
 	g.Uses[""] = append(g.Uses[""], g.used...)
 	workloads := lo.GroupBy(g.Pods, func(pod *corev1.Pod) string { return strings.Split(pod.Name, "-")[0] })
-	for w := 0; w < maxPods; w++ {
+	for w := range maxPods {
 		name := fmt.Sprint("w", w)
 		if g.used = nil; len(workloads[name]) > 0 && (w == 0 || g.chance(.85)) {
 			g.claimFor(name, workloads[name], allocated)
@@ -217,7 +217,9 @@ func (g *generator) addDaemonClaims() {
 	}
 	set, request := g.DaemonSets[0], exactly("nic", nicDriver, 1)
 	if g.use(AdminAccess, .5) {
-		request.Exactly = &resourcev1.ExactDeviceRequest{DeviceClassName: gpuDriver, AllocationMode: resourcev1.DeviceAllocationModeAll, AdminAccess: new(true)}
+		request.Exactly = &resourcev1.ExactDeviceRequest{
+			DeviceClassName: gpuDriver, AllocationMode: resourcev1.DeviceAllocationModeAll, AdminAccess: new(true),
+		}
 	}
 	claim := g.template(set.Namespace, set.Name, resourcev1.DeviceClaim{Requests: []resourcev1.DeviceRequest{request}})
 	set.Spec.Template.Spec.ResourceClaims = []corev1.PodResourceClaim{claim}

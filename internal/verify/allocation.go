@@ -60,7 +60,8 @@ func (a *allocation) addClaim(spec *resourcev1.DeviceClaim) {
 				c := &spec.Constraints[j]
 				if c.MatchAttribute == nil {
 					a.err = errors.New("a constraint other than matchAttribute is not modelled")
-				} else if len(c.Requests) == 0 || slices.Contains(c.Requests, request.Name) || slices.Contains(c.Requests, request.Name+"/"+subs[i].Name) {
+				} else if len(c.Requests) == 0 || slices.Contains(c.Requests, request.Name) ||
+					slices.Contains(c.Requests, request.Name+"/"+subs[i].Name) {
 					alt.ties = append(alt.ties, c)
 				}
 			}
@@ -123,14 +124,17 @@ func (a *allocation) addExtended(p *pod, n *node) {
 func (d *deviceObjects) tolerated(dev *device, tolerations []resourcev1.DeviceToleration) bool {
 	taints := slices.Clone(dev.Taints)
 	for _, rule := range d.TaintRules {
-		if (rule.Driver == "" || rule.Driver == dev.driver) && (rule.Pool == "" || rule.Pool == dev.pool) && (rule.Device == "" || rule.Device == dev.Name) {
+		if (rule.Driver == "" || rule.Driver == dev.driver) && (rule.Pool == "" || rule.Pool == dev.pool) &&
+			(rule.Device == "" || rule.Device == dev.Name) {
 			taints = append(taints, rule.Taint)
 		}
 	}
 	for _, taint := range taints {
 		effect := corev1.TaintEffect(taint.Effect)
 		covered := slices.ContainsFunc(tolerations, func(t resourcev1.DeviceToleration) bool {
-			toleration := corev1.Toleration{Key: t.Key, Operator: corev1.TolerationOperator(t.Operator), Value: t.Value, Effect: corev1.TaintEffect(t.Effect)}
+			toleration := corev1.Toleration{
+				Key: t.Key, Operator: corev1.TolerationOperator(t.Operator), Value: t.Value, Effect: corev1.TaintEffect(t.Effect),
+			}
 			return covers(toleration, corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: effect})
 		})
 		if !covered && (effect == corev1.TaintEffectNoSchedule || effect == corev1.TaintEffectNoExecute) {
