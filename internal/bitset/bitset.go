@@ -148,3 +148,23 @@ func (s Set) FirstMissing() int {
 	}
 	return len(s) << 6
 }
+
+// From yields the members that are at least first, in rising order.
+func (s Set) From(first int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i := range s[min(first>>6, len(s)):].All() {
+			if i += first &^ 63; i >= first && !yield(i) {
+				return
+			}
+		}
+	}
+}
+
+// CountBelow returns the number of members below n.
+func (s Set) CountBelow(n int) int {
+	count := s[:n>>6].Count()
+	if n&63 != 0 {
+		count += bits.OnesCount64(s[n>>6] << (64 - n&63))
+	}
+	return count
+}

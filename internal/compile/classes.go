@@ -52,7 +52,7 @@ type draft struct {
 func newRulebook(r *request, t *targets) *rulebook {
 	b := &rulebook{
 		request: r, targets: t, maskIndex: map[string]int{}, allowedIndex: map[string]int{},
-		layouts:  layouts{targets: t, index: map[string]int{}},
+		layouts:  newLayouts(t),
 		counters: counters{index: map[counterKey]int{}, fedBy: map[mark][]int{}},
 	}
 	b.classes = make([]class, len(r.groups))
@@ -139,7 +139,7 @@ func (b *rulebook) allowedFor(w *workload) int {
 
 // perNode reports whether a counter takes each node as its own domain.
 func (b *rulebook) perNode(counter int) bool {
-	return b.layouts.list[b.counters.list[counter].layout].perNode()
+	return b.layouts.list[b.counters.list[counter].layout].perNode
 }
 
 // demand returns the most that any node could be asked for, and the least that any pod needs.

@@ -1,6 +1,8 @@
 package compile
 
 import (
+	"sync"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/constraints"
@@ -13,6 +15,9 @@ type column struct {
 	ids    []int32
 	values []string
 	index  map[string]int32
+	// rows lists those of each value. It is made once a few of many values are looked for.
+	rows     [][]int32
+	listRows sync.Once
 }
 
 func newColumn(rows int) *column { return &column{ids: make([]int32, rows), index: map[string]int32{}} }
@@ -40,8 +45,21 @@ func (c *column) value(row int) string {
 
 // mark adds the rows that pass to a set, shifted by offset. Rows without the label are read as having the fallback.
 func (c *column) mark(r constraints.Requirement, into bitset.Set, offset int, fallback string) {
+	const fewValues = 8
+	absentPasses := r.Matches(fallback, fallback != noLabel)
+	if !absentPasses && len(c.values) == 0 {
+		return
+	}
+	if !absentPasses && r.Operator == corev1.NodeSelectorOpIn && len(c.values) > fewValues*len(r.Values) {
+		for _, value := range r.Values {
+			for _, row := range c.rowsOf(value) {
+				into.Add(offset + int(row))
+			}
+		}
+		return
+	}
 	passes := make([]bool, len(c.values)+1)
-	passes[0] = r.Matches(fallback, fallback != noLabel)
+	passes[0] = absentPasses
 	if r.Operator == corev1.NodeSelectorOpIn {
 		for _, value := range r.Values {
 			if id, known := c.index[value]; known {
@@ -58,4 +76,20 @@ func (c *column) mark(r constraints.Requirement, into bitset.Set, offset int, fa
 			into.Add(offset + row)
 		}
 	}
+}
+
+func (c *column) rowsOf(value string) []int32 {
+	id, known := c.index[value]
+	if !known {
+		return nil
+	}
+	c.listRows.Do(func() {
+		c.rows = make([][]int32, len(c.values))
+		for row, id := range c.ids {
+			if id >= 0 {
+				c.rows[id] = append(c.rows[id], int32(row))
+			}
+		}
+	})
+	return c.rows[id]
 }

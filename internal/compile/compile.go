@@ -79,7 +79,15 @@ func (c *Compiled) setShapes(offers []contender, nodes []solver.Shape) {
 	}
 	byShape := make([]bitset.Set, len(m.masks))
 	for i, mask := range m.masks {
-		byShape[i] = bitset.Of(len(c.targetOf), func(shape int) bool { return mask.Has(c.targetOf[shape]) })
+		byShape[i] = bitset.New(len(c.targetOf))
+		for shape := range offers {
+			if mask.Has(offers[shape].offer) {
+				byShape[i].Add(shape)
+			}
+		}
+		for target := range mask.From(m.targets.offerCount()) {
+			byShape[i].Add(p.Offers + target - m.targets.offerCount())
+		}
 	}
 	p.Classes = make([]solver.Class, len(m.classes))
 	for i := range m.classes {

@@ -56,16 +56,51 @@ type diagnosis struct {
 
 func (u *Usage) diagnose(id int, g *group) *diagnosis {
 	m := u.c.market
-	d := &diagnosis{market: m, usage: u, id: id, group: g, left: m.targets.all.Clone()}
-	d.narrow("available in a pool", m.targets.available, d.nothingOnOffer)
-	d.narrowByFilters()
-	d.narrowByRoom()
-	d.narrowByResidents()
-	d.narrowByMarket()
+	key := string(appendInts(appendFilterKey(nil, g.workload), m.classes[id].Size...))
+	if u.byRoom == nil {
+		u.survey()
+	}
+	if u.byRoom[key] == nil {
+		d := &diagnosis{market: m, usage: u, id: id, group: g, left: m.targets.all}
+		d.narrow("available in a pool", m.targets.available, d.nothingOnOffer)
+		d.narrowByFilters(m.targets.filtersOf(g.workload))
+		d.narrowByRoom()
+		u.byRoom[key] = d
+	}
+	d := new(*u.byRoom[key])
+	d.id, d.group, d.Steps, d.Suggestions = id, g, slices.Clip(d.Steps), slices.Clip(d.Suggestions)
+	if d.fault == nil {
+		d.narrowByResidents()
+		d.narrowByMarket()
+	}
 	if d.fault == nil {
 		d.blameOtherPods()
 	}
 	return d
+}
+
+func (u *Usage) survey() {
+	m := u.c.market
+	u.byRoom, u.residents = map[string]*diagnosis{}, map[int][]solver.Count{}
+	var charges []solver.Charge
+	u.affordable = bitset.Of(m.targets.size, func(target int) bool {
+		if target >= m.targets.offerCount() {
+			return true
+		}
+		charges = m.limits.appendCharges(charges[:0], target)
+		return exceeded(charges, nil, 1, u.headroom) < 0
+	})
+	note := func(place int, residents []solver.Count) {
+		for _, r := range residents {
+			u.residents[r.Of] = append(u.residents[r.Of], solver.Count{Of: place, N: r.N})
+		}
+	}
+	for i := range m.kinds {
+		note(i, m.kinds[i].residents)
+	}
+	for i, shape := range u.c.problem.Shapes[u.c.problem.Offers:] {
+		note(len(m.kinds)+i, shape.Residents)
+	}
 }
 
 // narrow applies one rule. If that leaves nothing to buy, or nothing at all, explain says why from what was left before.
@@ -74,13 +109,8 @@ func (d *diagnosis) narrow(rule string, passing bitset.Set, explain func() *faul
 		return
 	}
 	after := d.left.And(passing)
-	step := Step{Rule: rule, Nodes: after.Count()}
-	for target := range after.All() {
-		if target >= d.targets.offerCount() {
-			break
-		}
-		step.Offers, step.Nodes = step.Offers+1, step.Nodes-1
-	}
+	step := Step{Rule: rule, Offers: after.CountBelow(d.targets.offerCount())}
+	step.Nodes = after.Count() - step.Offers
 	d.Steps = append(d.Steps, step)
 	switch {
 	case step.Offers+step.Nodes == 0:
@@ -112,8 +142,12 @@ func (d *diagnosis) nothingOnOffer() *fault {
 	return &fault{cause: CauseNoOffering, reason: "no pool has an available offering"}
 }
 
-func (d *diagnosis) narrowByFilters() {
-	for _, f := range d.targets.filtersOf(d.group.workload) {
+func (d *diagnosis) narrowByFilters(filters []filter) {
+	for _, f := range filters {
+		if f.parts != nil {
+			d.narrowByFilters(f.parts())
+			continue
+		}
 		if f.bars && !f.targets.Meets(d.left) {
 			continue
 		}
@@ -214,16 +248,19 @@ func (d *diagnosis) narrowByResidents() {
 			continue
 		}
 		free, self := d.left.Clone(), oneIf(slices.Contains(class.Feeds, k))
-		for target := range d.left.All() {
-			var residents []solver.Count
-			if target < d.targets.offerCount() {
-				residents = d.kind(target).residents
-			} else {
-				_, shape := d.shapeAt(target)
-				residents = shape.Residents
+		var fullKinds []int32
+		for _, at := range d.usage.residents[k] {
+			switch {
+			case at.N+self <= counter.max:
+			case at.Of < len(d.kinds):
+				fullKinds = append(fullKinds, int32(at.Of))
+			default:
+				free.Remove(d.targets.offerCount() + at.Of - len(d.kinds))
 			}
-			if slices.ContainsFunc(residents, func(r solver.Count) bool { return r.Of == k && r.N+self > counter.max }) {
-				free.Remove(target)
+		}
+		for offer := 0; fullKinds != nil && offer < len(d.kindOf); offer++ {
+			if slices.Contains(fullKinds, d.kindOf[offer]) {
+				free.Remove(offer)
 			}
 		}
 		d.narrow(counter.String(), free, func() *fault {
@@ -234,20 +271,11 @@ func (d *diagnosis) narrowByResidents() {
 }
 
 func (d *diagnosis) narrowByMarket() {
-	affordable, flexible := d.left.Clone(), d.left.Clone()
-	spanned := map[int32]bool{}
-	var blocker solver.Charge
-	var blocked, rigid int
-	for target := range d.left.All() {
-		if target >= d.targets.offerCount() {
+	flexible, spanned, rigid := d.left.Clone(), map[int32]bool{}, 0
+	anyMinValues := slices.ContainsFunc(d.table.setups, func(s setup) bool { return len(s.minValues) > 0 })
+	for target := range d.left.And(d.usage.affordable).All() {
+		if target >= d.targets.offerCount() || !anyMinValues {
 			break
-		}
-		charges := d.limits.chargesOf(target)
-		if over := exceeded(charges, nil, 1, d.usage.headroom); over >= 0 {
-			if affordable.Remove(target); blocker.Amount == 0 {
-				blocker, blocked = charges[over], target
-			}
-			continue
 		}
 		if market := d.table.offers[target].market; len(d.table.setupOf(target).minValues) > 0 {
 			if _, known := spanned[market]; !known {
@@ -261,7 +289,10 @@ func (d *diagnosis) narrowByMarket() {
 		}
 	}
 	if len(d.limits.list) > 0 {
-		d.narrow("limits", affordable, func() *fault {
+		d.narrow("limits", d.usage.affordable, func() *fault {
+			blocked := d.left.Clone().Drop(d.usage.affordable).First()
+			charges := d.limits.chargesOf(blocked)
+			blocker := charges[exceeded(charges, nil, 1, d.usage.headroom)]
 			l, left := &d.limits.list[blocker.Limit], d.usage.headroom[blocker.Limit]
 			amount := func(amount int64) string { return describeAmount(l.resource, amount) }
 			d.suggest(fmt.Sprintf("Raise the limit of %s by %s.", l.owner, amount(blocker.Amount-left)))

@@ -101,10 +101,10 @@ func (r *request) replicas() map[controller]int {
 func (d *draft) hasChoice(layout int) bool {
 	l, first := &d.layouts.list[layout], int32(-1)
 	for target := range d.allowed.All() {
-		if l.perNode() || (first >= 0 && l.domains[target] >= 0 && l.domains[target] != first) {
+		if l.perNode || (first >= 0 && l.domain(target) >= 0 && l.domain(target) != first) {
 			return true
 		}
-		first = max(first, l.domains[target])
+		first = max(first, l.domain(target))
 	}
 	return false
 }

@@ -12,58 +12,90 @@ import (
 // everywhere is the key of the layout that has the whole cluster as its one domain.
 const everywhere = "\x00all"
 
+// A labelling gives each target the number of its value of one label, or -1. Layouts share it.
+type labelling struct {
+	id, values int
+	perNode    bool
+	domains    []int32
+	// having holds the targets with a value.
+	having bitset.Set
+}
+
 // A layout divides the eligible targets by the value of a label.
 type layout struct {
-	key string
-	// eligible is nil for all targets. onOffer holds the offers whose domains strict spread counts.
-	eligible, onOffer bitset.Set
-	// domains is indexed by target.
-	domains []int32
+	*labelling
+	eligible bitset.Set
+	// offered marks the domains that strict spread counts even while they have no node.
 	offered []bool
 }
 
 // layouts holds each distinct layout once.
 type layouts struct {
-	targets *targets
-	list    []layout
-	index   map[string]int
+	targets    *targets
+	list       []layout
+	labellings map[string]*labelling
+	// index finds a layout by its content, and asked by whatever its maker goes by.
+	index, asked map[string]int
+}
+
+func newLayouts(t *targets) layouts {
+	return layouts{targets: t, labellings: map[string]*labelling{}, index: map[string]int{}, asked: map[string]int{}}
+}
+
+// domain returns a target's domain, or -1.
+func (l *layout) domain(target int) int32 {
+	if !l.eligible.Has(target) {
+		return -1
+	}
+	return l.domains[target]
 }
 
 // plain returns the layout of all targets by a label.
-func (ls *layouts) plain(key string) int { return ls.add(layout{key: key}) }
-
-func (l *layout) perNode() bool { return l.key == corev1.LabelHostname }
-
-func (ls *layouts) add(l layout) int {
-	id := l.onOffer.AppendKey(appendBool(l.eligible.AppendKey(appendStrings(nil, l.key)), l.onOffer != nil))
-	index, known := ls.index[string(id)]
-	if known {
-		return index
+func (ls *layouts) plain(key string) int {
+	index, known := ls.asked[key]
+	if !known {
+		index = ls.add(key, ls.targets.all, nil)
+		ls.asked[key] = index
 	}
-	l.findDomains(ls.targets)
-	// Different tolerations or selectors often give the same division.
-	sameAs := func(other layout) bool {
-		return other.perNode() == l.perNode() && slices.Equal(other.offered, l.offered) && slices.Equal(other.domains, l.domains)
-	}
-	if index = slices.IndexFunc(ls.list, sameAs); index < 0 {
-		index, ls.list = len(ls.list), append(ls.list, l)
-	}
-	ls.index[string(id)] = index
 	return index
 }
 
-func (l *layout) findDomains(t *targets) {
-	l.domains = make([]int32, t.size)
-	if l.perNode() || l.key == everywhere {
-		l.offered = []bool{false}
-	} else {
-		offers, nodes := t.offerColumn(exists(l.key)), t.nodeColumn(l.key)
+// add returns the layout of the eligible targets by a label. Strict spread counts the domains of the offers in onOffer.
+func (ls *layouts) add(key string, eligible, onOffer bitset.Set) int {
+	l, t := layout{labelling: ls.labelling(key)}, ls.targets
+	l.eligible, l.offered = eligible.And(l.having), make([]bool, l.values)
+	for target := range onOffer.All() {
+		if target < t.offerCount() && !l.offered[l.domains[target]] && !slices.Contains(t.table.setupOf(target).invented, key) {
+			l.offered[l.domains[target]] = true
+		}
+	}
+	// Different tolerations or selectors often give the same division.
+	content := l.eligible.AppendKey(appendInts(nil, l.id))
+	for _, offered := range l.offered {
+		content = appendBool(content, offered)
+	}
+	index := numberOf(ls.index, content)
+	if index == len(ls.list) {
+		ls.list = append(ls.list, l)
+	}
+	return index
+}
+
+func (ls *layouts) labelling(key string) *labelling {
+	if l := ls.labellings[key]; l != nil {
+		return l
+	}
+	t := ls.targets
+	l := &labelling{id: len(ls.labellings), values: 1, perNode: key == corev1.LabelHostname, domains: make([]int32, t.size), having: t.all}
+	if !l.perNode && key != everywhere {
+		offers, nodes := t.offerColumn(exists(key)), t.nodeColumn(key)
 		copy(l.domains, offers.ids)
-		ids, count := make([]int32, len(nodes.values)), int32(len(offers.values))
+		l.values = len(offers.values)
+		ids := make([]int32, len(nodes.values))
 		for i, value := range nodes.values {
 			id, shared := offers.index[value]
 			if ids[i] = id; !shared {
-				ids[i], count = count, count+1
+				ids[i], l.values = int32(l.values), l.values+1
 			}
 		}
 		for i, id := range nodes.ids {
@@ -71,31 +103,28 @@ func (l *layout) findDomains(t *targets) {
 				l.domains[t.offerCount()+i] = ids[id]
 			}
 		}
-		l.offered = make([]bool, count)
+		l.having = bitset.Of(t.size, func(target int) bool { return l.domains[target] >= 0 })
 	}
-	if l.eligible != nil {
-		for target := range t.all.Clone().Drop(l.eligible).All() {
-			l.domains[target] = -1
-		}
-	}
-	for target := range l.onOffer.All() {
-		if target < t.offerCount() && !slices.Contains(t.table.setupOf(target).invented, l.key) {
-			l.offered[l.domains[target]] = true
-		}
-	}
+	ls.labellings[key] = l
+	return l
 }
 
 // findSites groups the targets that lie in the same domain of every layout, and states the layouts by site.
 func (ls *layouts) findSites() (*partition, []solver.Layout) {
 	sites := newPartition(ls.targets.size)
 	for _, l := range ls.list {
-		sites.refine(len(l.offered), func(target int) int32 { return l.domains[target] })
+		if l.values == 1 {
+			sites.refineBy(l.eligible)
+		} else {
+			sites.refine(l.eligible, l.values, func(target int) int32 { return l.domains[target] })
+		}
 	}
+	sites.renumber()
 	var bySite []solver.Layout
 	for _, l := range ls.list {
-		out := solver.Layout{PerNode: l.perNode(), Domain: make([]int, sites.count), Offered: l.offered}
-		for target, site := range sites.group {
-			out.Domain[site] = int(l.domains[target])
+		out := solver.Layout{PerNode: l.perNode, Domain: make([]int, sites.count), Offered: l.offered}
+		for site, target := range sites.first {
+			out.Domain[site] = int(l.domain(target))
 		}
 		bySite = append(bySite, out)
 	}

@@ -20,7 +20,8 @@ type limit struct {
 	owner    string
 	resource corev1.ResourceName
 	amount   int64
-	offers   bitset.Set
+	// offers holds all for a pool's own limit, which only its offers are charged to.
+	offers bitset.Set
 }
 
 // limits holds those that a request's pods could reach, and what the existing nodes leave of each.
@@ -28,10 +29,13 @@ type limits struct {
 	table    *table
 	list     []limit
 	headroom []int64
+	// The pools' own limits stand first in the list, up to shared. ofPool gives the range of each pool's.
+	ofPool map[*pool][2]int
+	shared int
 }
 
 func findLimits(t *targets, pods int) *limits {
-	catalog, ls := t.table.catalog, &limits{table: t.table}
+	catalog, ls := t.table.catalog, &limits{table: t.table, ofPool: map[*pool][2]int{}}
 	add := func(owner string, resources corev1.ResourceList, offers bitset.Set, covers func(*node) bool) {
 		for _, name := range slices.Sorted(maps.Keys(resources)) {
 			l := limit{owner: owner, resource: name, amount: units.Amount(name, resources[name]), offers: offers}
@@ -46,7 +50,8 @@ func findLimits(t *targets, pods int) *limits {
 	}
 	for _, p := range catalog.pools {
 		if len(p.Limits) > 0 {
-			add(fmt.Sprintf("pool %q", p.Name), p.Limits, t.offersIn(p), func(n *node) bool { return n.pool == p })
+			add(fmt.Sprintf("pool %q", p.Name), p.Limits, t.all, func(n *node) bool { return n.pool == p })
+			ls.ofPool[p], ls.shared = [2]int{ls.shared, len(ls.list)}, len(ls.list)
 		}
 	}
 	for _, l := range catalog.limits {
@@ -85,10 +90,16 @@ func (l *limit) leftBy(nodes []*node, covers func(*node) bool) int64 {
 
 // appendCharges appends what one node of an offer takes from each limit.
 func (ls *limits) appendCharges(charges []solver.Charge, offer int) []solver.Charge {
-	for i := range ls.list {
-		if l := &ls.list[i]; l.offers.Has(offer) {
-			if amount := ls.table.catalog.capacityOf(ls.table.setupOf(offer).pool, ls.table.offers[offer].machine, l.resource); amount > 0 {
-				charges = append(charges, solver.Charge{Limit: i, Amount: amount})
+	if len(ls.list) == 0 {
+		return charges
+	}
+	p, machine := ls.table.setupOf(offer).pool, ls.table.offers[offer].machine
+	for _, span := range [...][2]int{ls.ofPool[p], {ls.shared, len(ls.list)}} {
+		for i := span[0]; i < span[1]; i++ {
+			if l := &ls.list[i]; l.offers.Has(offer) {
+				if amount := ls.table.catalog.capacityOf(p, machine, l.resource); amount > 0 {
+					charges = append(charges, solver.Charge{Limit: i, Amount: amount})
+				}
 			}
 		}
 	}

@@ -61,16 +61,16 @@ func (m *market) newRoom() []int64 { return make([]int64, len(m.request.dims)) }
 func (m *market) findKinds() {
 	offers, sites := m.table.offers, m.sites
 	kinds := &partition{group: slices.Clone(sites.group[:len(offers)]), count: sites.count}
-	kinds.refine(len(m.table.setups), func(i int) int32 { return offers[i].setup })
+	if len(m.table.setups) > 1 {
+		kinds.refine(m.targets.all, len(m.table.setups), func(i int) int32 { return offers[i].setup })
+	}
 	for _, set := range slices.Concat(m.masks, m.awaited) {
 		kinds.refineBy(set)
 	}
+	kinds.renumber()
 	m.kindOf, m.kinds = kinds.group, make([]kind, 0, kinds.count)
 	roles := map[string]int{}
-	for i, id := range m.kindOf {
-		if int(id) < len(m.kinds) {
-			continue
-		}
+	for _, i := range kinds.first {
 		k := kind{site: int(sites.group[i]), masks: bitset.Of(len(m.masks), func(mask int) bool { return m.masks[mask].Has(i) })}
 		k.daemons, k.residents = m.tenancy(i)
 		role := appendInts(nil, k.site)

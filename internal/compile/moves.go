@@ -90,7 +90,7 @@ func (mv *mover) suits(step move) bool {
 		}
 	}
 	for _, l := range mv.tiesOf(step.class).layouts {
-		if domains := m.layouts.list[l].domains; domains[old] != domains[next] {
+		if layout := &m.layouts.list[l]; layout.domain(old) != layout.domain(next) {
 			return false
 		}
 	}

@@ -7,6 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nodepack/nodepack/internal/bitset"
+	"github.com/nodepack/nodepack/internal/solver"
 )
 
 // A Cause is the kind of rule that keeps a pod out.
@@ -63,6 +66,12 @@ type Usage struct {
 	headroom []int64
 	// used is indexed by shape.
 	used map[int][]int64
+	// The rest is worked out once for all diagnoses, when the usage is final.
+	// byRoom holds diagnoses up to the step for room, by all that they depend on.
+	byRoom     map[string]*diagnosis
+	affordable bitset.Set
+	// residents lists, by counter, the kinds and nodes whose residents feed it. Nodes are numbered after the kinds.
+	residents map[int][]solver.Count
 }
 
 // NewUsage returns the usage of an empty plan.

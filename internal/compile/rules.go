@@ -36,6 +36,8 @@ type filter struct {
 	targets bitset.Set
 	bars    bool
 	explain func() refusal
+	// parts, if set, stands in for explain: it returns the filters that this one sums up.
+	parts func() []filter
 }
 
 // A refusal describes a filter, and says what to report if it leaves nothing.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/internal/bitset"
@@ -21,16 +22,17 @@ var taintsRule = rule{
 	read:      func(_ *request, w *workload) *fault { return invalid(checkTolerations(w.pod.Spec.Tolerations)) },
 	filterKey: func(key []byte, w *workload) []byte { return appendTolerations(key, w.pod.Spec.Tolerations) },
 	filters: func(t *targets, filters []filter, w *workload) []filter {
-		for _, group := range t.untolerated(w.pod.Spec.Tolerations, false) {
-			filters = append(filters, filter{targets: group.targets, bars: true, explain: group.explain})
-		}
-		return filters
+		return append(filters, filter{targets: t.toleratedBy(w.pod.Spec.Tolerations), parts: func() []filter {
+			return lo.Map(untolerated(w.pod.Spec.Tolerations, t.taints.hard, t.taints.cordon), func(g *taintGroup, _ int) filter {
+				return filter{targets: g.targets, bars: true, explain: g.explain}
+			})
+		}})
 	},
 	constrain: func(d *draft) {
 		if !d.request.KeepPreferences {
 			return
 		}
-		for _, group := range d.targets.untolerated(d.pod.Spec.Tolerations, true) {
+		for _, group := range untolerated(d.pod.Spec.Tolerations, d.targets.taints.soft) {
 			if group.targets.Meets(d.allowed) {
 				d.wish(d.targets.all.Clone().Drop(group.targets), solver.NoCounter, taintWeight, "avoiding taint "+group.taint.ToString())
 			}
@@ -42,25 +44,25 @@ var taintsRule = rule{
 type taintGroup struct {
 	taint   corev1.Taint
 	targets bitset.Set
-	// cordon stands for spec.unschedulable, which bars pods as its taint would but which spread does not read.
-	cordon bool
 }
 
-func (g *taintGroup) explain() refusal {
-	taint := g.taint.ToString()
-	return refusal{
-		rule: "taint " + taint, cause: CauseTaints,
-		reason: "it does not tolerate the taint " + taint, suggestion: "Add a toleration for " + taint + ".",
-	}
+// taints groups the targets by each taint that some have.
+type taints struct {
+	// soft holds the PreferNoSchedule ones. cordon stands for spec.unschedulable, which bars pods as its taint would,
+	// but which spread does not read.
+	hard, soft, cordon []*taintGroup
+	// clear holds the targets without a hard taint, and twice those with several.
+	clear, twice bitset.Set
 }
 
 func (t *targets) groupTaints() {
-	index := map[corev1.Taint]bitset.Set{}
+	index, ts := map[corev1.Taint]bitset.Set{}, &t.taints
 	group := func(taint corev1.Taint) bitset.Set {
 		taint.TimeAdded = nil
 		if index[taint] == nil {
 			index[taint] = bitset.New(t.size)
-			t.taintGroups = append(t.taintGroups, &taintGroup{taint: taint, targets: index[taint]})
+			list := lo.Ternary(taint.Effect == corev1.TaintEffectPreferNoSchedule, &ts.soft, &ts.hard)
+			*list = append(*list, &taintGroup{taint, index[taint]})
 		}
 		return index[taint]
 	}
@@ -73,39 +75,64 @@ func (t *targets) groupTaints() {
 		for _, taint := range n.taints {
 			group(taint).Add(t.offerCount() + i)
 		}
+		if n.cordoned && ts.cordon == nil {
+			ts.cordon = []*taintGroup{{corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}, bitset.New(t.size)}}
+		}
+		if n.cordoned {
+			ts.cordon[0].targets.Add(t.offerCount() + i)
+		}
 	}
-	if slices.ContainsFunc(t.nodes, func(n *node) bool { return n.cordoned }) {
-		t.taintGroups = append(t.taintGroups, &taintGroup{
-			taint:   corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule},
-			targets: bitset.Of(t.size, func(target int) bool { return target >= t.offerCount() && t.nodes[target-t.offerCount()].cordoned }),
-			cordon:  true,
-		})
+	ts.clear, ts.twice = t.all.Clone(), bitset.New(t.size)
+	for _, g := range ts.hard {
+		ts.twice.Merge(g.targets.Clone().Drop(ts.clear))
+		ts.clear.Drop(g.targets)
 	}
 }
 
-// toleratedBy returns the targets without a blocking taint that the tolerations miss. The caller must not change the set.
+// untainted returns the targets without a hard taint that the tolerations miss.
+// It starts from what is tolerated, since with a taint for each team a pod tolerates few of many.
+func (t *targets) untainted(tolerations []corev1.Toleration) bitset.Set {
+	set := t.taints.clear.Clone()
+	for _, g := range t.taints.hard {
+		if g.toleratedBy(tolerations) {
+			set.Merge(g.targets)
+		}
+	}
+	if set.Meets(t.taints.twice) {
+		for _, g := range untolerated(tolerations, t.taints.hard) {
+			set.Drop(g.targets)
+		}
+	}
+	return set
+}
+
+// toleratedBy returns the targets whose taints and cordon let a pod in. The caller must not change the set.
 func (t *targets) toleratedBy(tolerations []corev1.Toleration) bitset.Set {
 	key := string(appendTolerations(nil, tolerations))
 	if t.tolerated[key] == nil {
-		set := t.all.Clone()
-		for _, group := range t.untolerated(tolerations, false) {
-			set.Drop(group.targets)
+		t.tolerated[key] = t.untainted(tolerations)
+		for _, g := range untolerated(tolerations, t.taints.cordon) {
+			t.tolerated[key].Drop(g.targets)
 		}
-		t.tolerated[key] = set
 	}
 	return t.tolerated[key]
 }
 
-// untolerated returns the groups whose taint the tolerations miss: the PreferNoSchedule ones, or all others.
-func (t *targets) untolerated(tolerations []corev1.Toleration, soft bool) []*taintGroup {
-	var groups []*taintGroup
-	for _, group := range t.taintGroups {
-		covers := func(toleration corev1.Toleration) bool { return tolerates(&toleration, &group.taint) }
-		if (group.taint.Effect == corev1.TaintEffectPreferNoSchedule) == soft && !slices.ContainsFunc(tolerations, covers) {
-			groups = append(groups, group)
-		}
+func (g *taintGroup) toleratedBy(tolerations []corev1.Toleration) bool {
+	return slices.ContainsFunc(tolerations, func(toleration corev1.Toleration) bool { return tolerates(&toleration, &g.taint) })
+}
+
+// untolerated returns the groups whose taint the tolerations miss.
+func untolerated(tolerations []corev1.Toleration, groups ...[]*taintGroup) []*taintGroup {
+	return slices.DeleteFunc(slices.Concat(groups...), func(g *taintGroup) bool { return g.toleratedBy(tolerations) })
+}
+
+func (g *taintGroup) explain() refusal {
+	taint := g.taint.ToString()
+	return refusal{
+		rule: "taint " + taint, cause: CauseTaints,
+		reason: "it does not tolerate the taint " + taint, suggestion: "Add a toleration for " + taint + ".",
 	}
-	return groups
 }
 
 // tolerates leaves out Gt and Lt, which match nothing while their feature gate is off, as it is by default.

@@ -30,10 +30,12 @@ type targets struct {
 	available bitset.Set
 	stocks    *stocks
 
+	// absent holds the columns of labels that no offer has, which the table does not keep.
+	absent      map[string]*column
 	nodeColumns map[string]*column
 	matches     map[string]bitset.Set
 	tolerated   map[string]bitset.Set
-	taintGroups []*taintGroup
+	taints      taints
 	// aliases are the old label names that new nodes must be given.
 	aliases []string
 	// keys lists all label keys, once a typo needs them.
@@ -45,7 +47,8 @@ type targets struct {
 func newTargets(t *table, nodes []*node, unavailable []Spec) *targets {
 	size := len(t.offers) + len(nodes)
 	targets := &targets{table: t, nodes: nodes, size: size, all: bitset.Full(size),
-		nodeColumns: map[string]*column{}, matches: map[string]bitset.Set{}, tolerated: map[string]bitset.Set{}}
+		absent: map[string]*column{}, nodeColumns: map[string]*column{},
+		matches: map[string]bitset.Set{}, tolerated: map[string]bitset.Set{}}
 	targets.groupTaints()
 	targets.findAvailable(unavailable)
 	return targets
@@ -105,7 +108,16 @@ func (t *targets) zoneLoads() map[string]int64 {
 
 // offerColumn returns the offers' values of a label that a rule reads.
 func (t *targets) offerColumn(r constraints.Requirement) *column {
-	col := t.table.column(r.Key)
+	col := t.absent[r.Key]
+	if col == nil {
+		if col = t.table.column(r.Key); len(col.values) == 0 {
+			for _, other := range t.absent {
+				col = other // they are all alike
+				break
+			}
+			t.absent[r.Key] = col
+		}
+	}
 	if stable := nodelabel.Original(r.Key); len(col.values) == 0 && stable != r.Key {
 		if col = t.table.column(stable); !slices.Contains(t.aliases, r.Key) {
 			t.aliases = append(t.aliases, r.Key)
@@ -161,9 +173,13 @@ func (t *targets) having(key string) bitset.Set {
 	return t.matching(exists(key))
 }
 
-// offersIn returns a pool's offers.
+// offersIn returns a pool's offers, as a new set.
 func (t *targets) offersIn(p *pool) bitset.Set {
-	return bitset.Of(t.size, func(i int) bool { return i < t.offerCount() && t.table.setupOf(i).pool == p })
+	set := bitset.New(t.size)
+	for _, offer := range t.table.column(constraints.LabelPool).rowsOf(p.Name) {
+		set.Add(int(offer))
+	}
+	return set
 }
 
 // specOf says how to launch an offer, with the labels that a launcher must add.

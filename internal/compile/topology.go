@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodepack/nodepack/internal/bitset"
 	"github.com/nodepack/nodepack/internal/solver"
 )
 
@@ -240,28 +241,37 @@ func (d *draft) countersOf(r *relation) []int {
 
 // spreadLayout applies a constraint's node policies, and leaves out nodes that lack the key of any of its siblings.
 func (d *draft) spreadLayout(r *relation) int {
-	t, spec := d.targets, &d.pod.Spec
-	l := layout{key: r.keys[0], eligible: t.all.Clone()}
+	t, spec, keys := d.targets, &d.pod.Spec, []string{r.keys[0]}
 	for i := range d.relations {
-		if other := &d.relations[i]; other.rule == solver.Spread && (!other.soft || other == r) {
-			l.eligible.Keep(t.having(other.keys[0]))
+		if other := &d.relations[i]; other.rule == solver.Spread && !other.soft {
+			keys = append(keys, other.keys[0])
 		}
 	}
-	selected := t.selectedBy(spec)
-	if policy := r.spread.NodeAffinityPolicy; policy == nil || *policy == corev1.NodeInclusionPolicyHonor {
-		l.eligible.Keep(selected)
+	honorsAffinity := r.spread.NodeAffinityPolicy == nil || *r.spread.NodeAffinityPolicy == corev1.NodeInclusionPolicyHonor
+	honorsTaints := r.spread.NodeTaintsPolicy != nil && *r.spread.NodeTaintsPolicy == corev1.NodeInclusionPolicyHonor
+	// The first byte tells this from the key of a plain layout.
+	asked := appendInts(append(d.scratch[:0], 0), oneIf(honorsAffinity), oneIf(honorsTaints), len(keys))
+	d.scratch = appendTolerations(appendSelection(appendStrings(asked, keys...), spec), spec.Tolerations)
+	if index, known := d.layouts.asked[string(d.scratch)]; known {
+		return index
 	}
-	if policy := r.spread.NodeTaintsPolicy; policy != nil && *policy == corev1.NodeInclusionPolicyHonor {
-		for _, group := range t.untolerated(spec.Tolerations, false) {
-			if !group.cordon {
-				l.eligible.Drop(group.targets)
-			}
-		}
+	eligible, selected := t.all.Clone(), t.selectedBy(spec)
+	for _, key := range keys {
+		eligible.Keep(t.having(key))
 	}
-	if l.key != corev1.LabelHostname {
-		l.onOffer = selected.Keep(t.toleratedBy(spec.Tolerations)).Keep(l.eligible).Keep(t.available)
+	if honorsAffinity {
+		eligible.Keep(selected)
 	}
-	return d.layouts.add(l)
+	if honorsTaints {
+		eligible.Keep(t.untainted(spec.Tolerations))
+	}
+	var onOffer bitset.Set
+	if keys[0] != corev1.LabelHostname {
+		onOffer = selected.Keep(t.toleratedBy(spec.Tolerations)).Keep(eligible).Keep(t.available)
+	}
+	index := d.layouts.add(keys[0], eligible, onOffer)
+	d.layouts.asked[string(d.scratch)] = index
+	return index
 }
 
 // requiredKeys lists the labels that a node must have for the workload's spread and affinity.

@@ -45,8 +45,10 @@ type layout struct {
 	existing []*node
 	// packings holds each packing's nodes, or none if it cannot be launched.
 	packings [][]*node
-	order    []*pod
-	relaxed  map[*pod]bool
+	// charged is what the new nodes take of each quota.
+	charged []amounts
+	order   []*pod
+	relaxed map[*pod]bool
 }
 
 // Check returns the plan's faults. Whether the options hold the pods is tried only once all else is sound.
@@ -91,7 +93,7 @@ func (c *Cluster) Check(plan Plan) []Fault {
 	}
 	checkSharedClaims(nodes, report)
 	checkSharedDevices(nodes, report)
-	c.checkLimits(launched, report)
+	l.charged = c.checkLimits(launched, report)
 	c.checkTopology(nodes, l.order, l.relaxed, report)
 
 	if len(faults) == 0 {

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/component-helpers/storage/ephemeral"
 )
 
@@ -38,7 +39,9 @@ type disk struct {
 	// oneNode and onePod limit who may share the claim.
 	oneNode, onePod bool
 	// volume is set for a bound claim, and class for one that is still to be provisioned.
-	volume       *corev1.PersistentVolume
+	volume *corev1.PersistentVolume
+	// affinity is the volume's, if it has one.
+	affinity     *nodeaffinity.LazyErrorNodeSelector
 	class        *storagev1.StorageClass
 	selectedNode string
 	inline       *corev1.VolumeSource
@@ -103,6 +106,9 @@ func (c *Cluster) readClaim(p *pod, name string, claim *corev1.PersistentVolumeC
 			refuse("is bound to a volume that is missing")
 		} else {
 			d.attachment = attachmentOf(&d.volume.Spec.PersistentVolumeSource)
+			if affinity := d.volume.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
+				d.affinity = nodeaffinity.NewLazyErrorNodeSelector(affinity.Required)
+			}
 		}
 		p.disks = append(p.disks, d)
 		return

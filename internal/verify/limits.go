@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/nodepack/nodepack/constraints"
 )
 
@@ -26,7 +28,8 @@ func (c *Cluster) readQuotas() {
 		}
 	}
 	for _, pool := range c.in.Pools {
-		add(fmt.Sprintf("pool %q", pool.Name), amountsOf(pool.Limits), func(n *node) bool { return n.pool == c.pools[pool.Name] })
+		own := c.pools[pool.Name]
+		add(fmt.Sprintf("pool %q", pool.Name), amountsOf(pool.Limits), func(n *node) bool { return n.pool == own })
 	}
 	for _, limit := range c.in.Limits {
 		add(fmt.Sprintf("limit %q", limit.Name), amountsOf(limit.Resources), func(n *node) bool { return firstUnmet(limit.Selector, n.Labels) == nil })
@@ -58,14 +61,34 @@ func (q *quota) charge(nodes []*node) amounts {
 	return total
 }
 
-// checkLimits looks only at what the new nodes add to: the running ones may have overdrawn anything else.
-func (c *Cluster) checkLimits(launched []*node, report reporter) {
-	for _, q := range c.quotas {
+// checkLimits returns what the new nodes take of each quota.
+func (c *Cluster) checkLimits(launched []*node, report reporter) []amounts {
+	return lo.Map(c.quotas, func(q *quota, _ int) amounts {
 		added := q.charge(launched)
-		for _, name := range slices.Sorted(maps.Keys(added)) {
-			if total := q.used[name] + added[name]; added[name] > 0 && total > q.limit[name] {
-				report(RuleLimits, "%s allows %s of %q, and the plan takes it to %s", q.name, quantity(name, q.limit[name]), name, quantity(name, total))
+		q.check(added, report)
+		return added
+	})
+}
+
+// checkExchange judges the quotas once some equal new nodes take the place of others. charged is what checkLimits returned.
+func (c *Cluster) checkExchange(charged []amounts, old, next []*node, report reporter) {
+	for i, q := range c.quotas {
+		if q.covers(next[0]) {
+			added := q.charge(next)
+			for name, amount := range q.charge(old) {
+				added[name] -= amount
 			}
+			added.add(charged[i])
+			q.check(added, report)
+		}
+	}
+}
+
+// check looks only at what the new nodes add to: the running ones may have overdrawn anything else.
+func (q *quota) check(added amounts, report reporter) {
+	for _, name := range slices.Sorted(maps.Keys(added)) {
+		if total := q.used[name] + added[name]; added[name] > 0 && total > q.limit[name] {
+			report(RuleLimits, "%s allows %s of %q, and the plan takes it to %s", q.name, quantity(name, q.limit[name]), name, quantity(name, total))
 		}
 	}
 }

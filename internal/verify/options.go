@@ -3,7 +3,6 @@ package verify
 import (
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // checkOptionList judges a packing's options as a list, and returns the specs of the further ones that can be launched.
@@ -68,14 +67,8 @@ func (c *Cluster) checkOptions(l *layout, i int, further []Spec, report reporter
 		return
 	}
 	// The replay is the costly part, and would find the same again for nodes that look alike to it.
-	views := func(nodes []*node) string {
-		var all strings.Builder
-		for _, n := range nodes {
-			all.WriteString(c.topologyView(n))
-		}
-		return all.String()
-	}
-	sound := map[string]bool{views(l.packings[i]): true}
+	// The nodes of a packing differ in name only.
+	sound := map[string]bool{c.topologyView(l.packings[i][0]): true}
 	for _, spec := range further {
 		failed := false
 		reportOnce := func(_ Rule, format string, args ...any) {
@@ -84,17 +77,16 @@ func (c *Cluster) checkOptions(l *layout, i int, further []Spec, report reporter
 			}
 			failed = true
 		}
-		packings := slices.Clone(l.packings)
-		packings[i] = nil
+		var nodes []*node
 		for _, chosen := range l.packings[i] {
 			n := c.newNode(chosen.Name, spec)
 			n.placed = chosen.placed
 			checkNode(n, reportOnce)
-			packings[i] = append(packings[i], n)
+			nodes = append(nodes, n)
 		}
-		launched := slices.Concat(packings...)
-		c.checkLimits(launched, reportOnce)
-		if view := views(packings[i]); !failed && !sound[view] {
+		c.checkExchange(l.charged, l.packings[i], nodes, reportOnce)
+		if view := c.topologyView(nodes[0]); !failed && !sound[view] {
+			launched := slices.Concat(slices.Concat(l.packings[:i]...), nodes, slices.Concat(l.packings[i+1:]...))
 			c.checkTopology(slices.Concat(l.existing, launched), l.order, l.relaxed, reportOnce)
 			sound[view] = !failed
 		}

@@ -45,6 +45,12 @@ func (s *scope) includes(n *node) bool {
 	if s == nil {
 		return true
 	}
+	// A plain node selector is quicker to test than its result is to remember.
+	for key, value := range s.pod.object.Spec.NodeSelector {
+		if s.honorAffinity && n.Labels[key] != value {
+			return false
+		}
+	}
 	included, known := n.inScope[s]
 	if !known {
 		included = s.hasKeys(n.Labels) &&
@@ -66,7 +72,7 @@ func (c *Cluster) domainsOnOffer(s *scope, key string) []string {
 	found := map[string]bool{}
 	for _, pool := range c.pools {
 		madeUp := slices.Contains(c.ownKeys(pool), stableKey(key)) && len(listedValues(pool, key)) == 0
-		if madeUp || s.pod.untolerated(pool.Taints) != nil {
+		if madeUp || s.pod.untolerated(pool.Taints) != nil || s.pod.selectsOtherThan(pool) {
 			continue
 		}
 		for _, own := range c.ownLabelChoices(pool, s.pod.nodeTests()) {
@@ -79,6 +85,16 @@ func (c *Cluster) domainsOnOffer(s *scope, key string) []string {
 	}
 	s.offered[key] = slices.Collect(maps.Keys(found))
 	return s.offered[key]
+}
+
+// selectsOtherThan reports whether the pod's node selector contradicts a label that all of a pool's nodes have.
+func (p *pod) selectsOtherThan(pool *constraints.Pool) bool {
+	for key, value := range p.object.Spec.NodeSelector {
+		if given, has := pool.Labels[key]; has && given != value || key == constraints.LabelPool && pool.Name != value {
+			return true
+		}
+	}
+	return false
 }
 
 // nodesOnOffer returns a node, with all its old label names, for each offering that the pool can launch.

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 )
 
@@ -61,7 +62,7 @@ func (c *Cluster) topologyView(n *node) string {
 		fmt.Fprintf(&view, "%q %t ", value, ok)
 	}
 	for _, s := range c.rules.scopes.all {
-		fmt.Fprintf(&view, "%t ", s.includes(n))
+		view.WriteString(strconv.FormatBool(s.includes(n)))
 	}
 	for _, p := range n.residents {
 		if len(p.repels) > 0 || len(c.rules.observersOf(p).counters) > 0 {

@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	scheduling "k8s.io/component-helpers/scheduling/corev1"
 )
 
 var volumeZoneKeys = []string{
@@ -31,7 +30,7 @@ func checkDisks(p *pod, n *node, others []*pod, report reporter) {
 func (d disk) reaches(n *node) bool {
 	switch {
 	case d.volume != nil:
-		return volumeSelects(d.volume, n.Labels) && volumeSharesZone(d.volume, n.Labels)
+		return d.selects(n.Labels) && volumeSharesZone(d.volume, n.Labels)
 	case d.selectedNode != "" && d.selectedNode != n.Name:
 		return false
 	case d.class != nil && len(d.class.AllowedTopologies) > 0:
@@ -48,13 +47,12 @@ func (d disk) reaches(n *node) bool {
 	}
 }
 
-// volumeSelects shows the volume a node with no name, as the scheduler does.
-func volumeSelects(volume *corev1.PersistentVolume, labels map[string]string) bool {
-	affinity := volume.Spec.NodeAffinity
-	if affinity == nil || affinity.Required == nil {
+// selects shows the volume a node with no name, as the scheduler does.
+func (d disk) selects(labels map[string]string) bool {
+	if d.affinity == nil {
 		return true
 	}
-	match, _ := scheduling.MatchNodeSelectorTerms(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: labels}}, affinity.Required)
+	match, _ := d.affinity.Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: labels}})
 	return match
 }
 
