@@ -49,6 +49,8 @@ linters:
           deny: *search
         verify:
           files: ["**/internal/verify/*.go", "!$test"]
+          list-mode: lax
+          allow: [github.com/nodepack/nodepack/internal/nodelabel] # a table of facts
           deny:
             - { pkg: github.com/nodepack/nodepack/internal, desc: a second reading shares no logic with the first }
         inward:
