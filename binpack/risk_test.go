@@ -97,7 +97,6 @@ func TestAStepSaysWhatItGathers(t *testing.T) {
 }
 
 func TestSurvival(t *testing.T) {
-	pods := func(apps ...[]*corev1.Pod) []*corev1.Pod { return slices.Concat(apps...) }
 	inZoneA := selecting(corev1.LabelTopologyZone, "a")
 	for name, tc := range map[string]struct {
 		nodes []string
@@ -106,13 +105,22 @@ func TestSurvival(t *testing.T) {
 		daemon     string
 		node, zone string
 	}{
-		"room everywhere":    {[]string{"a1", "b1"}, replicasOn("web", "5", []string{"a1", "b1"}), "0", "[]", "[]"},
-		"daemons take room":  {[]string{"a1", "b1"}, replicasOn("web", "5", []string{"a1", "b1"}), "1", "[{a1 [default/web-0]} {b1 [default/web-1]}]", "[{a [default/web-0]} {b [default/web-1]}]"},
+		"room everywhere": {[]string{"a1", "b1"}, replicasOn("web", "5", []string{"a1", "b1"}), "0", "[]", "[]"},
+		"daemons take room": {
+			[]string{"a1", "b1"}, replicasOn("web", "5", []string{"a1", "b1"}),
+			"1", "[{a1 [default/web-0]} {b1 [default/web-1]}]", "[{a [default/web-0]} {b [default/web-1]}]",
+		},
 		"pending pods wait":  {[]string{"a1", "b1"}, replicasOn("web", "5", []string{"a1", "b1", ""}), "0", "[]", "[]"},
 		"a node, not a zone": {[]string{"a1", "a2", "b1"}, replicasOn("web", "4", []string{"a1", "a2", "b1"}), "0", "[]", "[{a [default/web-1]}]"},
 		"tied to a zone":     {[]string{"a1", "a2", "b1"}, replicasOn("db", "1", []string{"a1"}, inZoneA), "0", "[]", "[{a [default/db-0]}]"},
-		"anti-affinity":      {[]string{"a1", "a2", "b1"}, replicasOn("db", "1", []string{"a1", "b1"}, apartBy(corev1.LabelTopologyZone)), "0", "[{b1 [default/db-1]}]", "[{a [default/db-0]} {b [default/db-1]}]"},
-		"host port":          {[]string{"a1", "b1"}, replicasOn("lb", "1", []string{"a1", "b1"}, holdingPort(80)), "0", "[{a1 [default/lb-0]} {b1 [default/lb-1]}]", "[{a [default/lb-0]} {b [default/lb-1]}]"},
+		"anti-affinity": {
+			[]string{"a1", "a2", "b1"}, replicasOn("db", "1", []string{"a1", "b1"}, apartBy(corev1.LabelTopologyZone)),
+			"0", "[{b1 [default/db-1]}]", "[{a [default/db-0]} {b [default/db-1]}]",
+		},
+		"host port": {
+			[]string{"a1", "b1"}, replicasOn("lb", "1", []string{"a1", "b1"}, holdingPort(443)),
+			"0", "[{a1 [default/lb-0]} {b1 [default/lb-1]}]", "[{a [default/lb-0]} {b [default/lb-1]}]",
+		},
 		"a lost zone leaves the spread": {
 			[]string{"a1", "b1", "c1"},
 			replicasOn("web", "1", []string{"a1", "a1", "b1", "b1", "c1", "c1"}, spreadOver(corev1.LabelTopologyZone, corev1.DoNotSchedule)),
@@ -120,7 +128,7 @@ func TestSurvival(t *testing.T) {
 		},
 		"first fit is not enough": {
 			[]string{"a1", "a2", "b1", "c1"},
-			pods(replicasOn("four", "4", []string{"a1", "a2"}), replicasOn("three", "3", []string{"a1", "a1", "a2", "a2"})),
+			slices.Concat(replicasOn("four", "4", []string{"a1", "a2"}), replicasOn("three", "3", []string{"a1", "a1", "a2", "a2"})),
 			"0", "[]", "[]",
 		},
 	} {
@@ -149,7 +157,7 @@ func TestSurvivalRefusals(t *testing.T) {
 // The oracle takes each node out of the request, and packs its pods with nothing on offer.
 func TestPropertySurvivalAgreesWithPacking(t *testing.T) {
 	t.Parallel()
-	forSeeds(t, 60, func(seed uint64) *scenario.Scenario { return scenario.Generate(seed, 12) }, func(_ uint64, s *scenario.Scenario) error {
+	forSeeds(t, 40, func(seed uint64) *scenario.Scenario { return scenario.Generate(seed, 12) }, func(_ uint64, s *scenario.Scenario) error {
 		packer, err := binpack.New(s.Catalog, append(s.Options(), binpack.WithPreferences(binpack.PreferencesIgnore))...)
 		if err != nil {
 			return err

@@ -113,12 +113,14 @@ func TestEveryNameCanBeRead(t *testing.T) {
 	long := strings.Repeat("verylongname", 5)
 	b := newBuilder()
 	b.launch(long, "zone-a", 2, 8, b.deploy(long, long, 1, 100, 100))
+	b.Plan.Packings[0].DaemonSets = []string{"system/logs", "system/" + long}
 	p := open(t, b.Report, 1360, 900)
 	for _, place := range []string{"#workloads", "#detail"} {
 		assert.Contains(t, p.text(place), long+"/"+long)
 	}
 	assert.Empty(t, eval[[]string](p, `[...document.querySelectorAll("#shares *, #detail *")]
 		.filter(e => e.clientWidth > 0 && e.scrollWidth > e.clientWidth).map(e => e.innerText)`), "nothing is cut off")
+	assert.Equal(t, []string{"system/logs", "system/" + long}, each[string](p, ".residents li", "e.innerText"))
 
 	p = open(t, shop(), 1360, 900)
 	p.do(chromedp.Click(chromedp.CSS("#node-3")))

@@ -230,11 +230,12 @@ func (d *pageData) newShape(p binpack.Packing, currency string) pageShape {
 	perNode := func(list corev1.ResourceList) amounts { return amountsOf(list).per(p.NodeCount()) }
 	options := lo.Map(lo.Drop(p.Options, 1), func(option binpack.InstanceTypeOption, _ int) string { return option.InstanceType })
 	shape := pageShape{
-		Name:    Safe(p.InstanceType),
-		Place:   joinFacts(p.Zone, p.CapacityType),
-		Detail:  joinFacts("pool "+p.Pool, labels.Set(p.Labels).String(), strings.TrimSpace(perHour(p.Price)+" "+currency)+" an hour"),
-		Options: Safe(strings.Join(options, ", ")),
-		Taken:   d.vector(perNode(p.Resources.DaemonSets)),
+		Name:      Safe(p.InstanceType),
+		Place:     joinFacts(p.Zone, p.CapacityType),
+		Detail:    joinFacts("pool "+p.Pool, labels.Set(p.Labels).String(), strings.TrimSpace(perHour(p.Price)+" "+currency)+" an hour"),
+		Options:   Safe(strings.Join(options, ", ")),
+		Taken:     d.vector(perNode(p.Resources.DaemonSets)),
+		Residents: safeNames(p.DaemonSets),
 	}
 	d.setCapacity(&shape, perNode(p.Resources.Capacity), perNode(p.Resources.Allocatable))
 	return shape
