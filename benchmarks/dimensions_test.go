@@ -60,7 +60,7 @@ var dimensions = []dimension{
 	}},
 	{"running-nodes", 100, func(g *generator, in *input, n int) {
 		in.run(g, n)
-		in.Pods = append(in.Pods, g.services(2*n, apartEverywhere, nil)...)
+		in.Pods = append(in.Pods, g.services(3*n, apartEverywhere, nil)...)
 	}},
 	{"full-cluster", 100, func(g *generator, in *input, n int) {
 		in.run(g, n)

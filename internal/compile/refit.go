@@ -87,6 +87,12 @@ func (r *Refit) Existing() []*corev1.Node {
 	return nodes
 }
 
+// Starting reports whether one of the existing nodes is not up yet.
+func (r *Refit) Starting(node *corev1.Node) bool {
+	shape, known := r.c.shapeOf(node.Name)
+	return known && r.c.market.targets.node(r.c.targetOf[shape]).starting
+}
+
 func (r *Refit) headroom(f fleet.Fleet) []int64 {
 	headroom := slices.Clone(r.c.problem.Headroom)
 	for _, offer := range f {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -18,6 +19,9 @@ import (
 // forecastWork is, by effort, how many times the forecasts of one plan may look at a node.
 var forecastWork = map[solver.Effort]int{solver.Fast: 10e6, solver.Default: 60e6, solver.Thorough: 300e6}
 
+// refusalWork is about what it costs, in the same unit and for each pod, to find that a fleet has no valid plan.
+const refusalWork = 1500
+
 // loosen returns the cheapest plan that it can find for the scheduler to fill, which may be the tight one.
 func (e Engine) loosen(
 	ctx context.Context, snapshot cluster.Snapshot, compiled *compile.Compiled, result *solver.Result, tight *compile.Plan,
@@ -27,7 +31,7 @@ func (e Engine) loosen(
 	}
 	refit, stopped := compiled.NewRefit(result), stopper(ctx)
 	snapshot.Nodes = refit.Existing()
-	model := newForecaster(compiled.Counted(snapshot), tight.Order)
+	model := newForecaster(compiled.Counted(snapshot), tight.Order, refit.Starting)
 	best, templates := tight, map[*fleet.Offer]*corev1.Node{}
 	solve := func(problem *solver.Problem) *solver.Result {
 		if result, err := solver.Solve(problem, solver.Fast, stopped); err == nil && !result.Interrupted {
@@ -37,7 +41,7 @@ func (e Engine) loosen(
 	}
 	var failure error
 	search := fleet.Search{
-		Budget: forecastWork[e.Effort], Hardest: predict.Hardest, Allowed: refit.Allowed,
+		Budget: forecastWork[e.Effort], Refusal: refusalWork * len(tight.Order), Hardest: predict.Hardest, Allowed: refit.Allowed,
 		Forecast: func(f fleet.Fleet, scenario int) (float64, int) {
 			nodes := make([]*corev1.Node, len(f))
 			for i, offer := range f {
@@ -64,10 +68,11 @@ func (e Engine) loosen(
 }
 
 // newForecaster models the scheduler for the pods that a plan places.
-func newForecaster(snapshot cluster.Snapshot, placed []string) *predict.Model {
+func newForecaster(snapshot cluster.Snapshot, placed []string, starting func(*corev1.Node) bool) *predict.Model {
 	seen := predict.Cluster{
-		DaemonSets: snapshot.DaemonSets, Nodes: snapshot.Nodes, Namespaces: snapshot.Namespaces, Claims: snapshot.Claims, Volumes: snapshot.Volumes,
+		DaemonSets: snapshot.DaemonSets, Namespaces: snapshot.Namespaces, Claims: snapshot.Claims, Volumes: snapshot.Volumes,
 	}
+	seen.Starting, seen.Nodes = lo.FilterReject(snapshot.Nodes, func(node *corev1.Node, _ int) bool { return starting(node) })
 	pods := slices.SortedFunc(slices.Values(snapshot.Pods), func(a, b *corev1.Pod) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
@@ -92,7 +97,8 @@ func (e Engine) Strands(ctx context.Context, snapshot cluster.Snapshot, pods []s
 			snapshot = compiled.Counted(snapshot)
 		}
 	}
-	model, stranded := newForecaster(snapshot, pods), 0.0
+	// Pods are evicted only once their new nodes are up.
+	model, stranded := newForecaster(snapshot, pods, func(*corev1.Node) bool { return false }), 0.0
 	for scenario := range scenarios {
 		stranded += model.Run(ctx, nil, scenario).Stranded / scenarios
 	}

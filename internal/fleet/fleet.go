@@ -66,6 +66,8 @@ type Search struct {
 	Holds func(Fleet) bool
 	// Budget is the work after which no further ladder is begun.
 	Budget int
+	// Refusal is the work that is charged each time that Holds says no.
+	Refusal int
 
 	scenarios int
 	// parts has the best fleet so far, group by group, and stranded its forecast.
@@ -160,9 +162,14 @@ func (s *Search) climb(ctx context.Context, group int, ladder []Fleet) {
 		}
 	}
 	for _, r := range slices.Backward(passed) {
-		if f := with(r.part); score(f.Cost(), r.stranded) < best && s.Holds(f) {
+		f := with(r.part)
+		if score(f.Cost(), r.stranded) >= best {
+			continue
+		}
+		if s.Holds(f) {
 			s.parts[group], s.stranded = r.part, r.stranded
 			return
 		}
+		s.Budget -= s.Refusal
 	}
 }

@@ -7,6 +7,7 @@ package predict
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -16,6 +17,7 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/cluster"
 )
 
 // A Cluster is what the scheduler sees before new nodes arrive. It must be well formed.
@@ -24,10 +26,11 @@ type Cluster struct {
 	Pending    []*corev1.Pod
 	Bound      []*corev1.Pod
 	DaemonSets []*appsv1.DaemonSet
-	Nodes      []*corev1.Node
-	Namespaces []*corev1.Namespace
-	Claims     []*corev1.PersistentVolumeClaim
-	Volumes    []*corev1.PersistentVolume
+	// Nodes take pods at once. Starting ones come up with the new nodes.
+	Nodes, Starting []*corev1.Node
+	Namespaces      []*corev1.Namespace
+	Claims          []*corev1.PersistentVolumeClaim
+	Volumes         []*corev1.PersistentVolume
 }
 
 // A Model is a cluster made ready for many forecasts. It is not safe for concurrent use.
@@ -40,7 +43,11 @@ type Model struct {
 	daemons  []*class
 	arrivals []arrival
 	rules
-	running []*node
+	running, starting []*node
+	// tastes has a class for each distinct set of rules about nodes among the pending pods.
+	tastes []*class
+	// heads caches, by scenario, what happens before any new node is up.
+	heads map[int]*head
 	// templates caches new nodes, which recur from one forecast to the next.
 	templates map[*corev1.Node]*node
 }
@@ -60,53 +67,68 @@ type arrival struct {
 // A class is the pods of one workload that the scheduler cannot tell apart.
 type class struct {
 	index, count int
-	pod          *corev1.Pod
-	namespace    string
-	priority     int32
-	list         corev1.ResourceList
-	requests     []int64
-	affinity     nodeaffinity.RequiredNodeAffinity
-	volumes      []*corev1.NodeSelector
+	// taste and size are shared by pending classes with equal rules about nodes, and with equal requests.
+	taste, size int
+	pod         *corev1.Pod
+	namespace   string
+	priority    int32
+	list        corev1.ResourceList
+	requests    []int64
+	affinity    nodeaffinity.RequiredNodeAffinity
+	volumes     []*corev1.NodeSelector
 	podRules
 }
 
 // New prepares forecasts for a cluster.
-func New(cluster Cluster) *Model {
+func New(seen Cluster) *Model {
 	m := &Model{
 		resources: []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods},
-		templates: map[*corev1.Node]*node{},
+		templates: map[*corev1.Node]*node{}, heads: map[int]*head{},
 	}
-	classifier := newClassifier(m, cluster)
-	for _, pod := range cluster.Pending {
+	classifier := newClassifier(m, seen)
+	for _, pod := range seen.Pending {
 		c := classifier.classOf(pod)
 		c.count++
 		m.arrivals = append(m.arrivals, arrival{c, pod.CreationTimestamp.Unix()})
 	}
 	m.pending = slices.Clone(m.classes)
+	tastes := map[string]int{}
 	for _, c := range m.pending {
+		key := tasteOf(c)
+		if _, known := tastes[key]; !known {
+			tastes[key], m.tastes = len(m.tastes), append(m.tastes, c)
+		}
+		c.taste = tastes[key]
 		for _, name := range slices.Sorted(maps.Keys(c.list)) {
 			if !slices.Contains(m.resources, name) {
 				m.resources = append(m.resources, name)
 			}
 		}
 	}
-	for _, set := range cluster.DaemonSets {
+	for _, set := range seen.DaemonSets {
 		pod := &corev1.Pod{ObjectMeta: set.Spec.Template.ObjectMeta, Spec: set.Spec.Template.Spec}
 		pod.Namespace = set.Namespace
 		pod.OwnerReferences = []metav1.OwnerReference{{Kind: "DaemonSet", Name: set.Name, Controller: new(true)}}
 		m.daemons = append(m.daemons, classifier.classOf(pod))
 	}
 	bound := map[string][]*class{}
-	for _, pod := range cluster.Bound {
+	for _, pod := range seen.Bound {
 		bound[pod.Spec.NodeName] = append(bound[pod.Spec.NodeName], classifier.classOf(pod))
 	}
-	for _, c := range m.classes {
+	sizes := map[string]int{}
+	for _, c := range slices.Backward(m.classes) {
 		c.requests = m.amounts(c.list)
 		c.requests[slots] = 1
+		key := fmt.Sprint(c.requests)
+		sizes[key] = cmp.Or(sizes[key], c.index)
+		c.size = sizes[key]
 	}
-	m.read(m.classes, len(m.pending), cluster.Namespaces)
-	for _, object := range cluster.Nodes {
+	m.read(m.classes, len(m.pending), seen.Namespaces)
+	for _, object := range seen.Nodes {
 		m.running = append(m.running, m.newNode(object, bound[object.Name]))
+	}
+	for _, object := range seen.Starting {
+		m.starting = append(m.starting, m.newNode(object, bound[object.Name]))
 	}
 	return m
 }
@@ -133,16 +155,16 @@ type classifier struct {
 
 type classKey struct{ namespace, controller, spec string }
 
-func newClassifier(m *Model, cluster Cluster) *classifier {
+func newClassifier(m *Model, seen Cluster) *classifier {
 	byVolume := map[string]*corev1.NodeSelector{}
-	for _, volume := range cluster.Volumes {
+	for _, volume := range seen.Volumes {
 		if volume.Spec.NodeAffinity != nil {
 			byVolume[volume.Name] = volume.Spec.NodeAffinity.Required
 		}
 	}
 	byClaim := map[string]*corev1.NodeSelector{}
-	for _, claim := range cluster.Claims {
-		byClaim[namespaceOf(claim)+"/"+claim.Name] = byVolume[claim.Spec.VolumeName]
+	for _, claim := range seen.Claims {
+		byClaim[cluster.Namespace(claim)+"/"+claim.Name] = byVolume[claim.Spec.VolumeName]
 	}
 	return &classifier{model: m, classes: map[classKey]*class{}, volumes: byClaim}
 }
@@ -151,12 +173,12 @@ func (s *classifier) classOf(pod *corev1.Pod) *class {
 	var volumes []*corev1.NodeSelector
 	for i := range pod.Spec.Volumes {
 		if claim := pod.Spec.Volumes[i].PersistentVolumeClaim; claim != nil {
-			if selector := s.volumes[namespaceOf(pod)+"/"+claim.ClaimName]; selector != nil {
+			if selector := s.volumes[cluster.Namespace(pod)+"/"+claim.ClaimName]; selector != nil {
 				volumes = append(volumes, selector)
 			}
 		}
 	}
-	key := classKey{namespaceOf(pod), controllerOf(pod), signature(pod, volumes)}
+	key := classKey{cluster.Namespace(pod), controllerOf(pod), signature(pod, volumes)}
 	c := s.classes[key]
 	if c == nil {
 		c = &class{
@@ -188,6 +210,20 @@ func signature(pod *corev1.Pod, volumes []*corev1.NodeSelector) string {
 			read.Spec.Containers = append(read.Spec.Containers, corev1.Container{Resources: containers[i].Resources, Ports: containers[i].Ports})
 		}
 	}
+	return encode(&read, volumes)
+}
+
+// tasteOf encodes all that welcomeOf reads of a class.
+func tasteOf(c *class) string {
+	spec := &c.pod.Spec
+	read := corev1.PodTemplateSpec{Spec: corev1.PodSpec{NodeSelector: spec.NodeSelector, Tolerations: spec.Tolerations}}
+	if spec.Affinity != nil && spec.Affinity.NodeAffinity != nil {
+		read.Spec.Affinity = &corev1.Affinity{NodeAffinity: spec.Affinity.NodeAffinity}
+	}
+	return encode(&read, c.volumes)
+}
+
+func encode(read *corev1.PodTemplateSpec, volumes []*corev1.NodeSelector) string {
 	// Generated marshallers of these types cannot fail.
 	encoded, _ := read.Marshal()
 	for _, selector := range volumes {
@@ -195,10 +231,6 @@ func signature(pod *corev1.Pod, volumes []*corev1.NodeSelector) string {
 		encoded = append(encoded, more...)
 	}
 	return string(encoded)
-}
-
-func namespaceOf(object metav1.Object) string {
-	return cmp.Or(object.GetNamespace(), metav1.NamespaceDefault)
 }
 
 // controllerOf returns "Kind/name", or "" for a bare pod.

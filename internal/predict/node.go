@@ -13,7 +13,7 @@ type node struct {
 	allocatable []int64
 	// tenants are the pods that are there, and the DaemonSet pods that will be.
 	tenants []*class
-	// welcomes has an entry for each pending class.
+	// welcomes has an entry for each taste.
 	welcomes []welcome
 }
 
@@ -27,8 +27,8 @@ type welcome struct {
 }
 
 func (m *Model) newNode(object *corev1.Node, tenants []*class) *node {
-	n := &node{object: object, allocatable: m.amounts(object.Status.Allocatable), tenants: tenants, welcomes: make([]welcome, len(m.pending))}
-	for i, c := range m.pending {
+	n := &node{object: object, allocatable: m.amounts(object.Status.Allocatable), tenants: tenants, welcomes: make([]welcome, len(m.tastes))}
+	for i, c := range m.tastes {
 		n.welcomes[i] = welcomeOf(c, object)
 	}
 	for _, daemon := range m.daemons {

@@ -119,3 +119,13 @@ func TestScenariosDifferAndRepeat(t *testing.T) {
 	assert.Equal(t, 0.5, shares[1], "the largest last")
 	assert.Subset(t, shares[2:], []float64{0, 0.5})
 }
+
+// A new node is the emptiest, so it would draw the small pods if it were up from the start.
+func TestRunningNodesFillBeforeOthersAreUp(t *testing.T) {
+	urgent := func(p *corev1.Pod) { p.Spec.Priority = new(int32(1)) }
+	pending := slices.Concat(replicas("web", 2, "1", urgent), replicas("db", 1, "8"))
+	running, next := []*corev1.Node{machine("a", "2")}, []*corev1.Node{machine("b", "8")}
+	assert.Zero(t, New(Cluster{Pending: pending, Nodes: running}).Run(t.Context(), next, 0).Pods)
+	assert.Zero(t, New(Cluster{Pending: pending, Nodes: running, Starting: next}).Run(t.Context(), nil, 0).Pods)
+	assert.Equal(t, 1, New(Cluster{Pending: pending, Nodes: slices.Concat(running, next)}).Run(t.Context(), nil, 0).Pods)
+}

@@ -2,7 +2,6 @@ package predict
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -18,9 +17,9 @@ type rules struct {
 	// counterKeys gives each counter's place in keys.
 	counterKeys []int
 
-	counters   map[string]counter
-	classes    []*class
-	byLabel    map[[2]string][]*class
+	counters map[string]counter
+	// filed lists the classes by namespace and label. Either may be empty, for any.
+	filed      map[[3]string][]*class
 	namespaces map[string]labels.Set
 }
 
@@ -32,6 +31,8 @@ const hostnameKey = 0
 type podRules struct {
 	// raises are the counters that count the class's pods.
 	raises []counter
+	// reads lists all counters in the fields below.
+	reads []counter
 	// avoids must be 0 where a pod goes, and needs must not be.
 	avoids, needs      []counter
 	spread, softSpread []spread
@@ -56,15 +57,18 @@ type liking struct {
 // read ties the classes to counters. Only the first pending of them are ever scheduled.
 func (r *rules) read(classes []*class, pending int, namespaces []*corev1.Namespace) {
 	*r = rules{
-		keys: []string{corev1.LabelHostname}, counters: map[string]counter{}, classes: classes,
-		byLabel: map[[2]string][]*class{}, namespaces: map[string]labels.Set{},
+		keys: []string{corev1.LabelHostname}, counters: map[string]counter{},
+		filed: map[[3]string][]*class{}, namespaces: map[string]labels.Set{},
 	}
 	for _, namespace := range namespaces {
 		r.namespaces[namespace.Name] = namespace.Labels
 	}
 	for _, c := range classes {
-		for key, value := range c.pod.Labels {
-			r.byLabel[[2]string{key, value}] = append(r.byLabel[[2]string{key, value}], c)
+		for _, namespace := range [...]string{c.namespace, ""} {
+			r.filed[[3]string{namespace}] = append(r.filed[[3]string{namespace}], c)
+			for key, value := range c.pod.Labels {
+				r.filed[[3]string{namespace, key, value}] = append(r.filed[[3]string{namespace, key, value}], c)
+			}
 		}
 	}
 	for i, c := range classes {
@@ -76,6 +80,13 @@ func (r *rules) read(classes []*class, pending int, namespaces []*corev1.Namespa
 	}
 	for _, c := range classes {
 		r.readDefaultSpread(c)
+		c.reads = slices.Concat(c.avoids, c.needs)
+		for _, rule := range slices.Concat(c.spread, c.softSpread) {
+			c.reads = append(c.reads, rule.counter)
+		}
+		for _, like := range c.likes {
+			c.reads = append(c.reads, like.counter)
+		}
 	}
 }
 
@@ -225,10 +236,15 @@ func (r *rules) selection(c *class, term *corev1.PodAffinityTerm) (name string, 
 	if len(listed) == 0 && term.NamespaceSelector == nil {
 		listed = []string{c.namespace}
 	}
-	candidates := r.classes
-	if len(merged.MatchLabels) > 0 {
-		key := slices.Min(slices.Collect(maps.Keys(merged.MatchLabels)))
-		candidates = r.byLabel[[2]string{key, merged.MatchLabels[key]}]
+	namespace := ""
+	if len(listed) == 1 && term.NamespaceSelector == nil {
+		namespace = listed[0]
+	}
+	candidates := r.filed[[3]string{namespace}]
+	for key, value := range merged.MatchLabels {
+		if fewer := r.filed[[3]string{namespace, key, value}]; len(fewer) < len(candidates) {
+			candidates = fewer
+		}
 	}
 	for _, other := range candidates {
 		if (slices.Contains(listed, other.namespace) || spaces.Matches(r.namespaces[other.namespace])) && pods.Matches(labels.Set(other.pod.Labels)) {

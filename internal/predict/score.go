@@ -20,12 +20,12 @@ func (s *scheduler) choose(c *class) int {
 	var softTaints, preference int64
 	for _, node := range s.feasible {
 		s.scores = append(s.scores, s.resourceScore(c, node))
-		w := s.nodes[node].welcomes[c.index]
+		w := s.nodes[node].welcomes[c.taste]
 		softTaints, preference = max(softTaints, int64(w.softTaints)), max(preference, int64(w.preference))
 	}
 	if softTaints+preference > 0 {
 		for i, node := range s.feasible {
-			w := s.nodes[node].welcomes[c.index]
+			w := s.nodes[node].welcomes[c.taste]
 			s.scores[i] += weightNodeAffinity*(maxScore*int64(w.preference)/max(preference, 1)) -
 				weightTaints*(maxScore*int64(w.softTaints)/max(softTaints, 1))
 		}
@@ -60,7 +60,7 @@ func (s *scheduler) addSpread(c *class) {
 	const unit = 1000
 	s.clearRaw()
 	for _, rule := range c.softSpread {
-		domains := min(len(s.counts[rule.counter]), len(s.feasible))
+		domains := min(s.sizes[s.counterKeys[rule.counter]], len(s.feasible))
 		weight := int64(math.Log(float64(domains+2)) * unit)
 		for i, node := range s.feasible {
 			if count, in := s.count(rule.counter, node); in {
