@@ -111,6 +111,12 @@ func (p *Packer) assess(layout *risk.Layout) *Risk {
 		Zone:       largest(func(n risk.Node) string { return n.Zone }, "--survive zone"),
 		SpotMarket: largest(func(n risk.Node) string { return n.Market }, capMarkets),
 	}
+	if p.guarantees.survive != "" {
+		r.Node.Remedy = ""
+	}
+	if p.guarantees.survive == DomainZone {
+		r.Zone.Remedy = ""
+	}
 	if r.SpotMarket.Fraction <= soundMarketShare {
 		r.SpotMarket.Remedy = ""
 	}
@@ -123,8 +129,8 @@ func (p *Packer) assess(layout *risk.Layout) *Risk {
 func (p *Packer) exposureOf(e risk.Exposure, avoidable bool) Exposure {
 	out := Exposure{Kind: e.Kind, Namespace: e.Namespace, Name: e.Name, Pods: e.Pods, Node: e.Node, Zone: e.Zone}
 	switch {
-	case !avoidable:
-	case e.Node != "":
+	case !avoidable || p.guarantees.spreadReplicas == DomainZone:
+	case e.Node != "" && p.guarantees.spreadReplicas == "":
 		out.Remedy = "--spread-replicas node"
 	case e.Zone != "":
 		out.Remedy = "--spread-replicas zone"

@@ -16,6 +16,9 @@ const maxListedFaults = 100
 // It judges every required rule, the order, the instance type options, the limits and the stated prices.
 // Weights and preferences are no part of validity, and nor is being cheap or placing all that could be placed.
 // Verify shares no logic with [Packer.Pack], and is much slower.
+//
+// It checks the guarantees among the options too, but for what the plan lists as exempt. Where its own first fit finds no room
+// for a lost node's pods, or for headroom, it asks the packer for a placement and judges that.
 func Verify(catalog *instancetype.Catalog, req Request, plan *Plan, options ...Option) error {
 	if plan == nil {
 		return errors.New("plan: is nil")
@@ -24,7 +27,16 @@ func Verify(catalog *instancetype.Catalog, req Request, plan *Plan, options ...O
 	if err != nil {
 		return err
 	}
+	guarantees, err := verifyGuarantees(catalog, req, plan, options)
+	if err != nil {
+		return err
+	}
 	faults := cluster.Check(verifyPlan(plan))
+	if len(faults) == 0 {
+		if faults, err = cluster.CheckGuarantees(verifyPlan(plan), guarantees); err != nil {
+			return err
+		}
+	}
 	var errs []error
 	for _, fault := range faults[:min(len(faults), maxListedFaults)] {
 		errs = append(errs, errors.New(fault.String()))

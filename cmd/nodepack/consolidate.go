@@ -53,16 +53,15 @@ It exits with 3 if a node that must go has pods that fit nowhere else.`,
 		if err := limits.applyTo(in); err != nil {
 			return err
 		}
-		var result *binpack.Consolidation
+		var result report.Consolidation
 		err = flags.search(in, func(ctx context.Context, packer *binpack.Packer) (err error) {
-			result, err = packer.Consolidate(ctx, in.Request, limits.Disruption)
+			result, err = in.Consolidate(ctx, packer, flags.settings(in), limits.Disruption)
 			return err
 		})
 		if err != nil {
 			return err
 		}
-		steps := report.Consolidation{Consolidation: result, Currency: in.Catalog.Currency, Doubts: in.Doubts()}
-		if err := writers[output](steps, cmd.OutOrStdout()); err != nil {
+		if err := writers[output](result, cmd.OutOrStdout()); err != nil {
 			return err
 		}
 		if slices.ContainsFunc(result.Kept, func(kept binpack.KeptNode) bool {

@@ -4,9 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -33,9 +30,12 @@ With --fail-above it exits with 4 if the cost rises by more, or if the change lo
 	var ceilings []report.Ceiling
 	cmd.Flags().Func("fail-above", "the most that the cost may rise: a `sum` a month, or a percentage such as 5%; may be repeated",
 		func(text string) error {
-			ceiling, err := parseCeiling(text)
-			ceilings = append(ceilings, ceiling)
-			return err
+			amount, percent, ok := parseNumber(text)
+			if !ok {
+				return errors.New("must be a sum such as 250 or a percentage such as 5%, with no sign, currency or commas")
+			}
+			ceilings = append(ceilings, report.Ceiling{Amount: amount, Percent: percent})
+			return nil
 		})
 	strict := cmd.Flags().Bool("strict", false, "fail if either plan was made with a warning that could change its figures")
 
@@ -65,13 +65,4 @@ With --fail-above it exits with 4 if the cost rises by more, or if the change lo
 		return nil
 	}
 	return cmd
-}
-
-func parseCeiling(text string) (report.Ceiling, error) {
-	number, percent := strings.CutSuffix(strings.TrimSpace(text), "%")
-	amount, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	if err != nil || amount < 0 || math.IsNaN(amount) || math.IsInf(amount, 0) {
-		return report.Ceiling{}, errors.New("must be a sum such as 250 or a percentage such as 5%, with no sign, currency or commas")
-	}
-	return report.Ceiling{Amount: amount, Percent: percent}, nil
 }

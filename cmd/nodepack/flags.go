@@ -39,6 +39,7 @@ type packFlags struct {
 	preferences            binpack.Preferences
 	minOptions, maxOptions int
 	unsteered              bool
+	guarantees             guaranteeFlags
 	timeout                time.Duration
 
 	logFormat, logLevel string
@@ -78,6 +79,7 @@ func addPackFlags(cmd *cobra.Command) *packFlags {
 	flags.IntVar(&f.minOptions, "min-options", 0, "the fewest instance types that each packing must list")
 	flags.IntVar(&f.maxOptions, "max-options", f.maxOptions, "the most instance types that a packing lists")
 	flags.BoolVar(&f.unsteered, "unsteered", false, "leave kube-scheduler the room to fill the nodes by itself")
+	f.guarantees.add(cmd)
 	return f
 }
 
@@ -116,7 +118,7 @@ func (f *packFlags) load() (*sizing.Input, error) {
 			return nil, usagef("--selector: %w", err)
 		}
 	}
-	return in, nil
+	return in, f.guarantees.check(in)
 }
 
 func (f *packFlags) logHandler() slog.Handler {
@@ -130,8 +132,8 @@ func (f *packFlags) logHandler() slog.Handler {
 	return f.console.Handler(f.logFormat, level)
 }
 
-// options configure a packer, or a check of its plan.
-func (f *packFlags) options(in *sizing.Input) []binpack.Option {
+// settings configure a packer, or a check of its plan.
+func (f *packFlags) settings(in *sizing.Input) sizing.Settings {
 	options := []binpack.Option{
 		binpack.WithPools(in.Pools...), binpack.WithLogHandler(f.logHandler()),
 		binpack.WithObjective(f.objective), binpack.WithEffort(f.effort), binpack.WithPreferences(f.preferences),
@@ -140,7 +142,7 @@ func (f *packFlags) options(in *sizing.Input) []binpack.Option {
 	if f.unsteered {
 		options = append(options, binpack.WithUnsteered())
 	}
-	return options
+	return sizing.Settings{Plain: options, Guarantees: f.guarantees.list()}
 }
 
 // search gives work a packer, and a context that Ctrl-C or the timeout ends. At any other time, or a second time, Ctrl-C kills.
@@ -151,7 +153,7 @@ func (f *packFlags) search(in *sizing.Input, work func(context.Context, *binpack
 	defer f.console.Progress(fmt.Sprintf("Packing %d pods; Ctrl-C prints the best so far", len(in.Request.Pods)))()
 
 	return sizing.WithHeadroom(func() error {
-		packer, err := binpack.New(in.Catalog, f.options(in)...)
+		packer, err := binpack.New(in.Catalog, f.settings(in).All()...)
 		if err != nil {
 			return err
 		}

@@ -47,7 +47,7 @@ It exits with 3 if the plan leaves pods out.`,
 		in.Request = in.Request.Evacuated()
 		var result *report.Report
 		err = flags.search(in, func(ctx context.Context, packer *binpack.Packer) (err error) {
-			result, err = in.Pack(ctx, packer, flags.options(in))
+			result, err = in.Pack(ctx, packer, flags.settings(in))
 			return err
 		})
 		if err != nil {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -40,14 +39,12 @@ It exits with 0 if the plan is valid, even one that leaves pods out, and otherwi
 		}
 		in.Request = in.Request.Evacuated()
 		done := flags.console.Progress("Verifying")
-		err = binpack.Verify(in.Catalog, in.Request, &file.Plan, flags.options(in)...)
+		err = binpack.Verify(in.Catalog, in.Request, &file.Plan, flags.settings(in).All()...)
 		done()
 		if err != nil {
 			return err
 		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "The plan is valid: %d pod(s) placed, %d new node(s), %d pod(s) left out\n",
-			len(file.Order), file.NodeCount(), len(file.Unschedulable))
-		return err
+		return file.WriteVerdict(cmd.OutOrStdout(), flags.settings(in).Flags())
 	}
 	return cmd
 }

@@ -20,7 +20,7 @@ func TestRecipes(t *testing.T) {
 			output += u.run("set -e\n" + b.text)
 		}
 	}
-	for _, want := range []string{`Saving +\d`, `Step 1 `, `(medium|large) +default +north`} {
+	for _, want := range []string{`Saving +\d`, `Step 1 `, `Plain .* adds \d`, `(medium|large) +default +north`} {
 		assert.Regexp(t, want, output)
 	}
 	assert.Contains(t, u.run("cat comment.md"), "Cost rises by")

@@ -19,6 +19,7 @@ type Consolidation struct {
 	// Currency is the catalog's, if it names one.
 	Currency string `json:"currency,omitempty"`
 	Doubts
+	Guaranteed
 }
 
 type consolidationFile struct {
@@ -60,6 +61,7 @@ func (c Consolidation) WriteTable(w io.Writer) error {
 		effect := lo.Ternary(c.CostAfter < c.CostBefore, "to save "+percent(1-c.CostAfter/c.CostBefore, 1), "with no saving")
 		t.fact(bold, "After", "%s an hour, %s a month: %s %s", perHour(c.CostAfter), perMonth(c.CostAfter), count(len(c.Steps), "step"), effect)
 	}
+	c.writePrice(t, c.CostAfter)
 	c.writeFacts(t)
 	if prices := pricesPhrase(c.Prices, c.Currency); prices != "" {
 		t.fact(faint, "Prices", "%s", prices)
@@ -87,7 +89,7 @@ func writeStep(t *text, number int, step *binpack.Step) {
 	if more := len(step.Moves) - movesShown; more > 0 {
 		t.line(faint, "          and %s", count(more, "more pod"))
 	}
-	for _, g := range groupPods(step.Relaxed, func(r binpack.Relaxation) (cause, reason, pod string) { return string(r.Kind), r.Rule, r.Pod }) {
+	for _, g := range groupPods(step.Relaxed, relaxationFields) {
 		t.line(yellow, "  relax   %s for %s", g.Reason, some(g.Pods))
 	}
 	for _, e := range lo.Slice(step.Gathers, 0, movesShown) {

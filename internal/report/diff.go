@@ -184,6 +184,9 @@ func diffNotes(before, after *File) []string {
 		source := func(f *File) string { return cmp.Or(code(f.Prices), "a catalog with no source") }
 		note("The prices come from", source(before), "before, and from", source(after), "after.")
 	}
+	if before.flags() != after.flags() {
+		note("The guarantees are", cmp.Or(code(before.flags()), "none"), "before, and", cmp.Or(code(after.flags()), "none"), "after.")
+	}
 	if before.Risk == nil && after.Risk != nil {
 		note("The old plan does not say what it risks, so no risks are compared.")
 	}

@@ -21,6 +21,7 @@ type File struct {
 	binpack.Plan
 	Currency string `json:"currency,omitempty"`
 	Doubts
+	Guaranteed
 	Today  *Today        `json:"today,omitempty"`
 	Steady *Steady       `json:"steady,omitempty"`
 	Risk   *binpack.Risk `json:"risk,omitempty"`
@@ -46,7 +47,8 @@ func (d DaemonSet) workload() Workload {
 }
 
 func (r *Report) file(l *ledger) *File {
-	f := &File{Version: fileVersion, Plan: *r.Plan, Currency: r.Currency, Doubts: r.Doubts, Today: r.Today, Risk: r.Risk}
+	f := &File{Version: fileVersion, Plan: *r.Plan, Currency: r.Currency, Today: r.Today, Risk: r.Risk}
+	f.Doubts, f.Guaranteed = r.Doubts, r.Guaranteed
 	f.Usage, f.Workloads = []Usage{}, []WorkloadShare{}
 	for _, packing := range f.Packings {
 		f.Usage = append(f.Usage, usageOf(packing.Resources))

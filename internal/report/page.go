@@ -78,6 +78,10 @@ func (f *File) tiles() []tile {
 		{Label: "New nodes", Value: strconv.Itoa(f.NodeCount()), Detail: "in " + count(len(f.Packings), "packing")},
 		{Label: "Pending pods", Value: strconv.Itoa(f.pendingPods()), Detail: f.requested().inFixedUnits()},
 	}
+	if f.PlainCost != nil {
+		detail := f.flags() + " " + f.price(billed.Cost)
+		tiles = append(tiles, tile{Label: "Plain plan, per month", Value: perMonth(*f.PlainCost), Unit: f.Currency, Detail: detail})
+	}
 	if f.Steady != nil {
 		detail := "with hooks and CronJobs, which the monthly cost leaves out"
 		tiles = append(tiles, tile{Label: "Peak, per hour", Value: perHour(f.Cost), Unit: f.Currency, Detail: detail})

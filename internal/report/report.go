@@ -25,6 +25,7 @@ type Report struct {
 	// Currency is the catalog's, if it names one.
 	Currency string
 	Doubts
+	Guaranteed
 }
 
 // A Workload is what people manage pods by: a Deployment, a Job, or a bare Pod.

@@ -135,7 +135,12 @@ func (f *File) unplacedGroups() []group {
 }
 
 func (f *File) relaxedGroups() []group {
-	return groupPods(f.Relaxed, func(r binpack.Relaxation) (cause, reason, pod string) { return string(r.Kind), r.Rule, r.Pod })
+	return groupPods(f.Relaxed, relaxationFields)
+}
+
+// relaxationFields names no pod for a guarantee that cannot hold at all.
+func relaxationFields(r binpack.Relaxation) (cause, reason, pod string) {
+	return string(r.Kind), r.Rule, cmp.Or(r.Pod, "the whole plan")
 }
 
 // groupPods returns groups by cause, and within a cause the largest first.

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestBadGuarantees(t *testing.T) {
+	for flag, want := range map[string]string{
+		"--survive=rack":                         `"rack"`,
+		"--spread-replicas=2":                    "must be one of node, zone",
+		"--max-share=0.4":                        "KEY[,KEY]=FRACTION",
+		"--max-share=kubernetes.io/os=40":        `"40" is not a fraction`,
+		"--max-share=kubernetes.io/os=0":         `"0" is not a fraction`,
+		"--max-share=kubernetes.io/os=NaN":       `"NaN" is not a fraction`,
+		"--max-share=kubernetes.io/os,=0.5":      `"" is not the key`,
+		"--max-share=kubernetes.io/os,zone=50%":  `the label "zone"`,
+		"--max-share=kubernetes.io/hostname=0.5": "differs for each node",
+		"--headroom=-5":                          "--headroom",
+		"--headroom=lots":                        `"lots"`,
+		"--headroom=1e9":                         "from 0 to 1000",
+	} {
+		for _, command := range [][]string{{"pack"}, {"consolidate"}, {"verify", releasedFolder + "plan-v1.json"}} {
+			got := onTwoTypes(t, twoIdleNodes, append(command, flag)...)
+			assert.Equal(t, exitBadUsage, got.status, flag)
+			assert.Contains(t, got.stderr, want)
+		}
+	}
+}
+
+func TestEachGuaranteeShowsItsPriceAndIsVerified(t *testing.T) {
+	web := deploymentYAML("web", 2, "1")
+	plain := tempFile(t, onTwoTypes(t, web, "pack", "-o", "json").stdout)
+	const doubles, byType = "730.00 a month (100.0%)", "--max-share node.kubernetes.io/instance-type=0.9"
+	for line, adds := range map[string]string{
+		"--spread-replicas node": doubles, "--survive node": doubles, "--headroom 50": doubles, byType: "3,650.00 a month (500.0%)",
+	} {
+		run := func(args ...string) outcome { return onTwoTypes(t, web, append(args, strings.Fields(line)...)...) }
+		refused := run("verify", plain)
+		assert.Equal(t, exitBadInput, refused.status, line)
+		assert.Contains(t, refused.stderr, strings.Fields(line)[0][2:]+": ")
+
+		assert.Contains(t, run("pack").stdout, "Plain     1.0000 an hour, 730.00 a month: "+line+" adds "+adds)
+		assert.Contains(t, run("pack", "-o", "html").stdout, line+" adds "+adds)
+		plan := run("pack", "-o", "json").stdout
+		assert.Subset(t, leaves(t, []byte(plan)), map[string]any{".plainCost": 1.0, ".guarantees[0]": line})
+		assert.Contains(t, run("verify", tempFile(t, plan)).stdout, "It keeps "+line)
+	}
+}
+
+func TestConsolidateShowsThePriceOfAGuarantee(t *testing.T) {
+	got := onTwoTypes(t, twoIdleNodes, "consolidate", "--spread-replicas", "node").stdout
+	assert.Contains(t, got, "After     2.0000 an hour")
+	assert.Contains(t, got, "Plain     1.0000 an hour, 730.00 a month: --spread-replicas node adds 730.00 a month (100.0%)\n")
+}

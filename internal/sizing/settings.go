@@ -1,0 +1,42 @@
+package sizing
+
+import (
+	"log/slog"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/nodepack/nodepack/binpack"
+)
+
+// Settings are a packer's options. The guarantees stand apart, so that their price can be found by leaving them out.
+type Settings struct {
+	Plain      []binpack.Option
+	Guarantees []Guarantee
+}
+
+// A Guarantee is an option, and the flag that asked for it.
+type Guarantee struct {
+	Flag   string
+	Option binpack.Option
+}
+
+// All returns every option.
+func (s Settings) All() []binpack.Option {
+	return slices.Concat(s.Plain, lo.Map(s.Guarantees, func(g Guarantee, _ int) binpack.Option { return g.Option }))
+}
+
+// Flags returns the guarantees as the user wrote them.
+func (s Settings) Flags() []string {
+	return lo.Map(s.Guarantees, func(g Guarantee, _ int) string { return g.Flag })
+}
+
+// aside computes a result that is only for comparison, and so is not logged. If there is none in time, the report does without.
+func aside[T any](in *Input, options []binpack.Option, compute func(*binpack.Packer) (*T, error)) *T {
+	packer, err := binpack.New(in.Catalog, append(slices.Clone(options), binpack.WithLogHandler(slog.DiscardHandler))...)
+	if err != nil {
+		return nil
+	}
+	result, _ := compute(packer)
+	return result
+}
