@@ -1,6 +1,7 @@
 package binpack
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -68,17 +69,21 @@ func recoveryOf(ctx context.Context, req Request, packer func() (*Packer, error)
 			r.Successors[cluster.Key(pod)] = pod
 		}
 	}
-	r.Advise = func(q verify.Question) []verify.Binding {
-		p, err := packer()
-		if err != nil {
-			return nil
-		}
-		return p.advise(ctx, next, q)
+	// The first is what the guarantee names: Pack, with the caller's policy for preferences. A search can fail where a weaker one succeeds.
+	for _, way := range []config{{effort: EffortDefault}, {effort: EffortFast, preferences: PreferencesIgnore}, {effort: EffortDefault, preferences: PreferencesIgnore}} {
+		r.Advisers = append(r.Advisers, func(q verify.Question) []verify.Binding {
+			p, err := packer()
+			if err != nil {
+				return nil
+			}
+			c := config{effort: way.effort, preferences: cmp.Or(way.preferences, p.preferences), maxOptions: 1, deviceMatcher: p.deviceMatcher}
+			return p.advise(ctx, c, next, q)
+		})
 	}
 	return r
 }
 
-func (p *Packer) advise(ctx context.Context, s cluster.Snapshot, q verify.Question) []verify.Binding {
+func (p *Packer) advise(ctx context.Context, c config, s cluster.Snapshot, q verify.Question) []verify.Binding {
 	s.Pods, s.Unavailable = q.Pods, []cluster.Spec{{}}
 	s.Nodes = slices.DeleteFunc(slices.Clone(s.Nodes), func(node *corev1.Node) bool { return !q.Kept[node.Name] })
 	s.Launching = slices.DeleteFunc(slices.Clone(s.Launching), func(launch cluster.Launch) bool { return !q.Kept[launch.Name] })
@@ -89,8 +94,7 @@ func (p *Packer) advise(ctx context.Context, s cluster.Snapshot, q verify.Questi
 		}
 		s.Nodes = append(s.Nodes, node)
 	}
-	plain := config{effort: EffortDefault, preferences: PreferencesIgnore, maxOptions: 1, deviceMatcher: p.deviceMatcher}
-	plan, err := plain.engineFor(p.engine.Catalog).Pack(ctx, s)
+	plan, err := c.engineFor(p.engine.Catalog).Pack(ctx, s)
 	if err != nil {
 		return nil
 	}

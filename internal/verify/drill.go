@@ -37,9 +37,12 @@ type Recovery struct {
 	Successors map[string]*corev1.Pod
 	// Claims are the input's, with those that the successors would get.
 	Claims []*corev1.PersistentVolumeClaim
-	// Advise proposes nodes for a question's pending pods, in an order in which they can be bound. It may leave pods out.
-	Advise func(Question) []Binding
+	// Advisers are asked in turn, until one's advice places all pods.
+	Advisers []Adviser
 }
+
+// An Adviser proposes nodes for a question's pending pods, in an order in which they can be bound. It may leave pods out.
+type Adviser func(Question) []Binding
 
 // A Question is a cluster that has pending pods and may buy nothing.
 type Question struct {
@@ -58,9 +61,9 @@ type drill struct {
 	tally *tally
 	free  map[*node]amounts
 	// spare are pods that have no node.
-	spare  []*pod
-	specs  map[string]Spec
-	advise func(Question) []Binding
+	spare    []*pod
+	specs    map[string]Spec
+	advisers []Adviser
 	// next holds, for each pod that would need another node, the pod that would look for it.
 	next map[*pod]*pod
 }
@@ -82,7 +85,7 @@ func (c *Cluster) newDrill(plan Plan, spare []*corev1.Pod, r Recovery) (*drill, 
 	if err != nil {
 		return nil, err
 	}
-	d := &drill{nodes: again.nodesWith(plan), free: map[*node]amounts{}, specs: map[string]Spec{}, advise: r.Advise, next: map[*pod]*pod{}}
+	d := &drill{nodes: again.nodesWith(plan), free: map[*node]amounts{}, specs: map[string]Spec{}, advisers: r.Advisers, next: map[*pod]*pod{}}
 	launched := d.nodes[len(again.existing):]
 	for _, packing := range plan.Packings {
 		for range packing.Nodes {
@@ -187,25 +190,40 @@ func (d *drill) rehome(pods []*pod) []string {
 			cmp.Compare(b.requests[corev1.ResourceMemory], a.requests[corev1.ResourceMemory]), cmp.Compare(a.name, b.name))
 	})
 	stranded := d.attempt(pods, d.firstFit)
-	if len(stranded) == 0 || d.advise == nil {
-		return stranded
-	}
-	advice, nodes := d.advise(d.question(pods)), nodesByName(d.nodes)
-	advised := d.attempt(pods, func(pods []*pod, bind func(*pod, *node) bool) {
-		byName := map[string]*pod{}
-		for _, p := range pods {
-			byName[p.name] = p
+	for _, advise := range d.advisers {
+		if len(stranded) == 0 || d.isHopeless(pods, stranded) {
+			break
 		}
-		for _, binding := range advice {
-			if p, n := byName[binding.Pod], nodes[binding.Node]; p != nil && n != nil && bind(p, n) {
-				delete(byName, p.name)
-			}
+		if advised := d.attempt(pods, d.following(advise(d.question(pods)))); len(advised) < len(stranded) {
+			stranded = advised
 		}
-	})
-	if len(advised) < len(stranded) {
-		return advised
 	}
 	return stranded
+}
+
+// isHopeless reports whether no advice could help: no node would take any of the stranded pods, even if it came first.
+func (d *drill) isHopeless(pods []*pod, stranded []string) bool {
+	return !slices.ContainsFunc(pods, func(p *pod) bool {
+		_, left := slices.BinarySearch(stranded, p.name)
+		return left && (len(p.partners)+len(p.spreads) > 0 || slices.ContainsFunc(d.nodes, func(n *node) bool { return d.admits(n, p) }))
+	})
+}
+
+// A strategy tries to bind pods to nodes.
+type strategy func(pods []*pod, bind func(*pod, *node) bool)
+
+func (d *drill) following(advice []Binding) strategy {
+	return func(pods []*pod, bind func(*pod, *node) bool) {
+		nodes, waiting := nodesByName(d.nodes), map[string]*pod{}
+		for _, p := range pods {
+			waiting[p.name] = p
+		}
+		for _, binding := range advice {
+			if p, n := waiting[binding.Pod], nodes[binding.Node]; p != nil && n != nil && bind(p, n) {
+				delete(waiting, p.name)
+			}
+		}
+	}
 }
 
 // firstFit goes round the nodes, from the one that took the last pod. It stops once it is plain that it will not succeed.
@@ -226,9 +244,9 @@ func (d *drill) firstFit(pods []*pod, bind func(*pod, *node) bool) {
 }
 
 // attempt lets a strategy bind pods where the rules allow, undoes that, and returns the pods that it left.
-func (d *drill) attempt(pods []*pod, strategy func(pods []*pod, bind func(*pod, *node) bool)) (stranded []string) {
+func (d *drill) attempt(pods []*pod, try strategy) (stranded []string) {
 	homes, sharing := map[*pod]*node{}, false
-	strategy(pods, func(p *pod, n *node) bool {
+	try(pods, func(p *pod, n *node) bool {
 		if !d.admits(n, p) {
 			return false
 		}

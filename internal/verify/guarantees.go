@@ -171,7 +171,8 @@ func checkShare(nodes []*node, share MaxShare, report reporter) {
 	}
 }
 
-// growth returns the pods that would make each workload larger by a percentage, rounded up. They would get disks of their own.
+// growth returns the pods that would make each workload larger by a percentage, rounded up.
+// They are like its first, but would get disks of their own.
 func growth(workloads map[string][]member, percent float64, exempt map[string]bool) (pods []*corev1.Pod) {
 	for _, name := range slices.Sorted(maps.Keys(workloads)) {
 		members := workloads[name]
@@ -179,8 +180,8 @@ func growth(workloads map[string][]member, percent float64, exempt map[string]bo
 			continue
 		}
 		for i := range int(math.Ceil(float64(len(members))*percent/100 - 1e-9)) {
-			more := *members[i%len(members)].object
-			more.Name, more.UID, more.Spec.NodeName, more.Status = fmt.Sprintf("%s+%d", more.Name, i/len(members)+1), "", "", corev1.PodStatus{}
+			more := *members[0].object
+			more.Name, more.UID, more.Spec.NodeName, more.Status = fmt.Sprintf("%s+%d", more.Name, i+1), "", "", corev1.PodStatus{}
 			more.Spec.Volumes = slices.DeleteFunc(slices.Clone(more.Spec.Volumes), func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
 			pods = append(pods, &more)
 		}
