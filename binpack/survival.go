@@ -30,7 +30,7 @@ type Loss struct {
 }
 
 // Survival takes away each node, or zone, in turn, and looks for places for its pods on the nodes that are left. Nothing is bought,
-// and the request's pending pods play no part. Each loss that is not plainly survived costs about one call of [Packer.Pack].
+// and the request's pending pods play no part. A loss that is a close call costs up to three calls of [Packer.Pack].
 //
 // If ctx ends, the answer so far comes back marked as interrupted, or its error if no loss was tried.
 func (p *Packer) Survival(ctx context.Context, req Request, domain Domain) (*Survival, error) {

@@ -49,7 +49,7 @@ With --fail-above it exits with 4 if the cost rises by more, or if the change lo
 			if plans[i], err = sizing.ReadPlan(path, cmd.InOrStdin()); err != nil {
 				return err
 			}
-			if err := plans[i].Doubts.Err(); err != nil && *strict {
+			if err := plans[i].Err(); err != nil && *strict {
 				return fmt.Errorf("--strict: %s: %w", path, err)
 			}
 		}

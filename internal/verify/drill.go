@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"iter"
 	"maps"
+	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	helpers "k8s.io/component-helpers/scheduling/corev1"
 )
 
 // Whether some nodes can hold some pods is as hard as packing, so a drill does not decide it. It takes a placement from
@@ -186,7 +188,8 @@ func (t *tally) over(nodes []*node) {
 // rehome returns the names of the pods for which no place was found. It leaves the drill as it was.
 func (d *drill) rehome(pods []*pod) []string {
 	slices.SortFunc(pods, func(a, b *pod) int {
-		return cmp.Or(cmp.Compare(b.requests[corev1.ResourceCPU], a.requests[corev1.ResourceCPU]),
+		return cmp.Or(cmp.Compare(helpers.PodPriority(b.object), helpers.PodPriority(a.object)),
+			cmp.Compare(b.requests[corev1.ResourceCPU], a.requests[corev1.ResourceCPU]),
 			cmp.Compare(b.requests[corev1.ResourceMemory], a.requests[corev1.ResourceMemory]), cmp.Compare(a.name, b.name))
 	})
 	stranded := d.attempt(pods, d.firstFit)
@@ -201,8 +204,21 @@ func (d *drill) rehome(pods []*pod) []string {
 	return stranded
 }
 
-// isHopeless reports whether no advice could help: no node would take any of the stranded pods, even if it came first.
+// isHopeless reports whether no advice could place all pods: they ask for more than is free in all,
+// or no node would take any of the stranded ones even if it came first.
 func (d *drill) isHopeless(pods []*pod, stranded []string) bool {
+	short := amounts{}
+	for _, p := range pods {
+		short.add(p.requests)
+	}
+	for name, amount := range short {
+		for _, n := range d.nodes {
+			amount -= min(amount, max(0, d.free[n][name]))
+		}
+		if amount > 0 {
+			return true
+		}
+	}
 	return !slices.ContainsFunc(pods, func(p *pod) bool {
 		_, left := slices.BinarySearch(stranded, p.name)
 		return left && (len(p.partners)+len(p.spreads) > 0 || slices.ContainsFunc(d.nodes, func(n *node) bool { return d.admits(n, p) }))
@@ -226,21 +242,27 @@ func (d *drill) following(advice []Binding) strategy {
 	}
 }
 
-// firstFit goes round the nodes, from the one that took the last pod. It stops once it is plain that it will not succeed.
+// firstFit goes round the nodes, from the one that took the last pod. It passes over a pod that is like the last that failed.
 func (d *drill) firstFit(pods []*pod, bind func(*pod, *node) bool) {
-	const patience = 100
-	at, failures := 0, 0
+	var failed *pod
+	at := 0
 	for _, p := range pods {
+		if failed != nil && p.isLike(failed) {
+			continue
+		}
 		tried := 0
 		for ; tried < len(d.nodes) && !bind(p, d.nodes[at]); tried++ {
 			at = (at + 1) % len(d.nodes)
 		}
 		if tried == len(d.nodes) {
-			if failures++; failures > patience {
-				return
-			}
+			failed = p
 		}
 	}
+}
+
+func (p *pod) isLike(other *pod) bool {
+	return p.namespace == other.namespace && maps.Equal(p.object.Labels, other.object.Labels) &&
+		reflect.DeepEqual(&p.object.Spec, &other.object.Spec)
 }
 
 // attempt lets a strategy bind pods where the rules allow, undoes that, and returns the pods that it left.
