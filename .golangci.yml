@@ -45,7 +45,7 @@ linters:
             - { pkg: github.com/nodepack/nodepack/internal/engine, desc: it must know nothing of the search }
             - { pkg: github.com/nodepack/nodepack/internal/consolidate, desc: it must know nothing of the search }
         edges:
-          files: ["**/internal/{manifest,cloud,report,sizing}/*.go", "**/binpack/provision/*.go", "**/cmd/nodepack/*.go", "!$test"]
+          files: ["**/internal/{manifest,operator,nodeclass,cloud,report,sizing}/*.go", "**/binpack/provision/*.go", "**/cmd/nodepack/*.go", "!$test"]
           deny: *search
         verify:
           files: ["**/internal/verify/*.go", "!$test"]

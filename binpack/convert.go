@@ -15,7 +15,7 @@ func (r Request) snapshot() cluster.Snapshot {
 	return cluster.Snapshot{
 		Pods: r.Pods, DaemonSets: r.DaemonSets, Nodes: r.Nodes, Namespaces: r.Namespaces,
 		Claims: r.Claims, Volumes: r.Volumes, StorageClasses: r.StorageClasses, CSINodes: r.CSINodes, Devices: r.deviceObjects(),
-		ReplicaSets: r.ReplicaSets, StatefulSets: r.StatefulSets, Headroom: r.Headroom,
+		ReplicaSets: r.ReplicaSets, StatefulSets: r.StatefulSets, Groups: r.groups(), Headroom: r.Headroom,
 		Launching:   each(r.Launching, func(l Launch) cluster.Launch { return cluster.Launch{Name: l.Name, Spec: l.spec(), Pods: l.Pods} }),
 		Unavailable: each(r.Unavailable, func(key OfferingKey) cluster.Spec { return NodeSpec{OfferingKey: key}.spec() }),
 	}

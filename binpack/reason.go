@@ -40,6 +40,7 @@ const (
 	CauseTopology     Cause = "Topology"     // spread, pod affinity or anti-affinity
 	CauseMinValues    Cause = "MinValues"    // too few instance types hold it
 	CauseLimits       Cause = "Limits"       // a limit or a reservation is used up
+	CauseGroup        Cause = "Group"        // its group falls short of its minimum, or runs in a domain that it cannot use
 )
 
 // A Relaxation is something that a placed pod asked for and does not get.

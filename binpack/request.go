@@ -28,6 +28,8 @@ type Request struct {
 	// Headroom holds pods that only keep room. A plan has space for all of them at once, and never lists them as placed or left out.
 	// Consolidation leaves that space alone.
 	Headroom []*corev1.Pod
+	// Groups are pods that are placed together or not at all.
+	Groups []Group
 	// Unavailable lists offerings to leave out of this call, such as those that just failed to launch.
 	Unavailable []OfferingKey
 

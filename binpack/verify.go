@@ -56,7 +56,7 @@ func verifyInput(catalog *instancetype.Catalog, req Request, options []Option) v
 		Catalog: catalog, Pools: c.pools, Limits: c.limits, MinOptions: c.minOptions,
 		Pods: req.Pods, DaemonSets: req.DaemonSets, Nodes: req.Nodes, Namespaces: req.Namespaces,
 		Claims: req.Claims, Volumes: req.Volumes, StorageClasses: req.StorageClasses, CSINodes: req.CSINodes,
-		Devices: req.deviceInput(c.deviceMatcher),
+		Devices: req.deviceInput(c.deviceMatcher), Groups: req.verifyGroups(),
 	}
 	for _, launch := range req.Launching {
 		in.Launching = append(in.Launching, verify.Launch{Name: launch.Name, Spec: verifySpec(launch.NodeSpec)})

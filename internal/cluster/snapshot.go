@@ -30,6 +30,7 @@ type Snapshot struct {
 	Devices        device.Objects
 	ReplicaSets    []*appsv1.ReplicaSet
 	StatefulSets   []*appsv1.StatefulSet
+	Groups         []Group
 	// Unavailable names offerings by type, zone and capacity type, of which an empty one matches all.
 	Unavailable []Spec
 	// Headroom holds pods for which room is only kept.

@@ -74,7 +74,7 @@ func newRulebook(r *request, t *targets) *rulebook {
 
 func (d *draft) fillIn() {
 	cl := d.class
-	cl.Priority, cl.Size = priorityOf(d.pod), d.request.sizeOf(d.requests)[:d.request.asked]
+	cl.Priority, cl.Size = d.request.solverPriority(d.workload), d.request.sizeOf(d.requests)[:d.request.asked]
 	cl.mask = d.allowedFor(d.workload)
 	d.allowed = d.masks[cl.mask]
 	d.constrain()

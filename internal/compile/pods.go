@@ -26,6 +26,7 @@ type workload struct {
 	relations  []relation
 	devices    *device.Demand
 	maxNodeCPU int64
+	direction  Direction
 	fault      *fault
 }
 

@@ -30,6 +30,7 @@ const (
 	CauseTopology     Cause = "Topology"
 	CauseMinValues    Cause = "MinValues"
 	CauseLimits       Cause = "Limits"
+	CauseGroup        Cause = "Group"
 )
 
 type fault struct {

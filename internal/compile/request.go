@@ -25,6 +25,8 @@ type Settings struct {
 	DeviceMatcher             device.Matcher
 	// MinNewNodes is, by pool, how many nodes to buy even if they stay empty, as far as the limits allow.
 	MinNewNodes map[string]int
+	// Directions are for the pending members of groups, by name.
+	Directions map[string]Direction
 	// SpreadOver lists, most important first, the labels of whose values none should hold over half of a controller's pods.
 	SpreadOver []string
 	NodeSize   NodeSize
@@ -42,6 +44,8 @@ type request struct {
 	storage   *storage
 	// replicaCounts is filled in once it is needed.
 	replicaCounts map[controller]int
+	// standings is filled in once it is needed.
+	standings []standing
 	// The solver sees the first asked of the dims.
 	dims  []dimension
 	asked int

@@ -11,6 +11,7 @@ import (
 var rules = []rule{
 	requestsRule, nodeAffinityRule, poolDefaultsRule, taintsRule, gatesRule, tokensRule, volumesRule, bansRule, topologyRule, devicesRule,
 	replicasRule, nodeSizeRule,
+	groupsRule,
 }
 
 // A rule is one of the scheduler's filters, as the steps of compiling see it. It leaves out the steps that it has no part in.

@@ -61,6 +61,9 @@ func (e Engine) Compile(snapshot cluster.Snapshot) (*compile.Compiled, error) {
 
 // Pack places the snapshot's pending pods. If ctx ends once there is a plan, that plan comes back as interrupted.
 func (e Engine) Pack(ctx context.Context, snapshot cluster.Snapshot) (*Plan, error) {
+	if len(snapshot.Groups) > 0 {
+		return e.packGroups(ctx, snapshot)
+	}
 	unobserved := e
 	unobserved.Observer = nil
 	recalled := unobserved.recallLaunches(ctx, &snapshot)

@@ -71,7 +71,7 @@ func unmarshal(text []byte, k kind) (value metav1.Object, ignored []error, err e
 	if err := checkMagnitudes(text, k); err != nil {
 		return nil, nil, err
 	}
-	value = k.empty()
+	value, text = k.empty(), withGroupsAsAnnotations(text)
 	if ignored, err = strictjson.UnmarshalStrict(text, value); err != nil {
 		return nil, nil, locate(parseTree(text), k, err)
 	}

@@ -122,6 +122,9 @@ var (
 		"extensions":            {"Ingress", "NetworkPolicy", "PodSecurityPolicy"},
 		"policy":                {"PodSecurityPolicy"},
 		"argoproj.io":           {"AnalysisTemplate", "ClusterAnalysisTemplate", "AppProject", "WorkflowTemplate", "ClusterWorkflowTemplate"},
+		"scheduling.volcano.sh": {"Queue"},
+		"scheduling.run.ai":     {"Queue"},
+		"scheduling.x-k8s.io":   {"ElasticQuota"},
 		"monitoring.coreos.com": {"AlertmanagerConfig", "PodMonitor", "Probe", "PrometheusRule", "ScrapeConfig", "ServiceMonitor"},
 	}
 	podlessGroups = []string{
@@ -130,7 +133,7 @@ var (
 		"metrics.k8s.io", "networking.k8s.io", "rbac.authorization.k8s.io", "resource.k8s.io", "snapshot.storage.k8s.io",
 		"storage.k8s.io", "cert-manager.io", "cilium.io", "elbv2.k8s.aws", "networking.gke.io", "networking.istio.io",
 		"route.openshift.io", "security.istio.io", "traefik.io", "bitnami.com", "external-secrets.io", "secrets-store.csi.x-k8s.io",
-		"crd.projectcalico.org", "projectcalico.org", "kubernetes-client.io",
+		"crd.projectcalico.org", "projectcalico.org", "kubernetes-client.io", apiKueue, "kai.scheduler",
 	}
 )
 

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -9,6 +10,8 @@ import (
 	"os"
 	"slices"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -27,7 +30,7 @@ type operatorObject struct {
 // isInert reports whether an object is read only in case another refers to it.
 func isInert(e *entry) bool {
 	o, ok := e.value.(*operatorObject)
-	return ok && !o.kind.MakesPods && !o.kind.Scales
+	return ok && o.kind.Inert
 }
 
 // canonical returns a copy of valid JSON with its keys in order, so that equal objects compare equal.
@@ -39,20 +42,32 @@ func canonical(text []byte) []byte {
 func (r *reader) readKinds() error {
 	r.operators = operator.Builtin()
 	for _, path := range r.KindFiles {
-		file, err := os.Open(path)
-		if err != nil {
-			return pathFault(path, err)
-		}
-		text, err := io.ReadAll(io.LimitReader(file, operator.MaxTableBytes+1))
-		file.Close()
-		if err == nil {
-			r.operators, err = r.operators.With(text)
-		}
-		if err != nil {
+		if err := r.readKindFile(path); err != nil {
 			return pathFault(path, err)
 		}
 	}
 	return nil
+}
+
+func (r *reader) readKindFile(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxKindsBytes+1))
+	if err != nil {
+		return err
+	}
+	if len(text) > maxKindsBytes {
+		return errKindsTooLarge
+	}
+	docs, err := documents(span{text: text})
+	for i := 0; i < len(docs) && err == nil; i++ {
+		// The blank lines keep the parser's line numbers true.
+		r.operators, err = r.operators.With(append(bytes.Repeat(newline, docs[i].line), docs[i].text...))
+	}
+	return err
 }
 
 // describe asks the table what an operator's object wants.
@@ -110,6 +125,9 @@ func (b *builder) addOperated(builtin []*controller, autoscalers map[Workload]*a
 		}
 		if w.Replaces != nil {
 			replaced[Workload{w.Replaces.Kind, e.id.Namespace, w.Replaces.Name}] = true
+		}
+		if err := b.defineGangs(e, o, w.Gangs); err != nil {
+			return nil, err
 		}
 		b.occasional[e.id] = w.Occasional
 		if w.Suspended {

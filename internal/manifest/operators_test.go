@@ -240,8 +240,9 @@ func TestUsersOwnKinds(t *testing.T) {
 	assert.Empty(t, c.Warnings)
 
 	for table, want := range map[string]string{
-		"group: a":       "must be a list of rows",
-		"- {kinds: [A]}": "row 1: needs a group and kinds",
+		"[]\n---\n- {kinds: [B]}": "needs a group and kinds",
+		"group: a":                "must be a list of rows",
+		"- {kinds: [A]}":          "row 1: needs a group and kinds",
 		"- {group: a, kinds: [A], pods: [{cuont: 1}]}":          `row 1: json: unknown field "cuont"`,
 		"- {group: a, kinds: [A], pods: [{count: =sepc.size}]}": "sepc is not a name here",
 		"- {group: a, kinds: [A], if: =size(spec)}":             "size is not a function",

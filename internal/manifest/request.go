@@ -21,6 +21,9 @@ type builder struct {
 	members map[Workload][]*corev1.Pod
 	// occasional holds the operators' objects whose pods run only now and then.
 	occasional map[Workload]bool
+	// groupRules and wholeWorkloads define the groups of pods.
+	groupRules     map[groupID]groupRule
+	wholeWorkloads map[Workload]groupRule
 	// trees holds the objects that the operators' table has read.
 	trees         map[*entry]tree
 	templateBytes int
@@ -34,6 +37,7 @@ func (r *reader) fillRequest(c *Cluster) error {
 	b := &builder{
 		reader: r, out: c, admission: admission, storage: newStorage(r),
 		members: map[Workload][]*corev1.Pod{}, occasional: map[Workload]bool{}, trees: map[*entry]tree{},
+		groupRules: map[groupID]groupRule{}, wholeWorkloads: map[Workload]groupRule{},
 	}
 	if !r.FromScratch {
 		c.Request.Nodes, c.Request.CSINodes = c.Nodes, all[*storagev1.CSINode](r)
@@ -46,6 +50,9 @@ func (r *reader) fillRequest(c *Cluster) error {
 		return err
 	}
 	if err := b.addReplicas(); err != nil {
+		return err
+	}
+	if err := b.addGroups(); err != nil {
 		return err
 	}
 	b.addTemplates()

@@ -59,6 +59,7 @@ var (
 		"Found no spot prices (add them with nodepack catalog import, and pass the result with --catalog) for %d pool(s) that allow spot")
 	warnNoTemplate    = doubt("missingTemplate", "Counted no pods for %d object(s) whose pod template was not found")
 	warnNotModelled   = doubt("notModelled", "Did not model %d setting(s)").listingMany()
+	warnNoGroup       = doubt("missingPodGroup", "Placed and moved no pod of %d group(s) whose definition is not in the input")
 	warnSelectorClash = doubt("namespaceSelector", "Found %d node selector(s) at odds with their namespace's, so their pods fit no node")
 )
 

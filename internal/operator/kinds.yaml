@@ -459,6 +459,8 @@
   if: =status.state.phase != "Completed" && status.state.phase != "Failed" && status.state.phase != "Terminated"
   suspended: =status.state.phase == "Aborted"
   labels: {volcano.sh/job-name: =metadata.name}
+  doubt: =spec.networkTopology && spec.networkTopology.mode != "soft" && "networkTopology"
+  gangs: [{min: =spec.minAvailable}]
   pods:
   - each: =spec.tasks
     name: =item.name
@@ -473,3 +475,39 @@
 - group: apps.openshift.io
   kinds: [DeploymentConfig]
   pods: *replicated
+
+# Groups of pods that start whole. Pods name them by the marks in package manifest.
+- group: scheduling.k8s.io
+  kinds: [PodGroup]
+  gangs:
+  - name: =metadata.name
+    min: =spec.schedulingPolicy.gang.minCount || 1
+    topologyKey: =spec.schedulingConstraints.topology[0].key
+- group: scheduling.k8s.io
+  kinds: [Workload]
+  gangs:
+  - each: =spec.podGroups
+    name: =metadata.name + "/" + item.name
+    min: =item.policy.gang.minCount || 1
+- group: scheduling.x-k8s.io
+  kinds: [PodGroup]
+  gangs: &minMember
+  - name: =metadata.name
+    min: =max(spec.minMember, 1)
+- group: scheduling.sigs.k8s.io
+  kinds: [PodGroup]
+  gangs: *minMember
+- group: scheduling.volcano.sh
+  kinds: [PodGroup]
+  doubt: >-
+    =spec.networkTopology && spec.networkTopology.mode != "soft" && "networkTopology" || spec.subGroupPolicy && "subGroupPolicy"
+  gangs:
+  - name: =metadata.name
+    min: =max(max(spec.minMember, sum(spec.minTaskMember)), 1)
+- group: scheduling.run.ai
+  kinds: [PodGroup]
+  doubt: =spec.subGroups && "subGroups"
+  gangs:
+  - name: =metadata.name
+    min: =spec.minMember || !spec.subGroups && 1
+    topologyKey: =spec.topologyConstraint.requiredTopologyLevel

@@ -25,7 +25,9 @@ type Kind struct {
 	// Scales is set for an autoscaler. Its objects must be described before their targets.
 	Scales    bool
 	MakesPods bool
-	describe  formula
+	// Inert is set if its objects are read only in case another refers to them.
+	Inert    bool
+	describe formula
 }
 
 // A Workload is what one object asks of a cluster.
@@ -39,6 +41,7 @@ type Workload struct {
 	// Replaces is a workload whose own pods give way to these.
 	Replaces *Reference `json:"replaces"`
 	Scales   *Scaling   `json:"scales"`
+	Gangs    []Gang     `json:"gangs"`
 	// Doubt names a setting that bears on the pods and is not modelled.
 	Doubt string `json:"doubt"`
 }
@@ -53,6 +56,14 @@ type PodSet struct {
 	Labels map[string]string `json:"labels"`
 	// Template is a pod template that has yet to be checked.
 	Template json.RawMessage `json:"template"`
+}
+
+// A Gang is a group of pods that starts whole: those that name it or, if it has no name, the object's own.
+type Gang struct {
+	Name string `json:"name"`
+	// Min is 0 for all of them.
+	Min         int    `json:"min"`
+	TopologyKey string `json:"topologyKey"`
 }
 
 // A Reference names an object in the same namespace.
@@ -100,17 +111,12 @@ type row struct {
 
 	Replaces *struct{ If, Kind, Name Value }
 	Scales   *struct{ If, Kind, Name, Min, Max Value }
+	Gangs    []struct{ Each, Let, If, Name, Min, TopologyKey Value }
 	Pods     []struct{ Each, Let, If, Name, Count, Labels, Template Value }
 }
 
-// MaxTableBytes bounds the text of a table.
-const MaxTableBytes = 256 << 10
-
 // With returns a table with the rows in text too, which replace those for the same kinds.
 func (t Table) With(text []byte) (Table, error) {
-	if len(text) > MaxTableBytes {
-		return nil, fmt.Errorf("is larger than the limit of %d KiB", MaxTableBytes>>10)
-	}
 	var rows []mapping
 	if err := yaml.UnmarshalStrict(text, &rows); err != nil {
 		return nil, fmt.Errorf("must be a list of rows, each with a group and kinds: %w", err)
@@ -141,11 +147,15 @@ func (t Table) add(pattern mapping) error {
 	for _, set := range asList(pattern["pods"]) {
 		requireWhole(set, "count")
 	}
+	for _, gang := range asList(pattern["gangs"]) {
+		requireWhole(gang, "min")
+	}
 	requireWhole(pattern["scales"], "min", "max")
 	describe, err := compileMapping(pattern, topNames)
 	for _, kind := range r.Kinds {
 		t[schema.GroupKind{Group: r.Group, Kind: kind}] = &Kind{
 			ClusterWide: r.ClusterWide, Scales: r.Scales != nil, MakesPods: len(r.Pods) > 0, describe: describe,
+			Inert: r.Scales == nil && len(r.Pods)+len(r.Gangs) == 0,
 		}
 	}
 	return err

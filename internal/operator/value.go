@@ -48,7 +48,7 @@ func numberOf(v Value) (float64, error) {
 	return number, nil
 }
 
-// memberOf returns a mapping's field, or the element of a list that has this name or type.
+// memberOf returns a mapping's field, or the element of a list that has this name, type or index.
 func memberOf(whole Value, key string) (Value, error) {
 	switch whole := whole.(type) {
 	case nil:
@@ -56,8 +56,8 @@ func memberOf(whole Value, key string) (Value, error) {
 	case mapping:
 		return whole[key], nil
 	case []Value:
-		for _, element := range whole {
-			if m, _ := element.(mapping); m["name"] == key || m["type"] == key {
+		for i, element := range whole {
+			if m, _ := element.(mapping); m["name"] == key || m["type"] == key || strconv.Itoa(i) == key {
 				return element, nil
 			}
 		}
@@ -99,6 +99,7 @@ var functions = map[string]function{
 		}
 		return float64(r.Scale(int(x))), nil
 	})},
+	"sum":       {1, sum},
 	"mebibytes": {1, mebibytes},
 	"lower":     {1, func(_ *run, v []Value) (Value, error) { return strings.ToLower(textOf(v[0])), nil }},
 	"object":    {2, func(r *run, v []Value) (Value, error) { return r.Object(textOf(v[0]), textOf(v[1])), nil }},
@@ -137,6 +138,19 @@ func extreme(pick func(x, y float64) float64) func(*run, []Value) (Value, error)
 		y, rightErr := numberOf(v[1])
 		return pick(x, y), cmp.Or(leftErr, rightErr)
 	}
+}
+
+func sum(_ *run, v []Value) (Value, error) {
+	terms, _ := v[0].(mapping)
+	total := 0.0
+	for _, key := range slices.Sorted(maps.Keys(terms)) {
+		term, err := numberOf(terms[key])
+		if err != nil {
+			return nil, err
+		}
+		total += term
+	}
+	return total, nil
 }
 
 var javaSize = regexp.MustCompile(`^([0-9]{1,20}(?:\.[0-9]{1,20})?) ?(?:(b)|([kmgt])i?b?)?$`)

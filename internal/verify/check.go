@@ -91,6 +91,7 @@ func (c *Cluster) Check(plan Plan) []Fault {
 	for _, n := range nodes {
 		checkNode(n, report)
 	}
+	c.checkGroups(nodes, report)
 	checkSharedClaims(nodes, report)
 	checkSharedDevices(nodes, report)
 	l.charged = c.checkLimits(launched, report)

@@ -32,6 +32,7 @@ type Input struct {
 	StorageClasses []*storagev1.StorageClass
 	CSINodes       []*storagev1.CSINode
 	Devices        DeviceInput
+	Groups         []Group
 }
 
 // An Offering names one way to buy an instance type.
