@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"log/slog"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -93,6 +94,10 @@ type Loop struct {
 	// A node is then removed for a saving only near the end of a period.
 	BillingPeriod time.Duration
 
+	// EvictionCost is what the caller would pay to spare a pod an eviction, and WaitCost to spare one a minute without a node,
+	// in the catalog's currency. Higher costs give a calmer cluster and a higher bill. See docs/days.md for the defaults.
+	EvictionCost, WaitCost float64
+
 	// OnPlan is given each plan before its nodes are launched, and OnStep each step as it starts and ends.
 	// They are for metrics and events. The loop waits for them, and they must not change what they are given.
 	OnPlan func(ctx context.Context, plan *binpack.Plan)
@@ -153,6 +158,8 @@ func (l *Loop) configure(c *controller) (err error) {
 		return errors.New("the loop has Bind or Evict, which need Hold or Taint")
 	case l.Deadlines != nil && l.Evict == nil:
 		return errors.New("the loop has Deadlines, which need Evict")
+	case !(min(l.EvictionCost, l.WaitCost) >= 0) || math.IsInf(max(l.EvictionCost, l.WaitCost), 1):
+		return errors.New("EvictionCost and WaitCost must be finite and not negative")
 	case min(l.BillingPeriod, l.IdleWindow, l.MaxWindow, l.Timeout, l.UnavailableFor, l.ConsolidateEvery) < 0:
 		return errors.New("IdleWindow, MaxWindow, Timeout, UnavailableFor, ConsolidateEvery and BillingPeriod must not be negative")
 	}
@@ -176,6 +183,7 @@ func (l *Loop) configure(c *controller) (err error) {
 	if c.planner.silent, err = binpack.New(l.Catalog, append(options, binpack.WithLogHandler(slog.DiscardHandler))...); err != nil {
 		return err
 	}
+	c.steward.configure()
 	c.targets.reread(c.planner.silent)
 	return nil
 }

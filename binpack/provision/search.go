@@ -2,88 +2,161 @@ package provision
 
 import (
 	"context"
+	"hash/maphash"
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+	policyv1 "k8s.io/api/policy/v1"
+
 	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/thrift"
 )
 
-// A searcher decides when to look for a step, and which to take.
+const (
+	// longestRest bounds the time between searches of a cluster that does not change, since ages and schedules still run.
+	longestRest = 5 * time.Minute
+	// proofShare is the part of its evictions' cost that a saving must have been worth, so far, before it is taken.
+	proofShare = 0.5
+)
+
+// A searcher decides when to look for a saving, and whether to take it.
 type searcher struct {
 	*ledger
 	planner *planner
 	guard   *guard
+	steward *steward
+
 	// due is zero until the first look.
-	due    time.Time
-	census census
+	due, emptiesDue time.Time
+	census          census
+	// searched and thorough are the last search of each kind.
+	searched, thorough search
+	chance             chance
 }
 
-// next returns the next consolidation step, if there is one and the time is right.
+// A search is a digest of what was searched, and when.
+type search struct {
+	input digest
+	at    time.Time
+}
+
+// A chance is a saving that has not yet shown that it lasts. It may be another step at each search.
+type chance struct {
+	// saving is by the hour, and forgone is the money that waiting has cost so far.
+	saving, forgone float64
+	// ripe is when to take it if nothing changes.
+	ripe time.Time
+}
+
+// next returns the next step that saves money, if there is one and the time is right.
 func (s *searcher) next(ctx context.Context, v *view, at *clock) *binpack.Step {
 	if s.due.IsZero() {
 		s.postpone(at)
-		s.census = census{pods: v.runningPods()}
+		s.census = census{pods: v.servicePods()}
 	}
-	if s.loop.Evict == nil || !at.reached(s.due) {
-		return nil
-	}
-	steps, err := s.findSteps(ctx, v, at)
-	switch at.catchUp(); {
-	case ctx.Err() != nil:
-	case err != nil:
-		s.postpone(at)
-		s.log.stepFailed(ctx, s.openRound(at), err, s.consolidateEvery)
-	case len(steps) > 0:
-		return &steps[0]
+	for _, find := range []func(context.Context, *view, *clock) (*binpack.Step, error){s.findSaving, s.findEmpties} {
+		step, err := find(ctx, v, at)
+		switch at.catchUp(); {
+		case ctx.Err() != nil:
+			return nil
+		case err != nil:
+			s.postpone(at)
+			s.log.stepFailed(ctx, s.openRound(at), err, s.consolidateEvery)
+			return nil
+		case step != nil:
+			return step
+		}
 	}
 	return nil
 }
 
 func (s *searcher) postpone(at *clock) {
 	s.due = at.now.Add(s.consolidateEvery)
+	s.emptiesDue = s.due
 	at.wakeBy(s.due)
 }
 
-func (s *searcher) findSteps(ctx context.Context, v *view, at *clock) ([]binpack.Step, error) {
+// findEmpties removes the nodes that have been empty for as long as they are worth keeping.
+func (s *searcher) findEmpties(ctx context.Context, v *view, at *clock) (*binpack.Step, error) {
+	var ripe []string
+	for name, n := range s.steward.Nodes {
+		linger := max(n.Linger(s.steward.waitCost), s.consolidateEvery)
+		if !n.WasUsed && s.searched.at.Before(n.EmptySince) {
+			linger *= 3 // a step that was cut short may have bought it, and the next search would buy it again
+		}
+		if !n.EmptySince.IsZero() && s.targets[name] == nil && at.reached(n.EmptySince.Add(linger)) {
+			ripe = append(ripe, name)
+		}
+	}
+	// Pods that wait for their batch are in no request yet, and may want the room.
+	if len(ripe) == 0 || !at.reached(s.emptiesDue) || len(v.pending) > len(s.places) && !at.reached(s.emptiesDue.Add(s.timeout)) {
+		return nil, nil
+	}
+	rules, err := s.guard.forSaving(ctx, v, at)
+	if err != nil {
+		return nil, err
+	}
+	rules.Protected = append(rules.Protected, lo.Without(lo.Keys(v.nodes), ripe...)...)
+	step, kept, err := s.consolidate(ctx, s.planner.request(v, at), rules)
+	s.steward.learn(kept, rules.Protected)
+	if s.emptiesDue = at.now; step == nil {
+		s.emptiesDue = at.now.Add(s.consolidateEvery)
+	}
+	return step, err
+}
+
+// findSaving returns a step that moves pods, once its saving has lasted long enough.
+func (s *searcher) findSaving(ctx context.Context, v *view, at *clock) (*binpack.Step, error) {
+	if !at.reached(s.due) {
+		return nil, nil
+	}
 	if (s.isGrowing(v, at) || s.isShrinking(v, at)) && at.since(s.due) < s.timeout {
 		at.wakeBy(at.now.Add(busyInterval))
 		return nil, nil
 	}
-	s.postpone(at)
-
-	disruption, err := s.guard.forSaving(ctx, v, at)
+	s.due = at.now.Add(s.consolidateEvery)
+	at.wakeBy(s.due)
+	rules, err := s.guard.forSaving(ctx, v, at)
 	if err != nil {
 		return nil, err
 	}
-	return s.planStep(ctx, v, at, disruption)
+	this := search{s.inputOf(v, at, rules), at.now}
+	if this.input == s.searched.input && at.since(s.searched.at) < longestRest && (s.chance.ripe.IsZero() || !at.reached(s.chance.ripe)) {
+		return nil, nil
+	}
+	inherited := s.searched.at.IsZero() // what a new loop finds has stood for long enough
+	s.chance.forgone += s.chance.saving * at.since(s.searched.at).Hours()
+	s.searched = this
+
+	req := s.planner.request(v, at)
+	step, err := s.bestMove(ctx, req, rules)
+	if step == nil {
+		s.chance = chance{}
+		return nil, err
+	}
+	if step, bought, err := s.withSpares(ctx, v, req, rules, step); bought || err != nil {
+		return step, err
+	}
+	proof := proofShare * s.steward.evictionCost * float64(len(step.Moves))
+	if lacking := proof - s.chance.forgone; lacking > step.Saving*s.consolidateEvery.Hours() && !inherited {
+		s.chance.saving, s.chance.ripe = step.Saving, at.now.Add(time.Duration(lacking/step.Saving*float64(time.Hour)))
+		return nil, nil
+	}
+	s.chance, s.searched.input = chance{forgone: max(0, s.chance.forgone-proof)}, 0
+	return step, nil
 }
 
-// planStep prefers using a new, empty node to removing it: it may be left from a step that was cut short,
-// which would otherwise buy it again.
-func (s *searcher) planStep(ctx context.Context, v *view, at *clock, disruption binpack.Disruption) ([]binpack.Step, error) {
-	req := s.planner.request(v, at)
-	first, err := s.planner.silent.Consolidate(ctx, req, disruption)
-	if err != nil || len(first.Steps) == 0 {
-		return nil, err
-	}
-	workloads := v.workloads()
-	spares := slices.DeleteFunc(slices.Clone(first.Steps[0].Remove), func(name string) bool {
-		return len(workloads[name]) > 0 || slices.Contains(disruption.MustGo, name) ||
-			at.since(v.nodes[name].CreationTimestamp.Time) > s.timeout
+// inputOf stands for what a search depends on. Pods count by their places alone, since reading all of them is half the work
+// of a search. Other changes to them are seen within [longestRest].
+func (s *searcher) inputOf(v *view, at *clock, rules binpack.Disruption) digest {
+	allowed := lo.SumBy(lo.Compact(rules.Budgets), func(b *policyv1.PodDisruptionBudget) digest {
+		return digest(maphash.String(s.seed, b.Name)) * digest(1+b.Status.DisruptionsAllowed)
 	})
-	if len(spares) == 0 {
-		return first.Steps, nil
-	}
-	disruption.Protected = append(disruption.Protected, spares...)
-	second, err := s.planner.silent.Consolidate(ctx, req, disruption)
-	if err != nil {
-		return nil, err
-	}
-	fillsSpare := func(m binpack.Move) bool { return slices.Contains(spares, m.To) }
-	if len(second.Steps) > 0 && slices.ContainsFunc(second.Steps[0].Moves, fillsSpare) {
-		return second.Steps, nil
-	}
-	return first.Steps, nil
+	rules.Now, rules.Budgets = time.Time{}, nil
+	supply := binpack.Request{Nodes: lo.Values(v.nodes), Unavailable: slices.Concat(v.state.Unavailable, s.supply.unavailable(at, heedZones))}
+	return digest(s.steward.layout) + allowed + s.digestOf(supply, rules)
 }
 
 // isGrowing reports whether pods are on their way to nodes, which makes it a poor time to judge the cluster.
@@ -93,7 +166,7 @@ func (s *searcher) isGrowing(v *view, at *clock) bool {
 	return len(s.rounds) > 0 || unpacked > 0 || placed > 0 && at.since(s.stirredAt) < schedulerPatience
 }
 
-// A census is the number of running pods when the loop last thought of consolidating.
+// A census is the number of the services' pods when the loop last thought of consolidating.
 type census struct {
 	pods int
 	// shrank is when it last came out much lower than before.
@@ -107,9 +180,19 @@ func (s *searcher) isShrinking(v *view, at *clock) bool {
 		return true
 	}
 	before := s.census.pods
-	if s.census.pods = v.runningPods(); float64(before-s.census.pods) <= ordinaryChurn*float64(before) {
+	if s.census.pods = v.servicePods(); float64(before-s.census.pods) <= ordinaryChurn*float64(before) {
 		return false
 	}
 	s.census.shrank = at.now
 	return true
+}
+
+func (v *view) servicePods() int {
+	n := 0
+	for _, pod := range v.bound {
+		if cluster.NeedsPlace(pod) && !thrift.IsJob(pod) {
+			n++
+		}
+	}
+	return n
 }

@@ -20,7 +20,7 @@ var holdTaint = corev1.Taint{Key: HoldTaint, Effect: corev1.TaintEffectNoSchedul
 type view struct {
 	state binpack.Request
 	taken time.Time
-	// nodes are without HoldTaint; held says which have it.
+	// nodes are without the loop's own taints; held says which have HoldTaint.
 	nodes map[string]*corev1.Node
 	held  map[string]bool
 	// ending are the nodes that wait to be terminated, or to disappear afterwards. They are not among the others.
@@ -93,14 +93,21 @@ func (v *view) readNodes(l *ledger) {
 		if l.canHold() && slices.ContainsFunc(node.Spec.Taints, isHold) {
 			stillHeld[node.Name] = true
 			v.held[node.Name] = !l.unseen.released[node.Name]
-			open := *node
-			open.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), isHold)
-			node = &open
+			node = without(node, isHold)
+		}
+		if slices.ContainsFunc(node.Spec.Taints, isAvoid) {
+			node = without(node, isAvoid)
 		}
 		v.nodes[node.Name] = node
 	}
 	maps.DeleteFunc(l.unseen.terminated, func(name string, _ bool) bool { return !listed[name] })
 	maps.DeleteFunc(l.unseen.released, func(name string, _ bool) bool { return !stillHeld[name] })
+}
+
+func without(node *corev1.Node, matches func(corev1.Taint) bool) *corev1.Node {
+	copied := *node
+	copied.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), matches)
+	return &copied
 }
 
 func (v *view) readPods(l *ledger) {
@@ -141,16 +148,6 @@ func (v *view) workloads() map[string][]*corev1.Pod {
 		}
 	}
 	return byNode
-}
-
-func (v *view) runningPods() int {
-	n := 0
-	for _, pod := range v.bound {
-		if cluster.NeedsPlace(pod) {
-			n++
-		}
-	}
-	return n
 }
 
 func idOf(pod *corev1.Pod) podID {

@@ -34,6 +34,8 @@ type Rules struct {
 	MaxNodesPerStep int
 	MaxSteps        int
 	MinSaving       float64
+	MinSavingPerPod float64
+	RoomWorth       float64
 	MinAge          time.Duration
 	Now             time.Time
 	EvictEmptyDir   bool

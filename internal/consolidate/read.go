@@ -17,6 +17,7 @@ import (
 	"github.com/nodepack/nodepack/internal/cluster"
 	"github.com/nodepack/nodepack/internal/compile"
 	"github.com/nodepack/nodepack/internal/solver"
+	"github.com/nodepack/nodepack/internal/thrift"
 )
 
 // newState reads a snapshot: what each node costs and holds, and why it must stay.
@@ -165,7 +166,7 @@ func (c *state) addPod(h *host, pod *corev1.Pod, templates cluster.Templates, bu
 		h.pin(objectionf(keptBudget, "pod %s %s", key, why))
 	}
 	t := &tenant{key: key, pod: pod, next: templates.Successor(pod), host: h, budget: budget}
-	t.load = loadOf(t.next)
+	t.load = thrift.PodLoad(t.next)
 	h.tenants, c.tenants[key] = append(h.tenants, t), t
 }
 
@@ -193,7 +194,7 @@ func (c *state) addUnplaceable(pods []*corev1.Pod, leftOut []compile.Exclusion) 
 	pending := pendingByKey(pods)
 	for _, left := range leftOut {
 		if pod := pending[left.Pod]; pod != nil && left.Cause != compile.CauseInvalidSpec {
-			c.tenants[left.Pod] = &tenant{key: left.Pod, pod: pod, next: pod, load: loadOf(pod)}
+			c.tenants[left.Pod] = &tenant{key: left.Pod, pod: pod, next: pod, load: thrift.PodLoad(pod)}
 			c.unplaceable = append(c.unplaceable, c.tenants[left.Pod])
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/nodepack/nodepack/internal/compile"
 	"github.com/nodepack/nodepack/internal/engine"
 	"github.com/nodepack/nodepack/internal/solver"
+	"github.com/nodepack/nodepack/internal/thrift"
 )
 
 const (
@@ -57,7 +58,7 @@ func (s *shrinker) run(ctx context.Context) error {
 				h.pinned = objection{} // the last round may have made room
 			}
 		}
-		for _, phase := range []func(context.Context) error{s.replaceMustGo, s.removeEmpty, s.measure, s.shrink, s.shrinkLighter} {
+		for _, phase := range s.phases() {
 			if err := phase(ctx); errors.Is(err, errEnoughSteps) {
 				return nil
 			} else if err != nil {
@@ -67,6 +68,14 @@ func (s *shrinker) run(ctx context.Context) error {
 		s.finished = len(s.steps) == before
 	}
 	return nil
+}
+
+func (s *shrinker) phases() []func(context.Context) error {
+	first := []func(context.Context) error{s.replaceMustGo, s.removeEmpty}
+	if s.rules.MinSavingPerPod > 0 {
+		return append(first, s.pick)
+	}
+	return append(first, s.measure, s.shrink, s.shrinkLighter)
 }
 
 func (s *shrinker) take(t *trial) error {
@@ -179,12 +188,12 @@ func (s *shrinker) appraise(t *trial, plan *engine.Plan) {
 		s.conceded.Insert(concessionOf(t.pods[r.Pod].pod, r))
 	}
 	share := func(price float64, pods []*tenant) {
-		var total load
+		var total thrift.Load
 		for _, pod := range pods {
-			total.add(pod.load)
+			total = total.Plus(pod.load)
 		}
 		for _, pod := range pods {
-			pod.value = float64(price*pod.load.size()) / total.size()
+			pod.value = float64(price*pod.load.Size()) / total.Size()
 		}
 	}
 	// Pods that need no new node keep a share of what is paid today.
@@ -421,7 +430,9 @@ func (s *shrinker) attempt(ctx context.Context, group []*host) (*trial, error) {
 // kept says why each of the request's nodes that is left stays.
 func (s *shrinker) kept() []Kept {
 	fallback := objection{keptUnexamined, "the search ended before it came to this node"}
-	if s.finished {
+	if s.finished && s.rules.MinSavingPerPod > 0 {
+		fallback = objectionf(keptNoSaving, "no step was found that saves %.4g an hour for each pod that it moves", s.rules.MinSavingPerPod)
+	} else if s.finished {
 		fallback = objectionf(keptNoSaving, "no step was found that saves enough: the nodes that may go cost %.6g an hour, and a fresh plan for their pods %.6g",
 			priceOf(s.movable()), s.fresh)
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/thrift"
 )
 
 // A state is the cluster that the search works on: the request, with the steps so far applied.
@@ -57,7 +58,7 @@ type tenant struct {
 	pod, next *corev1.Pod
 	host      *host
 	budget    *cluster.Budget
-	load      load
+	load      thrift.Load
 	// value is its share of the price of a fresh plan.
 	value float64
 }

@@ -142,16 +142,10 @@ func (c *state) stepOf(t *trial) *Step {
 			}
 		}
 	}
-	wave, down := 0, cluster.Tally{}
-	for i, key := range plan.Order {
-		pod := t.pods[key]
-		if !down.Take(pod.budget) && i > 0 {
-			wave++
-			clear(down)
-			down.Take(pod.budget)
-		}
-		step.Moves = append(step.Moves, Move{Pod: key, From: pod.host.node.Name, To: to[key], Wave: wave})
+	for _, key := range plan.Order {
+		step.Moves = append(step.Moves, Move{Pod: key, From: t.pods[key].host.node.Name, To: to[key]})
 	}
+	t.wavesInOrder(step.Moves)
 	t.step = &step
 	return t.step
 }
@@ -163,63 +157,6 @@ func (c *state) nextName(counter *int) string {
 			return name
 		}
 	}
-}
-
-// checkWaves makes sure that each wave can bind while the pods of later waves are still where they were.
-// Otherwise it would wait for them, and they for the budget.
-func (c *state) checkWaves(ctx context.Context, t *trial) error {
-	moves := c.stepOf(t).Moves
-	if len(moves) == 0 || moves[len(moves)-1].Wave == 0 ||
-		!slices.ContainsFunc(moves, func(m Move) bool { return seesOtherPods(t.pods[m.Pod].next) }) {
-		return nil
-	}
-	req := c.request(t.nodes, true)
-	added, err := c.newHosts(t.step)
-	if err != nil {
-		return err
-	}
-	for _, h := range added {
-		req.Nodes = append(req.Nodes, h.node)
-	}
-	staying := slices.DeleteFunc(req.Pods, cluster.Pending)
-	for wave := range moves[len(moves)-1].Wave {
-		to := map[string]string{}
-		req.Pods = slices.Clip(staying)
-		for _, move := range moves {
-			pod := t.pods[move.Pod].pod
-			if move.Wave < wave {
-				pod = cluster.On(t.pods[move.Pod].next, move.To)
-			} else if move.Wave == wave {
-				pod = cluster.On(t.pods[move.Pod].next, "")
-				pod.Status.NominatedNodeName, to[move.Pod] = move.To, move.To
-			}
-			req.Pods = append(req.Pods, pod)
-		}
-		plan, err := c.Engine.Steered().At(solver.Fast).PackWhole(ctx, req)
-		if err != nil {
-			return err
-		}
-		for _, assignment := range plan.Existing {
-			for _, key := range assignment.Pods {
-				if to[key] == assignment.Node {
-					delete(to, key)
-				}
-			}
-		}
-		if i := slices.IndexFunc(moves, func(m Move) bool { return to[m.Pod] != "" }); i >= 0 {
-			t.stick(t.pods[moves[i].Pod].host,
-				objectionf(keptBudget, "pod %s can only move together with more pods than their budgets allow", moves[i].Pod))
-			return nil
-		}
-	}
-	return nil
-}
-
-func seesOtherPods(pod *corev1.Pod) bool {
-	affinity := pod.Spec.Affinity
-	return len(pod.Spec.TopologySpreadConstraints)+len(pod.Spec.ResourceClaims) > 0 ||
-		(affinity != nil && (affinity.PodAffinity != nil || affinity.PodAntiAffinity != nil)) ||
-		slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
 }
 
 // stickStranded keeps the nodes of a trial whose pods the scheduler would not find all places for.

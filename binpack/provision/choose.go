@@ -1,0 +1,127 @@
+package provision
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/internal/thrift"
+)
+
+const (
+	// thoroughEvery is the least time between searches that aim at a fresh plan, unless the cluster is far from one.
+	thoroughEvery = 30 * time.Minute
+	// These are the shares of its price that free room is worth.
+	roomWorthSteady, roomWorthGrowing = 0.5, 0.7
+	// lodgerSize, in cores, is from where a pod saves enough in a job's node to pay for having to move again.
+	lodgerSize = 1.7
+)
+
+// passingTaint is only ever in a request, on a node that is there for jobs.
+var passingTaint = corev1.Taint{Key: "nodepack/passing", Effect: corev1.TaintEffectNoSchedule}
+
+// bestMove returns the step that saves most beyond the cost of its evictions, or nil.
+// The quick search sees only small groups of nodes. Now and then, and while it finds much, the thorough one competes with it.
+func (s *searcher) bestMove(ctx context.Context, req binpack.Request, rules binpack.Disruption) (*binpack.Step, error) {
+	for name, n := range s.steward.Nodes {
+		if !n.EmptySince.IsZero() {
+			rules.Protected = append(rules.Protected, name)
+		}
+	}
+	req = s.withoutPassingRoom(req, nil)
+	quick := s.priced(rules)
+	best, kept, err := s.consolidate(ctx, req, quick)
+	s.steward.learn(kept, rules.Protected)
+	wide := best != nil && len(best.Remove) > thrift.Suspects/2
+	if err != nil || s.thorough.input == s.searched.input || !wide && s.searched.at.Sub(s.thorough.at) < thoroughEvery {
+		return best, err
+	}
+	s.thorough = s.searched
+	other, _, err := s.consolidate(ctx, req, rules)
+	gain := func(step *binpack.Step) float64 {
+		if step == nil {
+			return 0
+		}
+		return step.Saving - 2*quick.MinSavingPerPod*float64(len(step.Moves))
+	}
+	if gain(other) > max(0, 2*gain(best)) {
+		best, s.thorough = other, search{}
+	}
+	return best, err
+}
+
+// priced returns the rules with a price on moves. While the services grow, free room will soon be used, and giving it up saves little.
+func (s *searcher) priced(rules binpack.Disruption) binpack.Disruption {
+	rules.MinSavingPerPod = max(rules.MinSavingPerPod, s.steward.minSavingPerPod())
+	rules.RoomWorth = cmp.Or(rules.RoomWorth, lo.Ternary(s.steward.IsGrowing(), roomWorthGrowing, roomWorthSteady))
+	return rules
+}
+
+// withoutPassingRoom keeps moved pods off the nodes that are about to go: the empty ones,
+// and for all but large pods those that are there for jobs.
+func (s *searcher) withoutPassingRoom(req binpack.Request, except []string) binpack.Request {
+	passing := false
+	req.Nodes = slices.Clone(req.Nodes)
+	for i, node := range req.Nodes {
+		n := s.steward.Nodes[node.Name]
+		switch {
+		case n == nil || slices.Contains(except, n.Name):
+		case !n.EmptySince.IsZero() && !s.steward.stays[n.Name] && !slices.Contains(s.guard.latest.Protected, n.Name):
+			req.Nodes[i] = tainted(node, goingTaint)
+		case n.IsPassing():
+			req.Nodes[i], passing = tainted(node, passingTaint), true
+		}
+	}
+	if passing {
+		req.Pods = lo.Map(req.Pods, func(pod *corev1.Pod, _ int) *corev1.Pod {
+			if pod.Spec.NodeName != "" && thrift.PodLoad(pod).Size() < lodgerSize {
+				return pod
+			}
+			lodger := *pod
+			lodger.Spec.Tolerations = append(slices.Clip(pod.Spec.Tolerations), corev1.Toleration{Key: passingTaint.Key, Operator: corev1.TolerationOpExists})
+			return &lodger
+		})
+	}
+	return req
+}
+
+// withSpares plans the step again if it would buy a node like one that stands empty, as after a step that was cut short.
+// It reports whether that worked. The node is paid for meanwhile, so such a step does not wait.
+func (s *searcher) withSpares(ctx context.Context, v *view, req binpack.Request, rules binpack.Disruption, step *binpack.Step) (*binpack.Step, bool, error) {
+	var spares []string
+	for name, n := range s.steward.Nodes {
+		isWanted := func(p binpack.Packing) bool { return p.InstanceType == v.offering(name).InstanceType }
+		if !n.EmptySince.IsZero() && slices.ContainsFunc(step.Launch, isWanted) {
+			spares = append(spares, name)
+		}
+	}
+	if len(spares) == 0 {
+		return nil, false, nil
+	}
+	rules.Protected = append(rules.Protected, lo.Without(lo.Keys(v.nodes), step.Remove...)...)
+	other, _, err := s.consolidate(ctx, s.withoutPassingRoom(req, spares), s.priced(rules))
+	if other == nil {
+		return nil, false, err
+	}
+	filled := lo.Filter(spares, func(name string, _ int) bool {
+		return slices.ContainsFunc(other.Moves, func(m binpack.Move) bool { return m.To == name })
+	})
+	saving := other.Saving - lo.SumBy(filled, func(name string) float64 { return s.steward.Nodes[name].Price })
+	return other, len(filled) > 0 && saving > step.Saving*0.99, nil
+}
+
+func (s *searcher) consolidate(ctx context.Context, req binpack.Request, rules binpack.Disruption) (*binpack.Step, []binpack.KeptNode, error) {
+	result, err := s.planner.silent.Consolidate(ctx, req, rules)
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case len(result.Steps) == 0:
+		return nil, result.Kept, nil
+	}
+	return &result.Steps[0], result.Kept, nil
+}

@@ -1,0 +1,91 @@
+package provision
+
+import (
+	"cmp"
+	"hash/maphash"
+	"maps"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/thrift"
+)
+
+const (
+	// By default an eviction, and a minute that a pod waits, are worth what a core costs for this many hours.
+	evictionCoreHours = 0.15
+	waitCoreHours     = 0.3
+	// reappraiseEvery bounds how long jobs age unnoticed in a cluster that does not change.
+	reappraiseEvery = time.Minute
+)
+
+// A steward keeps track of the use that is made of each node, and knows what disturbing pods is worth.
+type steward struct {
+	*ledger
+	thrift.Fleet
+	prices                 cluster.Prices
+	evictionCost, waitCost float64
+
+	// layout stands for which pod is on which node, and appraised is when the fleet last took that in.
+	layout    uint64
+	appraised time.Time
+	// stays says whether a node is beyond the loop's reach, for those that a search has judged or a round has bought.
+	stays map[string]bool
+}
+
+func (s *steward) configure() {
+	core := thrift.CorePrice(s.loop.Catalog)
+	s.prices, s.appraised = cluster.NewPrices(s.loop.Catalog), time.Time{}
+	s.evictionCost = cmp.Or(s.loop.EvictionCost, evictionCoreHours*core)
+	s.waitCost = cmp.Or(s.loop.WaitCost, waitCoreHours*core)
+}
+
+// observe must see the view before the steps under way change it.
+func (s *steward) observe(v *view, at *clock) {
+	if s.loop.Evict == nil {
+		return
+	}
+	type seat struct {
+		namespace, pod, node string
+		ending               bool
+		annotations          int
+	}
+	var layout uint64
+	for _, pod := range v.bound {
+		layout += maphash.Comparable(s.seed, seat{pod.Namespace, pod.Name, pod.Spec.NodeName, pod.DeletionTimestamp != nil, len(pod.Annotations)})
+	}
+	for name := range v.nodes {
+		layout += maphash.String(s.seed, name)
+	}
+	if layout == s.layout && at.since(s.appraised) < reappraiseEvery {
+		return
+	}
+	s.layout, s.appraised = layout, at.now
+	s.Observe(v.nodes, v.workloads(), s.prices, at.now)
+	maps.DeleteFunc(s.stays, func(name string, _ bool) bool { return v.nodes[name] == nil })
+	for name := range v.nodes {
+		if t := s.targets[name]; t != nil && t.launch != nil {
+			s.stays[name] = false
+		}
+	}
+}
+
+// learn notes which nodes no saving can remove. It passes over those that the loop itself kept from the search.
+func (s *steward) learn(kept []binpack.KeptNode, withheld []string) {
+	unjudged := sets.New(withheld...)
+	for _, k := range kept {
+		if !unjudged.Has(k.Node) {
+			s.stays[k.Node] = k.Cause == binpack.KeptProtected || k.Cause == binpack.KeptUnmanaged || k.Cause == binpack.KeptMinNodes
+		}
+	}
+}
+
+func (s *steward) mayGo(node string) bool {
+	stays, judged := s.stays[node]
+	return judged && !stays
+}
+
+// minSavingPerPod is the hourly saving that pays for an eviction in the time that a saving is counted for.
+func (s *steward) minSavingPerPod() float64 { return s.evictionCost / thrift.Horizon.Hours() }

@@ -1,0 +1,132 @@
+package consolidate
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/klog/v2"
+
+	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/thrift"
+)
+
+// sketch describes the nodes, in their order, by sizes alone.
+func (s *shrinker) sketch() []thrift.Host {
+	hosts, offers := make([]thrift.Host, len(s.nodes)), map[string][]thrift.Offer{}
+	var taints taintBits
+	for i, h := range s.nodes {
+		room := thrift.LoadOf(h.node.Status.Allocatable)
+		hosts[i] = thrift.Host{Zone: h.node.Labels[corev1.LabelTopologyZone], Price: h.price, Room: room, Free: room}
+		sketched := &hosts[i]
+		for _, pod := range h.others {
+			load := thrift.PodLoad(pod)
+			if sketched.Free = sketched.Free.Minus(load); cluster.OfNode(pod) {
+				sketched.Overhead = sketched.Overhead.Plus(load)
+			}
+		}
+		for _, t := range h.tenants {
+			sketched.Free = sketched.Free.Minus(t.load)
+		}
+		if h.closed || h.node.Spec.Unschedulable {
+			sketched.Free = thrift.Load{}
+		}
+		for _, taint := range h.node.Spec.Taints {
+			sketched.Taints |= taints.add(taint)
+		}
+	}
+	movable := lo.Keyify(s.movable())
+	for i, h := range s.nodes {
+		if !lo.HasKey(movable, h) {
+			continue
+		}
+		hosts[i].Pods = lo.Map(h.tenants, func(t *tenant, _ int) thrift.Pod {
+			return thrift.Pod{Load: t.load, Zonal: isZonal(t.next), Doubt: s.doubtOf(t.pod), Tolerates: taints.toleratedBy(t.next)}
+		})
+		needed := labelsNeededOn(h)
+		key := fmt.Sprint(h.pool.Name, needed)
+		if !lo.HasKey(offers, key) {
+			offers[key] = s.offersWith(h.pool.Name, needed)
+		}
+		hosts[i].Offers = offers[key]
+	}
+	return hosts
+}
+
+func (c *state) doubtOf(pod *corev1.Pod) float64 {
+	if c.rules.Now.IsZero() || pod.CreationTimestamp.IsZero() {
+		return 1
+	}
+	return thrift.DoubtAt(c.rules.Now.Sub(pod.CreationTimestamp.Time))
+}
+
+// taintBits gives each distinct taint a bit. Those past the 64th get none, and are left for packing to notice.
+type taintBits []corev1.Taint
+
+func (bits *taintBits) add(taint corev1.Taint) uint64 {
+	i := slices.IndexFunc(*bits, func(other corev1.Taint) bool { return other.MatchTaint(&taint) && other.Value == taint.Value })
+	if i < 0 && len(*bits) < 64 {
+		i, *bits = len(*bits), append(*bits, taint)
+	}
+	if i < 0 {
+		return 0
+	}
+	return 1 << i
+}
+
+func (bits *taintBits) toleratedBy(pod *corev1.Pod) (tolerated uint64) {
+	for i := range *bits {
+		if corev1helpers.TolerationsTolerateTaint(klog.Logger{}, pod.Spec.Tolerations, &(*bits)[i], true) {
+			tolerated |= 1 << i
+		}
+	}
+	return tolerated
+}
+
+func isZonal(pod *corev1.Pod) bool {
+	return pod.Spec.NodeSelector[corev1.LabelTopologyZone] != "" ||
+		slices.ContainsFunc(pod.Spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool { return c.TopologyKey != corev1.LabelHostname }) ||
+		slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
+}
+
+// labelsNeededOn returns the node's labels that its tenants select by.
+func labelsNeededOn(h *host) map[string]string {
+	var keys []string
+	for _, t := range h.tenants {
+		keys = slices.AppendSeq(keys, maps.Keys(t.next.Spec.NodeSelector))
+		if a := t.next.Spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
+			for _, term := range a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
+				for _, expression := range term.MatchExpressions {
+					keys = append(keys, expression.Key)
+				}
+			}
+		}
+	}
+	return lo.PickByKeys(h.node.Labels, keys)
+}
+
+// offersWith returns what a pool can buy now that has no other value for any of the labels.
+func (s *shrinker) offersWith(pool string, labels map[string]string) []thrift.Offer {
+	suits := func(t *instancetype.InstanceType, o *instancetype.Offering) bool {
+		for key, value := range labels {
+			own := map[string]string{corev1.LabelInstanceTypeStable: t.Name, constraints.LabelCapacityType: o.CapacityType}[key]
+			if lo.CoalesceOrEmpty(own, o.Labels[key], t.Labels[key], value) != value {
+				return false
+			}
+		}
+		return !slices.ContainsFunc(s.rest.Unavailable, func(out cluster.Spec) bool {
+			matches := func(pattern, value string) bool { return pattern == "" || pattern == value }
+			return matches(out.InstanceType, t.Name) && matches(out.Zone, o.Zone) && matches(out.CapacityType, o.CapacityType)
+		})
+	}
+	var offers []thrift.Offer
+	for price, allocatable := range s.Engine.Catalog.OnOffer(pool, suits) {
+		offers = append(offers, thrift.Offer{Price: price, Room: thrift.LoadOf(allocatable)})
+	}
+	return thrift.Frontier(offers)
+}

@@ -1,0 +1,122 @@
+package consolidate
+
+import (
+	"context"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/solver"
+)
+
+// wavesInOrder starts a new wave at each move that a budget has no room for.
+func (t *trial) wavesInOrder(moves []Move) {
+	wave, down := 0, cluster.Tally{}
+	for i := range moves {
+		if budget := t.pods[moves[i].Pod].budget; !down.Take(budget) && i > 0 {
+			wave++
+			clear(down)
+			down.Take(budget)
+		}
+		moves[i].Wave = wave
+	}
+}
+
+// wavesByBudget lets each budget's pods take their turns side by side with the others', which needs the fewest waves.
+// Pods that change zones go first: they level a spread, which then lets the rest come back to the zone that they left.
+func (t *trial) wavesByBudget(moves []Move, zones map[string]string) {
+	taken := map[*cluster.Budget]int{}
+	for _, crosses := range []bool{true, false} {
+		for i, m := range moves {
+			if (zones[m.From] != zones[m.To]) != crosses {
+				continue
+			}
+			moves[i].Wave = 0
+			if budget := t.pods[m.Pod].budget; budget != nil {
+				moves[i].Wave = taken[budget] / max(1, budget.Allowed)
+				taken[budget]++
+			}
+		}
+	}
+}
+
+func lastWave(moves []Move) int {
+	return lo.Max(lo.Map(moves, func(m Move, _ int) int { return m.Wave }))
+}
+
+// checkWaves makes sure that each wave can bind while the pods of later waves are still where they were.
+// Otherwise it would wait for them, and they for the budget.
+func (c *state) checkWaves(ctx context.Context, t *trial) error {
+	moves := c.stepOf(t).Moves
+	if lastWave(moves) == 0 {
+		return nil
+	}
+	req := c.request(t.nodes, true)
+	added, err := c.newHosts(t.step)
+	if err != nil {
+		return err
+	}
+	for _, h := range added {
+		req.Nodes = append(req.Nodes, h.node)
+	}
+	req.Pods = slices.Clip(slices.DeleteFunc(req.Pods, cluster.Pending))
+
+	if c.rules.MinSavingPerPod > 0 {
+		t.wavesByBudget(moves, lo.SliceToMap(req.Nodes, func(n *corev1.Node) (string, string) { return n.Name, n.Labels[corev1.LabelTopologyZone] }))
+		if blocked, err := c.blockedMove(ctx, t, req, lastWave(moves)+1); blocked == nil {
+			return err
+		}
+		t.wavesInOrder(moves)
+	}
+	// The plan itself vouches for the last wave of its own order.
+	blocked, err := c.blockedMove(ctx, t, req, lastWave(moves))
+	if blocked != nil {
+		t.stick(blocked.host, objectionf(keptBudget, "pod %s can only move together with more pods than their budgets allow", blocked.key))
+	}
+	return err
+}
+
+// blockedMove returns a pod of the first waves that could not bind at its turn, or nil. staying is the cluster without the moved pods.
+func (c *state) blockedMove(ctx context.Context, t *trial, staying cluster.Snapshot, waves int) (*tenant, error) {
+	moves := t.step.Moves
+	if !slices.ContainsFunc(moves, func(m Move) bool { return seesOtherPods(t.pods[m.Pod].next) }) {
+		return nil, nil
+	}
+	for wave := range waves {
+		req, to := staying, map[string]string{}
+		for _, move := range moves {
+			pod := t.pods[move.Pod].pod
+			if move.Wave < wave {
+				pod = cluster.On(t.pods[move.Pod].next, move.To)
+			} else if move.Wave == wave {
+				pod = cluster.On(t.pods[move.Pod].next, "")
+				pod.Status.NominatedNodeName, to[move.Pod] = move.To, move.To
+			}
+			req.Pods = append(req.Pods, pod)
+		}
+		plan, err := c.Engine.Steered().At(solver.Fast).PackWhole(ctx, req)
+		if err != nil {
+			return nil, err
+		}
+		for _, assignment := range plan.Existing {
+			for _, key := range assignment.Pods {
+				if to[key] == assignment.Node {
+					delete(to, key)
+				}
+			}
+		}
+		if i := slices.IndexFunc(moves, func(m Move) bool { return to[m.Pod] != "" }); i >= 0 {
+			return t.pods[moves[i].Pod], nil
+		}
+	}
+	return nil, nil
+}
+
+func seesOtherPods(pod *corev1.Pod) bool {
+	affinity := pod.Spec.Affinity
+	return len(pod.Spec.TopologySpreadConstraints)+len(pod.Spec.ResourceClaims) > 0 ||
+		(affinity != nil && (affinity.PodAffinity != nil || affinity.PodAntiAffinity != nil)) ||
+		slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
+}

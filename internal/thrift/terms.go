@@ -1,0 +1,53 @@
+package thrift
+
+import "time"
+
+const (
+	// overlap is the share of the [Horizon] for which a step's new nodes run beside the old ones.
+	overlap = 0.03
+	// mostDoubt is that of a pod that has only just started.
+	mostDoubt = 10
+)
+
+// DoubtAt returns how many times over a pod of this age must pay for the new node that its move needs. A pod is likely
+// to stay about as long again as it has run, so a node bought for a young one, or one that was just moved, seldom lasts.
+func DoubtAt(age time.Duration) float64 {
+	return max(1, min(Horizon.Seconds()/max(age.Seconds(), 1), mostDoubt))
+}
+
+// Terms say what a step costs, by the hour.
+type Terms struct {
+	// PerPod is charged for each pod that moves.
+	PerPod float64
+	// RoomWorth is the share of its price that is charged for free room that the cluster loses.
+	RoomWorth float64
+}
+
+// A Swap is a step in figures.
+type Swap struct {
+	// Removed and Added are the nodes' hourly prices, and RoomRemoved and RoomAdded their sizes.
+	Removed, Added, RoomRemoved, RoomAdded float64
+	// Moves counts the pods that move, and Doubt sums theirs.
+	Moves int
+	Doubt float64
+}
+
+// Without adds a host to those that the step removes.
+func (s *Swap) Without(h *Host) {
+	s.Removed += h.Price
+	s.RoomRemoved += h.Room.Minus(h.Overhead).Size()
+	s.Moves += len(h.Pods)
+	for _, pod := range h.Pods {
+		s.Doubt += pod.Doubt
+	}
+}
+
+// Gain returns what is left of a step's hourly saving.
+func (t Terms) Gain(s Swap) float64 {
+	saving, moves := s.Removed-s.Added, float64(s.Moves)
+	lostRoom := 0.0
+	if s.RoomRemoved > s.RoomAdded {
+		lostRoom = float64(s.Removed * (1 - s.RoomAdded/s.RoomRemoved))
+	}
+	return saving - float64(t.PerPod*moves) - float64(t.RoomWorth*lostRoom) - overlap*s.Added*s.Doubt/moves
+}

@@ -1,0 +1,32 @@
+package thrift
+
+import (
+	"math"
+	"time"
+)
+
+// clearRise is the share by which the quick average must exceed the slow one.
+const clearRise = 0.005
+
+// A Trend tells whether an amount is on its way up, by a quick and a slow moving average. The zero value has seen nothing.
+type Trend struct {
+	last, quick, slow float64
+	seen              time.Time
+}
+
+// Observe takes the amount from now on.
+func (t *Trend) Observe(amount float64, now time.Time) {
+	if t.quick == 0 {
+		t.quick, t.slow = amount, amount
+	} else {
+		follow := func(average *float64, lag time.Duration) {
+			*average = t.last + float64((*average-t.last)*math.Exp(-now.Sub(t.seen).Seconds()/lag.Seconds()))
+		}
+		follow(&t.quick, Horizon/4)
+		follow(&t.slow, Horizon)
+	}
+	t.last, t.seen = amount, now
+}
+
+// IsRising reports whether the last quarter of an hour stands clearly above the last hour.
+func (t *Trend) IsRising() bool { return t.quick > (1+clearRise)*t.slow }
