@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -154,7 +155,7 @@ func (r *Refit) restricted(f fleet.Fleet) *Compiled {
 func (r *Refit) solve(c *Compiled, solve func(*solver.Problem) *solver.Result) *solver.Result {
 	for _, dealCapped := range []bool{false, true} {
 		fixed := c.problem
-		fixed.Offers, fixed.Hints = 0, r.hints(c, dealCapped)
+		fixed.Offers, fixed.Hints, fixed.AllOrNothing = 0, r.hints(c, dealCapped), r.isWhole()
 		if result := solve(&fixed); result != nil && r.servesAsWell(result) {
 			return result
 		}
@@ -208,6 +209,15 @@ func (r *Refit) hints(c *Compiled, dealCapped bool) []solver.Placement {
 		}
 	}
 	return hintsOf(counts)
+}
+
+// isWhole reports whether the first result places every pod and gives up nothing.
+func (r *Refit) isWhole() bool {
+	left := lo.SumBy(r.c.problem.Classes, func(cl solver.Class) int { return cl.Count })
+	for _, step := range r.base.Order {
+		left -= step.Count * oneIf(len(step.Unmet) == 0 && !step.Lenient)
+	}
+	return left == 0
 }
 
 // servesAsWell reports whether a result places the same pods as the first, and gives up no more for any class.

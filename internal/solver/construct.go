@@ -27,15 +27,16 @@ func (b *builder) extend(base *plan, pods []load) *plan {
 		start = insert(b.model, base, clinging, true)
 	}
 	first, crowded := b.dealAndPack(start, others)
+	rationed := crowded && !b.AllOrNothing
 	best := b.complete(first)
 	worthRetrying := func() bool { return len(best.left) > 0 && !b.hasty && !b.stopped() }
-	if worthRetrying() && crowded && podsOn(first.nodes) > podsOn(start.nodes) {
+	if worthRetrying() && rationed && podsOn(first.nodes) > podsOn(start.nodes) {
 		best = b.judge.better(best, b.complete(b.ration(start, others, first)))
 	}
 	if worthRetrying() && (crowded || clinging != nil || len(b.Counters) > 0) {
 		best = b.judge.better(best, b.judge.settle(insert(b.model, base, slices.Concat(clinging, others), false)))
 	}
-	if worthRetrying() && crowded {
+	if worthRetrying() && rationed {
 		best = b.admit(best, admitWork)
 	}
 	if impossible != nil {

@@ -20,6 +20,8 @@ type Problem struct {
 	// Flexible reports whether a new node with these pods leaves enough instance type options, given the
 	// headroom without that node. It is asked only about shapes that have a Market, from any goroutine.
 	Flexible func(shape int, pods []Count, used, headroom []int64) bool
+	// AllOrNothing says that only a plan that places every pod and gives up nothing is of use, so no work goes into others.
+	AllOrNothing bool
 	// Abandoned, if set, reports that nobody waits for a plan any more. From then on the search must count as stopped too.
 	Abandoned func() bool
 }

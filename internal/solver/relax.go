@@ -28,6 +28,9 @@ func newPlanner(m *model) *planner {
 func (pl *planner) firstPlan() (best *plan, proven bool) {
 	pods := pl.roster.everyone()
 	best, proven = pl.goOn(pl.builder.extend(pl.start(pods)), pods)
+	if pl.AllOrNothing {
+		return best, proven
+	}
 	first, left := best, best.left
 	for loosened := true; loosened && len(left) > 0 && !pl.stopped(); {
 		base := best
