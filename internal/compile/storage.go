@@ -29,7 +29,9 @@ type volume struct {
 	fault               *fault
 	// users counts the pods that mount it. Pods that share no volume can fall into one class.
 	users int
-	key   []byte
+	// private is set if it stands for a volume of each user's own.
+	private bool
+	key     []byte
 }
 
 // storage resolves pods' volumes.
@@ -38,6 +40,8 @@ type storage struct {
 	volumes map[string]*corev1.PersistentVolume
 	classes map[string]*storagev1.StorageClass
 	known   map[objectName]*volume
+	// planned holds the ephemeral volumes whose claims are yet to be made. Replicas that share their spec share the entry.
+	planned map[*corev1.Volume]*volume
 }
 
 type objectName struct{ namespace, name string }
@@ -69,7 +73,8 @@ func newStorage(in *Input) (*storage, error) {
 	claims, claimErr := indexed("claims", in.Claims, func(c *corev1.PersistentVolumeClaim) objectName { return nameOf(&c.ObjectMeta) })
 	volumes, volumeErr := indexed("volumes", in.Volumes, (*corev1.PersistentVolume).GetName)
 	classes, classErr := indexed("storageClasses", in.StorageClasses, (*storagev1.StorageClass).GetName)
-	return &storage{claims: claims, volumes: volumes, classes: classes, known: map[objectName]*volume{}}, cmp.Or(claimErr, volumeErr, classErr)
+	s := &storage{claims: claims, volumes: volumes, classes: classes, known: map[objectName]*volume{}, planned: map[*corev1.Volume]*volume{}}
+	return s, cmp.Or(claimErr, volumeErr, classErr)
 }
 
 func indexed[K comparable, T any](field string, objects []*T, keyOf func(*T) K) (map[K]*T, error) {
@@ -117,6 +122,9 @@ func (s *storage) volumeOf(pod *corev1.Pod, source *corev1.Volume) *volume {
 	if source.Ephemeral != nil && claim != nil && ephemeral.VolumeIsForPod(pod, claim) != nil {
 		return &volume{name: name.String(), fault: &fault{cause: CauseVolumes, reason: fmt.Sprintf("claim %s exists and does not belong to the pod", name)}}
 	}
+	if source.Ephemeral != nil && claim == nil && source.Ephemeral.VolumeClaimTemplate != nil {
+		return s.plan(source)
+	}
 	if v := s.known[name]; v != nil {
 		return v
 	}
@@ -127,18 +135,24 @@ func (s *storage) volumeOf(pod *corev1.Pod, source *corev1.Volume) *volume {
 		v.name, v.driver = "disk "+name.name, driver
 	case claim != nil:
 		s.resolve(v, claim)
-	case source.Ephemeral != nil && source.Ephemeral.VolumeClaimTemplate != nil:
-		template := source.Ephemeral.VolumeClaimTemplate
-		planned := &corev1.PersistentVolumeClaim{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-		if planned.Spec.StorageClassName == nil {
-			planned.Spec.StorageClassName = s.defaultClass()
-		}
-		s.resolve(v, planned)
 	default:
 		v.fault = &fault{cause: CauseVolumes, reason: fmt.Sprintf("%s does not exist", v.name)}
 	}
 	s.known[name] = v
 	return v
+}
+
+func (s *storage) plan(source *corev1.Volume) *volume {
+	if s.planned[source] == nil {
+		template := source.Ephemeral.VolumeClaimTemplate
+		claim := &corev1.PersistentVolumeClaim{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+		if claim.Spec.StorageClassName == nil {
+			claim.Spec.StorageClassName = s.defaultClass()
+		}
+		s.planned[source] = &volume{name: "the claim of ephemeral volume " + source.Name, private: true}
+		s.resolve(s.planned[source], claim)
+	}
+	return s.planned[source]
 }
 
 // defaultClass returns the class that admission gives to a new claim without one: the newest that is marked so.
@@ -243,7 +257,7 @@ func (s *storage) resolveUnbound(v *volume, claim *corev1.PersistentVolumeClaim)
 	}
 }
 
-func (v *volume) isShared() bool { return v.users > 1 }
+func (v *volume) isShared() bool { return v.users > 1 && !v.private }
 
 // appendKey names the volume only where that matters: if it is shared or at fault.
 func (v *volume) appendKey(key []byte) []byte {

@@ -37,12 +37,15 @@ func (b *builder) addReplicas() error {
 
 // checkSize runs before any pod is made, and blames the largest workload.
 func (b *builder) checkSize(controllers []*controller) error {
+	// In memory a volume takes as much as several labels, and a claim, with all that indexes it, as many more.
+	const volumeEntries, claimEntries = 4, 20
 	pods, entries := int64(len(b.out.Request.Pods)), int64(0)
 	for _, c := range controllers {
 		missing := int64(c.missing())
 		pods += missing
 		if set, ok := c.value.(*appsv1.StatefulSet); ok {
-			entries += missing * int64(len(c.template.Labels)+len(c.template.Spec.Volumes)+len(set.Spec.VolumeClaimTemplates))
+			each := len(c.template.Labels) + volumeEntries*len(c.template.Spec.Volumes) + claimEntries*len(set.Spec.VolumeClaimTemplates)
+			entries += missing * int64(each)
 		} else if c.indexed {
 			entries += missing * int64(len(c.template.Labels))
 		}
@@ -50,7 +53,8 @@ func (b *builder) checkSize(controllers []*controller) error {
 			continue
 		}
 		if pods <= maxPods {
-			return c.wantedBy.errorf("%s: with %d, %w", c.wantedPath, c.wanted, errTooManyEntries)
+			return c.wantedBy.errorf("%s: with %d, %w, where a volume counts as %d and a claim as %d",
+				c.wantedPath, c.wanted, errTooManyEntries, volumeEntries, claimEntries)
 		}
 		largest := slices.MaxFunc(controllers, func(a, b *controller) int { return cmp.Compare(a.wanted, b.wanted) })
 		return largest.wantedBy.errorf("%s: with %d, %w", largest.wantedPath, largest.wanted, errTooManyPods)
