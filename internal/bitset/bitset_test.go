@@ -64,3 +64,13 @@ func TestKeysAreEqualOnlyForEqualSets(t *testing.T) {
 	assert.Equal(t, setOf(3, 129).AppendKey(nil), setOf(129, 3).AppendKey(nil))
 	assert.NotEqual(t, setOf(0).AppendKey(nil), setOf(64).AppendKey(nil))
 }
+
+func TestFromAndCountBelowSplitASet(t *testing.T) {
+	const size = 192
+	s := bitset.Of(size, func(i int) bool { return i%3 == 0 })
+	for _, at := range []int{0, 1, 63, 64, 65, 129, size} {
+		below := (at + 2) / 3
+		assert.Equal(t, below, s.CountBelow(at))
+		assert.Equal(t, slices.Collect(s.All())[below:], append([]int{}, slices.Collect(s.From(at))...))
+	}
+}
