@@ -268,3 +268,24 @@ func TestTaintServesForHold(t *testing.T) {
 		w.assertSettled("small")
 	})
 }
+
+func TestDeadNodesDoNotUseUpAPoolsBudgetForGood(t *testing.T) {
+	for budget, left := range map[string][]string{"1": nil, "0": {"small", "small", "small"}} {
+		inWorld(t, func(_ *testing.T, w *world) {
+			w.consolidating = true
+			w.also(func(loop *provision.Loop) {
+				pool := constraints.Pool{Name: "default"}
+				pool.Disruption.Budgets = []constraints.NodeBudget{{Nodes: budget}}
+				loop.Options = append(loop.Options, binpack.WithPools(pool))
+			})
+			w.addNode("empty", "small")
+			for _, name := range []string{"dead-1", "dead-2"} {
+				w.addNode(name, "small")
+				w.change(func() { w.editNode(name).Status.Conditions[0].Status = corev1.ConditionUnknown })
+			}
+			w.start()
+			time.Sleep(time.Hour)
+			w.assertSettled(left...)
+		})
+	}
+}

@@ -23,6 +23,8 @@ type poolSize struct {
 	price           float64
 	// allowance is how many nodes the budgets let one step remove, by reason.
 	allowance map[string]int
+	// deadAllowance is that for nodes that are not ready and empty. They are what uses up the budgets, so they could otherwise never go.
+	deadAllowance int
 }
 
 // poolSizes holds the pools by name.
@@ -50,6 +52,7 @@ func (c *state) countPools() {
 	}
 	for _, p := range c.pools {
 		p.allowance = map[string]int{}
+		p.deadAllowance = p.Disruption.Allows(constraints.ReasonEmpty, p.up, c.now)
 		for _, reason := range []string{constraints.ReasonEmpty, constraints.ReasonUnderutilized, constraints.ReasonDrifted} {
 			p.allowance[reason] = max(0, p.Disruption.Allows(reason, p.up, c.now)-p.down)
 		}
@@ -94,6 +97,9 @@ func (p *poolSize) unsettled(quietFor time.Duration) objection {
 // overBudget says why the pool's budgets do not let the node go beside so many others. One that must go needs no budget.
 func (h *host) overBudget(others int) objection {
 	if h.mustGo || others < h.pool.allowance[reasonFor(h)] {
+		return objection{}
+	}
+	if h.state == cluster.NotReady && len(h.tenants) == 0 && others < h.pool.deadAllowance {
 		return objection{}
 	}
 	return objectionf(keptBudget, "the budgets of pool %q let %d node(s) go as %s now", h.pool.Name, h.pool.allowance[reasonFor(h)], reasonFor(h))
