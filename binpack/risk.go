@@ -71,6 +71,7 @@ func (p *Packer) Risk(req Request, plan *Plan) (*Risk, error) {
 	if plan == nil || slices.Contains(req.Pods, nil) || slices.Contains(req.Nodes, nil) {
 		return nil, errors.New("the plan, a pod or a node is nil")
 	}
+	req.Nodes = slices.DeleteFunc(slices.Clone(req.Nodes), cluster.IsDraining)
 	layout, pending := p.layoutOf(req), map[string]*corev1.Pod{}
 	for _, pod := range req.Pods {
 		if cluster.Pending(pod) {

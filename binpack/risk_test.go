@@ -142,6 +142,14 @@ func TestSurvival(t *testing.T) {
 	}
 }
 
+func TestADrainingNodeIsNoRiskAndNoRefuge(t *testing.T) {
+	req := binpack.Request{Nodes: zonedNodes("4", "a1", "b1"), Pods: replicasOn("web", "1", []string{"a1", "b1"})}
+	req.Nodes[1].Spec.Taints = []corev1.Taint{{Key: "karpenter.sh/disrupted", Effect: corev1.TaintEffectNoSchedule}}
+	packer := fastPacker(t, threeSizes())
+	assert.Equal(t, 1.0, lo.Must(packer.Risk(req, &binpack.Plan{})).Zone.Fraction)
+	assert.Equal(t, "[{a [default/web-0]}]", fmt.Sprint(lo.Must(packer.Survival(t.Context(), req, binpack.DomainZone)).Losses))
+}
+
 func TestSurvivalRefusals(t *testing.T) {
 	packer, req := fastPacker(t, threeSizes()), binpack.Request{Nodes: zonedNodes("4", "a1")}
 	_, err := packer.Survival(t.Context(), req, "rack")
@@ -176,6 +184,9 @@ func TestPropertySurvivalAgreesWithPacking(t *testing.T) {
 			return err
 		}
 		for i, lost := range req.Nodes {
+			if cluster.IsDraining(lost) {
+				continue
+			}
 			without := req
 			without.Nodes, without.Unavailable = slices.Delete(slices.Clone(req.Nodes), i, i+1), []binpack.OfferingKey{{}}
 			without.Launching = slices.DeleteFunc(slices.Clone(req.Launching), func(l binpack.Launch) bool { return l.Name == lost.Name })

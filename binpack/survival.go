@@ -30,7 +30,8 @@ type Loss struct {
 }
 
 // Survival takes away each node, or zone, in turn, and looks for places for its pods on the nodes that are left. Nothing is bought,
-// and the request's pending pods play no part. A loss that is a close call costs up to three calls of [Packer.Pack].
+// and pending pods and those of draining nodes play no part.
+// A loss that is a close call costs up to three calls of [Packer.Pack].
 //
 // If ctx ends, the answer so far comes back marked as interrupted, or its error if no loss was tried.
 func (p *Packer) Survival(ctx context.Context, req Request, domain Domain) (*Survival, error) {
@@ -84,11 +85,13 @@ func recoveryOf(ctx context.Context, req Request, packer func() (*Packer, error)
 }
 
 func (p *Packer) advise(ctx context.Context, c config, s cluster.Snapshot, q verify.Question) []verify.Binding {
+	catalog := p.engine.Catalog.SizedBy(s.Nodes)
 	s.Pods, s.Unavailable = q.Pods, []cluster.Spec{{}}
 	s.Nodes = slices.DeleteFunc(slices.Clone(s.Nodes), func(node *corev1.Node) bool { return !q.Kept[node.Name] })
 	s.Launching = slices.DeleteFunc(slices.Clone(s.Launching), func(launch cluster.Launch) bool { return !q.Kept[launch.Name] })
 	for _, launch := range q.New {
-		node, err := p.Template(launch.Name, NodeSpec{Pool: launch.Pool, OfferingKey: OfferingKey(launch.Offering), Labels: launch.Labels})
+		spec := NodeSpec{Pool: launch.Pool, OfferingKey: OfferingKey(launch.Offering), Labels: launch.Labels}
+		node, err := catalog.Template(launch.Name, spec.spec())
 		if err != nil {
 			return nil
 		}

@@ -95,7 +95,7 @@ func (c *Cluster) newDrill(plan Plan, spare []*corev1.Pod, r Recovery) (*drill, 
 			d.specs[launched[0].Name], launched = packing.Spec, launched[1:]
 		}
 	}
-	for _, n := range d.nodes {
+	for _, n := range slices.DeleteFunc(slices.Clone(d.nodes), isLeaving) {
 		for _, p := range slices.Concat(n.residents, n.placed) {
 			if successor := r.Successors[p.name]; p.role == pending && isMovable(p.object) {
 				d.next[p] = p
@@ -123,6 +123,9 @@ func (c *Cluster) nodesWith(plan Plan) []*node {
 	l := c.layOut(plan, func(Rule, string, ...any) {})
 	return slices.Concat(l.existing, slices.Concat(l.packings...))
 }
+
+// isLeaving reports whether the node is on its way out. Its loss is then no risk, and it counts for no guarantee.
+func isLeaving(n *node) bool { return isDraining(n.Node) }
 
 // isMovable reports whether the pod would need another node if it lost its own.
 func isMovable(p *corev1.Pod) bool {

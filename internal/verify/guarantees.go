@@ -62,7 +62,7 @@ func (c *Cluster) CheckGuarantees(plan Plan, g Guarantees) ([]Fault, error) {
 	if g.SpreadReplicas == "" && g.Survive == "" && len(g.MaxShares)+len(g.Spare) == 0 && g.Headroom == 0 {
 		return nil, nil
 	}
-	nodes := c.nodesWith(plan)
+	nodes := slices.DeleteFunc(c.nodesWith(plan), isLeaving)
 	if exempt := g.exempt(RuleReplicas); g.SpreadReplicas != "" && !exempt[""] {
 		for _, domain := range slices.Compact([]Domain{Node, g.SpreadReplicas}) {
 			checkReplicas(workloadsOn(nodes), domain, exempt, report)
