@@ -39,8 +39,11 @@ func TestPropertyGroupsAreWholeWhateverTheOrder(t *testing.T) {
 	t.Parallel()
 	generate := func(seed uint64) *scenario.Scenario { return withGroups(seed, scenario.Generate(seed, 8)) }
 	forSeeds(t, 100, generate, func(seed uint64, s *scenario.Scenario) error {
-		effort := binpack.WithEffort([]binpack.Effort{binpack.EffortFast, binpack.EffortDefault}[seed%2])
-		plan, err := packAndVerify(t.Context(), s, effort)
+		options := []binpack.Option{binpack.WithEffort([]binpack.Effort{binpack.EffortFast, binpack.EffortDefault}[seed%2])}
+		if seed%7 == 0 {
+			options = append(options, binpack.WithUnsteered())
+		}
+		plan, err := packAndVerify(t.Context(), s, options...)
 		if err != nil {
 			return err
 		}
@@ -48,7 +51,7 @@ func TestPropertyGroupsAreWholeWhateverTheOrder(t *testing.T) {
 		reversed.Pods, reversed.Groups = slices.Clone(s.Pods), slices.Clone(s.Groups)
 		slices.Reverse(reversed.Pods)
 		slices.Reverse(reversed.Groups)
-		again, err := packAndVerify(t.Context(), &reversed, effort)
+		again, err := packAndVerify(t.Context(), &reversed, options...)
 		if err == nil && !reflect.DeepEqual(plan, again) {
 			return errors.New("the order of the input changes the plan")
 		}

@@ -132,6 +132,14 @@ func TestAGroupOnOneNode(t *testing.T) {
 	assert.Equal(t, map[string]int{"large": 1}, nodesBy(plan, byType))
 }
 
+func TestGroupsUnderGuarantees(t *testing.T) {
+	pods := podsOf("a", 4, "3")
+	req := binpack.Request{Pods: pods, Groups: []binpack.Group{groupOf("a", 0, zoneKey, pods)}}
+	catalog := catalogOf(typeOf("only", 4, 1))
+	assert.Equal(t, map[string]int{"a": 5}, nodesBy(validPlan(t, catalog, req, binpack.WithSurvive(binpack.DomainNode)), byZone))
+	assert.Len(t, validPlan(t, catalog, req, binpack.WithSurvive(binpack.DomainZone)).Order, 4)
+}
+
 func TestVerifyJudgesGroups(t *testing.T) {
 	pods, catalog := podsOf("a", 6, "3"), catalogOf(typeOf("only", 4, 1))
 	blind := validPlan(t, catalog, binpack.Request{Pods: pods}, atMostNodes(4))

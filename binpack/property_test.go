@@ -73,25 +73,27 @@ func TestPropertyCostEqualsExhaustiveSearch(t *testing.T) {
 	generate := func(seed uint64) *scenario.Scenario {
 		return scenario.Generate(seed, 8, scenario.Breadth, scenario.Weights, scenario.Preferences)
 	}
-	forSeeds(t, 1000, generate, func(_ uint64, s *scenario.Scenario) error {
-		packed, err := packAndSearch(t.Context(), s)
-		if err != nil || len(packed.plan.RelaxedSpread) > 0 {
-			return err
-		}
-		cheapest, err := packed.vouch(packed.cluster.Cheapest(packed.plan, searchSteps))
-		switch {
-		case err != nil:
-			return err
-		case cheapest == nil:
-			return fmt.Errorf("the search missed a valid plan:\n%s", sketch(packed.plan))
-		case packed.plan.LowerBound > cheapest.Cost+1e-6:
-			return packed.beaten("the bound is above the cheapest plan", cheapest)
-		case packed.plan.Cost > cheapest.Cost+1e-6:
-			return packed.beaten("a cheaper plan exists", cheapest)
-		default:
-			return nil
-		}
-	})
+	forSeeds(t, 1000, generate, func(_ uint64, s *scenario.Scenario) error { return checkCheapest(t, s) })
+}
+
+func checkCheapest(t *testing.T, s *scenario.Scenario) error {
+	packed, err := packAndSearch(t.Context(), s)
+	if err != nil || len(packed.plan.RelaxedSpread) > 0 {
+		return err
+	}
+	cheapest, err := packed.vouch(packed.cluster.Cheapest(packed.plan, searchSteps))
+	switch {
+	case err != nil:
+		return err
+	case cheapest == nil:
+		return fmt.Errorf("the search missed a valid plan:\n%s", sketch(packed.plan))
+	case packed.plan.LowerBound > cheapest.Cost+1e-6:
+		return packed.beaten("the bound is above the cheapest plan", cheapest)
+	case packed.plan.Cost > cheapest.Cost+1e-6:
+		return packed.beaten("a cheaper plan exists", cheapest)
+	default:
+		return nil
+	}
 }
 
 // forSeeds checks the given number of scenarios, and prints the first that fail at their smallest.

@@ -298,8 +298,8 @@ func (s *groupSearch) polish(ctx context.Context, e Engine) error {
 	if err != nil {
 		return err
 	}
-	// Among weighted pools a dearer plan may be the better, and more effort never gives a worse one.
-	if short, _ := s.short(o); len(short) == 0 {
+	// Among weighted pools a dearer plan may be the better.
+	if short, _ := s.short(o); len(short) == 0 && (e.Catalog.Weighted() || s.compare(o, s.best) <= 0) {
 		s.best = o
 	}
 	s.best.Interrupted = o.Interrupted
