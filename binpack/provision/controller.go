@@ -35,7 +35,7 @@ func newController(loop *Loop) *controller {
 	g := &guard{ledger: l, rests: map[string]*backoff{}}
 	c.steward = &steward{ledger: l, stays: map[string]bool{}}
 	c.marker = &marker{ledger: l, steward: c.steward, guard: g, taints: unseenMarks[nodeTaint, bool]{}, costs: unseenMarks[podID, int]{}}
-	c.launcher = &launcher{ledger: l, planner: c.planner, guard: g, served: map[string]time.Time{}}
+	c.launcher = &launcher{ledger: l, planner: c.planner, guard: g, served: map[string]time.Time{}, forGroups: map[string]bool{}}
 	c.batcher = &batcher{ledger: l, launches: &c.launcher.failures}
 	c.binder = &binder{ledger: l, planner: c.planner}
 	c.drainer = &drainer{
@@ -55,6 +55,7 @@ func (c *controller) stages() []stage {
 		c.launcher.terminate, // before buying, since that frees limits
 		c.batcher.advance,
 		c.launcher.advance,
+		c.launcher.giveBack,
 		c.binder.advance,
 		c.binder.release,
 		c.marker.advance,

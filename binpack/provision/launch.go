@@ -25,6 +25,8 @@ type launcher struct {
 	failures, vanishings backoff
 	// served holds the instances that are past booting, with when each last had a Node.
 	served map[string]time.Time
+	// forGroups holds the nodes that were bought for groups, until they have a pod.
+	forGroups map[string]bool
 	// lists and listsRunning are set once State has listed an instance, and one in service.
 	lists, listsRunning bool
 }
@@ -64,18 +66,22 @@ func (l *launcher) packAndLaunch(ctx context.Context, v *view, at *clock, r *rou
 
 	var launched []string
 	var failures []error
+	members := v.members()
 	for _, packing := range plan.Packings {
 		if ctx.Err() != nil {
 			break
 		}
-		if l.supply.isOut(at, packing.OfferingKey) {
-			continue // an earlier packing of this plan has just found so
+		// After a lack of capacity all is packed again, and a group may then go elsewhere.
+		if l.supply.isOut(at, packing.OfferingKey) || r.pack && holdsAny(packing, members) {
+			continue
 		}
 		nodes, err := l.launch(ctx, at, r, packing)
 		launched = append(launched, nodes...)
 		for i, node := range nodes[:min(len(nodes), len(packing.Nodes))] {
 			for _, pod := range packing.Nodes[i].Pods {
-				l.places[pod].moveTo(at, node)
+				if l.places[pod].moveTo(at, node); members[pod] {
+					l.forGroups[node] = true
+				}
 			}
 		}
 		if errors.Is(err, ErrNoCapacity) {

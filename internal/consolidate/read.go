@@ -50,6 +50,9 @@ func newState(ctx context.Context, market Market, snapshot cluster.Snapshot, rul
 		return nil, err
 	}
 	c.addPods(snapshot, hosts, budgets)
+	if err := c.readGroups(snapshot); err != nil {
+		return nil, err
+	}
 	c.addArrivals(arriving.Pods, plan.Existing, hosts)
 	c.addUnplaceable(snapshot.Pods, plan.Left)
 	c.countPools()

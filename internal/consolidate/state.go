@@ -58,6 +58,7 @@ type tenant struct {
 	pod, next *corev1.Pod
 	host      *host
 	budget    *cluster.Budget
+	gang      *cluster.Gang
 	load      thrift.Load
 	// value is its share of the price of a fresh plan.
 	value float64

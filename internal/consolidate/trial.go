@@ -62,6 +62,7 @@ func (c *state) try(ctx context.Context, nodes []*host, effort solver.Effort, co
 	t.stickUnplaced(plan.Left)
 	if !forced {
 		t.stickRelaxed(plan.Relaxed, conceded)
+		t.stickGroups()
 		c.stickPools(t, plan)
 		c.keepSavingOptions(t)
 	}
