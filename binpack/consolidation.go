@@ -15,9 +15,12 @@ type Disruption struct {
 	Budgets []*policyv1.PodDisruptionBudget
 	// Protected names nodes that stay, even if MustGo names them too. They may still receive pods.
 	Protected []string
-	// MustGo names nodes to replace whatever it costs, such as unhealthy, reclaimed or outdated ones.
+	// MustGo names nodes to replace whatever it costs, such as unhealthy or reclaimed ones.
 	// Only a pod that fits nowhere else keeps such a node. Names that are not in the request are passed over.
 	MustGo []string
+	// Outdated names nodes to replace gently and in this order, such as drifted or expired ones. No saving is asked for,
+	// but annotations, budgets and the pools' budgets for drift all hold. A pool without budgets loses a tenth of its nodes at a time.
+	Outdated []string
 	// MaxNodesPerStep, above 0, caps the nodes that one step removes.
 	MaxNodesPerStep int
 	// MaxSteps, above 0, ends the search after that many steps.
@@ -115,6 +118,7 @@ type StepReason string
 // The reasons for a [Step].
 const (
 	StepMustGo    StepReason = "MustGo"    // the caller named the nodes
+	StepOutdated  StepReason = "Outdated"  // the caller named the nodes, and nothing protects them
 	StepEmpty     StepReason = "Empty"     // no pod on the nodes needs another place
 	StepUnderused StepReason = "Underused" // their pods fit on the nodes that stay
 	StepCheaper   StepReason = "Cheaper"   // cheaper nodes can do their work

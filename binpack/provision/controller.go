@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/nodepack/nodepack/binpack"
 )
 
 const (
@@ -40,7 +42,7 @@ func newController(loop *Loop) *controller {
 	c.binder = &binder{ledger: l, planner: c.planner}
 	c.drainer = &drainer{
 		ledger: l, planner: c.planner, launcher: c.launcher, guard: g,
-		retirer:  &retirer{ledger: l, planner: c.planner, guard: g},
+		retirer:  &retirer{ledger: l, planner: c.planner, guard: g, inVain: map[binpack.StepReason]search{}},
 		searcher: &searcher{ledger: l, planner: c.planner, guard: g, steward: c.steward},
 	}
 	return c

@@ -32,6 +32,7 @@ type drainer struct {
 	searcher *searcher
 
 	steps         []*step
+	lastReason    binpack.StepReason
 	deadlineReads backoff
 }
 
@@ -87,6 +88,7 @@ func (d *drainer) advance(ctx context.Context, v *view, at *clock) {
 		return
 	}
 	if s := d.next(ctx, v, at, polled); s != nil {
+		d.lastReason = s.Reason
 		d.start(ctx, v, at, s)
 	}
 }
@@ -101,10 +103,27 @@ func (d *drainer) next(ctx context.Context, v *view, at *clock, polled bool) *st
 	if slices.ContainsFunc(d.steps, func(s *step) bool { return s.isPressing(at, d.timeout) }) {
 		return nil
 	}
-	if planned := d.searcher.next(ctx, v, at); planned != nil {
-		return newStep(*planned)
+	// Savings and outdated nodes take turns, so that neither starves the other.
+	saving := func() *step {
+		if planned := d.searcher.next(ctx, v, at); planned != nil {
+			return newStep(*planned)
+		}
+		return nil
 	}
-	return nil
+	outdated := func() *step {
+		if !polled {
+			return nil
+		}
+		return d.retirer.plan(ctx, v, at, d.retirer.outdated(v, at), binpack.StepOutdated)
+	}
+	first, second := outdated, saving
+	if d.lastReason == binpack.StepOutdated {
+		first, second = saving, outdated
+	}
+	if s := first(); s != nil {
+		return s
+	}
+	return second()
 }
 
 // nextMustGo takes nodes that were named together one step at a time. One that is named later does not queue behind them.

@@ -54,7 +54,7 @@ func (g *guard) forSaving(ctx context.Context, v *view, at *clock) (binpack.Disr
 			kept.Insert(name)
 		}
 	}
-	rules.MustGo, rules.Protected = nil, sets.List(kept)
+	rules.MustGo, rules.Outdated, rules.Protected = nil, nil, sets.List(kept)
 	rules.MaxSteps, rules.Now = 1, at.now
 	return rules, nil
 }

@@ -21,13 +21,18 @@ type retirer struct {
 	// due is when to ask the caller again, and considered holds the nodes that had to go the last time.
 	due        time.Time
 	considered sets.Set[string]
+	// inVain holds the last search of each kind that found nothing.
+	inVain map[binpack.StepReason]search
 }
 
 // going names the nodes that the caller wants replaced, which are a poor place for any pod.
 func (r *retirer) going() map[string]bool {
 	going := map[string]bool{}
-	for _, name := range r.guard.latest.MustGo {
-		going[name] = !slices.Contains(r.guard.latest.Protected, name)
+	for _, name := range slices.Concat(r.guard.latest.MustGo, r.guard.latest.Outdated) {
+		going[name] = true
+	}
+	for _, name := range r.guard.latest.Protected {
+		delete(going, name)
 	}
 	return going
 }
@@ -82,25 +87,51 @@ func (r *retirer) mustGo(v *view, at *clock) (all, fresh []string) {
 	return all, fresh
 }
 
+// outdated returns the outdated nodes that a step could take now, in the caller's order.
+func (r *retirer) outdated(v *view, at *clock) []string {
+	if len(r.guard.latest.Outdated) == 0 {
+		return nil
+	}
+	// A node that boots for no pod is left from a step that was cut short. Once it is up, the next step can use it.
+	planned := r.places.byNode()
+	if slices.ContainsFunc(r.targets.booting(), func(name string) bool { return len(planned[name]) == 0 }) {
+		return nil
+	}
+	kept := r.guard.kept(v, at)
+	return slices.DeleteFunc(slices.Clone(r.guard.latest.Outdated), func(name string) bool { return v.nodes[name] == nil || kept.Has(name) })
+}
+
 // plan returns a step for the first of the nodes, or nil. Others are not in the search, so it is quick.
 func (r *retirer) plan(ctx context.Context, v *view, at *clock, nodes []string, reason binpack.StepReason) *step {
 	if len(nodes) == 0 {
 		return nil
 	}
 	rules := r.guard.latest
-	rules.MaxSteps, rules.Now, rules.Protected = 1, at.now, r.machines(v).Delete(nodes...).UnsortedList()
-	rules.MustGo = nodes
-	result, err := r.planner.silent.Consolidate(ctx, r.planner.request(v, at), rules)
+	rules.MaxSteps, rules.Now, rules.Protected = 1, time.Time{}, r.machines(v).Delete(nodes...).UnsortedList()
+	if rules.MustGo, rules.Outdated = nodes, nil; reason == binpack.StepOutdated {
+		rules.MustGo, rules.Outdated = nil, nodes
+	}
+	req := r.planner.request(v, at)
+	input := r.digestOf(req, rules)
+	if last := r.inVain[reason]; last.input == input && at.since(last.at) < r.timeout/2 { // annotations and schedules run out
+		return nil
+	}
+	rules.Now = at.now
+	result, err := r.planner.silent.Consolidate(ctx, req, rules)
 	var planned *step
 	switch at.catchUp(); {
 	case err != nil:
 	case len(result.Steps) > 0 && result.Steps[0].Reason == reason:
 		return newStep(result.Steps[0])
-	case r.loop.RemoveFirst && len(r.rounds) == 0:
+	case r.loop.RemoveFirst && len(r.rounds) > 0: // what is under way may free room, or take it
+		return nil
+	case r.loop.RemoveFirst:
 		planned, err = r.planRemoval(ctx, v, at, withoutRoom(nodes, result.Kept), reason)
 	}
 	if err != nil {
 		r.failed(ctx, at, err)
+	} else if planned == nil {
+		r.inVain[reason] = search{input, at.now}
 	}
 	return planned
 }

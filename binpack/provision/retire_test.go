@@ -353,3 +353,35 @@ func TestTheLoopDrainsAMarkedNodeThatItIsToldOf(t *testing.T) {
 		})
 	}
 }
+
+func TestOutdatedNodesAreReplacedGentlyAndInOrder(t *testing.T) {
+	inEachWorld(t, func(t *testing.T, w *world) {
+		steps := w.watchSteps()
+		w.consolidating, w.disruption.Outdated = true, []string{"c", "annotated", "a", "budgeted", "b"}
+		for _, name := range []string{"a", "b", "c", "budgeted"} {
+			w.add(name, 2, "8", w.addNode(name, "large"))
+		}
+		w.add("annotated", 2, "8", doNotDisrupt, w.addNode("annotated", "large"))
+		w.addBudget("budgeted", 0)
+		w.restart()
+		time.Sleep(10 * time.Minute)
+		assert.Equal(t, []string{"c", "a", "b"}, w.called("terminate"))
+		assert.Len(t, steps(), 6, "one at a time")
+		assert.Equal(t, binpack.StepOutdated, steps()[0].Step.Reason)
+		w.assertSettled("large", "large", "large", "large", "large")
+	})
+}
+
+func TestAnOutdatedNodeCanGoFirst(t *testing.T) {
+	inEachWorld(t, func(t *testing.T, w *world) {
+		limitToNodes(w, "2")
+		w.also(func(loop *provision.Loop) { loop.RemoveFirst = true })
+		w.consolidating, w.disruption.Outdated = true, []string{"annotated", "old"}
+		w.add("web", 2, "8", w.addNode("old", "large"))
+		w.add("job", 2, "8", doNotDisrupt, w.addNode("annotated", "large"))
+		w.start()
+		time.Sleep(10 * time.Minute)
+		assert.Equal(t, []string{"old"}, w.called("terminate"))
+		w.assertSettled("large", "large")
+	})
+}

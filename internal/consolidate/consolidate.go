@@ -31,6 +31,7 @@ type Rules struct {
 	Budgets         []*policyv1.PodDisruptionBudget
 	Protected       []string
 	MustGo          []string
+	Outdated        []string
 	MaxNodesPerStep int
 	MaxSteps        int
 	MinSaving       float64
@@ -71,6 +72,7 @@ type Reason string
 
 const (
 	stepMustGo    Reason = "MustGo"
+	stepOutdated  Reason = "Outdated"
 	stepEmpty     Reason = "Empty"
 	stepUnderused Reason = "Underused"
 	stepCheaper   Reason = "Cheaper"

@@ -56,6 +56,9 @@ func (c *state) countPools() {
 		for _, reason := range []string{constraints.ReasonEmpty, constraints.ReasonUnderutilized, constraints.ReasonDrifted} {
 			p.allowance[reason] = max(0, p.Disruption.Allows(reason, p.up, c.now)-p.down)
 		}
+		if len(p.Disruption.Budgets) == 0 {
+			p.allowance[constraints.ReasonDrifted] = (p.up + outdatedOneIn - 1) / outdatedOneIn
+		}
 	}
 }
 
@@ -66,8 +69,11 @@ func (p *poolSize) atLeastSize() objection {
 	return objectionf(keptMinNodes, "pool %q keeps at least %d node(s)", p.Name, p.MinNodes)
 }
 
-// reasonFor is the one under which a node goes for a saving.
+// reasonFor is the one under which a node goes, unless it must.
 func reasonFor(h *host) string {
+	if h.outdated > 0 {
+		return constraints.ReasonDrifted
+	}
 	return lo.Ternary(len(h.tenants) == 0, constraints.ReasonEmpty, constraints.ReasonUnderutilized)
 }
 
@@ -76,6 +82,7 @@ func (p *poolSize) objection(h *host, pods []*corev1.Pod, now time.Time) objecti
 	switch policy := p.Disruption.Policy; {
 	case p.Static:
 		return objectionf(keptProtected, "pool %q has a fixed size", p.Name)
+	case h.outdated > 0: // the rest is about savings
 	case policy == constraints.ConsolidateNever, policy == constraints.ConsolidateWhenEmpty && len(h.tenants) > 0:
 		return objectionf(keptProtected, "the consolidation policy of pool %q is %s", p.Name, policy)
 	case p.Disruption.After > 0:

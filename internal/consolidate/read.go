@@ -82,14 +82,17 @@ func (c *state) addNodes(snapshot cluster.Snapshot, mustGo sets.Set[string]) (ma
 		m.Launching = true
 		members[launch.Name] = m
 	}
-	hosts := make(map[string]*host, len(members))
+	hosts, turns := make(map[string]*host, len(members)), c.rules.outdatedTurns()
 	protected, prices, now := sets.New(c.rules.Protected...), cluster.NewPrices(c.Catalog), snapshot.Now()
 	drivers := snapshot.Devices.Drivers()
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		m := members[name]
 		m.Drivers = drivers
 		h := &host{node: m.Node, state: m.State(now), mustGo: mustGo.Has(name) && m.DeletionTimestamp == nil}
-		h.closed = h.mustGo || !h.state.Traits().TakesMoved
+		if !h.mustGo {
+			h.outdated = turns[name]
+		}
+		h.closed = h.isNamed() || !h.state.Traits().TakesMoved
 		if m.Pool != nil {
 			h.pool = c.pools[m.Pool.Name]
 		}
@@ -97,7 +100,7 @@ func (c *state) addNodes(snapshot cluster.Snapshot, mustGo sets.Set[string]) (ma
 		if m.DeletionTimestamp == nil {
 			h.price, priced = prices.Of(m.Node)
 		}
-		h.pin(c.nodeObjection(h, protected.Has(name), priced))
+		h.pin(c.nodeObjection(h, protected.Has(name), priced || h.outdated > 0))
 		hosts[name], c.nodes = h, append(c.nodes, h)
 		c.names.Insert(name, m.Labels[corev1.LabelHostname])
 	}

@@ -71,7 +71,7 @@ func (s *shrinker) run(ctx context.Context) error {
 }
 
 func (s *shrinker) phases() []func(context.Context) error {
-	first := []func(context.Context) error{s.replaceMustGo, s.removeEmpty}
+	first := []func(context.Context) error{s.replaceMustGo, s.replaceOutdated, s.removeEmpty}
 	if s.rules.MinSavingPerPod > 0 {
 		return append(first, s.pick)
 	}
@@ -98,33 +98,6 @@ func (s *shrinker) where(test func(*host) bool) []*host {
 		}
 	}
 	return hosts
-}
-
-func (s *shrinker) replaceMustGo(ctx context.Context) error {
-	for {
-		group := s.group(s.where(func(h *host) bool { return h.mustGo }), len(s.nodes))
-		if len(group) == 0 {
-			return nil
-		}
-		t, err := s.try(ctx, group, s.Engine.Effort, nil)
-		// Where there is room for some of the pods, a node may do better alone than in the group.
-		if err == nil && len(t.stuck) > 0 && len(group) > 1 {
-			rest := slices.DeleteFunc(slices.Clone(group), func(h *host) bool { return !t.stuck[h].none() })
-			if len(rest) == 0 {
-				rest = group[:1]
-			}
-			t, err = s.try(ctx, rest, s.Engine.Effort, nil)
-		}
-		if err == nil && len(t.stuck) == 0 {
-			err = s.take(t)
-		}
-		if err != nil {
-			return err
-		}
-		for h, why := range t.stuck {
-			h.pinned = why
-		}
-	}
 }
 
 func (s *shrinker) removeEmpty(context.Context) error {

@@ -45,6 +45,8 @@ type host struct {
 	others  []*corev1.Pod
 
 	mustGo bool
+	// outdated is its place, from 1, among the nodes to replace gently, or 0.
+	outdated int
 	// closed nodes take no pods.
 	closed bool
 	// pinned says why the node may not be removed, and tried why the last attempt failed.

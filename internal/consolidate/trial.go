@@ -48,7 +48,7 @@ func (t *trial) stick(h *host, why objection) {
 // try packs the tenants of the nodes on the rest of the cluster and on new nodes.
 // For a saving, a pod gives up only what is listed in conceded.
 func (c *state) try(ctx context.Context, nodes []*host, effort solver.Effort, conceded sets.Set[concession]) (*trial, error) {
-	t, forced := c.newTrial(nodes), nodes[0].mustGo
+	t, forced := c.newTrial(nodes), nodes[0].isNamed()
 	req := c.request(nodes, true)
 	packer := c.Engine.At(effort)
 	if forced {
@@ -69,7 +69,7 @@ func (c *state) try(ctx context.Context, nodes []*host, effort solver.Effort, co
 	if len(t.stuck) > 0 {
 		return t, nil
 	}
-	if !forced && len(nodes) == 1 {
+	if !nodes[0].mustGo && len(nodes) == 1 {
 		err = c.checkWaves(ctx, t)
 	}
 	if !forced && err == nil && c.Engine.Unsteered {
@@ -117,6 +117,8 @@ func (c *state) stepOf(t *trial) *Step {
 	switch {
 	case t.nodes[0].mustGo:
 		step.Reason = stepMustGo
+	case t.nodes[0].outdated > 0:
+		step.Reason = stepOutdated
 	case t.moves == 0:
 		step.Reason = stepEmpty
 	case len(plan.Packings) == 0:

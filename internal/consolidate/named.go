@@ -1,0 +1,62 @@
+package consolidate
+
+import (
+	"context"
+	"slices"
+)
+
+// This file replaces the nodes that the caller names, whatever that costs.
+
+// outdatedOneIn gives the share of a pool's nodes that one step replaces if the pool has no budgets. It is Karpenter's default.
+const outdatedOneIn = 10
+
+func (h *host) isNamed() bool { return h.mustGo || h.outdated > 0 }
+
+// outdatedTurns numbers the outdated nodes from 1.
+func (r Rules) outdatedTurns() map[string]int {
+	turns := make(map[string]int, len(r.Outdated))
+	for i, name := range slices.Backward(r.Outdated) {
+		turns[name] = i + 1
+	}
+	for _, name := range r.Protected {
+		delete(turns, name)
+	}
+	return turns
+}
+
+func (s *shrinker) replaceMustGo(ctx context.Context) error {
+	return s.replace(ctx, func(h *host) bool { return h.mustGo })
+}
+
+func (s *shrinker) replaceOutdated(ctx context.Context) error {
+	return s.replace(ctx, func(h *host) bool { return h.outdated > 0 })
+}
+
+func (s *shrinker) replace(ctx context.Context, named func(*host) bool) error {
+	for {
+		hosts := s.where(named)
+		slices.SortStableFunc(hosts, func(a, b *host) int { return a.outdated - b.outdated })
+		group := s.group(hosts, len(s.nodes))
+		if len(group) == 0 {
+			return nil
+		}
+		t, err := s.try(ctx, group, s.Engine.Effort, nil)
+		// Where there is room for some of the pods, a node may do better alone than in the group.
+		if err == nil && len(t.stuck) > 0 && len(group) > 1 {
+			rest := slices.DeleteFunc(slices.Clone(group), func(h *host) bool { return !t.stuck[h].none() })
+			if len(rest) == 0 {
+				rest = group[:1]
+			}
+			t, err = s.try(ctx, rest, s.Engine.Effort, nil)
+		}
+		if err == nil && len(t.stuck) == 0 {
+			err = s.take(t)
+		}
+		if err != nil {
+			return err
+		}
+		for h, why := range t.stuck {
+			h.pinned = why
+		}
+	}
+}
