@@ -46,6 +46,7 @@ type Config struct {
 	// The rest are those of [provision.Loop].
 	LogHandler                                       slog.Handler
 	IdleWindow, MaxWindow, Timeout, ConsolidateEvery time.Duration
+	EvictionCost, WaitCost                           float64
 }
 
 // Run scales the cluster until the context ends.
@@ -60,6 +61,7 @@ func Run(ctx context.Context, config Config) error {
 	loop := &provision.Loop{
 		Cluster: c, Catalog: config.Catalog, Options: options, LogHandler: config.LogHandler,
 		IdleWindow: config.IdleWindow, MaxWindow: config.MaxWindow, Timeout: config.Timeout, ConsolidateEvery: config.ConsolidateEvery,
+		EvictionCost: config.EvictionCost, WaitCost: config.WaitCost,
 		Taint: c.taint, Disruption: c.disruption,
 	}
 	if config.Steered {

@@ -1,11 +1,14 @@
 package autoscaler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
@@ -17,6 +20,8 @@ import (
 const (
 	// MustGoAnnotation has a node replaced whatever it costs, if its value is "true".
 	MustGoAnnotation = "nodepack/must-go"
+	// OutdatedAnnotation has a node replaced gently, if its value is "true". The oldest goes first.
+	OutdatedAnnotation = "nodepack/outdated"
 	// DeadlineAnnotation says when a node will be gone, as in "2030-01-02T15:04:05Z".
 	DeadlineAnnotation = "nodepack/deadline"
 )
@@ -97,7 +102,14 @@ func (c *cluster) disruption(context.Context) (binpack.Disruption, error) {
 		MaxNodesPerStep: c.MaxNodesPerStep,
 		MinSaving:       c.MinSaving,
 	}
-	for _, node := range all(c.informers.Core().V1().Nodes().Lister(), &err) {
+	nodes := all(c.informers.Core().V1().Nodes().Lister(), &err)
+	slices.SortFunc(nodes, func(a, b *corev1.Node) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	for _, node := range nodes {
+		if node.Annotations[OutdatedAnnotation] == "true" {
+			disruption.Outdated = append(disruption.Outdated, node.Name)
+		}
 		if node.Annotations[MustGoAnnotation] == "true" {
 			disruption.MustGo = append(disruption.MustGo, node.Name)
 		}
