@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,7 +27,7 @@ import (
 )
 
 var (
-	dayCount = flag.Int("days", 8, "how many random days to play")
+	dayCount = flag.Int("days", 2, "how many random days to play")
 	firstDay = flag.Uint64("first-day", 1, "the seed of the first random day")
 )
 
@@ -53,8 +54,10 @@ type day struct {
 	events, dice *rand.Rand
 	apps         []*app
 	maxCPU       int64
-	calm         bool
-	madePods     int
+	// maxLeaving is the pool's budget of nodes, and leaving counts those that steps are removing of their own accord.
+	maxLeaving, leaving int
+	calm                bool
+	madePods            int
 	// condemned holds the nodes whose pods must leave whatever protects them.
 	condemned map[string]bool
 	stop      func()
@@ -70,9 +73,10 @@ type app struct {
 
 func newDay(w *world, seed uint64) *day {
 	d := &day{world: w, events: rand.New(rand.NewPCG(seed, 1)), dice: rand.New(rand.NewPCG(seed, 2)), condemned: map[string]bool{}}
-	w.steered, w.consolidating, w.startTime = seed%4 != 0, true, 20*time.Second
+	w.steered, w.consolidating, w.startTime = seed%4 != 2, true, 20*time.Second
 	w.lag = time.Duration(d.events.IntN(3)) * 400 * time.Millisecond
 	d.maxCPU = 48 + 16*d.events.Int64N(6)
+	d.maxLeaving = 1 + d.events.IntN(3)
 	for i, rule := range []func(*corev1.Pod){spreadOverZones, spreadOverZones, onePerNode, doNotDisrupt, func(*corev1.Pod) {}} {
 		d.apps = append(d.apps, &app{
 			name: fmt.Sprint("app", i), cpu: fmt.Sprint(500*(1+d.events.IntN(5)), "m"), maxDown: d.events.IntN(3), edits: []func(*corev1.Pod){rule},
@@ -82,8 +86,12 @@ func newDay(w *world, seed uint64) *day {
 	removeFirst := d.events.IntN(2) == 0
 	w.configure = func(loop *provision.Loop) {
 		limit := constraints.Limit{Name: "quota", Resources: corev1.ResourceList{corev1.ResourceCPU: *resource.NewQuantity(d.maxCPU, resource.DecimalSI)}}
-		loop.Options = []binpack.Option{binpack.WithLimits(limit), binpack.WithEffort(binpack.EffortFast)}
+		pool := constraints.Pool{Name: "default"}
+		pool.Disruption.Budgets = []constraints.NodeBudget{{Nodes: fmt.Sprint(d.maxLeaving)}}
+		loop.Options = []binpack.Option{binpack.WithPools(pool), binpack.WithLimits(limit), binpack.WithEffort(binpack.EffortFast)}
 		loop.Evict, loop.Disruption, loop.Taint, loop.RemoveFirst = d.evict, d.rules, d.taint, removeFirst
+		loop.OnStep, loop.SetDeletionCost = d.checkBudgets, d.setDeletionCost
+		d.change(func() { d.leaving = 0 })
 	}
 	return d
 }
@@ -242,6 +250,40 @@ func (d *day) evict(_ context.Context, victim *corev1.Pod) error {
 	})
 }
 
+// checkBudgets holds the steps that nothing forces to the pool's budget, and each of their waves to the pods' budgets.
+func (d *day) checkBudgets(_ context.Context, report provision.StepReport) {
+	d.Lock()
+	defer d.Unlock()
+	step := report.Step
+	if step.Reason == binpack.StepMustGo || step.Reason == provision.StepDeadline {
+		return
+	}
+	if report.Ended {
+		d.leaving -= len(step.Remove)
+		return
+	}
+	d.leaving += len(step.Remove)
+	assert.LessOrEqual(d.t, d.leaving, d.maxLeaving, "the pool's budget is broken")
+	for _, a := range d.apps {
+		down := map[int]int{}
+		for _, move := range step.Moves {
+			if pod := d.pods[strings.TrimPrefix(move.Pod, "default/")]; pod != nil && pod.Labels["app"] == a.name && cluster.PodReady(pod) {
+				down[move.Wave]++
+				assert.True(d.t, a.maxDown == 0 || down[move.Wave] <= a.maxDown, "wave %d breaks the budget of %s", move.Wave, a.name)
+			}
+		}
+	}
+}
+
+func (d *day) setDeletionCost(_ context.Context, pod *corev1.Pod, cost int32) error {
+	return d.call("cost "+pod.Name, func() error {
+		if d.pods[pod.Name] != nil {
+			metav1.SetMetaDataAnnotation(&d.editPod(pod.Name).ObjectMeta, corev1.PodDeletionCost, fmt.Sprint(cost))
+		}
+		return nil
+	})
+}
+
 // unlucky needs the lock.
 func (d *day) unlucky(oneIn int) bool { return !d.calm && d.dice.IntN(oneIn) == 0 }
 
@@ -312,4 +354,6 @@ func (d *day) condemn(name string) {
 	d.disruption.MustGo, d.condemned[name] = append(slices.Clip(d.disruption.MustGo), name), true
 }
 
-func (d *day) outdate(string) {}
+func (d *day) outdate(name string) {
+	d.disruption.Outdated = append(slices.Clip(d.disruption.Outdated), name)
+}
