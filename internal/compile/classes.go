@@ -57,7 +57,7 @@ func newRulebook(r *request, t *targets) *rulebook {
 	}
 	b.classes = make([]class, len(r.groups))
 	marks, d := make([][]mark, len(r.groups)), &draft{rulebook: b}
-	for i, g := range r.groups {
+	for i, g := range whileWanted(r.Input, r.groups) {
 		d.group, d.class, d.marks = g, &b.classes[i], nil
 		d.fillIn()
 		marks[i] = d.marks

@@ -25,7 +25,7 @@ type Compiled struct {
 // Compile reads a request. A fault in a pending pod's spec is no error: that pod is left out.
 func (c *Catalog) Compile(in *Input) (*Compiled, error) {
 	r, err := c.SizedBy(in.Nodes).read(in)
-	if err != nil {
+	if err = cmp.Or(err, in.abandoned()); err != nil {
 		return nil, err
 	}
 	compiled := &Compiled{}
@@ -42,8 +42,8 @@ func (c *Catalog) Compile(in *Input) (*Compiled, error) {
 		m = newMarket(r, table, compiled.Pending)
 	}
 	compiled.market = m
-	if len(m.classes) == 0 {
-		return compiled, nil
+	if err := in.abandoned(); err != nil || len(m.classes) == 0 {
+		return compiled, err
 	}
 	compiled.problem = solver.Problem{Counters: m.counters.forSolver(), Headroom: m.limits.headroom, FewestNodes: r.FewestNodes}
 	m.sites, compiled.problem.Layouts = m.layouts.findSites()
@@ -55,7 +55,8 @@ func (c *Catalog) Compile(in *Input) (*Compiled, error) {
 	}
 	compiled.setShapes(m.arrange(m.undominated()), nodes)
 	compiled.findHints()
-	return compiled, nil
+	compiled.problem.Abandoned = in.Abandoned
+	return compiled, in.abandoned()
 }
 
 // Problem returns the solver's input, or nil if no pod is to be packed.

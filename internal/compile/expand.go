@@ -54,7 +54,9 @@ type Relaxation struct {
 func (c *Compiled) Expand(result *solver.Result) *Plan {
 	s := c.seat(result)
 	s.chooseZones()
-	s.scatter()
+	if c.market.request.abandoned() == nil {
+		s.scatter()
+	}
 	return s.finish()
 }
 

@@ -46,7 +46,7 @@ func (r *request) sortPods(pods []*corev1.Pod, nodes map[string]*node) ([]pendin
 	var volumes []*volume
 	var home *node
 	seen := make(map[objectName]struct{}, len(pods))
-	for i, pod := range pods {
+	for i, pod := range whileWanted(r.Input, pods) {
 		if pod == nil || pod.Name == "" {
 			return nil, fmt.Errorf("pods[%d]: is nil or has no metadata.name", i)
 		}
@@ -112,7 +112,7 @@ func daemonSetOf(pod *corev1.Pod) string {
 func (r *request) groupPods(waiting []pending) {
 	index := map[string]*workload{}
 	var key []byte
-	for _, p := range waiting {
+	for _, p := range whileWanted(r.Input, waiting) {
 		key = r.appendWorkloadKey(key[:0], p.Pod)
 		w := index[string(key)]
 		if w == nil {
@@ -121,7 +121,7 @@ func (r *request) groupPods(waiting []pending) {
 		}
 		w.pods = append(w.pods, p)
 	}
-	for _, w := range r.workloads {
+	for _, w := range whileWanted(r.Input, r.workloads) {
 		slices.SortFunc(w.pods, byName)
 		w.pod = w.pods[0].Pod
 	}

@@ -2,6 +2,8 @@ package compile
 
 import (
 	"cmp"
+	"context"
+	"iter"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +16,8 @@ import (
 type Input struct {
 	cluster.Snapshot
 	Settings
+	// Abandoned, if set, reports that nobody waits any more. Compiling then ends with [context.Canceled], and expanding hurries.
+	Abandoned func() bool
 }
 
 // Settings say how to read the rules, and what to aim for.
@@ -83,20 +87,20 @@ func (c *Catalog) read(in *Input) (*request, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := r.readDevices(nodesByName); err != nil {
+	if err := cmp.Or(in.abandoned(), r.readDevices(nodesByName)); err != nil {
 		return nil, err
 	}
 	r.groupPods(waiting)
-	for _, w := range r.workloads {
+	for _, w := range whileWanted(in, r.workloads) {
 		r.readWorkload(w)
 	}
-	for _, w := range r.workloads {
+	for _, w := range whileWanted(in, r.workloads) {
 		if w.fault == nil {
 			r.splitByLabels(w)
 		}
 	}
-	if len(r.groups)+len(r.MinNewNodes) == 0 {
-		return r, nil
+	if len(r.groups)+len(r.MinNewNodes) == 0 || in.abandoned() != nil {
+		return r, in.abandoned()
 	}
 	return r, r.readResidents()
 }
@@ -112,7 +116,7 @@ func (r *request) splitByLabels(w *workload) {
 		last               *group
 	)
 	index := map[string]*group{}
-	for i, p := range w.pods {
+	for i, p := range whileWanted(r.Input, w.pods) {
 		pickedBy, bannedBy = r.selectors.appendPicking(pickedBy[:0], p.Pod), r.banners.appendPicking(bannedBy[:0], p.Pod)
 		key = appendInts(key[:0], len(pickedBy))
 		for _, selectors := range [...][]*podSelector{pickedBy, bannedBy} {
@@ -134,6 +138,26 @@ func (r *request) splitByLabels(w *workload) {
 		}
 		for _, s := range pickedBy {
 			s.pods++
+		}
+	}
+}
+
+func (in *Input) abandoned() error {
+	if in.Abandoned != nil && in.Abandoned() {
+		return context.Canceled
+	}
+	return nil
+}
+
+// whileWanted ranges over a list, and breaks off once the input is abandoned, which it stays.
+// Whatever relies on the whole list having been seen must ask for itself first.
+func whileWanted[T any](in *Input, list []T) iter.Seq2[int, T] {
+	const pollEvery = 64
+	return func(yield func(int, T) bool) {
+		for i, item := range list {
+			if i%pollEvery == 0 && in.abandoned() != nil || !yield(i, item) {
+				return
+			}
 		}
 	}
 }

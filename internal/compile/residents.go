@@ -90,7 +90,7 @@ func (r *request) readResidents() error {
 	r.findDimensions()
 	observers, sizes := r.observers(), map[string][]int64{}
 	var key []byte
-	for _, n := range r.nodes {
+	for _, n := range whileWanted(r.Input, r.nodes) {
 		n.used = make([]int64, len(r.dims))
 		for _, pod := range n.bound {
 			key = appendRequests(key[:0], pod)

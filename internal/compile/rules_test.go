@@ -1,6 +1,8 @@
 package compile_test
 
 import (
+	"context"
+	"fmt"
 	"slices"
 	"testing"
 
@@ -267,4 +269,25 @@ func TestEphemeralVolumesOfOneSpecAreEachPodsOwn(t *testing.T) {
 	plan := planFor(t, in, constraints.Pool{Name: "default"})
 	assert.Len(t, plan.Existing, 2, "each node attaches one")
 	assert.Len(t, plan.Left, 1)
+}
+
+func TestAnAbandonedCompileEndsWithAnErrorWhereverItIs(t *testing.T) {
+	catalog, err := compile.NewCatalog(instancetype.Builtin(), []constraints.Pool{{Name: "default"}}, nil, 0)
+	require.NoError(t, err)
+	in := twoNodes(pod("r", on("n1"), avoiding(term("p", zone))))
+	in.Unavailable = nil
+	for i := range 100 {
+		in.Pods = append(in.Pods, pod(fmt.Sprint("p", i), spreading(zone), asking(fmt.Sprint(1+i, "m"))))
+	}
+	for patience := 0; ; patience += 1 + patience/30 {
+		polls := 0
+		in.Abandoned = func() bool { polls++; return polls > patience }
+		_, err := catalog.Compile(in)
+		if polls <= patience {
+			require.NoError(t, err)
+			require.Greater(t, patience, 20, "it must ask at every stage")
+			return
+		}
+		require.ErrorIs(t, err, context.Canceled, patience)
+	}
 }

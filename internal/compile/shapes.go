@@ -40,7 +40,7 @@ func (m *market) undominated() []contender {
 	total, least := m.demand()
 	wanted, full := m.wantedMasks(), m.newRoom()
 	var charges []solver.Charge
-	for i, o := range m.table.offers {
+	for i, o := range whileWanted(m.request.Input, m.table.offers) {
 		k, p, room := m.kind(i), m.table.setupOf(i).pool, full[:m.request.asked]
 		inAnotherZone := i > 0 && m.kindOf[i] == m.kindOf[i-1] && o.machine == m.table.offers[i-1].machine
 		if inAnotherZone && len(m.limits.list)+len(p.minValues) == 0 {

@@ -83,7 +83,9 @@ func (e Engine) packOnce(ctx context.Context, snapshot cluster.Snapshot) (*Plan,
 		return nil, err
 	}
 	observer := cmp.Or[Observer](e.Observer, noObserver{})
-	compiled, err := e.Compile(snapshot)
+	// A deadline asks for whatever plan can be had. After a cancellation, nobody waits for one to be finished.
+	abandoned := func() bool { return errors.Is(ctx.Err(), context.Canceled) }
+	compiled, err := e.Catalog.Compile(&compile.Input{Snapshot: snapshot, Settings: e.Settings, Abandoned: abandoned})
 	if err != nil {
 		return nil, err
 	}
@@ -91,8 +93,6 @@ func (e Engine) packOnce(ctx context.Context, snapshot cluster.Snapshot) (*Plan,
 	observer.PhaseFinished("compile")
 	result := &solver.Result{}
 	if problem := compiled.Problem(); problem != nil {
-		// A deadline asks for whatever plan can be had. After a cancellation, nobody waits for one to be finished.
-		problem.Abandoned = func() bool { return errors.Is(ctx.Err(), context.Canceled) }
 		result, err = solver.Solve(problem, e.Effort, stopper(ctx))
 		if errors.Is(err, solver.ErrStopped) {
 			return nil, endOf(ctx)
