@@ -6,7 +6,7 @@ import (
 	"github.com/nodepack/nodepack/internal/bitset"
 )
 
-// Admitting finds room for left-out pods by moving placed ones, with the pushes of squeeze.go. Placed pods are pinned
+// Admitting finds room for left-out pods by moving placed ones, by squeezing. Placed pods are pinned
 // to their cells, so moving them changes no count that spans nodes, and the census admits each newcomer to its cell.
 
 // admit squeezes in pods that a settled plan leaves out, the most important first, and returns the better plan.
@@ -43,20 +43,18 @@ func (b *builder) admit(p *plan, work int) *plan {
 		}
 	}
 	s, admitted := newStock(b.model, j), false
-	s.prices = newTerritory(b.model, j.items, fullReach).price(j.counts(), b.cost, b.Headroom, false)
 	nodes = b.withIdleNodes(pinned, j.items)
 	pushIn := func(it *item) bool {
 		at := spot{-1, b.Shapes[it.allowed.First()].Site}
 		if s.work >= work || b.stopped() || !j.census.admits(it.class, at) || !fitsWithin(it.size, free) {
 			return false
 		}
-		q := s.newSqueeze(nodes)
-		if q.queue = []*item{it}; !q.run((work - s.work) / 3) {
+		fuller := s.squeezeIn(nodes, []load{{it, 1}}, (work-s.work)/3)
+		if fuller == nil {
 			return false
 		}
 		j.census.add(it.class, at, 1)
-		nodes = q.result()
-		free = b.freeOn(nodes)
+		nodes, free = fuller, b.freeOn(fuller)
 		return true
 	}
 	for progress := true; progress; admitted = admitted || progress {

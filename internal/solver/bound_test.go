@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/nodepack/nodepack/internal/bitset"
 )
 
 // Small requests take their bound from the exact search, so the other bounds meet an optimum only here.
@@ -18,6 +20,8 @@ func TestBoundsAreNeverAboveTheOptimum(t *testing.T) {
 		}
 		bound := lowerBound(m, best, m.cost)
 		require.LessOrEqual(t, bound, best.score.cost, "resource prices, seed %d", seed)
+
+		require.LessOrEqual(t, rentBound(relaxation(m, best), 1e6), best.score.cost, "rents, seed %d", seed)
 
 		packing, rng := newPacking(m, best, false), newRand(seed, 1)
 		search := packing.newPatternSearch(100)
@@ -48,4 +52,16 @@ func TestSimplexFindsTheOptimumAndItsDuals(t *testing.T) {
 	lp.solve(10)
 	require.InDelta(t, 9, lp.objective(), 1e-9)
 	require.InDeltaSlice(t, []float64{1.5, 0.5}, lp.duals, 1e-9)
+}
+
+func TestRentsSeeThatAPodTakesAllFromOneNode(t *testing.T) {
+	// The small offer is the cheaper way to have nodes and room, but only the large one holds a capped pod.
+	p := &Problem{Offers: 2, Shapes: []Shape{{Price: 1, Room: []int64{4}}, {Price: 5, Room: []int64{10}, Family: 1}}}
+	p.Layouts, p.Counters = []Layout{hostnames(1)}, []Counter{{Max: 1}}
+	p.Classes = []Class{{Count: 1000, Size: []int64{5}, Allowed: bitset.Full(2), Owns: []int{0}, Feeds: []int{0}}}
+	p.Classes = append(p.Classes, Class{Count: 1, Size: []int64{1}, Allowed: bitset.Full(2)})
+	m := newModel(p, never)
+	best, _ := newPlanner(m).firstPlan()
+	require.Less(t, lowerBound(m, best, m.cost), 0.5*best.score.cost)
+	require.InEpsilon(t, best.score.cost, rentBound(relaxation(m, best), 1e6), 0.02)
 }

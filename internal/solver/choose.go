@@ -133,7 +133,7 @@ func (s *stock) bestNode(seed *item, shapes []int) (node, bool) {
 		if s.trimToFlexible(); len(b.loads) == 0 {
 			continue
 		}
-		value := s.valueOf(b.loads)
+		value := s.prices.valueOf(b.loads)
 		if s.trust != nil {
 			trust := &s.trust[s.m.Shapes[shape].Family]
 			*trust = (*trust + min(1, value/s.prices.effective[shape]/s.promise(shape))) / 2

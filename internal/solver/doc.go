@@ -9,8 +9,9 @@
 //
 // Each of these uses only those above it.
 //
+//	island   a part of a Problem that shares nothing with the rest; a linker finds them, and each is solved alone
 //	model    a Problem with its look-up tables
-//	roster   makes classes and their looser variants
+//	roster   makes classes and their looser variants; a sieve finds the shapes that each may use
 //	judge    replays a plan against the true rules, orders it and scores it
 //	builder  adds pods to a plan under fixed rules
 //	planner  decides which rules to loosen, and makes the first plan
@@ -21,6 +22,7 @@
 //	class    a Class with some preferences dropped and the rest taken as required
 //	item     what the packing methods move: one pod of a class, or a bundle that must share a node
 //	load     a number of copies of an item
+//	reach    the shapes that an item may use, whatever its size
 //	touch    an item's part in a per-node counter
 //	rank     a priority's place, the highest first
 //
@@ -35,6 +37,7 @@
 //	hazard    an offer that would add a domain to a spread whose owners cannot go there
 //	node      a shape with loads on it
 //	bin       the one node being worked on; it keeps sizes and per-node caps
+//	setTable  one copy of each set of shapes
 //	budget    what is left of each limit
 //
 // # Plans and their judging
@@ -57,14 +60,17 @@
 //	stock      a job's items that wait for a node, with a filler and a chooser as scratch memory
 //	candidate  an item as the filler ranks it; a pick is a shape as the chooser does
 //	greedy     builds one node after another from a stock
-//	inserter   places pods one at a time by the true rules
+//	sampler    draws the items that one node chooses from, out of a deck for each reach
+//	inserter   places pods one at a time by the true rules; a placing is its search for one class
+//	vacancies  finds nodes with room, in a shelf for each site
+//	hasty      of a plan: finished after the time is up
 //
 // # Improving
 //
 //	stage          what one Effort may spend, and when it stops
 //	rounds         ruin and recreate on all cores; a part is one goroutine's nodes, with its share of the slack
 //	patternSearch  column generation; a pattern is what one node holds
-//	squeeze        pushes items into full nodes; a slot is a node there, and a tenant one copy on it
+//	squeeze        overloads nodes and works that off by swaps; a slot is a node there, and a tenant a load on it
 //	exactSearch    branch and bound for small batches; a block is one node's pods
 //	subsets        the least outlay for every subset of a small batch
 //
@@ -74,6 +80,7 @@
 //	territory    sorts items into regions, the sets of shapes that they are confined to
 //	program      the linear program that covers a demand with fractions of nodes
 //	prices       its duals, as values of items and shapes; a facet is the prices of a nearby demand
+//	rents        bound the cost by what each pod pays for its share of a node; a lodger is pods that pay alike
 //	confinement  pods that a spread forces into one domain
 //	knapsack     bounds the value of the goods that one node can hold
 package solver

@@ -1,6 +1,10 @@
 package solver
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/nodepack/nodepack/internal/bitset"
+)
 
 // Resource prices hold only for the mix that they were worked out for. Where a few nodes remain to be bought, one
 // node can tip the mix, as when a memory-heavy node leaves pods that only dearer CPU-heavy nodes suit. The cost of
@@ -11,7 +15,12 @@ func (t *territory) facets(demand, cost []float64, b budget) [][]float64 {
 	m := t.m
 	var columns []column
 	dearest := 1e-6
-	for s := range t.usable.And(m.affordable(b)).All() {
+	seen := bitset.New(len(m.families))
+	for s := range m.affordable(b).Keep(t.usable).All() {
+		if seen.Has(m.Shapes[s].Family) {
+			continue
+		}
+		seen.Add(m.Shapes[s].Family)
 		c := column{cost: cost[s], entries: make([]entry, 0, m.dims)}
 		for r, room := range m.Shapes[s].Room {
 			c.entries = append(c.entries, entry{r, min(1, float64(room)/max(demand[r], 1))})

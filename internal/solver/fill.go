@@ -18,6 +18,8 @@ type filler struct {
 	offered []candidate
 	// nodesLeft estimates how many nodes the stock needs.
 	nodesLeft float64
+	// scale makes the mean value 1, which keeps values within the range of a float32.
+	scale float64
 	// pool is offered, as far as it suits the open shape.
 	pool    []candidate
 	inverse []float32
@@ -30,17 +32,19 @@ const inline = 4
 type candidate struct {
 	size   [inline]float32
 	appeal float32
-	avail  int32
-	item   *item
+	// value is in the same unit for all that are offered together.
+	value float32
+	avail int32
+	item  *item
 }
 
 // offer sets the items that the next fills choose from, given an estimate of the nodes that the stock needs.
 func (s *stock) offer(ids []int, nodesLeft, noise float64) {
 	s.offered, s.nodesLeft = s.offered[:0], nodesLeft
-	scale := float64(s.copies) / max(s.value, math.SmallestNonzeroFloat32)
+	s.scale = float64(s.copies) / max(s.value, math.SmallestNonzeroFloat32)
 	for _, id := range ids {
 		it := s.items[id].item
-		value := s.prices.value[id] * scale
+		value := s.prices.value[id] * s.scale
 		appeal := value * math.Sqrt(math.Sqrt(value))
 		if noise > 0 {
 			appeal *= 1 + float64(noise*s.rng.Float64())
@@ -48,7 +52,7 @@ func (s *stock) offer(ids []int, nodesLeft, noise float64) {
 		if s.isUrgent(it) {
 			appeal *= urgency
 		}
-		c := candidate{appeal: float32(appeal) + 1e-20, item: it}
+		c := candidate{appeal: float32(appeal) + 1e-20, value: float32(value), item: it}
 		for r, amount := range it.size[:min(inline, len(it.size))] {
 			c.size[r] = float32(amount)
 		}
@@ -150,9 +154,12 @@ func (s *stock) exchange(seed *item) bool {
 			free[r] = float32(amount)
 		}
 		urgent := s.isUrgent(l.item)
+		toBeat := float32((value[l.item.id] + bestGain) * s.scale)
 		for p := range s.pool {
-			c := &s.pool[p]
-			if c.size[0] > free[0] || c.size[1] > free[1] || c.size[2] > free[2] || c.avail == 0 {
+			// Nearly all fail one of these, and a single test of the signs is a branch that the processor can foresee.
+			c, bits := &s.pool[p], math.Float32bits
+			signs := bits(free[0]-c.size[0]) | bits(free[1]-c.size[1]) | bits(free[2]-c.size[2]) | ^bits(toBeat-c.value)
+			if int32(signs) < 0 || c.avail == 0 {
 				continue
 			}
 			gain := value[c.item.id] - value[l.item.id]
@@ -161,7 +168,7 @@ func (s *stock) exchange(seed *item) bool {
 			}
 		}
 		b.account(l.item, 1)
-		s.work += len(s.pool)/2 + 8
+		s.work += len(s.pool)/3 + 8
 	}
 	if out < 0 {
 		return false

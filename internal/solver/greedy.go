@@ -95,7 +95,7 @@ func (g *greedy) reprice() {
 	g.pricedTier = tiers[g.seeds[len(g.seeds)-1].id]
 }
 
-// draw returns the waiting items, or a sample of about ten for each that a node holds.
+// draw returns the waiting items, or a sample of about six for each that a node holds.
 // The sample is of those whose reach is wanted.
 func (g *greedy) draw(perNode float64, wanted func(reach bitset.Set) bool) []int {
 	if len(g.live) <= 2*largestSample && len(g.waiting()) <= largestSample {
@@ -107,7 +107,7 @@ func (g *greedy) draw(perNode float64, wanted func(reach bitset.Set) bool) []int
 	if g.m.hasty {
 		perNode /= hastyDivisor
 	}
-	return g.sampler.draw(min(max(int(10*perNode), largestSample/4), largestSample), wanted)
+	return g.sampler.draw(min(max(int(6*perNode), largestSample/3), largestSample), wanted)
 }
 
 // topUpAll fills the nodes that are there already, the smallest room first so that large rooms stay for large items.

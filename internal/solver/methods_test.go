@@ -36,7 +36,7 @@ func TestEachMethodPacksEveryPodValidly(t *testing.T) {
 		{"patterns", func(pl *planner, first *plan) []node {
 			s := newPacking(pl.model, first, false).newPatternSearch(100)
 			s.generate(work, 3, 1e-4)
-			return s.realise(work)
+			return s.realise(work, 0)
 		}, true},
 		{"squeezing", func(pl *planner, first *plan) []node { return newPacking(pl.model, first, false).dropNodes(1, work, 0) }, false},
 	}

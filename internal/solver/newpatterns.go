@@ -8,16 +8,17 @@ import (
 // New patterns come from filling nodes greedily with the duals as values: one that is worth more than it costs improves
 // the program. A greedy fill can miss such a pattern, so the program's objective is an outlook and never a bound.
 
-// rowPrices returns the duals as values.
+// rowPrices returns values that start from resource prices and follow the duals at a distance, as those swing wildly
+// (Wentges, 1997).
 func (s *patternSearch) rowPrices() *prices {
 	p := &prices{value: make([]float64, len(s.members)), effective: slices.Clone(s.m.cost)}
-	steady := 0.0
-	if s.round < steadyRounds {
-		steady = 1 - float64(s.round)/steadyRounds
-	}
 	for r, members := range s.members {
-		p.value[r] = float64((1-steady)*max(s.lp.duals[r], 0)) + float64((steady+1e-6)*s.prices.value[members[0].id])
+		byResources := s.prices.value[members[0].id]
+		if p.value[r] = byResources; s.steadied != nil {
+			p.value[r] = float64(steadiness*s.steadied[r]) + float64((1-steadiness)*max(s.lp.duals[r], 0)) + float64(1e-6*byResources)
+		}
 	}
+	s.steadied = p.value
 	for _, shape := range s.shapes {
 		for _, charge := range s.m.Shapes[shape].Charges {
 			dual := max(0, s.lp.duals[len(s.members)+charge.Limit])
@@ -32,13 +33,15 @@ func (s *patternSearch) rowPrices() *prices {
 func (s *patternSearch) findPatterns(half int, rowPrices *prices) []node {
 	st, b := s.stocks[half], s.stocks[half].bin
 	st.prices, st.work, st.rng = rowPrices, 0, newRand(s.round, half)
-	st.value = st.valueOf(s.rows.items)
+	st.value = st.prices.valueOf(s.rows.items)
 	var found []node
+	duals := &prices{value: s.lp.duals}
 	try := func(shape int) float64 {
 		st.fill(nil)
 		st.trimToFlexible()
-		ratio := st.valueOf(b.loads) / rowPrices.effective[shape]
-		if ratio > 1+1e-6 || s.round < steadyRounds && ratio > 0.98 {
+		ratio := st.prices.valueOf(b.loads) / rowPrices.effective[shape]
+		gains := duals.valueOf(b.loads) > rowPrices.effective[shape]*(1+1e-6)
+		if gains || ratio > 1+1e-6 || s.round < openingRounds && ratio > openingRatio {
 			found = append(found, node{shape: shape, loads: slices.Clone(b.loads)})
 		}
 		return ratio

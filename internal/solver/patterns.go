@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/nodepack/nodepack/internal/bitset"
 )
 
@@ -20,8 +22,6 @@ type patternSearch struct {
 	rows    *job
 	members [][]*item
 	rowOf   []int
-	// breadth counts the shapes that each real item may use.
-	breadth []int
 	// counts holds the real items on new nodes, and kept the existing nodes, which stay as they are.
 	counts []int
 	kept   []node
@@ -35,6 +35,8 @@ type patternSearch struct {
 	ratios []float64
 	stocks [2]*stock
 	round  int
+	// steadied holds the values of the last round.
+	steadied []float64
 	// work is all that has been spent.
 	work int
 }
@@ -97,13 +99,13 @@ func (s *patternSearch) restart(counts []int, b budget) {
 	known := s.patterns
 	s.lp, s.budget, s.patterns, s.known = newSimplex(demand, penalty), slices.Clone(b), nil, map[string]bool{}
 	for _, pattern := range known {
-		var loads []load
+		loads := pattern.loads[:0]
 		for _, l := range pattern.loads {
 			if l.n = min(l.n, s.rows.items[l.item.id].n); l.n > 0 {
 				loads = append(loads, l)
 			}
 		}
-		if loads != nil {
+		if len(loads) > 0 {
 			s.addPattern(node{shape: pattern.shape, loads: loads})
 		}
 	}
@@ -120,20 +122,33 @@ func (s *patternSearch) mergeRows(nodes int, lightest []int, maxRows int) bool {
 		}
 	}
 	index := map[string]int{}
-	s.rowOf, s.breadth = make([]int, len(s.items)), make([]int, len(s.items))
+	s.rowOf = make([]int, len(s.items))
+	type tiered struct {
+		shapes setID
+		tier   int
+	}
+	families := map[tiered]bitset.Set{}
+	// familiesOf returns the first offer of each family that has one of the shapes, down to a tier.
+	familiesOf := func(shapes bitset.Set, tier int) bitset.Set {
+		firsts := families[tiered{idOf(shapes), tier}]
+		if firsts == nil {
+			firsts = bitset.New(len(m.Shapes))
+			for shape := range m.sets.and(shapes, m.offers).All() {
+				if m.tierOf[shape] <= tier {
+					firsts.Add(m.families[m.Shapes[shape].Family][0])
+				}
+			}
+			families[tiered{idOf(shapes), tier}] = firsts
+		}
+		return firsts
+	}
 	var key []byte
 	for id, n := range s.counts {
 		it := s.items[id].item
 		if s.rowOf[id] = -1; n == 0 {
 			continue
 		}
-		s.breadth[id] = it.allowed.Count()
-		row := &item{class: it.class, parts: it.parts, size: it.size, allowed: bitset.New(len(m.Shapes))}
-		for shape := range it.allowed.All() {
-			if m.isOffer(shape) && m.tierOf[shape] <= lightest[id] {
-				row.allowed.Add(m.families[m.Shapes[shape].Family][0])
-			}
-		}
+		row := item{class: it.class, parts: it.parts, size: it.size, allowed: familiesOf(it.allowed, lightest[id])}
 		key = row.allowed.AppendKey(appendInts(key[:0], it.size...))
 		for _, t := range it.touches {
 			if t.owns && t.adds > 0 && float64(capped[t.counter]) > bindingShare*float64(nodes*t.max) {
@@ -146,7 +161,7 @@ func (s *patternSearch) mergeRows(nodes int, lightest []int, maxRows int) bool {
 				return false
 			}
 			index[string(key)], s.members = r, append(s.members, nil)
-			s.rows.add(row, n)
+			s.rows.add(lo.ToPtr(row), n)
 		} else {
 			s.rows.items[r].n += n
 		}
@@ -156,17 +171,16 @@ func (s *patternSearch) mergeRows(nodes int, lightest []int, maxRows int) bool {
 }
 
 func (s *patternSearch) addPattern(pattern node) bool {
-	var entries []entry
 	slices.SortFunc(pattern.loads, func(a, b load) int { return a.item.id - b.item.id })
 	pattern.loads = merged(pattern.loads)
 	key := appendInts(make([]byte, 0, 64), pattern.shape)
 	for _, l := range pattern.loads {
 		key = appendInts(key, l.item.id, l.n)
-		entries = append(entries, entry{l.item.id, float64(l.n)})
 	}
 	if s.known[string(key)] {
 		return false
 	}
+	entries := lo.Map(pattern.loads, func(l load, _ int) entry { return entry{l.item.id, float64(l.n)} })
 	for _, charge := range s.m.Shapes[pattern.shape].Charges {
 		share := float64(charge.Amount) / float64(max(1, s.budget[charge.Limit]))
 		entries = append(entries, entry{len(s.members) + charge.Limit, -share})

@@ -106,9 +106,16 @@ func (t *territory) price(counts []int, cost []float64, b budget, existing bool)
 		pods += n * max(1, len(t.items[i].item.parts))
 	}
 	lp := newSimplex(p.demand, slices.Repeat([]float64{4 * dearest * float64(pods+1)}, len(p.demand)))
-	var shapes []int
-	for s := range t.usable.And(m.affordable(b)).All() {
-		shapes, lp.columns = append(shapes, s), append(lp.columns, column{cost[s], p.entries(s)})
+	usable := m.affordable(b).Keep(t.usable)
+	shapes, entries := make([]int, 0, usable.Count()), []entry(nil)
+	lp.columns = slices.Grow(lp.columns, cap(shapes))
+	for s := range usable.All() {
+		if most := len(p.demand); cap(entries) < most {
+			entries = make([]entry, 0, 16*most)
+		}
+		entries = p.appendEntries(entries, s)
+		shapes, lp.columns = append(shapes, s), append(lp.columns, column{cost[s], entries})
+		entries = entries[len(entries):]
 	}
 	lp.solve(20*len(p.demand) + 50)
 	for i := range lp.duals {
@@ -179,9 +186,8 @@ func (p *program) supply(shape, dim int) float64 {
 	return float64(p.m.Shapes[shape].Room[dim])
 }
 
-func (p *program) entries(shape int) []entry {
+func (p *program) appendEntries(entries []entry, shape int) []entry {
 	width := p.m.dims + 1
-	entries := make([]entry, 0, 2*width)
 	for e, region := range p.regions {
 		if !region.Has(shape) {
 			continue
@@ -282,4 +288,12 @@ func (p *program) baseRates(out *prices) []float64 {
 		rates[r] = spent / float64(m.dims) / cmp.Or(supply, largest)
 	}
 	return rates
+}
+
+func (p *prices) valueOf(loads []load) float64 {
+	total := 0.0
+	for _, l := range loads {
+		total += float64(p.value[l.item.id] * float64(l.n))
+	}
+	return total
 }

@@ -4,16 +4,21 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sort"
+
+	"github.com/samber/lo"
+
+	"github.com/nodepack/nodepack/internal/bitset"
 )
 
 // Realising turns the program's fractions into nodes by diving (Sadykov et al., 2019): it takes the whole uses of each
 // pattern and the likeliest fractions, and solves again for the items left. A pattern is only a guide: its slots are
 // filled from the real stock through a bin, so the caps and zones that the rows merged away hold again.
 
-// realise dives while the work lasts. At each depth the greedy method packs the rest, and the cheapest result is
-// returned, or nil if there is none that places all.
-func (s *patternSearch) realise(work int) (best []node) {
-	m, nodes := s.m, slices.Clone(s.kept)
+// realise dives while the work lasts, or until it has a packing that costs no more than is good enough. The greedy method
+// packs what a depth leaves. The cheapest result is returned, or nil if there is none that places all.
+func (s *patternSearch) realise(work int, goodEnough float64) (best []node) {
+	m, nodes, bestCost := s.m, slices.Clone(s.kept), math.Inf(1)
 	st := s.stockOf(s.counts, m.Headroom)
 	for work += s.work; !m.stopped(); {
 		st.prices = s.itemPrices()
@@ -21,15 +26,18 @@ func (s *patternSearch) realise(work int) (best []node) {
 		nodes = s.takeUses(st, nodes, s.work >= work)
 		completer := s.stockOf(st.left, st.budget)
 		rest, left := completer.packGreedily(nil, 0)
-		if len(left) == 0 && (best == nil || m.costOf(nodes)+m.costOf(rest) < m.costOf(best)) {
-			best = slices.Concat(nodes, rest)
+		if cost := m.costOf(nodes) + m.costOf(rest); len(left) == 0 && cost < bestCost {
+			best, bestCost = slices.Concat(nodes, rest), cost
 		}
-		if st.copies == 0 || len(nodes) == before || s.work >= work {
+		if st.copies == 0 || len(nodes) == before || s.work >= work || bestCost <= goodEnough {
 			break
 		}
 		s.restart(st.left, st.budget)
-		s.work += 2*completer.work + 200*len(s.items)
-		s.generate((work-s.work)/3, 2, 1e-3)
+		s.work += 2*completer.work + 20*len(s.items) + 200*len(s.patterns)
+		s.generate((work-s.work)/3, divePatience, 1e-3)
+		if m.costOf(nodes)+s.lp.objective() >= bestCost {
+			break // the depths to come can only add to what the program foresees
+		}
 	}
 	return best
 }
@@ -57,9 +65,9 @@ func (s *patternSearch) takeUses(st *stock, nodes []node, last bool) []node {
 			total += s.lp.values[i]
 		}
 	}
+	lanes := s.newLanes(st)
 	place := func(u *use, least float64) {
-		if nd, dealt := s.dealInto(st, u.pattern, least); dealt {
-			st.take(&nd, 1)
+		if nd, dealt := s.dealInto(st, lanes, u.pattern, least); dealt {
 			nodes = append(nodes, nd)
 			u.times--
 		} else {
@@ -87,17 +95,60 @@ func (s *patternSearch) takeUses(st *stock, nodes []node, last bool) []node {
 	return nodes
 }
 
-// dealInto fills a pattern's slots with real items, in the zone that wants it most. It fails if too little of its value is met.
-func (s *patternSearch) dealInto(st *stock, pattern *node, least float64) (node, bool) {
-	m, b := s.m, st.bin
+// A lane is those real items of a row that may use the same shapes and have as many caps.
+type lane struct {
+	allowed       bitset.Set
+	caps, breadth int
+	// items stand by the copies that they have left, the most first, and left sums those.
+	items []*item
+	left  int
+}
+
+// newLanes sorts each row's items into lanes. Those with fewer places to go come first.
+func (s *patternSearch) newLanes(st *stock) [][]*lane {
+	return lo.Map(s.members, func(members []*item, _ int) []*lane {
+		var lanes []*lane
+		for _, it := range members {
+			if st.left[it.id] == 0 {
+				continue
+			}
+			at := slices.IndexFunc(lanes, func(ln *lane) bool { return idOf(ln.allowed) == idOf(it.allowed) && ln.caps == len(it.touches) })
+			if at < 0 {
+				at, lanes = len(lanes), append(lanes, &lane{allowed: it.allowed, caps: len(it.touches), breadth: it.allowed.Count()})
+			}
+			lanes[at].items = append(lanes[at].items, it)
+			lanes[at].left += st.left[it.id]
+		}
+		for _, ln := range lanes {
+			slices.SortFunc(ln.items, func(a, b *item) int { return cmp.Or(st.left[b.id]-st.left[a.id], a.id-b.id) })
+		}
+		slices.SortStableFunc(lanes, func(a, b *lane) int { return cmp.Or(b.caps-a.caps, a.breadth-b.breadth) })
+		return lanes
+	})
+}
+
+// took notes that the stock has given so many copies of one of the lane's items.
+func (ln *lane) took(st *stock, it *item, n int) {
+	ln.left -= n
+	at := slices.Index(ln.items, it)
+	if st.left[it.id] == 0 {
+		copy(ln.items[1:], ln.items[:at])
+		ln.items = ln.items[1:]
+		return
+	}
+	rest := ln.items[at+1:]
+	passed := sort.Search(len(rest), func(i int) bool { return st.left[rest[i].id] <= st.left[it.id] })
+	copy(ln.items[at:], rest[:passed])
+	ln.items[at+passed] = it
+}
+
+// keenestTwin returns the offer of a pattern's family whose zone has most of the items for it, or -1.
+func (s *patternSearch) keenestTwin(st *stock, lanes [][]*lane, pattern *node) int {
 	shape, bestWant := -1, -1.0
-	for _, twin := range m.families[m.Shapes[pattern.shape].Family] {
+	for _, twin := range s.m.families[s.m.Shapes[pattern.shape].Family] {
 		want := 0.0
 		for _, l := range pattern.loads {
-			available := 0
-			for _, it := range s.members[l.item.id] {
-				available += st.available(it, twin)
-			}
+			available := lo.SumBy(lanes[l.item.id], func(ln *lane) int { return lo.Ternary(ln.allowed.Has(twin), ln.left, 0) })
 			value := float64(st.prices.value[s.members[l.item.id][0].id] * float64(l.n))
 			met := min(1, float64(available)/float64(l.n))
 			plenty := float64(available) / float64(1000*s.rows.items[l.item.id].n)
@@ -107,33 +158,41 @@ func (s *patternSearch) dealInto(st *stock, pattern *node, least float64) (node,
 			shape, bestWant = twin, want
 		}
 	}
+	return shape
+}
+
+// dealInto takes a node from the stock by filling a pattern's slots with real items. It fails if too little of its value is met.
+func (s *patternSearch) dealInto(st *stock, lanes [][]*lane, pattern *node, least float64) (node, bool) {
+	b, shape := st.bin, s.keenestTwin(st, lanes, pattern)
 	if shape < 0 {
 		return node{}, false
 	}
 	b.open(shape)
-	wanted := 0.0
+	wanted, from := 0.0, make([]*lane, 0, len(pattern.loads))
 	for _, l := range pattern.loads {
-		members := s.members[l.item.id]
-		wanted += float64(st.prices.value[members[0].id] * float64(l.n))
-		// Items with fewer places to go come first.
-		slices.SortStableFunc(members, func(a, b *item) int {
-			return cmp.Or(len(b.touches)-len(a.touches), s.breadth[a.id]-s.breadth[b.id], st.left[b.id]-st.left[a.id])
-		})
-		for _, it := range members {
-			if n := min(l.n, st.available(it, shape)); n > 0 {
-				if n = min(n, b.room(it)); n > 0 {
-					b.add(it, n)
-					l.n -= n
+		wanted += float64(st.prices.value[s.members[l.item.id][0].id] * float64(l.n))
+		for _, ln := range lanes[l.item.id] {
+			for i, refused := 0, 0; ln.allowed.Has(shape) && i < len(ln.items) && l.n > 0 && refused < largestSample; i++ {
+				if n := min(l.n, st.left[ln.items[i].id], b.room(ln.items[i])); n > 0 {
+					b.add(ln.items[i], n)
+					l.n, from = l.n-n, append(from, ln)
+				} else {
+					refused++
 				}
-			}
-			if l.n == 0 {
-				break
 			}
 		}
 	}
-	if len(b.loads) == 0 || st.valueOf(b.loads) < least*wanted {
+	if len(b.loads) == 0 || st.prices.valueOf(b.loads) < least*wanted {
 		return node{}, false
 	}
 	nd := b.node()
-	return nd, st.suits(shape, nd.loads, nd.used)
+	if !st.suits(shape, nd.loads, nd.used) {
+		return node{}, false
+	}
+	for i, l := range nd.loads {
+		st.restock(l.item, -l.n)
+		from[i].took(st, l.item, l.n)
+	}
+	st.charge(&nd, 1)
+	return nd, true
 }

@@ -88,13 +88,18 @@ func (pl *planner) makeWay(pods []load, best *plan) *plan {
 	if !hopeful || pl.stopped() {
 		return best
 	}
+	// With nothing bought, looser rules can win no more than the room that is free.
+	if best.score.nodes == 0 && pl.isLuck(pl.builder.runWithin(best, smallestFirst(pl.model, best.left), best), best) {
+		return best
+	}
+	isLuck := func(found *plan) bool { return pl.isLuck(podCount(best.left)-podCount(found.left), best) }
 	loosenAll := func(chosen func(*class) bool) []load {
 		return lo.Map(pods, func(l load, _ int) load {
 			return lo.Ternary(chosen(l.item.class), load{l.item.class.loosest().item, l.n}, l)
 		})
 	}
 	if loose := loosenAll(func(*class) bool { return true }); !slices.Equal(loose, pods) {
-		if found, _ := pl.attempt(loose, nil); placesMore(found, best) && !pl.isLuck(found, best) {
+		if found, _ := pl.attempt(loose, nil); placesMore(found, best) && !isLuck(found) {
 			best, pods = pl.handBack(found, loose, pods)
 		}
 	}
@@ -104,7 +109,7 @@ func (pl *planner) makeWay(pods []load, best *plan) *plan {
 	loose := loosenAll(pl.rivalsOf(best))
 	found := pl.leniently(best, func(lenient []bool) *plan {
 		p, _ := pl.attempt(loose, lenient)
-		return lo.Ternary(pl.isLuck(p, best), best, p)
+		return lo.Ternary(isLuck(p), best, p)
 	})
 	if found != best {
 		best, _ = pl.handBack(found, loose, pods)
@@ -112,10 +117,10 @@ func (pl *planner) makeWay(pods []load, best *plan) *plan {
 	return best
 }
 
-// isLuck reports whether a plan with looser rules places no more than another packing under the same rules might:
+// isLuck reports whether so many more pods are no more than another packing under the same rules might place:
 // best leaves out only pods of its lowest priority, for want of room, and the gain is a sliver of a large plan.
-func (pl *planner) isLuck(found, best *plan) bool {
-	if gain := podCount(best.left) - podCount(found.left); float64(gain) >= luckShare*float64(podsOn(best.nodes)) {
+func (pl *planner) isLuck(gain int, best *plan) bool {
+	if float64(gain) >= luckShare*float64(podsOn(best.nodes)) {
 		return false
 	}
 	nodes, affordable := pl.withIdleNodes(best.nodes, best.left), pl.affordable(pl.budgetAfter(best.nodes))

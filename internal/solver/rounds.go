@@ -1,6 +1,8 @@
 package solver
 
 import (
+	"cmp"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/samber/lo"
@@ -77,14 +79,14 @@ func (r *rounds) restart() bool {
 }
 
 func (r *rounds) isSmall() bool {
-	return lo.CountBy(r.nodes, func(nd node) bool { return r.m.isOffer(nd.shape) }) <= partSize
+	return lo.CountBy(r.nodes, func(nd node) bool { return r.m.isOffer(nd.shape) }) <= smallPlan
 }
 
 // play spends the work on one round, and returns the least cost that it saw.
 func (r *rounds) play(work int) float64 {
 	m := r.m
 	r.played++
-	hands, whole := r.divide()
+	hands, resting, whole := r.divide(work)
 	shares := r.shareSlack(hands, whole)
 	favourites := lo.FilterMap(r.nodes, func(nd node, _ int) (int, bool) { return nd.shape, m.isOffer(nd.shape) })
 	if len(favourites) == 0 {
@@ -106,22 +108,38 @@ func (r *rounds) play(work int) float64 {
 		parts[i] = &part{stock: s, meanCost: meanCost, favourites: favourites, overflow: overflow}
 		parts[i].improve(hands[i], int(float64(work)*shares[i].work))
 	})
-	return r.join(parts, whole)
+	return r.join(parts, resting, whole)
 }
 
-func (r *rounds) divide() (hands [][]node, whole bool) {
+// divide returns the nodes of each part, and those that sit this round out.
+func (r *rounds) divide(work int) (hands [][]node, resting []node, whole bool) {
 	if r.isSmall() {
-		return [][]node{r.nodes, r.nodes}, true
+		return [][]node{r.nodes, r.nodes}, nil, true
 	}
-	rng, nodes := newRand(r.played, -1), slices.Clone(r.nodes)
-	rng.Shuffle(len(nodes), func(a, b int) { nodes[a], nodes[b] = nodes[b], nodes[a] })
-	fresh, existing := r.m.newAndExisting(nodes)
-	count := (len(fresh) + 2*partSize - 1) / (2 * partSize) * 2
+	rng, count := newRand(r.played, -1), 2*max(1, work/workPerPair)
+	fresh, existing := r.m.newAndExisting(r.nodes)
+	fresh, resting = r.mostWasteful(fresh, count*activeNodes, rng)
+	count = min(count, 2*max(1, len(fresh)/(2*activeNodes)))
+	for _, nodes := range [][]node{fresh, existing} {
+		rng.Shuffle(len(nodes), func(a, b int) { nodes[a], nodes[b] = nodes[b], nodes[a] })
+	}
 	for i := range count {
 		slice := func(nodes []node) []node { return nodes[i*len(nodes)/count : (i+1)*len(nodes)/count] }
 		hands = append(hands, slices.Concat(slice(fresh), slice(existing)))
 	}
-	return hands, false
+	return hands, resting, false
+}
+
+// mostWasteful draws up to n of the nodes, by waste and by chance.
+func (r *rounds) mostWasteful(nodes []node, n int, rng *rand.Rand) (drawn, others []node) {
+	urge := lo.Map(nodes, func(nd node, _ int) float64 {
+		cost := r.prices.effective[nd.shape]
+		return (max(0, cost-r.prices.valueOf(nd.loads)) + float64(hiddenWaste*cost)) * rng.Float64()
+	})
+	order := lo.Range(len(nodes))
+	slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(urge[b], urge[a]), a-b) })
+	sorted, n := lo.Map(order, func(i, _ int) node { return nodes[i] }), min(n, len(nodes))
+	return sorted[:n:n], sorted[n:]
 }
 
 // A share is what a part may use beyond what it frees itself.
@@ -180,8 +198,8 @@ func (r *rounds) overflows() bool {
 	})
 }
 
-func (r *rounds) join(parts []*part, whole bool) float64 {
-	var current, best []node
+func (r *rounds) join(parts []*part, resting []node, whole bool) float64 {
+	current, best := slices.Clone(resting), resting
 	if whole {
 		current = slices.MinFunc(parts, func(a, b *part) int { return compareCost(lo.Sum(a.badness), lo.Sum(b.badness)) }).nodes
 		best = slices.MinFunc(parts, func(a, b *part) int { return compareCost(a.bestCost, b.bestCost) }).best

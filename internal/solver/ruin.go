@@ -38,7 +38,7 @@ func (p *part) measure(nd *node) (waste, badness float64) {
 			worth += float64(p.prices.unit[nd.shape*p.m.dims+r] * float64(room))
 		}
 	}
-	waste = max(0, worth-p.valueOf(nd.loads))
+	waste = max(0, worth-p.prices.valueOf(nd.loads))
 	return waste, p.m.cost[nd.shape] + float64(gathering*math.Sqrt(p.meanCost*waste))
 }
 

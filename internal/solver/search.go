@@ -47,10 +47,10 @@ func (s *search) improve(effort Effort) {
 	}
 	var values map[*class]float64
 	if st.maxRows > 0 && !s.closed(st, s.best.score.cost) {
-		values = s.tryPatterns(st)
+		values = s.patternsBesideRents(st)
 	}
 	// A first plan needs only its tail mended, which matters only if it is small.
-	if !s.closed(st, s.best.score.cost) && (effort > Fast || s.best.score.nodes <= partSize) {
+	if !s.closed(st, s.best.score.cost) && (effort > Fast || s.best.score.nodes <= smallPlan) {
 		s.ruin(st, values)
 	}
 	if s.outlook = 0; !s.closed(st, s.best.score.cost) && s.worthSqueezing() {
@@ -77,14 +77,31 @@ func (s *search) consider(nodes []node) {
 	}
 }
 
+// patternsBesideRents is tryPatterns, which mostly keeps one core busy, with the bound from rents on another.
+func (s *search) patternsBesideRents(st *stage) (values map[*class]float64) {
+	if s.best.score.cost <= s.bound*(1+rentGap) || len(s.families) == 1 {
+		return s.tryPatterns(st)
+	}
+	relaxed, rents := relaxation(s.model, s.best), 0.0
+	inParallel(2, func(_, task int) {
+		if task == 0 {
+			values = s.tryPatterns(st)
+		} else {
+			rents = rentBound(relaxed, st.work(s.pods))
+		}
+	})
+	s.bound = max(s.bound, rents)
+	return values
+}
+
 // tryPatterns runs column generation, and returns the values that it gives to pods if they say more than resource prices.
 func (s *search) tryPatterns(st *stage) map[*class]float64 {
 	ps := newPacking(s.model, s.best, false).newPatternSearch(st.maxRows)
-	if ps == nil {
+	if ps == nil || s.best.score.nodes < st.nodesPerRow*ps.lp.rows && s.pods > fewPodsPerNode*s.best.score.nodes {
 		return nil
 	}
 	work := st.work(s.pods)
-	settled := ps.generate(work/2, min(st.patience+1, 20), 3*st.worthwhile)
+	settled := ps.generate(work/2, min(st.patience+2, 20), 2*st.worthwhile)
 	outlook := ps.lp.objective()
 	if settled && outlook > s.bound*(1+st.closeEnough) {
 		proven := patternBound(s.model, relaxation(s.model, s.best), ps.classValues(ps.lp.duals), ps.prices, s.bound, work/16)
@@ -93,11 +110,11 @@ func (s *search) tryPatterns(st *stage) map[*class]float64 {
 	if settled {
 		s.outlook = outlook
 	}
-	if outlook >= s.best.score.cost || s.closed(st, s.best.score.cost) {
+	if outlook*(1+nearOutlook) >= s.best.score.cost || s.stopped() {
 		return nil
 	}
 	values := ps.classValues(ps.rowValues())
-	s.consider(ps.realise(work / 3))
+	s.consider(ps.realise(work/6, outlook*(1+nearOutlook)))
 	return values
 }
 
@@ -117,7 +134,7 @@ func (s *search) ruin(st *stage, values map[*class]float64) {
 			}
 			mark, idle = math.Inf(1), 0
 		}
-		reached := r.play(st.work(s.pods) / st.rounds)
+		reached := r.play(min(st.work(s.pods), st.podWork*s.pods) / st.rounds)
 		if idle++; reached < mark*(1-st.worthwhile) {
 			mark, idle = reached, 0
 		}

@@ -13,6 +13,11 @@ type simplex struct {
 	inverse              []float64
 	values, duals, alpha []float64
 	work                 int
+	// shortlist holds the columns that gained when all were last read, and listedGain the most that any did.
+	shortlist  []int
+	listedGain float64
+	// nonzero lists the rows in which the entering column has a part.
+	nonzero []int32
 }
 
 type column struct {
@@ -30,8 +35,10 @@ func newSimplex(demand, penalty []float64) *simplex {
 	n := len(demand)
 	s := &simplex{rows: n, basis: make([]int, n), inverse: make([]float64, n*n),
 		values: make([]float64, n), duals: make([]float64, n), alpha: make([]float64, n)}
+	units := make([]entry, 2*n)
 	for i, d := range demand {
-		s.columns = append(s.columns, column{0, []entry{{i, -1}}}, column{penalty[i], []entry{{i, 1}}})
+		units[2*i], units[2*i+1] = entry{i, -1}, entry{i, 1}
+		s.columns = append(s.columns, column{0, units[2*i : 2*i+1]}, column{penalty[i], units[2*i+1 : 2*i+2]})
 		s.basis[i], s.inverse[i*n+i], s.values[i] = 2*i+1, 1, d
 		if d <= 0 {
 			s.basis[i], s.inverse[i*n+i], s.values[i] = 2*i, -1, -d
@@ -45,6 +52,7 @@ func (s *simplex) own() int { return 2 * s.rows }
 
 // solve pivots until no column improves, or the pivots are spent.
 func (s *simplex) solve(pivots int) {
+	s.shortlist = s.shortlist[:0]
 	for done := range pivots {
 		if done%refreshEvery == 0 {
 			s.refreshDuals()
@@ -73,37 +81,72 @@ func (s *simplex) refreshDuals() {
 }
 
 func (s *simplex) worth(c *column) float64 {
-	total := 0.0
+	total, duals := 0.0, s.duals
 	for _, e := range c.entries {
-		total += float64(s.duals[e.row] * e.value)
+		total += float64(duals[e.row] * e.value)
 	}
 	return total
 }
 
-// entering returns the column with the greatest gain, or -1.
+// entering returns a column with a great gain, or -1 if none gains. It reads all columns only when the shortlist has gone stale.
 func (s *simplex) entering() (int, float64) {
-	best, bestGain := -1, 0.0
-	for i := range s.columns {
-		c := &s.columns[i]
-		if gain := s.worth(c) - c.cost; gain > bestGain && gain > float64(1e-8*c.cost)+1e-11 {
-			best, bestGain = i, gain
-		}
-		s.work += len(c.entries) / 2
+	best, gain := s.bestListed()
+	if best >= 0 && gain >= staleGain*s.listedGain {
+		return best, gain
 	}
+	s.shortlist = s.shortlist[:0]
+	for i := range s.columns {
+		s.shortlist = append(s.shortlist, i)
+	}
+	best, s.listedGain = s.bestListed()
+	return best, s.listedGain
+}
+
+// bestListed drops the columns that do not gain from the shortlist, and returns the best of the others.
+func (s *simplex) bestListed() (best int, bestGain float64) {
+	kept, read := s.shortlist[:0], 0
+	best = -1
+	for _, i := range s.shortlist {
+		c := &s.columns[i]
+		read += len(c.entries) + 2
+		if gain := s.worth(c) - c.cost; gain > float64(1e-8*c.cost)+1e-11 {
+			if kept = append(kept, i); gain > bestGain {
+				best, bestGain = i, gain
+			}
+		}
+	}
+	s.shortlist, s.work = kept, s.work+read/3
 	return best, bestGain
+}
+
+// addScaled adds factor times one vector to another.
+func addScaled(to, from []float64, factor float64) {
+	for len(to) >= 4 && len(from) >= 4 {
+		to[0] += float64(from[0] * factor)
+		to[1] += float64(from[1] * factor)
+		to[2] += float64(from[2] * factor)
+		to[3] += float64(from[3] * factor)
+		to, from = to[4:], from[4:]
+	}
+	for i, v := range from {
+		to[i] += float64(v * factor)
+	}
 }
 
 func (s *simplex) pivot(entering int, gain float64) bool {
 	n, alpha := s.rows, s.alpha
 	clear(alpha)
 	for _, e := range s.columns[entering].entries {
-		for i, v := range s.inverse[e.row*n : (e.row+1)*n] {
-			alpha[i] += float64(e.value * v)
-		}
+		addScaled(alpha, s.inverse[e.row*n:(e.row+1)*n], e.value)
 	}
 	leaving, step := -1, math.Inf(1)
+	s.nonzero = s.nonzero[:0]
 	for i, a := range alpha {
-		if a > 1e-9 {
+		if math.Abs(a) < 1e-13 {
+			alpha[i] = 0 // rounding error, which would fill the inverse
+			continue
+		}
+		if s.nonzero = append(s.nonzero, int32(i)); a > 1e-9 {
 			// Among near ties the largest pivot is the most stable.
 			if ratio := max(s.values[i], 0) / a; ratio < step-1e-12 || ratio <= step+1e-12 && a > alpha[leaving] {
 				leaving, step = i, ratio
@@ -116,20 +159,24 @@ func (s *simplex) pivot(entering int, gain float64) bool {
 	pivot := alpha[leaving]
 	for j := range n {
 		column := s.inverse[j*n : (j+1)*n]
-		if column[leaving] == 0 {
+		if math.Abs(column[leaving]) < 1e-13 {
+			column[leaving] = 0
 			continue
 		}
 		scaled := column[leaving] / pivot
-		for i, a := range alpha[:len(column)] {
-			column[i] -= float64(a * scaled)
+		if 2*len(s.nonzero) > n {
+			addScaled(column, alpha, -scaled)
+		} else {
+			for _, i := range s.nonzero {
+				column[i] -= float64(alpha[i] * scaled)
+			}
 		}
 		column[leaving] = scaled
 		s.duals[j] -= float64(gain * scaled)
-		s.work += n / 4
+		s.work += min(n, 2*len(s.nonzero))/6 + 1
 	}
-	for i, a := range alpha {
-		s.values[i] -= float64(a * step)
-	}
+	addScaled(s.values, alpha, -step)
+	s.work += n + n*len(s.columns[entering].entries)/6
 	s.basis[leaving], s.values[leaving] = entering, step
 	return true
 }

@@ -153,14 +153,6 @@ func (s *stock) repeats(nd *node) int {
 	return most
 }
 
-func (s *stock) valueOf(loads []load) float64 {
-	total := 0.0
-	for _, l := range loads {
-		total += float64(s.prices.value[l.item.id] * float64(l.n))
-	}
-	return total
-}
-
 // tier returns the heaviest tier that could still give the item a node.
 func (s *stock) tier(it *item) int {
 	for tier, members := range s.m.tiers {

@@ -11,19 +11,22 @@ type stage struct {
 	patience   int
 	worthwhile float64
 	// Each method may spend rootWork times the square root of the pod count, up to mostWork.
-	rootWork, mostWork        float64
-	maxRows, rounds, restarts int
+	rootWork, mostWork float64
+	// Ruin and recreate may spend podWork for each pod, as it soon runs out of moves on a small batch.
+	podWork, rounds, restarts int
+	// Patterns are tried up to maxRows, and on nodes of many pods only from nodesPerRow up: below that, no pattern is used whole.
+	maxRows, nodesPerRow int
 }
 
 var stages = [...]stage{
 	// Fast mends only the tail of the first plan.
-	Fast: {closeEnough: 0.04, patience: 1, rootWork: 12e3, mostWork: 4e6, rounds: 1},
+	Fast: {closeEnough: 0.04, podWork: 1e4, patience: 1, rootWork: 12e3, mostWork: 4e6, rounds: 1},
 	// Default stops where more work would save less than prices move by.
-	Default: {closeEnough: 0.004, outlookGap: 0.006, patience: 3, worthwhile: 3e-4,
-		rootWork: 300e3, mostWork: 30e6, maxRows: 200, rounds: 12, restarts: 2},
+	Default: {closeEnough: 0.005, outlookGap: 0.006, patience: 3, worthwhile: 3e-4,
+		rootWork: 300e3, mostWork: 30e6, podWork: 1e4, maxRows: 200, nodesPerRow: 1, rounds: 12, restarts: 2},
 	// Thorough may take seconds.
 	Thorough: {closeEnough: 5e-4, patience: 40, worthwhile: 2e-5,
-		rootWork: 40e6, mostWork: 1.2e9, maxRows: 600, rounds: 400, restarts: 12},
+		rootWork: 40e6, mostWork: 1.2e9, podWork: 1e7, maxRows: 600, rounds: 400, restarts: 12},
 }
 
 // Scores.
@@ -72,6 +75,8 @@ const (
 	scarcity = 0.02
 	// Facets are priced with these shares of one resource: about what one node of several, or of two, leaves.
 	nearFacet, farFacet = 0.85, 0.5
+	// staleGain is the share of its first gain below which the shortlist of columns is made anew.
+	staleGain = 0.05
 	// refreshEvery is how many pivots may add their rounding errors to the duals.
 	refreshEvery = 32
 )
@@ -79,7 +84,7 @@ const (
 // The greedy method.
 const (
 	// largestSample is the most items that one node chooses from, which keeps the method linear.
-	largestSample = 160
+	largestSample = 96
 	// exhaustiveUpTo is the most pairs of item and open node that are all tried, which packs tighter than samples do.
 	exhaustiveUpTo = 200_000
 	// repriceAt is the share of the value left at which the mix has drifted enough to work the prices out again.
@@ -99,14 +104,19 @@ const (
 
 // Ruin and recreate.
 const (
-	// partSize is the most nodes that one goroutine improves at a time: enough for a choice of moves, and quick to copy.
-	partSize = 48
+	// smallPlan is the most new nodes that are improved as a whole, where every node sways the others.
+	smallPlan = 48
+	// A larger plan gives a round two parts for each workPerPair, of activeNodes new nodes each. More would thin
+	// the work out over nodes that waste little.
+	activeNodes, workPerPair = 24, 1_000_000
+	// hiddenWaste is the share of its cost that every node is taken to waste, so that none rests for ever.
+	hiddenWaste = 0.003
 	// gathering is the weight of waste beside cost, enough to choose between moves of about equal cost.
 	gathering = 0.3
 	// slack is the most that a move may worsen things, as a share of a node's cost, so that the search can leave a dead end.
 	slack = 0.01
 	// The noises keep a refill, or a whole new packing, from putting back what was there.
-	itemNoise, shapeNoise, restartNoise = 0.05, 0.1, 0.2
+	itemNoise, shapeNoise, restartNoise = 0.2, 0.1, 0.2
 	// extraNodes is how many more nodes a move may make than it ruined, so that a large node can split.
 	extraNodes = 2
 	// maxWorkers caps the goroutines, each of which has a stock of its own.
@@ -118,8 +128,10 @@ const (
 	// bindingShare is the share of the nodes that a cap must force before its items get rows of their own.
 	// Looser caps can be met when the real items are dealt.
 	bindingShare = 0.3
-	// steadyRounds is how long resource prices are mixed into the duals, which swing wildly at first.
-	steadyRounds = 3
+	// steadiness is the share of a round's values that it keeps from the last.
+	steadiness = 0.7
+	// The first openingRounds also keep patterns that nearly pay, as the program has few to choose from.
+	openingRounds, openingRatio = 3, 0.98
 	// revival is what each round adds to the ratio that a shape last reached. It is tried again on reaching 1,
 	// so poor shapes are seldom filled.
 	revival = 0.02
@@ -129,6 +141,12 @@ const (
 	patternsPerRow = 4
 	// dualShare is the part of an item's value that comes from the duals. The rest keeps any from being worth nothing.
 	dualShare = 0.98
+	// fewPodsPerNode is the most at which patterns see more than resource prices, however few the nodes.
+	fewPodsPerNode = 6
+	// nearOutlook is the share above the outlook that no dive is likely to get below.
+	nearOutlook = 0.002
+	// divePatience is the rounds without gain that end a depth, which starts from good patterns.
+	divePatience = 2
 	// diveShare is the least share of the nodes still to come that one depth takes, which keeps the depths few.
 	diveShare = 0.25
 	// leastFraction is the smallest use of a pattern that the last depth rounds up. The greedy method does better below it.
@@ -141,12 +159,30 @@ const (
 const (
 	// fewFamilies is the most kinds of offer at which dropping a node is likelier to save than changing shapes.
 	fewFamilies = 4
-	// maxTenants is the most copies on a node for which pairs are displaced too, as pairs grow with the square.
-	maxTenants = 12
-	// growth is the share of its value that an item gains for each step that all its copies wait, so awkward items win soon.
-	growth = 0.25
-	// tenure is the most steps for which a copy that was just placed stays put, which breaks short cycles.
-	tenure = 3
+	// swapWork ends the search for one swap, which on a large plan need not see every node.
+	swapWork = 30_000
+	// tenure is the steps for which an item that has moved stays put, which breaks short cycles.
+	tenure = 2
+	// An overload that no swap eases weighs growth times as much, up to heaviest times its first weight, which keeps it finite.
+	growth, heaviest = 2, 1e9
+	// Every fadeEvery steps, weights keep only the share fade of what they gained, so that old trouble is forgotten.
+	fadeEvery, fade = 8, 0.98
+)
+
+// Rents.
+const (
+	// rentGap is the gap below which no better bound is worth the work.
+	rentGap = 0.02
+	// Fewer steps seldom beat resource prices, and more add under a tenth of a percent.
+	fewestRentSteps, mostRentSteps = 20, 40
+	// Pods first lean towards offers within a few percent of their least rent, and at last within about one.
+	firstKeenness, lastKeenness = 3, 6
+	// rentStep, over the power that pods lean with, is how far a division moves at once. Twice that overshoots.
+	rentStep = 6.0
+	// rentReach, over that power, is the excess rent beyond which an offer draws too little to count.
+	rentReach = 12.0
+	// leastRentShare stays with every dimension, so that it can grow again.
+	leastRentShare = 1e-3
 )
 
 // The exact search.
