@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -43,7 +44,7 @@ func TestSchedulerAllocatesDevices(t *testing.T) {
 	for seed, played := *firstSeed, 0; played < wanted; seed++ {
 		in := scenario.GenerateWithDevices(seed, 10, scenario.BoundVolumes, scenario.UnboundClaims, scenario.EphemeralVolumes, scenario.SharedClaims)
 		plan := pack(t, in)
-		if len(plan.Devices) == 0 {
+		if len(plan.Devices) == 0 || meetsAlphaFault(in, plan) {
 			continue
 		}
 		require.NoError(t, s.play(in, plan, patience), "-seed %d -seeds 1\n%s", seed, in)
@@ -66,6 +67,19 @@ func TestSchedulerAllocatesDevices(t *testing.T) {
 	t.Run("one pod too many is refused", func(t *testing.T) {
 		in, plan := overbooked(t)
 		assert.ErrorContains(t, s.play(in, plan, time.Second), "cannot allocate all claims")
+	})
+}
+
+// meetsAlphaFault reports whether a pod with a claim asks a device plugin for a resource that a class also stands in for.
+// Kubernetes 1.34 then takes devices of the class as well. Later releases do not, and nor does a plan.
+func meetsAlphaFault(in *scenario.Scenario, plan *binpack.Plan) bool {
+	backed := corev1.ResourceName(lo.FromPtr(in.DeviceClasses[0].Spec.ExtendedResourceName))
+	return slices.ContainsFunc(plan.Existing, func(a binpack.Assignment) bool {
+		runsPlugin := func(node *corev1.Node) bool { return node.Name == a.Node && lo.HasKey(node.Status.Allocatable, backed) }
+		return slices.ContainsFunc(in.Nodes, runsPlugin) && slices.ContainsFunc(in.Pods, func(pod *corev1.Pod) bool {
+			return slices.Contains(a.Pods, pod.Namespace+"/"+pod.Name) &&
+				len(pod.Spec.ResourceClaims) > 0 && lo.HasKey(constraints.PodRequests(pod), backed)
+		})
 	})
 }
 
