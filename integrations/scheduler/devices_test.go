@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -23,15 +24,16 @@ import (
 
 const deviceRequests = 100
 
-// Kubernetes 1.34 has these two in alpha.
-func withDeviceGates(options *controlplane.Options) {
+// withDevices turns on what Kubernetes 1.34 has in alpha, and lets the scheduler take back an allocation on a failed node.
+func withDevices(options *controlplane.Options) {
+	options.SchedulerConfig = strings.Replace(options.SchedulerConfig, `{name: "*"}`, "{name: DefaultPreemption}", 1)
 	options.FeatureGates = "DRAExtendedResource=true,DRADeviceTaints=true"
 	options.RuntimeConfig = "resource.k8s.io/v1alpha3=true"
 }
 
 func TestSchedulerAllocatesDevices(t *testing.T) {
 	t.Parallel()
-	s := newStage(t, withDeviceGates)
+	s := newStage(t, withDevices)
 	label := `{"metadata": {"labels": {"` + resourcev1.DRAAdminNamespaceLabelKey + `": "true"}}}`
 	s.needNamespace(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceDefault}})
 	_, err := s.client.CoreV1().Namespaces().Patch(t.Context(), metav1.NamespaceDefault, types.MergePatchType, []byte(label), metav1.PatchOptions{})
