@@ -117,7 +117,7 @@ func TestConsolidationDoesAsWellForClaimsAsForRequests(t *testing.T) {
 	catalog.InstanceTypes = slices.DeleteFunc(catalog.InstanceTypes, func(t instancetype.InstanceType) bool {
 		return !strings.HasPrefix(t.Name, "g5.") && !strings.HasPrefix(t.Name, "m6i.")
 	})
-	costs := map[bool]float64{}
+	costs := map[bool][]float64{}
 	for _, claiming := range []bool{false, true} {
 		c := newDeviceCluster()
 		c.DeviceClasses[0].Spec.Selectors = nil
@@ -137,12 +137,16 @@ func TestConsolidationDoesAsWellForClaimsAsForRequests(t *testing.T) {
 				delete(node.Status.Allocatable, "nvidia.com/gpu")
 			}
 		}
-		result, err := fastPacker(t, catalog, withCEL).Consolidate(t.Context(), req, binpack.Disruption{MaxNodesPerStep: 3})
-		require.NoError(t, err)
-		require.NotEmpty(t, result.Steps)
-		costs[claiming] = result.CostAfter
+		for _, d := range []binpack.Disruption{{MaxNodesPerStep: 3}, {MaxNodesPerStep: 3, MinSavingPerPod: 0.01}} {
+			result, err := fastPacker(t, catalog, withCEL).Consolidate(t.Context(), req, d)
+			require.NoError(t, err)
+			require.NotEmpty(t, result.Steps)
+			costs[claiming] = append(costs[claiming], result.CostAfter)
+		}
 	}
-	assert.LessOrEqual(t, costs[true], 1.02*costs[false])
+	for i, plain := range costs[false] {
+		assert.LessOrEqual(t, costs[true][i], 1.02*plain)
+	}
 }
 
 func TestPodsThatShareAClaimMoveOnlyTogether(t *testing.T) {

@@ -20,18 +20,24 @@ import (
 func (s *shrinker) sketch() []thrift.Host {
 	hosts, offers := make([]thrift.Host, len(s.nodes)), map[string][]thrift.Offer{}
 	var taints taintBits
+	gauge := s.rest.Devices.Gauge()
+	gauged := func(load thrift.Load, pod *corev1.Pod) thrift.Load {
+		load.Devices += gauge.Claimed(pod) - int64(len(pod.Spec.ResourceClaims))
+		return load
+	}
 	for i, h := range s.nodes {
 		room := thrift.LoadOf(h.node.Status.Allocatable)
+		room.Devices = max(room.Devices, gauge.On(h.node.Name))
 		hosts[i] = thrift.Host{Zone: h.node.Labels[corev1.LabelTopologyZone], Price: h.price, Room: room, Free: room}
 		sketched := &hosts[i]
 		for _, pod := range h.others {
-			load := thrift.PodLoad(pod)
+			load := gauged(thrift.PodLoad(pod), pod)
 			if sketched.Free = sketched.Free.Minus(load); cluster.OfNode(pod) {
 				sketched.Overhead = sketched.Overhead.Plus(load)
 			}
 		}
 		for _, t := range h.tenants {
-			sketched.Free = sketched.Free.Minus(t.load)
+			sketched.Free = sketched.Free.Minus(gauged(t.load, t.next))
 		}
 		if h.closed || h.node.Spec.Unschedulable {
 			sketched.Free = thrift.Load{}
@@ -46,7 +52,9 @@ func (s *shrinker) sketch() []thrift.Host {
 			continue
 		}
 		hosts[i].Pods = lo.Map(h.tenants, func(t *tenant, _ int) thrift.Pod {
-			return thrift.Pod{Load: t.load, Zonal: isZonal(t.next), Doubt: s.doubtOf(t.pod), Tolerates: taints.toleratedBy(t.next)}
+			return thrift.Pod{
+				Load: gauged(t.load, t.next), Zonal: isZonal(t.next), Doubt: s.doubtOf(t.pod), Tolerates: taints.toleratedBy(t.next),
+			}
 		})
 		needed := labelsNeededOn(h)
 		key := fmt.Sprint(h.pool.Name, needed)

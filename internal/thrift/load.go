@@ -29,7 +29,7 @@ func LoadOf(list corev1.ResourceList) Load {
 	return l
 }
 
-// PodLoad measures a pod's requests.
+// PodLoad measures a pod's requests. Each device claim is taken for one device.
 func PodLoad(pod *corev1.Pod) Load {
 	var l Load
 	for i := range pod.Spec.Containers {
@@ -39,7 +39,7 @@ func PodLoad(pod *corev1.Pod) Load {
 	if l.MilliCPU == 0 || pod.Spec.Resources != nil {
 		l = LoadOf(constraints.PodRequests(pod))
 	}
-	l.Pods = 1
+	l.Pods, l.Devices = 1, l.Devices+int64(len(pod.Spec.ResourceClaims))
 	return l
 }
 
