@@ -4,8 +4,6 @@ import (
 	"iter"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/nodepack/nodepack/internal/bitset"
 	"github.com/nodepack/nodepack/internal/nodelabel"
 	"github.com/nodepack/nodepack/internal/solver"
@@ -18,6 +16,8 @@ type cargo struct {
 	used   []int64
 	// masks are those that the pods need, and those that they wish for and the offer meets.
 	masks bitset.Set
+	// sites, if set, are those that the node may move to, as no count by domain depends on it.
+	sites map[int]bool
 }
 
 func (m *market) cargoOf(offer int, pods []solver.Count, used []int64) cargo {
@@ -43,8 +43,9 @@ func (load *cargo) fits(offer int, room []int64) bool {
 	if first := m.rooms[0]; first != nil && first[m.table.offers[offer].machine] < load.used[0] {
 		return false
 	}
-	k := m.kind(offer)
-	return k.role == m.kind(load.offer).role && load.masks.Within(k.masks) && m.roomOf(offer, room) && atMost(load.used, room)
+	k, own := m.kind(offer), m.kind(load.offer)
+	sameCounts := k.role == own.role || (load.sites[k.site] && slices.Equal(k.residents, own.residents))
+	return sameCounts && load.masks.Within(k.masks) && m.roomOf(offer, room) && atMost(load.used, room)
 }
 
 // alternatives yields, cheapest first, the offers in the cargo's market that carry it within the headroom, which is that without the node.
@@ -152,21 +153,10 @@ func (load cargo) twins(headroom []int64, wanted func(offer int) bool) iter.Seq[
 				continue
 			}
 			moved := load
-			moved.offer = i
+			moved.offer, moved.sites = i, nil
 			if load.fits(i, room) && slices.Equal(m.limits.chargesOf(i), charges) && moved.flexible(headroom) && !yield(i) {
 				return
 			}
 		}
 	}
-}
-
-// moveToEmptiestZone picks the twin whose zone has the least capacity so far.
-func (load *cargo) moveToEmptiestZone(zoneLoad map[string]int64, headroom []int64) {
-	table := load.market.table
-	zoneOf := func(offer int) string { return table.offeringOf(offer).Zone }
-	for offer := range load.twins(headroom, func(offer int) bool { return zoneLoad[zoneOf(offer)] < zoneLoad[zoneOf(load.offer)] }) {
-		load.offer = offer
-	}
-	zone := zoneOf(load.offer)
-	zoneLoad[zone] = plus(zoneLoad[zone], table.catalog.capacity[corev1.ResourceCPU][table.offers[load.offer].machine])
 }

@@ -137,17 +137,6 @@ func (s *seating) withCargo(h *host, use func(load *cargo, headroom []int64)) {
 	spend(s.usage.headroom, charges, 1)
 }
 
-// chooseZones moves each new node to the zone with the least capacity so far, where that changes nothing else.
-func (s *seating) chooseZones() {
-	zoneLoad := s.c.market.targets.zoneLoads()
-	for i := s.existing(); i < len(s.hosts); i++ {
-		s.withCargo(&s.hosts[i], func(load *cargo, headroom []int64) {
-			load.moveToEmptiestZone(zoneLoad, headroom)
-			s.hosts[i].target = load.offer
-		})
-	}
-}
-
 func (h *host) names() []string {
 	names := make([]string, len(h.seats))
 	for i := range names {

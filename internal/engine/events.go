@@ -43,6 +43,20 @@ func (ev *event) lostZone() string {
 	return lo.Ternary(ev.key == corev1.LabelTopologyZone, ev.value, "")
 }
 
+// tight is how many pods an event may have before it is played out with one more for each so many.
+// Whoever packs them after a real loss must not need a lucky order.
+const tight = 100
+
+// addMargin adds ballast, from the largest pods down.
+func (ev *event) addMargin() {
+	pods := lo.Map(ev.names(), func(name string, _ int) *corev1.Pod { return ev.pods[name] })
+	slices.SortStableFunc(pods, largerFirst)
+	for i := tight / 4; i < len(pods) && len(pods) > tight/2; i += tight {
+		extra := ballast(pods[i], "margin")
+		ev.pods[cluster.Key(extra)] = extra
+	}
+}
+
 func (ev *event) names() []string { return slices.Sorted(maps.Keys(ev.pods)) }
 
 // losses returns an event for each node or zone that has pods, the largest first.
@@ -67,6 +81,7 @@ func (g *guard) losses(o *outcome) []*event {
 				ev.add(o, next, cluster.Key(pod))
 			}
 		}
+		ev.addMargin()
 		events = append(events, ev)
 	}
 	slices.SortStableFunc(events, func(a, b *event) int { return cmp.Compare(sizes[b], sizes[a]) })
@@ -101,6 +116,7 @@ func (g *guard) growth(o *outcome) []*event {
 			ev.add(o, another(templates.Successor(first), fmt.Sprint("growth ", i)), cluster.Key(first))
 		}
 	}
+	ev.addMargin()
 	return []*event{ev}
 }
 
@@ -146,7 +162,7 @@ func (ev *event) add(o *outcome, pod *corev1.Pod, standsFor string) {
 
 // giveUp exempts a pod for which not even new nodes would do.
 func (ev *event) giveUp(o *outcome, pod, reason string) {
-	if ev.pods[pod] == nil {
+	if delete(ev.pods, pod); ev.standsFor[pod] == "" {
 		return
 	}
 	who := "one more like it"
@@ -154,7 +170,6 @@ func (ev *event) giveUp(o *outcome, pod, reason string) {
 		who = "without its " + domainName(ev.key) + " it"
 	}
 	o.exempt(ev.standsFor[pod], ev.guarantee, who+" has no place: "+reason)
-	delete(ev.pods, pod)
 }
 
 // after returns the cluster once the event has come, and the nodes that it took.

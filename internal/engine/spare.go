@@ -24,6 +24,28 @@ type rehearsal struct {
 	nodes map[string]*corev1.Node
 }
 
+// leftInHaste returns the event's pods that a single careless pass finds no room for.
+func (r *rehearsal) leftInHaste(ctx context.Context, ev *event) ([]string, error) {
+	return r.leftBy(ctx, ev, func() bool { return true })
+}
+
+// left returns the event's pods that find no room.
+func (r *rehearsal) left(ctx context.Context, ev *event) ([]string, error) {
+	if left, err := r.leftInHaste(ctx, ev); err != nil || len(left) == 0 {
+		return nil, err
+	}
+	return r.leftBy(ctx, ev, stopper(ctx))
+}
+
+func (r *rehearsal) leftBy(ctx context.Context, ev *event, stopped func() bool) ([]string, error) {
+	left, err := r.Left(ev.names(), func(node string) bool { return ev.takes(r.nodes[node]) },
+		func(p *solver.Problem) (*solver.Result, error) { return solver.Solve(p, solver.Fast, stopped) })
+	if stopper(ctx)() {
+		return nil, endOf(ctx)
+	}
+	return left, err
+}
+
 func (g *guard) rehearse(o *outcome, events []*event) (*rehearsal, error) {
 	s := o.snapshot
 	s.Pods, s.Unavailable = slices.Clip(s.Pods), []cluster.Spec{{}}
@@ -35,17 +57,6 @@ func (g *guard) rehearse(o *outcome, events []*event) (*rehearsal, error) {
 		return nil, err
 	}
 	return &rehearsal{compiled.NewDrill(), lo.KeyBy(o.everyNode(), func(node *corev1.Node) string { return node.Name })}, nil
-}
-
-// left returns the event's pods that find no room.
-func (r *rehearsal) left(ctx context.Context, ev *event) ([]string, error) {
-	return r.Left(ev.names(), func(node string) bool { return ev.takes(r.nodes[node]) }, func(p *solver.Problem) (*solver.Result, error) {
-		result, err := solver.Solve(p, solver.Fast, stopper(ctx))
-		if err != nil || result.Interrupted {
-			return nil, endOf(ctx)
-		}
-		return result, nil
-	})
 }
 
 const (
@@ -133,12 +144,12 @@ func (g *guard) poolSpare(ctx context.Context, o *outcome, events []*event) erro
 		}
 		worst, failed := map[string][]*corev1.Pod{}, events[:0:0]
 		for _, ev := range events {
-			left, err := stage.left(ctx, ev)
+			left, err := stage.leftInHaste(ctx, ev)
 			if err != nil {
 				return err
 			}
 			pods := lo.Map(left, func(name string, _ int) *corev1.Pod { return ev.pods[name] })
-			if weigh(pods) > weigh(worst[ev.zone]) {
+			if weigh(pods...) > weigh(worst[ev.zone]...) {
 				worst[ev.zone] = pods
 			}
 			if len(left) > 0 {
@@ -150,7 +161,7 @@ func (g *guard) poolSpare(ctx context.Context, o *outcome, events []*event) erro
 		for _, zone := range slices.Sorted(maps.Keys(worst)) {
 			// What one zone gains also serves the others, so each takes its part. The largest pod always goes.
 			pods := worst[zone]
-			slices.SortStableFunc(pods, func(a, b *corev1.Pod) int { return cmp.Compare(weigh([]*corev1.Pod{b}), weigh([]*corev1.Pod{a})) })
+			slices.SortStableFunc(pods, largerFirst)
 			for i := 0; i < len(pods); i += len(worst) {
 				held = append(held, inZone(ballast(pods[i], fmt.Sprint("spare ", len(held))), zone))
 			}
@@ -173,8 +184,10 @@ func (g *guard) poolSpare(ctx context.Context, o *outcome, events []*event) erro
 	return nil
 }
 
+func largerFirst(a, b *corev1.Pod) int { return cmp.Compare(weigh(b), weigh(a)) }
+
 // weigh returns a rough size of pods, in millicores. It only ranks them.
-func weigh(pods []*corev1.Pod) (size int64) {
+func weigh(pods ...*corev1.Pod) (size int64) {
 	const bytesPerMilliCPU = 8 << 20
 	for _, pod := range pods {
 		size++
