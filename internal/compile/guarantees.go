@@ -5,14 +5,12 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/constraints"
-	"github.com/nodepack/nodepack/internal/bitset"
 	"github.com/nodepack/nodepack/internal/cluster"
 	"github.com/nodepack/nodepack/internal/nodelabel"
 )
@@ -24,9 +22,6 @@ type Cap struct {
 	Labels   map[string]string
 	MilliCPU int64
 }
-
-// A NodeSize caps the millicores of new nodes, by whether their pods are tied to a zone. The zero value caps none.
-type NodeSize struct{ Tied, Free int64 }
 
 // ReplicasApart is the text of the wishes that [Settings.SpreadOver] makes.
 const ReplicasApart = "spread-replicas"
@@ -108,51 +103,6 @@ func (d *draft) hasChoice(layout int) bool {
 	}
 	return false
 }
-
-// bytesPerMilliCPU is the memory of general-purpose types, 4 GiB a core, rounded up. With that capped too, one such node can stand in for any.
-const bytesPerMilliCPU = 4<<30/1000 + 1
-
-// nodeSizeRule keeps pods off new nodes above [Settings.NodeSize]. A pod that might need a larger one gets it.
-var nodeSizeRule = rule{
-	read: func(r *request, w *workload) *fault {
-		if r.NodeSize == (NodeSize{}) {
-			return nil
-		}
-		most := lo.Ternary(w.isTiedToAZone(), r.NodeSize.Tied, r.NodeSize.Free)
-		// A node must hold the pod beside the system's reserve and its DaemonSets.
-		for most < 1<<40 && (w.requests[corev1.ResourceCPU] > most/2 || w.requests[corev1.ResourceMemory]/bytesPerMilliCPU > most/2) {
-			most *= 2
-		}
-		if !slices.ContainsFunc(lo.Keys(w.requests), isExtended) && len(w.pod.Spec.ResourceClaims) == 0 {
-			w.maxNodeCPU = most
-		}
-		return nil
-	},
-	filterKey: func(key []byte, w *workload) []byte { return appendInts(key, w.maxNodeCPU) },
-	filters: func(t *targets, filters []filter, w *workload) []filter {
-		if w.maxNodeCPU == 0 {
-			return filters
-		}
-		capacity := t.table.catalog.capacity
-		large := bitset.Of(t.size, func(i int) bool {
-			if i >= t.offerCount() {
-				return false
-			}
-			machine := t.table.offers[i].machine
-			return max(capacity[corev1.ResourceCPU][machine], capacity[corev1.ResourceMemory][machine]/bytesPerMilliCPU) > w.maxNodeCPU
-		})
-		return append(filters, filter{targets: large, bars: true, explain: func() refusal {
-			return refusal{rule: "node size", cause: CauseResources, reason: "only nodes that are too large to lose would hold it"}
-		}})
-	},
-}
-
-func (w *workload) isTiedToAZone() bool {
-	return len(w.volumes) > 0 || w.pod.Spec.NodeSelector[corev1.LabelTopologyZone] != "" ||
-		slices.ContainsFunc(w.relations, func(r relation) bool { return !r.soft && r.keys[0] != corev1.LabelHostname })
-}
-
-func isExtended(name corev1.ResourceName) bool { return strings.Contains(string(name), "/") }
 
 // addCaps adds a limit for each cap.
 func (ls *limits) addCaps(t *targets, caps []Cap) {

@@ -90,6 +90,8 @@ func (m *market) roomOf(offer int, room []int64) bool {
 		switch dim := &m.request.dims[d]; {
 		case m.rooms[d] != nil && !shrunk:
 			room[d] = m.rooms[d][machine]
+		case *dim == tiedDims[0] || *dim == tiedDims[1]:
+			room[d] = m.request.NodeSize.Tied
 		case dim.driver != "":
 			room[d] = attachRoom(m.table.typeOf(offer).VolumeLimits, dim.driver)
 		default:

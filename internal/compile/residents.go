@@ -45,6 +45,9 @@ func (r *request) findDimensions() {
 			r.dims = append(r.dims, dimension{driver: driver})
 		}
 	}
+	if r.NodeSize.Tied > 0 {
+		r.dims = append(r.dims, tiedDims[:]...)
+	}
 	r.asked, r.dims = len(r.dims), append(r.dims, unasked...)
 }
 

@@ -99,7 +99,7 @@ func (t *tally) capOf(g group, total int64) compile.Cap {
 const (
 	// A plan that must survive the loss of a zone is made even if one has uneven times an equal share, and may then have evenness times.
 	// Where prices are equal, new nodes go to the emptiest zone anyway.
-	uneven, evenness = 1.25, 1.05
+	uneven, evenness = 1.06, 1.03
 	// firstGrowth is the least part by which caps are raised when the pods do not fit under them. It doubles each time.
 	firstGrowth, mostGrowths = 0.02, 10
 	// mostShrinks is how often caps are lowered because the plan under them came out smaller than they assumed.

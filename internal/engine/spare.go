@@ -112,7 +112,7 @@ func (g *guard) buyFor(ctx context.Context, o *outcome, ev *event) error {
 		snapshot.Pods = append(snapshot.Pods, ballast(ev.pods[names[i*len(names)/margin]], fmt.Sprint("margin ", i)))
 	}
 	ev.purchases++
-	e.Effort, e.Unsteered, e.NodeSize = g.engine.Effort, g.engine.Unsteered, o.nodeSize
+	e.Effort, e.Unsteered, e.NodeSize = g.engine.Effort, g.engine.Unsteered, compile.NodeSize{Whole: o.nodeSize.Whole}
 	first, err := e.packOnce(ctx, snapshot)
 	if err != nil {
 		return err

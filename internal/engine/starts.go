@@ -71,6 +71,8 @@ const (
 	leastSize, smallSize, mostSpare = 1000, 8000, 0.25
 	// spareFactor allows for spare nodes that come out larger than those they stand in for.
 	spareFactor = 1.5
+	// usablePercent is about how much of a node is left for pods.
+	usablePercent = 85
 	// searchWork, divided by the number of pods, is how many node sizes are played out in full, up to mostSizes.
 	searchWork, mostSizes = 1000, 3
 )
@@ -78,7 +80,7 @@ const (
 // nodeSizes ranks caps on a node's CPUs by a guess at the whole cost. Smaller nodes cost more for the pods, and less to lose.
 //
 // To survive the loss of a node, each zone needs a spare one for the pods that are tied to it. Other pods can use
-// the spares of all zones, so their nodes may be larger. To survive the loss of a zone, nodes only need
+// the spares of all zones, so a node may be larger than a spare if only part of it is tied. To survive the loss of a zone, nodes only need
 // to be small enough for the zones to come out even.
 func (g *guard) nodeSizes(ctx context.Context) ([]compile.NodeSize, error) {
 	if g.Survive == "" || len(g.plain.Packings) == 0 {
@@ -101,7 +103,9 @@ func (g *guard) nodeSizes(ctx context.Context) ([]compile.NodeSize, error) {
 		if size > smallSize && spareShare(size) > mostSpare {
 			continue
 		}
-		e.NodeSize = compile.NodeSize{Tied: size, Free: size * max(1, spares-1)}
+		if e.NodeSize = (compile.NodeSize{Whole: size}); spares > 1 {
+			e.NodeSize = compile.NodeSize{Whole: size * (spares - 1), Tied: size * usablePercent / 100}
+		}
 		plan, err := e.packOnce(ctx, g.snapshot)
 		if err != nil {
 			return nil, err
@@ -117,7 +121,7 @@ func (g *guard) nodeSizes(ctx context.Context) ([]compile.NodeSize, error) {
 		last = guess
 	}
 	sizes := slices.SortedFunc(maps.Keys(guesses), func(a, b compile.NodeSize) int {
-		return cmp.Or(cmp.Compare(guesses[a], guesses[b]), cmp.Compare(a.Tied, b.Tied))
+		return cmp.Or(cmp.Compare(guesses[a], guesses[b]), cmp.Compare(a.Whole, b.Whole))
 	})
 	count := lo.Clamp(searchWork*int(g.engine.Effort-solver.Fast)/len(g.snapshot.Pods), 1, mostSizes)
 	return sizes[:min(len(sizes), count)], nil
