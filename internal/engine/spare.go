@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/samber/lo"
@@ -59,12 +58,8 @@ func (g *guard) rehearse(o *outcome, events []*event) (*rehearsal, error) {
 	return &rehearsal{compiled.NewDrill(), lo.KeyBy(o.everyNode(), func(node *corev1.Node) string { return node.Name })}, nil
 }
 
-const (
-	// marginStep, times the square of the purchases that have not been enough, is the share of an event's pods that is bought for twice.
-	marginStep = 0.005
-	// mostPurchases is how often one event may buy before the pods that it leaves out are exempt.
-	mostPurchases = 12
-)
+// mostPurchases is how often one event may buy before the pods that it leaves out are exempt.
+const mostPurchases = 12
 
 // withstand buys spare nodes until each event in turn needs no more.
 func (g *guard) withstand(ctx context.Context, o *outcome, events []*event) (err error) {
@@ -92,7 +87,7 @@ func (g *guard) withstand(ctx context.Context, o *outcome, events []*event) (err
 				ev.giveUp(o, pod, "no nodes were found that would do")
 			}
 		default:
-			if err := g.buyFor(ctx, o, ev); err != nil {
+			if err := g.buyFor(ctx, o, ev, left); err != nil {
 				return err
 			}
 		}
@@ -105,14 +100,15 @@ func (g *guard) withstand(ctx context.Context, o *outcome, events []*event) (err
 }
 
 // buyFor adds the nodes that an event needs.
-func (g *guard) buyFor(ctx context.Context, o *outcome, ev *event) error {
+func (g *guard) buyFor(ctx context.Context, o *outcome, ev *event, left []string) error {
 	snapshot, e, names := ev.forBuying(o), g.drill(), ev.names()
-	margin := int(math.Ceil(marginStep * float64(ev.purchases*ev.purchases*len(names))))
-	for i := range margin {
-		snapshot.Pods = append(snapshot.Pods, ballast(ev.pods[names[i*len(names)/margin]], fmt.Sprint("margin ", i)))
+	// What was bought before has not been enough for the pods that are left, so room like theirs is bought twice.
+	for i := range min(ev.purchases*ev.purchases*len(left), len(names)*ev.purchases/mostPurchases+1) {
+		extra := ballast(ev.pods[left[i%len(left)]], fmt.Sprint("margin ", i))
+		snapshot.Pods = append(snapshot.Pods, inZone(extra, lo.Ternary(ev.key == corev1.LabelHostname, ev.zone, "")))
 	}
 	ev.purchases++
-	e.Effort, e.Unsteered, e.NodeSize = g.engine.Effort, g.engine.Unsteered, compile.NodeSize{Whole: o.nodeSize.Whole}
+	e.Unsteered, e.NodeSize = g.engine.Unsteered, compile.NodeSize{Whole: o.nodeSize.Whole}
 	first, err := e.packOnce(ctx, snapshot)
 	if err != nil {
 		return err
@@ -144,7 +140,8 @@ func (g *guard) poolSpare(ctx context.Context, o *outcome, events []*event) erro
 		}
 		worst, failed := map[string][]*corev1.Pod{}, events[:0:0]
 		for _, ev := range events {
-			left, err := stage.leftInHaste(ctx, ev)
+			// With no spare room yet, a careful search would be in vain.
+			left, err := lo.Ternary(round == 0, stage.leftInHaste, stage.left)(ctx, ev)
 			if err != nil {
 				return err
 			}

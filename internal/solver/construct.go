@@ -33,6 +33,9 @@ func (b *builder) extend(base *plan, pods []load) *plan {
 	if worthRetrying() && rationed && podsOn(first.nodes) > podsOn(start.nodes) {
 		best = b.judge.better(best, b.complete(b.ration(start, others, first)))
 	}
+	if worthRetrying() && crowded && len(b.Shapes) > b.Offers {
+		best = b.judge.better(best, b.choosyFirst(start, others))
+	}
 	if worthRetrying() && (crowded || clinging != nil || len(b.Counters) > 0) {
 		best = b.judge.better(best, b.judge.settle(insert(b.model, base, slices.Concat(clinging, others), false)))
 	}
@@ -53,6 +56,23 @@ func (b *builder) dealAndPack(base *plan, pods []load) (p *plan, crowded bool) {
 	p = &plan{nodes: untiedNodes(nodes), lenient: base.lenient, patched: len(base.nodes) > 0}
 	p.left = untied(slices.Concat(base.left, refused, left))
 	return p, len(left) > 0
+}
+
+// choosyFirst adds the pods that a rule confines to a domain, then those that it keeps apart, and then the rest.
+// On nodes that are there already, pods that could go anywhere would else take the only room that the others have.
+func (b *builder) choosyFirst(base *plan, pods []load) *plan {
+	var turns [3][]load
+	for _, l := range pods {
+		turn := 2 - min(1, len(l.item.class.owns)) - min(1, len(l.item.class.owns), len(l.item.class.zonal))
+		turns[turn] = append(turns[turn], l)
+	}
+	for _, turn := range turns {
+		if len(turn) > 0 {
+			base, _ = b.dealAndPack(base, turn)
+			base = b.complete(base)
+		}
+	}
+	return base
 }
 
 // complete settles a plan and gives its leftovers another chance.
