@@ -49,13 +49,15 @@ type guard struct {
 	snapshot cluster.Snapshot
 	// plain is the plan without spare room. No other may serve the pods worse.
 	plain *Plan
+	// sketches are quick plans under each cap on the size of nodes.
+	sketches map[compile.NodeSize]*Plan
 	// running is the fleet before any plan.
 	running *outcome
 }
 
 // guarantee returns a plan that gives the guarantees, or lists what is exempt.
 func (e Engine) guarantee(ctx context.Context, snapshot cluster.Snapshot, plain *Plan) (*Plan, error) {
-	g := &guard{Guarantees: e.Guarantees, engine: e, snapshot: snapshot, plain: plain}
+	g := &guard{Guarantees: e.Guarantees, engine: e, snapshot: snapshot, plain: plain, sketches: map[compile.NodeSize]*Plan{}}
 	g.engine.Guarantees = Guarantees{}
 	if i := slices.IndexFunc(snapshot.Headroom, func(pod *corev1.Pod) bool { return pod == nil || pod.Name == "" }); i >= 0 {
 		return nil, fmt.Errorf("headroom[%d]: is nil or has no metadata.name", i)
@@ -116,12 +118,19 @@ func (g *guard) secure(ctx context.Context, o *outcome) error {
 			return err
 		}
 	}
-	for events := append(losses, g.growth(o)...); ; {
-		if err := g.withstand(ctx, o, events); err != nil {
-			return err
-		}
+	events := append(losses, g.growth(o)...)
+	if err := g.withstand(ctx, o, events); err != nil {
+		return err
+	}
+	if err := g.trim(ctx, o, events); err != nil {
+		return err
+	}
+	for {
 		// Nodes in a new domain change what a spread allows.
 		if padded, err := g.pad(ctx, o); err != nil || !padded || !o.hasSpreads() {
+			return err
+		}
+		if err := g.withstand(ctx, o, events); err != nil {
 			return err
 		}
 	}

@@ -15,13 +15,16 @@ import (
 	"github.com/nodepack/nodepack/internal/cluster"
 	"github.com/nodepack/nodepack/internal/compile"
 	"github.com/nodepack/nodepack/internal/nodelabel"
+	"github.com/nodepack/nodepack/internal/units"
 )
 
 // An outcome is a plan with its spare nodes, and the cluster that they make.
 type outcome struct {
 	engine Engine
 	plan   compile.Plan
-	spare  []compile.Packing
+	spare  []spareNode
+	// launched numbers the new nodes.
+	launched int
 	// snapshot has the new nodes as running ones, and the placed pods bound. It has no pending pod.
 	snapshot cluster.Snapshot
 	// staying holds the nodes that count for the guarantees: the running, launching and new ones that are not on their way out.
@@ -34,6 +37,12 @@ type outcome struct {
 	nodeSize compile.NodeSize
 	// labelsRead are the keys on which some pod's choice of a node, or some limit, may depend.
 	labelsRead []string
+}
+
+// A spareNode is a packing of one node without pods.
+type spareNode struct {
+	compile.Packing
+	name string
 }
 
 // newOutcome returns that of no plan.
@@ -84,6 +93,7 @@ func (o *outcome) with(plan *Plan) *outcome {
 	}
 	for i := range next.plan.Packings {
 		packing := &next.plan.Packings[i]
+		next.narrow(packing)
 		for j, node := range next.launch(packing) {
 			bind(node.Name, packing.Nodes[j])
 		}
@@ -92,29 +102,44 @@ func (o *outcome) with(plan *Plan) *outcome {
 	return &next
 }
 
-// addSpare adds a plan's new nodes without their pods.
+// addSpare adds a plan's new nodes without their pods, each as a packing of its own.
 func (o *outcome) addSpare(plan *Plan) {
 	for _, packing := range plan.Packings {
-		packing.Nodes = slices.Repeat([][]string{{}}, len(packing.Nodes))
+		count := int64(len(packing.Nodes))
+		ofOne := func(sum resource.Quantity, name corev1.ResourceName) resource.Quantity {
+			return units.Quantity(name, units.Amount(name, sum)/count)
+		}
+		packing.Capacity, packing.Allocatable = lo.MapValues(packing.Capacity, ofOne), lo.MapValues(packing.Allocatable, ofOne)
+		packing.DaemonSets, packing.Nodes = lo.MapValues(packing.DaemonSets, ofOne), [][]string{{}}
 		packing.Pods = lo.MapValues(packing.Pods, func(resource.Quantity, corev1.ResourceName) resource.Quantity { return resource.Quantity{} })
-		o.launch(&packing)
-		o.spare = append(slices.Clip(o.spare), packing)
+		o.narrow(&packing)
+		for range count {
+			o.spare = append(slices.Clip(o.spare), spareNode{packing, o.launch(&packing)[0].Name})
+		}
 	}
 }
 
-// launch adds a packing's nodes to the cluster, and returns them. Where a guarantee counts on their room or size,
-// it keeps only the options that would serve as well, unless that leaves too few.
-func (o *outcome) launch(packing *compile.Packing) []*corev1.Node {
-	chosen := o.template("", packing.Spec, packing.InstanceType)
-	if o.engine.NeedsSpareRoom(o.snapshot) {
-		narrowed := *packing
-		narrowed.Options = lo.Filter(packing.Options, func(option compile.Option, _ int) bool {
-			return o.canStandIn(o.template("", packing.Spec, option.InstanceType), chosen)
-		})
-		if o.engine.Catalog.IsBroadEnough(&narrowed) {
-			*packing = narrowed
-		}
+// without returns a copy that lacks one spare node.
+func (o *outcome) without(name string) *outcome {
+	next, isIt := *o, func(node *corev1.Node, _ int) bool { return node.Name == name }
+	next.spare = lo.Reject(o.spare, func(s spareNode, _ int) bool { return s.name == name })
+	next.snapshot.Nodes, next.staying, next.exempted = lo.Reject(o.snapshot.Nodes, isIt), lo.Reject(o.staying, isIt), maps.Clone(o.exempted)
+	return &next
+}
+
+// narrow keeps only the options that would serve the guarantees as well as the chosen type, unless that leaves too few.
+func (o *outcome) narrow(packing *compile.Packing) {
+	chosen, narrowed := o.template("", packing.Spec, packing.InstanceType), *packing
+	narrowed.Options = lo.Filter(packing.Options, func(option compile.Option, _ int) bool {
+		return o.canStandIn(o.template("", packing.Spec, option.InstanceType), chosen)
+	})
+	if o.engine.NeedsSpareRoom(o.snapshot) && o.engine.Catalog.IsBroadEnough(&narrowed) {
+		*packing = narrowed
 	}
+}
+
+// launch adds a packing's nodes to the cluster, and returns them.
+func (o *outcome) launch(packing *compile.Packing) []*corev1.Node {
 	// What is bought later must leave the limits room for any option. Shares go by the chosen type.
 	charged := corev1.ResourceList{}
 	for _, option := range packing.Options {
@@ -128,7 +153,8 @@ func (o *outcome) launch(packing *compile.Packing) []*corev1.Node {
 	o.snapshot.Nodes, o.staying = slices.Clip(o.snapshot.Nodes), slices.Clip(o.staying) // other outcomes share them
 	for i := range nodes {
 		// No real node's name has a space.
-		nodes[i] = o.template(fmt.Sprintf("new node %06d", len(o.snapshot.Nodes)), packing.Spec, packing.InstanceType)
+		nodes[i] = o.template(fmt.Sprintf("new node %06d", o.launched), packing.Spec, packing.InstanceType)
+		o.launched++
 		running := *nodes[i]
 		running.Status.Capacity = charged
 		o.snapshot.Nodes, o.staying = append(o.snapshot.Nodes, &running), append(o.staying, nodes[i])
@@ -221,8 +247,10 @@ func (o *outcome) exempt(pod, guarantee, why string) {
 }
 
 func (o *outcome) cost() float64 {
-	return costOf(&compile.Plan{Packings: slices.Concat(o.plan.Packings, o.spare)})
+	return Tidy(costOf(&o.plan) + lo.SumBy(o.spare, spareNode.price))
 }
+
+func (s spareNode) price() float64 { return s.Options[0].Price }
 
 func (o *outcome) beats(other *outcome) bool {
 	return cmp.Or(len(o.exempted)-len(other.exempted), cmp.Compare(o.cost(), other.cost())) < 0
@@ -260,7 +288,7 @@ func (o *outcome) finish() *Plan {
 	for _, spare := range o.spare {
 		i := slices.IndexFunc(plan.Packings, func(p compile.Packing) bool { return p.Equal(spare.Spec) && slices.Equal(p.Options, spare.Options) })
 		if i < 0 {
-			plan.Packings = append(plan.Packings, spare)
+			plan.Packings = append(plan.Packings, spare.Packing)
 			continue
 		}
 		p := &plan.Packings[i]

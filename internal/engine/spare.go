@@ -103,7 +103,7 @@ func (g *guard) withstand(ctx context.Context, o *outcome, events []*event) (err
 func (g *guard) buyFor(ctx context.Context, o *outcome, ev *event, left []string) error {
 	snapshot, e, names := ev.forBuying(o), g.drill(), ev.names()
 	// What was bought before has not been enough for the pods that are left, so room like theirs is bought twice.
-	for i := range min(ev.purchases*ev.purchases*len(left), len(names)*ev.purchases/mostPurchases+1) {
+	for i := range min(ev.purchases*len(left), len(names)*ev.purchases/mostPurchases+1) {
 		extra := ballast(ev.pods[left[i%len(left)]], fmt.Sprint("margin ", i))
 		snapshot.Pods = append(snapshot.Pods, inZone(extra, lo.Ternary(ev.key == corev1.LabelHostname, ev.zone, "")))
 	}
@@ -124,6 +124,31 @@ func (g *guard) buyFor(ctx context.Context, o *outcome, ev *event, left []string
 	return nil
 }
 
+// trimWork, divided by the number of pods, is how many spare nodes are called into question at the default effort.
+const trimWork = 3000
+
+// trim takes away one spare node after another, the dearest first, and buys again for what then finds no room.
+// Later purchases have often made part of an earlier one needless.
+func (g *guard) trim(ctx context.Context, o *outcome, events []*event) error {
+	doubted := slices.SortedStableFunc(slices.Values(o.spare), func(a, b spareNode) int { return cmp.Compare(b.price(), a.price()) })
+	tries := min(len(doubted), trimWork*int(g.engine.Effort-solver.Fast)/(2*len(o.snapshot.Pods)+trimWork/20))
+	for _, spare := range doubted[:tries] {
+		next := o.without(spare.name)
+		again := lo.Map(events, func(ev *event, _ int) *event {
+			copied := *ev
+			copied.pods, copied.purchases = maps.Clone(ev.pods), 0
+			return &copied
+		})
+		if err := g.withstand(ctx, next, again); err != nil {
+			return err
+		}
+		if next.beats(o) {
+			*o = *next
+		}
+	}
+	return nil
+}
+
 // poolRounds is how often pooled spare room is enlarged before each loss is left to buy for itself.
 const poolRounds = 6
 
@@ -140,8 +165,7 @@ func (g *guard) poolSpare(ctx context.Context, o *outcome, events []*event) erro
 		}
 		worst, failed := map[string][]*corev1.Pod{}, events[:0:0]
 		for _, ev := range events {
-			// With no spare room yet, a careful search would be in vain.
-			left, err := lo.Ternary(round == 0, stage.leftInHaste, stage.left)(ctx, ev)
+			left, err := stage.leftInHaste(ctx, ev)
 			if err != nil {
 				return err
 			}

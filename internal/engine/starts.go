@@ -29,25 +29,24 @@ func (g *guard) starts(ctx context.Context) ([]*outcome, error) {
 		if err != nil {
 			return nil, err
 		}
-		if o != nil {
-			starts = append(starts, o)
-		}
-	}
-	if len(starts) == 0 {
-		starts = append(starts, g.running.with(g.plain))
+		starts = append(starts, o)
 	}
 	return starts, nil
 }
 
-// place puts the pods on nodes of at most a size. It returns nil if they fare worse for it.
-func (g *guard) place(ctx context.Context, size compile.NodeSize) (_ *outcome, err error) {
+// place puts the pods on nodes of at most a size.
+func (g *guard) place(ctx context.Context, size compile.NodeSize) (*outcome, error) {
 	first, e := g.plain, g.engine
 	if e.NodeSize = size; size != (compile.NodeSize{}) {
-		if first, err = e.packOnce(ctx, g.snapshot); err != nil || !g.servesAsWell(first) {
-			return nil, err
-		}
+		first = g.sketches[size]
 	}
 	plan, err := g.shared(ctx, e, g.snapshot, g.running, "", first, g.servesAsWell)
+	if err == nil && plan == g.sketches[size] && (e.Effort != solver.Fast || e.Unsteered) {
+		// The sketch needed no caps, so a better plan is unlikely to.
+		if first, err = e.packOnce(ctx, g.snapshot); err == nil && g.servesAsWell(first) {
+			plan, err = g.shared(ctx, e, g.snapshot, g.running, "", first, g.servesAsWell)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -114,6 +113,7 @@ func (g *guard) nodeSizes(ctx context.Context) ([]compile.NodeSize, error) {
 		if !g.servesAsWell(plan) || !lo.Every(pools(g.plain), pools(plan)) {
 			break
 		}
+		g.sketches[e.NodeSize] = plan
 		guess := plan.Cost + float64(g.plain.Cost*spareShare(size))
 		if guesses[e.NodeSize] = guess; guess >= last {
 			break

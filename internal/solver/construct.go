@@ -33,8 +33,11 @@ func (b *builder) extend(base *plan, pods []load) *plan {
 	if worthRetrying() && rationed && podsOn(first.nodes) > podsOn(start.nodes) {
 		best = b.judge.better(best, b.complete(b.ration(start, others, first)))
 	}
-	if worthRetrying() && crowded && len(b.Shapes) > b.Offers {
-		best = b.judge.better(best, b.choosyFirst(start, others))
+	for _, turnOf := range choosyOrders {
+		// With nothing to buy, this is the only way to place more, and worth it even in haste.
+		if crowded && len(b.Shapes) > b.Offers && len(b.Counters) > 0 && (worthRetrying() || b.Offers == 0 && len(best.left) > 0) {
+			best = b.judge.better(best, b.inTurns(start, others, turnOf))
+		}
 	}
 	if worthRetrying() && (crowded || clinging != nil || len(b.Counters) > 0) {
 		best = b.judge.better(best, b.judge.settle(insert(b.model, base, slices.Concat(clinging, others), false)))
@@ -58,12 +61,16 @@ func (b *builder) dealAndPack(base *plan, pods []load) (p *plan, crowded bool) {
 	return p, len(left) > 0
 }
 
-// choosyFirst adds the pods that a rule confines to a domain, then those that it keeps apart, and then the rest.
-// On nodes that are there already, pods that could go anywhere would else take the only room that the others have.
-func (b *builder) choosyFirst(base *plan, pods []load) *plan {
+// On nodes that are there already, pods that could go anywhere may take the only room that choosier ones have.
+// choosyOrders gives the turns of pods without rules, pods that are kept apart on nodes, and pods that are confined to a domain.
+var choosyOrders = [...][3]int{{2, 0, 1}, {2, 1, 0}}
+
+// inTurns adds each of those three kinds of pods in its turn.
+func (b *builder) inTurns(base *plan, pods []load, turnOf [3]int) *plan {
 	var turns [3][]load
 	for _, l := range pods {
-		turn := 2 - min(1, len(l.item.class.owns)) - min(1, len(l.item.class.owns), len(l.item.class.zonal))
+		rules := min(1, len(l.item.class.owns))
+		turn := turnOf[rules+min(rules, len(l.item.class.zonal))]
 		turns[turn] = append(turns[turn], l)
 	}
 	for _, turn := range turns {
