@@ -1,0 +1,84 @@
+package binpack_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/internal/scenario"
+)
+
+// withControllers gives each app's pods a controller, without which they are no replicas.
+func withControllers(s *scenario.Scenario) *scenario.Scenario {
+	for _, pod := range s.Pods {
+		if len(pod.OwnerReferences) == 0 {
+			pod.OwnerReferences = []metav1.OwnerReference{{Kind: "Job", Name: pod.Labels["app"], Controller: new(true)}}
+		}
+	}
+	return s
+}
+
+var eachGuarantee = []binpack.Option{
+	binpack.WithSpreadReplicas(binpack.DomainNode), binpack.WithSpreadReplicas(binpack.DomainZone),
+	binpack.WithSurvive(binpack.DomainNode), binpack.WithSurvive(binpack.DomainZone),
+	binpack.WithMaxShare(0.6, corev1.LabelTopologyZone), binpack.WithMaxShare(0.5, corev1.LabelInstanceTypeStable, corev1.LabelTopologyZone),
+	binpack.WithHeadroom(30),
+}
+
+// guaranteesOf returns one guarantee for an even seed, and up to three for an odd one.
+func guaranteesOf(seed uint64) []binpack.Option {
+	n := uint64(len(eachGuarantee))
+	options := []binpack.Option{eachGuarantee[seed/2%n]}
+	if seed%2 == 1 {
+		options = append(options, eachGuarantee[seed/3%n], eachGuarantee[seed/5%n])
+	}
+	return options
+}
+
+func TestPropertyGuaranteesHoldAndLeaveNoPodOut(t *testing.T) {
+	t.Parallel()
+	generate := func(seed uint64) *scenario.Scenario { return withControllers(scenario.Generate(seed, 16)) }
+	whole := 0
+	forSeeds(t, 84, generate, func(seed uint64, s *scenario.Scenario) error {
+		plain, err := packAndVerify(t.Context(), s, binpack.WithEffort(binpack.EffortFast))
+		if err != nil {
+			return err
+		}
+		options := append(s.Options(guaranteesOf(seed)...), binpack.WithEffort(binpack.EffortFast))
+		packer, err := binpack.New(s.Catalog, options...)
+		if err != nil && strings.Contains(err.Error(), "has the label") {
+			return nil // no pool can launch anything
+		} else if err != nil {
+			return err
+		}
+		plan, err := packer.Pack(t.Context(), s.Request)
+		if err != nil {
+			return err
+		}
+		if err := binpack.Verify(s.Catalog, s.Request, plan, options...); err != nil {
+			return fmt.Errorf("%w\n%s\n%v", err, sketch(binpack.VerifyPlan(plan)), plan.Relaxed)
+		}
+		if len(plan.Order) < len(plain.Order) {
+			return fmt.Errorf("a guarantee leaves a pod out:\n%s\nplain: %s", sketch(binpack.VerifyPlan(plan)), sketch(binpack.VerifyPlan(plain)))
+		}
+		reversed := s.Request
+		reversed.Pods, reversed.Nodes = slices.Clone(s.Pods), slices.Clone(s.Nodes)
+		slices.Reverse(reversed.Pods)
+		slices.Reverse(reversed.Nodes)
+		if again, err := packer.Pack(t.Context(), reversed); err != nil || jsonOf(t, again) != jsonOf(t, plan) {
+			return errors.Join(errors.New("the order of the input matters"), err)
+		}
+		if !slices.ContainsFunc(plan.Relaxed, func(r binpack.Relaxation) bool { return r.Kind == binpack.RelaxedGuarantee }) {
+			whole++
+		}
+		return nil
+	})
+	assert.True(t, whole > 0 || *seedCount == 1, "every plan has exemptions")
+}
