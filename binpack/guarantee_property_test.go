@@ -3,10 +3,12 @@ package binpack_test
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -44,9 +46,9 @@ func guaranteesOf(seed uint64) []binpack.Option {
 
 func TestPropertyGuaranteesHoldAndLeaveNoPodOut(t *testing.T) {
 	t.Parallel()
-	generate := func(seed uint64) *scenario.Scenario { return withControllers(scenario.Generate(seed, 16)) }
+	generate := func(seed uint64) *scenario.Scenario { return withControllers(scenario.Generate(seed, 7)) }
 	whole := 0
-	forSeeds(t, 84, generate, func(seed uint64, s *scenario.Scenario) error {
+	forSeeds(t, 140, generate, func(seed uint64, s *scenario.Scenario) error {
 		plain, err := packAndVerify(t.Context(), s, binpack.WithEffort(binpack.EffortFast))
 		if err != nil {
 			return err
@@ -81,4 +83,22 @@ func TestPropertyGuaranteesHoldAndLeaveNoPodOut(t *testing.T) {
 		return nil
 	})
 	assert.True(t, whole > 0 || *seedCount == 1, "every plan has exemptions")
+}
+
+func TestPropertyConsolidationKeepsTheGuarantees(t *testing.T) {
+	t.Parallel()
+	generate := func(seed uint64) *scenario.Scenario {
+		return withControllers(scenario.Generate(seed, 7, scenario.LaunchingNodes, scenario.UnboundClaims, scenario.EphemeralVolumes, scenario.Lives))
+	}
+	forSeeds(t, 42, generate, func(seed uint64, s *scenario.Scenario) error {
+		options := append(s.Options(guaranteesOf(seed)...), binpack.WithEffort(binpack.EffortFast))
+		req, err := afterPack(t.Context(), s.Catalog, s.Request, options...)
+		if err != nil {
+			return lo.Ternary(strings.Contains(err.Error(), "has the label"), nil, err)
+		}
+		req.Pods = slices.DeleteFunc(req.Pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
+		// Each step is verified under the guarantees.
+		_, _, err = consolidateAndReplay(t.Context(), s.Catalog, thinnedOut(req, 0.3, rand.New(rand.NewPCG(seed, 0))), binpack.Disruption{}, options...)
+		return err
+	})
 }

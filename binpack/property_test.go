@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -106,7 +107,7 @@ func forSeeds(t *testing.T, count int, generate func(seed uint64) *scenario.Scen
 	guarded := func(seed uint64, s *scenario.Scenario) (err error) {
 		defer func() {
 			if cause := recover(); cause != nil {
-				err = fmt.Errorf("panic: %v", cause)
+				err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 			}
 		}()
 		return check(seed, s)

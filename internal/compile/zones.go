@@ -13,6 +13,9 @@ import (
 // chooseZones moves each new node to the zone with the least capacity so far, where that changes nothing else.
 // Nodes that no count by domain depends on go last, largest first, to even out the rest.
 func (s *seating) chooseZones() {
+	if len(s.hosts) == s.existing() {
+		return
+	}
 	m := s.c.market
 	zoneLoad, peopled := m.targets.zoneLoads(), map[int]bool{}
 	settle := func(h *host, sites map[int]bool) {

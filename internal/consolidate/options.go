@@ -3,10 +3,7 @@ package consolidate
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/nodepack/nodepack/internal/compile"
-	"github.com/nodepack/nodepack/internal/nodelabel"
 )
 
 // keepSavingOptions cuts the options of a trial's launches, so that the step saves whichever of them the cloud picks.
@@ -23,29 +20,10 @@ func (c *state) keepSavingOptions(t *trial) {
 		packing.Options = slices.DeleteFunc(packing.Options, func(o compile.Option) bool {
 			return o.Price > chosen.Price && hourly(dearest-o.Price) <= 0
 		})
-		if len(packing.Options) < listed && !c.isBroadEnough(packing) {
+		if len(packing.Options) < listed && !c.Engine.Catalog.IsBroadEnough(packing) {
 			for _, h := range t.nodes {
 				t.stick(h, objectionf(keptNoSaving, "too few instance types are cheaper for the options that pool %q needs", packing.Pool))
 			}
 		}
 	}
-}
-
-// isBroadEnough reports whether the packing's options span the values that its pool and the caller ask for.
-func (c *state) isBroadEnough(packing *compile.Packing) bool {
-	for _, r := range c.pools[packing.Pool].Requirements {
-		values, spec := sets.New[string](), packing.Spec
-		for i := 0; i < len(packing.Options) && r.MinValues > 1; i++ {
-			spec.InstanceType = packing.Options[i].InstanceType
-			if node, err := c.Engine.Catalog.Template("", spec); err == nil {
-				if value, present := node.Labels[nodelabel.Original(r.Key)]; present {
-					values.Insert(value)
-				}
-			}
-		}
-		if r.MinValues > 1 && len(values) < r.MinValues {
-			return false
-		}
-	}
-	return len(packing.Options) >= c.MinOptions
 }

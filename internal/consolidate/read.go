@@ -35,7 +35,7 @@ func newState(ctx context.Context, market Market, snapshot cluster.Snapshot, rul
 		}
 		return node
 	})
-	plan, err := market.Engine.Steered().At(solver.Fast).PackWhole(ctx, arriving)
+	plan, err := market.Engine.Steered().Bare().At(solver.Fast).PackWhole(ctx, arriving)
 	if err != nil {
 		return nil, err
 	}

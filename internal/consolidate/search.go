@@ -100,7 +100,7 @@ func (s *shrinker) where(test func(*host) bool) []*host {
 	return hosts
 }
 
-func (s *shrinker) removeEmpty(context.Context) error {
+func (s *shrinker) removeEmpty(ctx context.Context) error {
 	empty := s.where(func(h *host) bool { return len(h.tenants) == 0 && h.price > 0 })
 	slices.SortStableFunc(empty, func(a, b *host) int { return cmp.Compare(b.price, a.price) })
 	lost := map[*poolSize]int{}
@@ -108,6 +108,9 @@ func (s *shrinker) removeEmpty(context.Context) error {
 		lost[h.pool]++
 		return lost[h.pool] > h.pool.spare()
 	})
+	if s.Engine.NeedsSpareRoom(s.rest) {
+		return s.removeNeedless(ctx, empty)
+	}
 	for group := s.group(empty, len(empty)); len(group) > 0; group = s.group(empty, len(empty)) {
 		if err := s.take(s.newTrial(group)); err != nil {
 			return err
@@ -158,7 +161,7 @@ func (s *shrinker) measure(ctx context.Context) error {
 func (s *shrinker) appraise(t *trial, plan *engine.Plan) {
 	s.fresh, s.conceded = plan.Cost, sets.New[concession]()
 	for _, r := range plan.Relaxed {
-		s.conceded.Insert(concessionOf(t.pods[r.Pod].pod, r))
+		s.conceded.Insert(t.concessionOf(r))
 	}
 	share := func(price float64, pods []*tenant) {
 		var total thrift.Load

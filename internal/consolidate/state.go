@@ -31,6 +31,8 @@ type state struct {
 	// names holds the name and hostname of each node of the request.
 	names    sets.Set[string]
 	launched int
+	// exempt is what the guarantees spare in the cluster as it was given. It is worked out once it is needed.
+	exempt sets.Set[concession]
 }
 
 // A host is a node with its pods.
@@ -141,6 +143,9 @@ func (c *state) request(leaving []*host, keepNodes bool) cluster.Snapshot {
 	req.Nodes, req.Pods = make([]*corev1.Node, 0, len(c.nodes)), make([]*corev1.Pod, 0, c.podCount())
 	for _, h := range c.nodes {
 		leaves := goes.Has(h)
+		if leaves || h.mustGo {
+			req.Leaving = append(req.Leaving, h.node.Name)
+		}
 		for _, t := range h.tenants {
 			req.Pods = append(req.Pods, lo.Ternary(leaves, t.next, t.pod))
 		}

@@ -1,11 +1,11 @@
 package consolidate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/internal/cluster"
@@ -66,8 +66,11 @@ func (c *state) try(ctx context.Context, nodes []*host, effort solver.Effort, co
 		c.stickPools(t, plan)
 		c.keepSavingOptions(t)
 	}
-	if len(t.stuck) > 0 {
-		return t, nil
+	if !nodes[0].mustGo && len(t.stuck) == 0 {
+		err = c.stickExempt(ctx, t, conceded)
+	}
+	if err != nil || len(t.stuck) > 0 {
+		return t, err
 	}
 	if !nodes[0].mustGo && len(nodes) == 1 {
 		err = c.checkWaves(ctx, t)
@@ -92,13 +95,17 @@ type concession struct {
 	rule     string
 }
 
-func concessionOf(pod *corev1.Pod, r compile.Relaxation) concession {
-	return concession{cluster.WorkloadOf(pod), r.Rule}
+func (t *trial) concessionOf(r compile.Relaxation) concession {
+	c := concession{cluster.Workload{Name: r.Pod}, cmp.Or(r.Guarantee, r.Rule)}
+	if pod := t.pods[r.Pod]; pod != nil {
+		c.workload = cluster.WorkloadOf(pod.pod)
+	}
+	return c
 }
 
 func (t *trial) stickRelaxed(relaxed []compile.Relaxation, conceded sets.Set[concession]) {
 	for _, r := range relaxed {
-		if pod := t.pods[r.Pod]; !conceded.Has(concessionOf(pod.pod, r)) {
+		if pod := t.pods[r.Pod]; r.Guarantee == "" && !conceded.Has(t.concessionOf(r)) {
 			t.stick(pod.host, objectionf(keptNoRoom, "pod %s would have to give up %s", r.Pod, r.Rule))
 		}
 	}
@@ -119,7 +126,7 @@ func (c *state) stepOf(t *trial) *Step {
 		step.Reason = stepMustGo
 	case t.nodes[0].outdated > 0:
 		step.Reason = stepOutdated
-	case t.moves == 0:
+	case t.moves == 0 && len(plan.Packings) == 0:
 		step.Reason = stepEmpty
 	case len(plan.Packings) == 0:
 		step.Reason = stepUnderused

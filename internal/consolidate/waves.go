@@ -96,7 +96,7 @@ func (c *state) blockedMove(ctx context.Context, t *trial, staying cluster.Snaps
 			}
 			req.Pods = append(req.Pods, pod)
 		}
-		plan, err := c.Engine.Steered().At(solver.Fast).PackWhole(ctx, req)
+		plan, err := c.Engine.Steered().Bare().At(solver.Fast).PackWhole(ctx, req)
 		if err != nil {
 			return nil, err
 		}

@@ -20,6 +20,7 @@ type Engine struct {
 	Guarantees
 	Effort    solver.Effort
 	Unsteered bool
+	bare      bool
 	// Observer, if set, hears of the progress of Pack.
 	Observer Observer
 }

@@ -32,7 +32,13 @@ const (
 
 // Guards reports whether a plan for the snapshot must give any guarantee.
 func (e Engine) Guards(snapshot cluster.Snapshot) bool {
-	return e.NeedsSpareRoom(snapshot) || e.SpreadReplicas != ""
+	return !e.bare && (e.NeedsSpareRoom(snapshot) || e.SpreadReplicas != "")
+}
+
+// Bare returns an engine that only places pods, and keeps no spare room.
+func (e Engine) Bare() Engine {
+	e.bare = true
+	return e
 }
 
 // NeedsSpareRoom reports whether a guarantee can depend on a node that has no pods.
@@ -57,6 +63,7 @@ type guard struct {
 
 // guarantee returns a plan that gives the guarantees, or lists what is exempt.
 func (e Engine) guarantee(ctx context.Context, snapshot cluster.Snapshot, plain *Plan) (*Plan, error) {
+	e.Catalog = e.Catalog.SizedBy(snapshot.Nodes) // which still holds once they are lost
 	g := &guard{Guarantees: e.Guarantees, engine: e, snapshot: snapshot, plain: plain, sketches: map[compile.NodeSize]*Plan{}}
 	g.engine.Guarantees = Guarantees{}
 	if i := slices.IndexFunc(snapshot.Headroom, func(pod *corev1.Pod) bool { return pod == nil || pod.Name == "" }); i >= 0 {
