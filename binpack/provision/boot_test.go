@@ -191,6 +191,24 @@ func TestAnInstanceCountsAgainstLimitsUntilItIsGone(t *testing.T) {
 	})
 }
 
+func TestAStepsLostReplyDoesNotLetABatchOverrunALimit(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		limitToNodes(w, "2")
+		w.consolidating, w.lag = true, 700*time.Millisecond
+		w.add("web", 1, "4", w.addNode("old", "small"))
+		w.onLaunch = func(_ int, packing binpack.Packing) (int, error) { return len(packing.Nodes), errReplyLost }
+		w.react = func() { assert.LessOrEqual(t, len(w.instances), 2) }
+		w.restart()
+		// The batch ends just after the step's launch, before State shows the instance.
+		time.Sleep(29*time.Second - w.lag)
+		w.change(func() { w.disruption.MustGo = []string{"old"} })
+		w.add("new", 1, "4")
+		time.Sleep(5 * time.Second)
+		assert.Len(t, w.log.find("Replacing"), 1)
+		assert.Len(t, w.launches(), 1)
+	})
+}
+
 func TestTheWaitForANodeOutlivesRestarts(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.onBoot = func(node *corev1.Node) time.Duration { return lo.Ternary(node.Name == "node-1", never, bootTime) }

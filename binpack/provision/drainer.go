@@ -87,6 +87,12 @@ func (d *drainer) advance(ctx context.Context, v *view, at *clock) {
 	if v.drains = d.drains(at); v.outdated || ctx.Err() != nil {
 		return
 	}
+	if !d.launcher.knowsItsInstances(v, at) {
+		if polled {
+			d.retirer.due = d.launcher.unsureUntil
+		}
+		return
+	}
 	if s := d.next(ctx, v, at, polled); s != nil {
 		d.lastReason = s.Reason
 		d.start(ctx, v, at, s)

@@ -27,6 +27,8 @@ type launcher struct {
 	served map[string]time.Time
 	// forGroups holds the nodes that were bought for groups, until they have a pod.
 	forGroups map[string]bool
+	// unsureUntil is when State can be trusted to list what a failed launch may have made after all.
+	unsureUntil time.Time
 	// lists and listsRunning are set once State has listed an instance, and one in service.
 	lists, listsRunning bool
 }
@@ -34,7 +36,7 @@ type launcher struct {
 // advance packs and launches for each round that asks for it.
 func (l *launcher) advance(ctx context.Context, v *view, at *clock) {
 	for _, r := range l.rounds {
-		if !r.pack {
+		if !r.pack || !l.knowsItsInstances(v, at) {
 			continue
 		}
 		// What is in doubt is bought in a second plan, so that the pods that need it do not draw others there.
@@ -44,6 +46,15 @@ func (l *launcher) advance(ctx context.Context, v *view, at *clock) {
 			}
 		}
 	}
+}
+
+// knowsItsInstances is false while the view may lack one. A plan could then buy it again, or overrun a limit.
+func (l *launcher) knowsItsInstances(v *view, at *clock) bool {
+	if v.taken.Before(l.unsureUntil) {
+		at.wakeBy(l.unsureUntil)
+		return false
+	}
+	return true
 }
 
 // packAndLaunch returns the plan if all of it was launched.
@@ -139,6 +150,8 @@ func (l *launcher) launch(ctx context.Context, at *clock, r *round, packing binp
 	if errors.Is(err, ErrNoCapacity) {
 		lasts := l.supply.runOut(at, packing.OfferingKey, err, l.unavailableFor)
 		l.log.outage(ctx, r, packing.OfferingKey, missing, lasts, err)
+	} else {
+		l.unsureUntil = at.now.Add(firstBackoff)
 	}
 	return names, fmt.Errorf("launching %d node(s) of %s: %w", missing, packing.InstanceType, err)
 }
