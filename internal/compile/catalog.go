@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/constraints"
@@ -34,6 +35,9 @@ type Catalog struct {
 	pools             []*pool
 	membership        cluster.Pools
 	limits            []constraints.Limit
+	// poolColumns holds labels of the types, by key.
+	poolColumns         map[string]*column
+	offeringsHaveLabels bool
 	// reserved lists the offerings that have a count.
 	reserved []offer
 	// observed is empty except in the copy that SizedBy makes.
@@ -73,7 +77,9 @@ func (c *Catalog) indexOffers(pools []constraints.Pool, minOptions int) (err err
 		if c.offering(o).Count != nil {
 			c.reserved = append(c.reserved, o)
 		}
+		c.offeringsHaveLabels = c.offeringsHaveLabels || len(c.offering(o).Labels) > 0
 	}
+	c.readPoolColumns(pools)
 	for _, p := range slices.SortedFunc(slices.Values(pools), func(a, b constraints.Pool) int { return strings.Compare(a.Name, b.Name) }) {
 		c.pools = append(c.pools, c.newPool(p, minOptions))
 	}
@@ -110,27 +116,41 @@ func (c *Catalog) indexResources() {
 
 // sortedOfferings returns all offerings by price, and then by their names.
 func (c *Catalog) sortedOfferings() []offer {
-	count := 0
-	for i := range c.types {
-		count += len(c.types[i].Offerings)
+	// A type mostly has one price in all zones, so there are far fewer such runs to sort than offerings.
+	type run struct {
+		price    float64
+		from, to int32
 	}
-	offers := make([]offer, 0, count)
+	offers := make([]offer, 0, lo.SumBy(c.types, func(t instancetype.InstanceType) int { return len(t.Offerings) }))
+	runs := make([]run, 0, len(c.types))
 	for i := range c.types {
-		for o := range c.types[i].Offerings {
-			offers = append(offers, offer{price: c.types[i].Offerings[o].Price, machine: int32(i), offering: int32(o), setup: -1})
+		start, offerings := len(offers), c.types[i].Offerings
+		for o := range offerings {
+			offers = append(offers, offer{price: offerings[o].Price, machine: int32(i), offering: int32(o), setup: -1})
+		}
+		slices.SortFunc(offers[start:], func(a, b offer) int {
+			first, second := &offerings[a.offering], &offerings[b.offering]
+			return cmp.Or(cmp.Compare(a.price, b.price),
+				strings.Compare(first.Zone, second.Zone), strings.Compare(first.CapacityType, second.CapacityType))
+		})
+		for o := start; o < len(offers); o++ {
+			if o == start || offers[o].price != offers[o-1].price {
+				runs = append(runs, run{price: offers[o].price, from: int32(o)})
+			}
+			runs[len(runs)-1].to = int32(o + 1)
 		}
 	}
-	slices.SortFunc(offers, func(a, b offer) int {
-		switch {
-		case a.price != b.price:
+	slices.SortFunc(runs, func(a, b run) int {
+		if a.price != b.price {
 			return cmp.Compare(a.price, b.price)
-		case a.machine != b.machine:
-			return strings.Compare(c.types[a.machine].Name, c.types[b.machine].Name)
 		}
-		first, second := c.offering(a), c.offering(b)
-		return cmp.Or(strings.Compare(first.Zone, second.Zone), strings.Compare(first.CapacityType, second.CapacityType))
+		return strings.Compare(c.types[offers[a.from].machine].Name, c.types[offers[b.from].machine].Name)
 	})
-	return offers
+	sorted := make([]offer, 0, len(offers))
+	for _, r := range runs {
+		sorted = append(sorted, offers[r.from:r.to]...)
+	}
+	return sorted
 }
 
 func (c *Catalog) offering(o offer) *instancetype.Offering {

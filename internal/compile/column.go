@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,11 +21,19 @@ type column struct {
 	listRows sync.Once
 }
 
+const fewValues = 6
+
 func newColumn(rows int) *column { return &column{ids: make([]int32, rows), index: map[string]int32{}} }
 
 func (c *column) intern(value string) int32 {
 	if value == noLabel {
 		return -1
+	}
+	// Most labels have a few values, which are quicker to compare than to hash.
+	if len(c.values) <= fewValues {
+		if id := slices.Index(c.values, value); id >= 0 {
+			return int32(id)
+		}
 	}
 	id, known := c.index[value]
 	if !known {
@@ -45,7 +54,6 @@ func (c *column) value(row int) string {
 
 // mark adds the rows that pass to a set, shifted by offset. Rows without the label are read as having the fallback.
 func (c *column) mark(r constraints.Requirement, into bitset.Set, offset int, fallback string) {
-	const fewValues = 8
 	absentPasses := r.Matches(fallback, fallback != noLabel)
 	if !absentPasses && len(c.values) == 0 {
 		return

@@ -26,8 +26,8 @@ const (
 	fewPods = 30
 	// largeCrew is the size above which one more replica anywhere is taken to do no harm.
 	largeCrew = 64
-	// Scattering may take so many steps for each pod, and a few more.
-	scatterStepsPerPod, scatterSteps = 100, 20_000
+	// leastSteps is what each pass may take however few the pods.
+	leastSteps = 6000
 )
 
 // A pass says which workloads to help, how many hosts one replica may try to trade with, and whether a trade may have a third move.
@@ -35,10 +35,12 @@ type pass struct {
 	exposedOnly bool
 	hosts       int
 	third       bool
+	// stepsPerPod is the work that the pass may do for each placed pod.
+	stepsPerPod int
 }
 
 // Workloads that one failure would take down whole go first, and cheap searches before dear ones.
-var passes = []pass{{true, 40, false}, {true, 3, true}, {true, 40, true}, {false, 6, false}}
+var passes = []pass{{true, 40, false, 30}, {true, 3, true, 15}, {true, 40, true, 30}, {false, 3, false, 8}}
 
 // A crew lists the host of each of a controller's replicas.
 type crew []int32
@@ -62,7 +64,6 @@ func (s *seating) scatter() {
 		return
 	}
 	sc := &scatterer{mover: newMover(s), zones: map[string]int32{}}
-	sc.steps = scatterSteps + scatterStepsPerPod*len(s.plan.Order)
 	if sc.findCrews(); len(sc.crews) == 0 {
 		return
 	}
@@ -71,6 +72,7 @@ func (s *seating) scatter() {
 		sc.zoneOf[i] = sc.zoneAt(s.hosts[i].target)
 	}
 	for _, p := range passes {
+		sc.steps = leastSteps + p.stepsPerPod*len(s.plan.Order)
 		for id := range sc.crews {
 			for sc.steps > 0 && sc.relieve(int32(id), p) {
 			}

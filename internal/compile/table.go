@@ -3,8 +3,10 @@ package compile
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/constraints"
@@ -134,11 +136,7 @@ func (t *table) column(key string) *column {
 
 func (t *table) readColumn(key string) *column {
 	const unread = -2
-	col, types := newColumn(len(t.offers)), t.catalog.types
-	byType, bySetup := make([]int32, len(types)), make([]int32, len(t.setups))
-	for i := range byType {
-		byType[i] = unread
-	}
+	col, bySetup := newColumn(len(t.offers)), make([]int32, len(t.setups))
 	for s := range t.setups {
 		value, chosen := t.setups[s].chosen[key]
 		if !chosen {
@@ -146,13 +144,25 @@ func (t *table) readColumn(key string) *column {
 		}
 		bySetup[s] = col.intern(value)
 	}
+	onOfferings := t.catalog.offeringsHaveLabels || key == corev1.LabelTopologyZone || key == constraints.LabelCapacityType
+	// byType is read only if some offering lacks the label. ids translates its ids, after one for no label.
+	var byType *column
+	var ids []int32
 	for i, o := range t.offers {
-		id := col.intern(t.offeringLabel(o, key))
+		id := int32(-1)
+		if onOfferings {
+			id = col.intern(t.offeringLabel(o, key))
+		}
 		if id < 0 {
-			if byType[o.machine] == unread {
-				byType[o.machine] = col.intern(t.typeLabel(o, key))
+			if byType == nil {
+				byType = t.catalog.typeColumn(key)
+				ids = slices.Repeat([]int32{unread}, len(byType.values)+1)
 			}
-			id = byType[o.machine]
+			translated := &ids[byType.id(int(o.machine))+1]
+			if *translated == unread {
+				*translated = col.intern(byType.value(int(o.machine)))
+			}
+			id = *translated
 		}
 		if o.setup >= 0 && (id < 0 || key == constraints.LabelPool || t.setups[o.setup].overrides(key)) {
 			id = bySetup[o.setup]
@@ -177,16 +187,51 @@ func (t *table) offeringLabel(o offer, key string) string {
 	return noLabel
 }
 
-func (t *table) typeLabel(o offer, key string) string {
-	machine := &t.catalog.types[o.machine]
-	if key == corev1.LabelInstanceTypeStable {
-		return machine.Name
+// typeColumn returns the instance types' values of a label.
+func (c *Catalog) typeColumn(key string) *column {
+	if col := c.poolColumns[key]; col != nil {
+		return col
 	}
-	if value, has := machine.Labels[key]; has {
-		return value
+	if key == corev1.LabelHostname || key == nameKey || key == constraints.LabelPool {
+		return &column{ids: slices.Repeat([]int32{-1}, len(c.types))} // a type cannot set these
 	}
-	if key == corev1.LabelOSStable {
-		return string(corev1.Linux)
+	return c.readTypeColumns([]string{key})[0]
+}
+
+// readTypeColumns reads several labels in one pass, since most of the time goes into fetching each type's map from memory.
+func (c *Catalog) readTypeColumns(keys []string) []*column {
+	columns := lo.Map(keys, func(string, int) *column { return newColumn(len(c.types)) })
+	for i := range c.types {
+		for k, key := range keys {
+			value, has := c.types[i].Labels[key]
+			switch {
+			case key == corev1.LabelInstanceTypeStable:
+				value = c.types[i].Name
+			case !has && key == corev1.LabelOSStable:
+				value = string(corev1.Linux)
+			case !has:
+				value = noLabel
+			}
+			columns[k].ids[i] = columns[k].intern(value)
+		}
 	}
-	return noLabel
+	return columns
+}
+
+// readPoolColumns reads the labels of instance types that pools ask about.
+func (c *Catalog) readPoolColumns(pools []constraints.Pool) {
+	const mostKeys = 32
+	var keys []string
+	for i := range pools {
+		keys = slices.AppendSeq(keys, maps.Keys(pools[i].Labels))
+		for _, r := range pools[i].Requirements {
+			keys = append(keys, r.Key)
+		}
+	}
+	keys = lo.Without(lo.Uniq(keys), corev1.LabelTopologyZone, constraints.LabelCapacityType, constraints.LabelPool)
+	keys = keys[:min(len(keys), mostKeys)]
+	c.poolColumns = make(map[string]*column, len(keys))
+	for k, col := range c.readTypeColumns(keys) {
+		c.poolColumns[keys[k]] = col
+	}
 }
