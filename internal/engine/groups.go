@@ -100,7 +100,7 @@ func (e Engine) packGroups(ctx context.Context, snapshot cluster.Snapshot) (*Pla
 	// The input has been packed once, so only the context can have failed since.
 	s.best.Interrupted = s.best.Interrupted || err != nil || !recalled
 	s.wordReasons()
-	return s.best.Plan, nil
+	return s.best.Plan, nil //nolint:nilerr // The plan is marked instead.
 }
 
 func (s *groupSearch) pack(ctx context.Context, e Engine, choices []choice) (*groupPlan, error) {

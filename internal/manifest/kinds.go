@@ -104,7 +104,10 @@ func (r *reader) lookup(t typeMeta) (kind, bool) {
 	if found && (group == "" || group == k.group || group == k.formerGroup) {
 		return k, true
 	}
-	row := r.operators[schema.GroupKind{Group: group, Kind: t.Kind}]
+	if r.operators == nil && t.makesNoPods() {
+		return kind{}, false
+	}
+	row := r.table()[schema.GroupKind{Group: group, Kind: t.Kind}]
 	if row == nil {
 		return kind{}, false
 	}

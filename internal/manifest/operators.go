@@ -39,8 +39,15 @@ func canonical(text []byte) []byte {
 	return text
 }
 
+// table returns the operators' kinds. The built-in ones are compiled only once they are needed.
+func (r *reader) table() operator.Table {
+	if r.operators == nil {
+		return operator.Builtin()
+	}
+	return r.operators
+}
+
 func (r *reader) readKinds() error {
-	r.operators = operator.Builtin()
 	for _, path := range r.KindFiles {
 		if err := r.readKindFile(path); err != nil {
 			return pathFault(path, err)
@@ -65,7 +72,7 @@ func (r *reader) readKindFile(path string) error {
 	docs, err := documents(span{text: text})
 	for i := 0; i < len(docs) && err == nil; i++ {
 		// The blank lines keep the parser's line numbers true.
-		r.operators, err = r.operators.With(append(bytes.Repeat(newline, docs[i].line), docs[i].text...))
+		r.operators, err = r.table().With(append(bytes.Repeat(newline, docs[i].line), docs[i].text...))
 	}
 	return err
 }

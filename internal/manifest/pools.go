@@ -222,7 +222,8 @@ func provisionerDefaults(pool constraints.Pool) (defaults []constraints.Requirem
 		return slices.ContainsFunc(pool.Requirements, func(r constraints.Requirement) bool { return slices.Contains(keys, r.Key) })
 	}
 	for _, d := range []constraints.Requirement{
-		nodeclass.In(corev1.LabelOSStable, "linux"), nodeclass.In(corev1.LabelArchStable, "amd64"), nodeclass.In(constraints.LabelCapacityType, instancetype.OnDemand),
+		nodeclass.In(corev1.LabelOSStable, "linux"), nodeclass.In(corev1.LabelArchStable, "amd64"),
+		nodeclass.In(constraints.LabelCapacityType, instancetype.OnDemand),
 	} {
 		if !mentions(d.Key, "beta."+d.Key) {
 			defaults = append(defaults, d)

@@ -28,8 +28,9 @@ type reader struct {
 	entries    []*entry
 	byName     map[Workload]*entry
 	unread     map[typeMeta]int
-	operators  operator.Table
-	warnings   warnings
+	// operators is nil unless the user has added kinds.
+	operators operator.Table
+	warnings  warnings
 }
 
 func (r *reader) readPath(path string) error {

@@ -148,7 +148,10 @@ func withOwnOfferings(catalog *instancetype.Catalog) *instancetype.Catalog {
 	return &copied
 }
 
-func overlaidPrice(overlays []*Overlay, pools []constraints.Pool, t *instancetype.InstanceType, o *instancetype.Offering, differ map[string]bool) float64 {
+// overlaidPrice notes in differ the overlays that price the offering unevenly.
+func overlaidPrice(
+	overlays []*Overlay, pools []constraints.Pool, t *instancetype.InstanceType, o *instancetype.Offering, differ map[string]bool,
+) float64 {
 	var prices []float64
 	var applied []string
 	add := func(l listing) {
