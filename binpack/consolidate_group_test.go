@@ -18,24 +18,25 @@ import (
 )
 
 func TestConsolidationKeepsAGroupsMinimum(t *testing.T) {
-	run := func(least int, mustGo ...string) *binpack.Consolidation {
+	run := func(least int, disruption binpack.Disruption) *binpack.Consolidation {
 		c := newRunningCluster(t)
 		for i := range 4 {
 			c.node(fmt.Sprint("n", i), "8", 1)
 		}
 		c.Groups = []binpack.Group{groupOf("a", least, zoneKey, c.Pods)}
-		result, _, err := consolidateAndReplay(t.Context(), c.catalog, c.Request, binpack.Disruption{MustGo: mustGo})
+		result, _, err := consolidateAndReplay(t.Context(), c.catalog, c.Request, disruption)
 		require.NoError(t, err)
 		return result
 	}
-	whole := run(4)
+	whole := run(4, binpack.Disruption{})
 	assert.Empty(t, whole.Steps)
 	assert.Contains(t, whole.Kept[0].Reason, "would take group a below its minimum of 4")
-	assert.Len(t, run(4, "n0").Steps, 1)
+	assert.Len(t, run(4, binpack.Disruption{MustGo: []string{"n0"}}).Steps, 1)
+	assert.Empty(t, run(4, binpack.Disruption{Outdated: []string{"n0"}}).Steps)
 
-	spare := run(3)
+	spare := run(3, binpack.Disruption{})
 	assert.LessOrEqual(t, spare.CostAfter, spare.CostBefore/2)
-	for _, step := range spare.Steps {
+	for _, step := range slices.Concat(spare.Steps, run(3, binpack.Disruption{Outdated: []string{"n0", "n1", "n2"}}).Steps) {
 		assert.LessOrEqual(t, len(step.Moves), 1)
 	}
 }

@@ -60,9 +60,11 @@ func (c *state) try(ctx context.Context, nodes []*host, effort solver.Effort, co
 	}
 	t.plan, t.added = plan, plan.Cost
 	t.stickUnplaced(plan.Left)
+	if !nodes[0].mustGo {
+		t.stickGroups()
+	}
 	if !forced {
 		t.stickRelaxed(plan.Relaxed, conceded)
-		t.stickGroups()
 		c.stickPools(t, plan)
 		c.keepSavingOptions(t)
 	}
