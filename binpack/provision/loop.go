@@ -73,7 +73,7 @@ type Loop struct {
 	// If set, the loop has a scale-in take the pods of the nodes that it wants gone.
 	SetDeletionCost func(ctx context.Context, pod *corev1.Pod, cost int32) error
 	// Bind, if set, makes the loop bind each pod to its planned node. Nodes should then register with [HoldTaint].
-	// Pods with unbound claims or another scheduler's name are left to their scheduler.
+	// Pods with unbound claims, devices to be allocated or another scheduler's name are left to their scheduler.
 	Bind func(ctx context.Context, pod *corev1.Pod, node string) error
 	// Evict, if set, makes the loop scale down. It should use the Eviction API, whose refusals are tried again.
 	Evict func(ctx context.Context, pod *corev1.Pod) error
