@@ -1,8 +1,8 @@
 // Package karpenter plans launches for Karpenter: its NodePools and a cloud provider's instance types go in,
 // and NodeClaims come out, which Karpenter's own controllers launch, register and watch for drift.
 //
-// Karpenter has no hook for another scheduler, so [Schedule] is for a build in which it takes the place of the
-// provisioning controller. It does no I/O and keeps no state between calls.
+// [Schedule] is for a build in which it takes the place of the provisioning controller. It does no I/O and keeps
+// no state between calls. Package beside is a whole controller that runs next to an unchanged Karpenter.
 package karpenter
 
 import (
