@@ -24,6 +24,7 @@
 //	load     a number of copies of an item
 //	reach    the shapes that an item may use, whatever its size
 //	touch    an item's part in a per-node counter
+//	clan     the classes that counters tie together
 //	rank     a priority's place, the highest first
 //
 // # Nodes

@@ -25,7 +25,7 @@ func (pl *planner) leniently(best *plan, pack func(lenient []bool) *plan) *plan 
 		if found = pack(lenient); !placesMore(found, best) || !pl.fair(found, best) {
 			return best
 		}
-		gainers = pl.leftOnlyBy(best, found)
+		gainers = pl.gainers(found, best)
 		lenient = pl.lenientFor(gainers, best.lenient)
 		for k := range lenient {
 			lenient[k] = lenient[k] && found.lenient[k] // the set only shrinks, or two sets could take turns for ever
@@ -112,22 +112,8 @@ func (m *model) fair(p, before *plan) bool {
 	if p.lenient == nil || len(losers) == 0 {
 		return true
 	}
-	isKin, affordable := m.kinOf(m.leftOnlyBy(before, p)), m.affordable(m.budgetAfter(p.nodes))
+	isKin, affordable := m.kinOf(m.gainers(p, before)), m.affordable(m.budgetAfter(p.nodes))
 	return lo.EveryBy(losers, func(l load) bool { return isKin(l.item.class) || lacksRoom(l.item.class, affordable) })
-}
-
-// kinOf returns a test for the classes that share a counter with one of the pods.
-func (m *model) kinOf(pods []load) func(*class) bool {
-	shared := bitset.New(len(m.Counters))
-	for _, l := range pods {
-		for _, k := range slices.Concat(l.item.class.Owns, l.item.class.Feeds) {
-			shared.Add(k)
-		}
-	}
-	return func(c *class) bool {
-		wished := func(p Preference) bool { return p.Counter != NoCounter && shared.Has(p.Counter) }
-		return slices.ContainsFunc(c.Owns, shared.Has) || slices.ContainsFunc(c.Feeds, shared.Has) || slices.ContainsFunc(c.Preferences, wished)
-	}
 }
 
 // lacksRoom reports whether a class may go somewhere that no node can be bought for it.
@@ -140,11 +126,14 @@ func lacksRoom(c *class, affordable bitset.Set) bool {
 	return slices.ContainsFunc(c.cells, func(here cell) bool { return here.shapes.Meets(c.item.allowed) && !here.shapes.Meets(offers) })
 }
 
-// rivalsOf returns a test for the classes that may be in the way of a plan's leftovers: their kin, and, if they lack room,
-// all that can take some that is scarce.
-func (m *model) rivalsOf(p *plan) func(*class) bool {
-	isKin, affordable := m.kinOf(p.left), m.affordable(m.budgetAfter(p.nodes))
-	if !slices.ContainsFunc(p.left, func(l load) bool { return lacksRoom(l.item.class, affordable) }) {
+// rivalsOf returns a test for the classes that may be in the way of those of a plan's leftovers that have a lenient spread:
+// their kin, and, if they lack room, all that can take some that is scarce.
+func (m *model) rivalsOf(p *plan, lenient []bool) func(*class) bool {
+	hopeful := lo.Filter(p.left, func(l load, _ int) bool {
+		return slices.ContainsFunc(m.spreadsOf(l.item.class), func(k int) bool { return lenient[k] })
+	})
+	isKin, affordable := m.kinOf(hopeful), m.affordable(m.budgetAfter(p.nodes))
+	if !slices.ContainsFunc(hopeful, func(l load) bool { return lacksRoom(l.item.class, affordable) }) {
 		return isKin
 	}
 	plentiful := m.offers.Clone().Drop(m.limited)

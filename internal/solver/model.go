@@ -43,6 +43,8 @@ type model struct {
 	stopped func() bool
 	// hasty is set while a plan is finished after the time is up.
 	hasty bool
+	// clanOf is filled in once it is needed.
+	clanOf []int
 }
 
 func newModel(p *Problem, stopped func() bool) *model {

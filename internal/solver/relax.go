@@ -31,7 +31,11 @@ func (pl *planner) firstPlan() (best *plan, proven bool) {
 	if pl.AllOrNothing {
 		return best, proven
 	}
-	first, left := best, best.left
+	first := best
+	if !proven {
+		best = pl.untangle(best, pods)
+	}
+	left := best.left
 	for loosened := true; loosened && len(left) > 0 && !pl.stopped(); {
 		base := best
 		extend := func(lenient []bool) *plan {
@@ -106,13 +110,15 @@ func (pl *planner) makeWay(pods []load, best *plan) *plan {
 	if len(best.left) == 0 {
 		return best
 	}
-	loose := loosenAll(pl.rivalsOf(best))
+	looseIn := map[*plan][]load{}
 	found := pl.leniently(best, func(lenient []bool) *plan {
+		loose := loosenAll(pl.rivalsOf(best, lenient))
 		p, _ := pl.attempt(loose, lenient)
+		looseIn[p] = loose
 		return lo.Ternary(isLuck(p), best, p)
 	})
 	if found != best {
-		best, _ = pl.handBack(found, loose, pods)
+		best, _ = pl.handBack(found, looseIn[found], pods)
 	}
 	return best
 }
