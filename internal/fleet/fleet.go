@@ -10,6 +10,8 @@ import (
 	"context"
 	"math"
 	"slices"
+
+	"github.com/samber/lo"
 )
 
 const (
@@ -21,6 +23,8 @@ const (
 	minScenarios, maxScenarios = 2, 32
 	// leastForecasts is how many fleets the budget must be enough for.
 	leastForecasts = 12
+	// mostParts is how many parts of a fleet are sized one by one. Each takes forecasts of the whole.
+	mostParts = 6
 )
 
 // An Offer is a node that can be bought.
@@ -79,8 +83,9 @@ type Search struct {
 func (s *Search) Run(ctx context.Context, groups []Group) float64 {
 	groups = slices.Clone(groups)
 	slices.SortStableFunc(groups, func(a, b Group) int { return cmp.Compare(b.Planned.Cost(), a.Planned.Cost()) })
-	for _, g := range groups {
-		s.parts = append(s.parts, g.Planned)
+	bundles := bundled(groups)
+	for _, b := range bundles {
+		s.parts = append(s.parts, lo.FlatMap(b, func(g Group, _ int) []*Offer { return g.Planned }))
 	}
 	planned := slices.Concat(s.parts...)
 	_, work := s.Forecast(planned, 0)
@@ -90,9 +95,9 @@ func (s *Search) Run(ctx context.Context, groups []Group) float64 {
 	}
 	// A second pass takes back what a group got only because those after it were still short.
 	for range min(len(groups), 2) {
-		for i := range groups {
+		for i := range bundles {
 			first := true
-			for ladder := range groups[i].ladders() {
+			for ladder := range bundles[i].ladders() {
 				if ctx.Err() != nil || (s.Budget <= 0 && (!first || s.stranded <= Tolerance)) {
 					break
 				}
@@ -102,6 +107,15 @@ func (s *Search) Run(ctx context.Context, groups []Group) float64 {
 		}
 	}
 	return s.stranded
+}
+
+// bundled leaves the first groups by themselves, and joins all that would be too many.
+func bundled(groups []Group) []bundle {
+	var bundles []bundle
+	for len(groups) > 1 && len(bundles) < mostParts-1 {
+		bundles, groups = append(bundles, groups[:1]), groups[1:]
+	}
+	return append(bundles, groups)
 }
 
 // forecast returns the mean share stranded, or infinity as soon as it must be above limit.

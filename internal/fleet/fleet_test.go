@@ -79,3 +79,22 @@ func TestCoverMixesTwoShapesOverTheZones(t *testing.T) {
 	}
 	assert.Equal(t, map[string]int{"compute a": 2, "compute b": 2, "memory a": 2, "memory b": 2}, counts)
 }
+
+func TestManyGroupsTakeNoMoreForecastsThanAFew(t *testing.T) {
+	forecastsFor := func(groups int) int {
+		forecasts := 0
+		s := Search{Allowed: func(Fleet) bool { return true }, Holds: func(Fleet) bool { return true }}
+		s.Forecast = func(f Fleet, _ int) (float64, int) {
+			forecasts++
+			short := int64(64 * groups)
+			for _, offer := range f {
+				short -= offer.Room[0] - 2
+			}
+			return float64(max(short, 0)) / float64(64*groups), 1
+		}
+		group := Group{Planned: slices.Repeat(Fleet{small}, 8), Demand: []int64{64}, Offers: []*Offer{small}}
+		assert.LessOrEqual(t, s.Run(t.Context(), slices.Repeat([]Group{group}, groups)), Tolerance)
+		return forecasts
+	}
+	assert.Less(t, forecastsFor(200), 2*forecastsFor(10))
+}

@@ -17,6 +17,35 @@ const (
 // scrapCores is a guess at what each node wastes. It only decides which ladder is tried first.
 const scrapCores = 8
 
+// A bundle is groups that are given more room together.
+type bundle []Group
+
+// ladders yields a lone group's ladders. Several groups climb in step: each its most promising ladder, and then its own nodes.
+func (b bundle) ladders() iter.Seq[[]Fleet] {
+	if len(b) == 1 {
+		return b[0].ladders()
+	}
+	inStep := func(ladderOf func(*Group) []Fleet) []Fleet {
+		joint := make([]Fleet, rungs)
+		for i := range b {
+			ladder := ladderOf(&b[i])
+			for rung := range joint {
+				joint[rung] = append(joint[rung], ladder[rung*len(ladder)/rungs]...)
+			}
+		}
+		return byCost(joint)
+	}
+	first := func(g *Group) []Fleet {
+		for ladder := range g.ladders() {
+			if len(ladder) > 0 {
+				return ladder
+			}
+		}
+		return g.grown()
+	}
+	return func(yield func([]Fleet) bool) { _ = yield(inStep(first)) && yield(inStep((*Group).grown)) }
+}
+
 // ladders yields the ways to give the group more room, the most promising first.
 func (g *Group) ladders() iter.Seq[[]Fleet] {
 	return func(yield func([]Fleet) bool) {
