@@ -14,7 +14,7 @@ import (
 const annotationPlanned = "example.com/planned-node"
 
 // An extender is kube-scheduler's last filter. It sees only nodes that passed all the built-in ones,
-// and can only take nodes away, so it never gets a pod onto a node that Kubernetes would refuse.
+// and can only take nodes away, so it never gets a pod onto a node that Kubernetes would refuse. A pod with no planned node keeps them all.
 type extender struct {
 	mutex  sync.Mutex
 	passed map[types.UID]chan struct{}
@@ -40,7 +40,7 @@ func (e *extender) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	planned := question.Pod.Annotations[annotationPlanned]
-	answer := struct{ NodeNames []string }{slices.DeleteFunc(question.NodeNames, func(name string) bool { return name != planned })}
+	answer := struct{ NodeNames []string }{slices.DeleteFunc(question.NodeNames, func(name string) bool { return planned != "" && name != planned })}
 	if err := json.NewEncoder(w).Encode(answer); err != nil || len(answer.NodeNames) == 0 {
 		return
 	}
