@@ -125,7 +125,7 @@ func (g *guard) secure(ctx context.Context, o *outcome) error {
 			return err
 		}
 	}
-	events := append(losses, g.growth(o)...)
+	events := slices.Concat(losses, g.growth(o))
 	if err := g.withstand(ctx, o, events); err != nil {
 		return err
 	}

@@ -97,13 +97,13 @@ func (t *tally) capOf(g group, total int64) compile.Cap {
 }
 
 const (
-	// A plan that must survive the loss of a zone is made even if one has uneven times an equal share, and may then have evenness times.
-	// Where prices are equal, new nodes go to the emptiest zone anyway.
-	uneven, evenness = 1.06, 1.03
+	// Surviving the loss of a zone costs least if the other zones can each hold an equal part of all pods. A zone may
+	// have uneven times that part before caps are set, which then allow it evenness times.
+	uneven, evenness = 1.03, 1.01
 	// firstGrowth is the least part by which caps are raised when the pods do not fit under them. It doubles each time.
-	firstGrowth, mostGrowths = 0.02, 10
+	firstGrowth, mostGrowths = 0.01, 11
 	// mostShrinks is how often caps are lowered because the plan under them came out smaller than they assumed.
-	mostShrinks = 3
+	mostShrinks = 2
 )
 
 // shared returns a plan for the snapshot that keeps the shares as far as the pods allow, given one that heeds none.
@@ -112,7 +112,7 @@ func (g *guard) shared(
 	ctx context.Context, e Engine, snapshot cluster.Snapshot, o *outcome, lostZone string, first *Plan, suffices func(*Plan) bool,
 ) (*Plan, error) {
 	c := capper{outcome: o, before: newTally(g.Shares, o.staying), snapshot: snapshot, suffices: suffices}
-	if zones := len(lo.Without(e.Catalog.Zones(), lostZone)); g.Survive == corev1.LabelTopologyZone && zones > 1 {
+	if zones := len(e.Catalog.Zones()) - 1; g.Survive == corev1.LabelTopologyZone && zones > 1 {
 		nodes := lo.Reject(o.staying, func(node *corev1.Node, _ int) bool { return lostZone != "" && labelOf(node, g.Survive) == lostZone })
 		byZone := func(factor float64) []Share { return []Share{{[]string{g.Survive}, factor / float64(zones)}} }
 		if t := newTally(byZone(uneven), nodes).with(o, first); len(t.over(t.total)) > 0 {
@@ -123,7 +123,9 @@ func (g *guard) shared(
 	if len(first.Packings) == 0 || len(after.over(after.total)) == 0 {
 		return first, nil
 	}
-	c.total, c.capped = after.total, after.over(after.total)
+	// What one zone may not take would only overfill the next.
+	evened := lo.Filter(after.over(0), func(group group, _ int) bool { return group.share == len(g.Shares) })
+	c.total, c.capped = after.total, lo.Union(after.over(after.total), evened)
 	plan, err := c.pack(ctx, e.Steered().At(solver.Fast))
 	if plan != nil && (e.Effort != solver.Fast || e.Unsteered) {
 		var better *Plan

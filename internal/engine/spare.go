@@ -5,7 +5,10 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -23,26 +26,36 @@ type rehearsal struct {
 	nodes map[string]*corev1.Node
 }
 
-// leftInHaste returns the event's pods that a single careless pass finds no room for.
-func (r *rehearsal) leftInHaste(ctx context.Context, ev *event) ([]string, error) {
-	return r.leftBy(ctx, ev, func() bool { return true })
-}
-
-// left returns the event's pods that find no room.
-func (r *rehearsal) left(ctx context.Context, ev *event) ([]string, error) {
-	if left, err := r.leftInHaste(ctx, ev); err != nil || len(left) == 0 {
-		return nil, err
+// play places an event's pods in a single careless pass, and if careful is set and that leaves any out, by a search.
+func (r *rehearsal) play(ctx context.Context, ev *event, careful bool) (compile.Refuge, error) {
+	by := func(stopped func() bool) (compile.Refuge, error) {
+		return r.Without(func(node string) bool { return ev.takes(r.nodes[node]) }, ev.names(),
+			func(p *solver.Problem) (*solver.Result, error) { return solver.Solve(p, solver.Fast, stopped) })
 	}
-	return r.leftBy(ctx, ev, stopper(ctx))
-}
-
-func (r *rehearsal) leftBy(ctx context.Context, ev *event, stopped func() bool) ([]string, error) {
-	left, err := r.Left(ev.names(), func(node string) bool { return ev.takes(r.nodes[node]) },
-		func(p *solver.Problem) (*solver.Result, error) { return solver.Solve(p, solver.Fast, stopped) })
+	refuge, err := by(func() bool { return true })
+	if err == nil && careful && len(refuge.Left) > 0 {
+		refuge, err = by(stopper(ctx))
+	}
 	if stopper(ctx)() {
-		return nil, endOf(ctx)
+		err = endOf(ctx)
 	}
-	return left, err
+	return refuge, err
+}
+
+// playAll plays the events out side by side, in haste.
+func (r *rehearsal) playAll(ctx context.Context, events []*event) ([]compile.Refuge, error) {
+	refuges, errs := make([]compile.Refuge, len(events)), make([]error, len(events))
+	var workers sync.WaitGroup
+	var next atomic.Int64
+	for range min(runtime.GOMAXPROCS(0), len(events)) {
+		workers.Go(func() {
+			for i := next.Add(1) - 1; i < int64(len(events)) && ctx.Err() == nil; i = next.Add(1) - 1 {
+				refuges[i], errs[i] = r.play(ctx, events[i], false)
+			}
+		})
+	}
+	workers.Wait()
+	return refuges, cmp.Or(ctx.Err(), cmp.Or(errs...))
 }
 
 func (g *guard) rehearse(o *outcome, events []*event) (*rehearsal, error) {
@@ -61,49 +74,69 @@ func (g *guard) rehearse(o *outcome, events []*event) (*rehearsal, error) {
 // mostPurchases is how often one event may buy before the pods that it leaves out are exempt.
 const mostPurchases = 12
 
-// withstand buys spare nodes until each event in turn needs no more.
-func (g *guard) withstand(ctx context.Context, o *outcome, events []*event) (err error) {
-	var stage *rehearsal
-	for i, passed := 0, 0; passed < len(events); {
-		if stage == nil {
-			if stage, err = g.rehearse(o, events); err != nil {
-				return err
+// fewLeft is how many times more pods an event has than those that count as its leftovers.
+const fewLeft = 10
+
+// withstand buys spare nodes until no event needs more. More nodes can change what a spread allows, so after each purchase
+// all are played again.
+func (g *guard) withstand(ctx context.Context, o *outcome, events []*event) error {
+	for spare := -1; len(events) > 0 && len(o.spare) > spare; {
+		spare = len(o.spare)
+		stage, err := g.rehearse(o, events)
+		if err != nil {
+			return err
+		}
+		refuges, err := stage.playAll(ctx, events)
+		for i := 0; i < len(events) && err == nil && len(o.spare) == spare; i++ {
+			if len(refuges[i].Left) > 0 || g.engine.Unsteered {
+				err = g.provideFor(ctx, o, stage, events[i])
 			}
 		}
-		ev, spare := events[i], len(o.spare)
-		left, err := stage.left(ctx, ev)
-		if err == nil && len(left) == 0 && g.engine.Unsteered && ev.purchases < mostPurchases && len(ev.pods) > 0 {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// provideFor returns once the event needs nothing, or something has been bought for it.
+func (g *guard) provideFor(ctx context.Context, o *outcome, stage *rehearsal, ev *event) error {
+	for spare := len(o.spare); len(o.spare) == spare; {
+		refuge, err := stage.play(ctx, ev, true)
+		if err == nil && len(refuge.Left) == 0 && g.engine.Unsteered && ev.purchases < mostPurchases && len(ev.pods) > 0 {
 			if after, _ := ev.after(o); g.engine.Strands(ctx, after, ev.names()) {
-				left = ev.names()
+				refuge.Left = ev.names()
 			}
 		}
 		switch {
-		case err != nil:
+		case err != nil || len(refuge.Left) == 0:
 			return err
-		case len(left) == 0:
-			i, passed = (i+1)%len(events), passed+1
 		case ev.purchases >= mostPurchases:
-			for _, pod := range left {
+			for _, pod := range refuge.Left {
 				ev.giveUp(o, pod, "no nodes were found that would do")
 			}
 		default:
-			if err := g.buyFor(ctx, o, ev, left); err != nil {
+			if err := g.buyFor(ctx, o, ev, refuge.Left, refuge.Homes); err != nil {
 				return err
 			}
-		}
-		// More nodes can change what a spread allows, so earlier events are played again.
-		if len(o.spare) > spare {
-			stage, passed = nil, 0
 		}
 	}
 	return nil
 }
 
 // buyFor adds the nodes that an event needs.
-func (g *guard) buyFor(ctx context.Context, o *outcome, ev *event, left []string) error {
+func (g *guard) buyFor(ctx context.Context, o *outcome, ev *event, left []string, homes map[string]string) error {
 	snapshot, e, names := ev.forBuying(o), g.drill(), ev.names()
+	// Packing all again would mostly lose the places that were found, so a few leftovers get nodes of their own.
+	// Only a packing of all can tell that a pod has no place.
+	mending := len(left)*fewLeft <= len(names) && ev.purchases%3 != 2
+	for i, pod := range snapshot.Pods {
+		if mending && pod.Spec.NodeName == "" {
+			snapshot.Pods[i] = cluster.On(pod, homes[cluster.Key(pod)])
+		}
+	}
 	// What was bought before has not been enough for the pods that are left, so room like theirs is bought twice.
-	for i := range min(ev.purchases*len(left), len(names)*ev.purchases/mostPurchases+1) {
+	for i := range min(ev.purchases/2*len(left), len(names)*ev.purchases/mostPurchases+1) {
 		extra := ballast(ev.pods[left[i%len(left)]], fmt.Sprint("margin ", i))
 		snapshot.Pods = append(snapshot.Pods, inZone(extra, lo.Ternary(ev.key == corev1.LabelHostname, ev.zone, "")))
 	}
@@ -117,7 +150,7 @@ func (g *guard) buyFor(ctx context.Context, o *outcome, ev *event, left []string
 	if err != nil {
 		return err
 	}
-	for _, left := range first.Left {
+	for _, left := range lo.Ternary(mending, nil, first.Left) {
 		ev.giveUp(o, left.Pod, left.Reason)
 	}
 	o.addSpare(plan)
@@ -158,17 +191,18 @@ const poolRounds = 6
 func (g *guard) poolSpare(ctx context.Context, o *outcome, events []*event) error {
 	bare, e := *o, g.drill()
 	var held []*corev1.Pod
-	for round := 0; round < poolRounds; round++ {
+	for range poolRounds {
 		stage, err := g.rehearse(o, events)
 		if err != nil {
 			return err
 		}
 		worst, failed := map[string][]*corev1.Pod{}, events[:0:0]
-		for _, ev := range events {
-			left, err := stage.leftInHaste(ctx, ev)
-			if err != nil {
-				return err
-			}
+		refuges, err := stage.playAll(ctx, events)
+		if err != nil {
+			return err
+		}
+		for i, ev := range events {
+			left := refuges[i].Left
 			pods := lo.Map(left, func(name string, _ int) *corev1.Pod { return ev.pods[name] })
 			if weigh(pods...) > weigh(worst[ev.zone]...) {
 				worst[ev.zone] = pods

@@ -66,8 +66,10 @@ func (g *guard) servesAsWell(plan *Plan) bool {
 }
 
 const (
-	// Node sizes are tried by halves, down to leastSize. Until smallSize, those whose spare room would plainly pass mostSpare are skipped.
-	leastSize, smallSize, mostSpare = 1000, 8000, 0.25
+	// Node sizes are tried by halves, down to leastSize.
+	leastSize = 1000
+	// nodeOverhead is about the millicores that each node loses to its reserve and DaemonSets. It tells where to begin.
+	nodeOverhead = 400
 	// spareFactor allows for spare nodes that come out larger than those they stand in for.
 	spareFactor = 1.5
 	// usablePercent is about how much of a node is left for pods.
@@ -80,9 +82,10 @@ const (
 //
 // To survive the loss of a node, each zone needs a spare one for the pods that are tied to it. Other pods can use
 // the spares of all zones, so a node may be larger than a spare if only part of it is tied. To survive the loss of a zone, nodes only need
-// to be small enough for the zones to come out even.
+// to be small enough for the zones to come out even, which matters only in a small plan.
 func (g *guard) nodeSizes(ctx context.Context) ([]compile.NodeSize, error) {
-	if g.Survive == "" || len(g.plain.Packings) == 0 {
+	count := lo.Clamp(searchWork*int(g.engine.Effort-solver.Fast)/max(1, len(g.snapshot.Pods)), 1, mostSizes)
+	if g.Survive == "" || len(g.plain.Packings) == 0 || (g.Survive == corev1.LabelTopologyZone && len(g.snapshot.Pods) > searchWork) {
 		return []compile.NodeSize{{}}, nil
 	}
 	spares, total, largest := int64(1), int64(1), int64(0)
@@ -99,7 +102,8 @@ func (g *guard) nodeSizes(ctx context.Context) ([]compile.NodeSize, error) {
 	e, last := g.engine.Steered().At(solver.Fast), math.Inf(1)
 	guesses := map[compile.NodeSize]float64{{}: g.plain.Cost * (1 + spareShare(largest))}
 	for size := int64(leastSize) << max(0, bits.Len64(uint64((largest-1)/leastSize))-1); size >= leastSize && size < largest; size /= 2 {
-		if size > smallSize && spareShare(size) > mostSpare {
+		// At the best size, overhead and spare room cost about the same.
+		if half := size / 2; half > leastSize && spareShare(half) > float64(nodeOverhead)/float64(half) {
 			continue
 		}
 		if e.NodeSize = (compile.NodeSize{Whole: size}); spares > 1 {
@@ -123,6 +127,5 @@ func (g *guard) nodeSizes(ctx context.Context) ([]compile.NodeSize, error) {
 	sizes := slices.SortedFunc(maps.Keys(guesses), func(a, b compile.NodeSize) int {
 		return cmp.Or(cmp.Compare(guesses[a], guesses[b]), cmp.Compare(a.Whole, b.Whole))
 	})
-	count := lo.Clamp(searchWork*int(g.engine.Effort-solver.Fast)/len(g.snapshot.Pods), 1, mostSizes)
 	return sizes[:min(len(sizes), count)], nil
 }
