@@ -43,7 +43,7 @@ func (g *guard) place(ctx context.Context, size compile.NodeSize) (*outcome, err
 	plan, err := g.shared(ctx, e, g.snapshot, g.running, "", first, g.servesAsWell)
 	if err == nil && plan == g.sketches[size] && (e.Effort != solver.Fast || e.Unsteered) {
 		// The sketch needed no caps, so a better plan is unlikely to.
-		if first, err = e.packOnce(ctx, g.snapshot); err == nil && g.servesAsWell(first) {
+		if first, err = e.packOnce(ctx, g.snapshot); err == nil && g.suitsAsWell(first) {
 			plan, err = g.shared(ctx, e, g.snapshot, g.running, "", first, g.servesAsWell)
 		}
 	}
@@ -63,6 +63,12 @@ func (g *guard) place(ctx context.Context, size compile.NodeSize) (*outcome, err
 func (g *guard) servesAsWell(plan *Plan) bool {
 	firm := func(r compile.Relaxation) bool { return r.Spread || r.Rule == compile.ReplicasApart }
 	return len(plan.Left) <= len(g.plain.Left) && lo.CountBy(plan.Relaxed, firm) <= lo.CountBy(g.plain.Relaxed, firm)
+}
+
+// suitsAsWell is for caps on nodes' size, which must also leave pods in the pools that their weights give them.
+func (g *guard) suitsAsWell(plan *Plan) bool {
+	poolOf := func(p compile.Packing, _ int) string { return p.Pool }
+	return g.servesAsWell(plan) && lo.Every(lo.Map(g.plain.Packings, poolOf), lo.Map(plan.Packings, poolOf))
 }
 
 const (
@@ -96,9 +102,6 @@ func (g *guard) nodeSizes(ctx context.Context) ([]compile.NodeSize, error) {
 		total, largest = total+p.Capacity.Cpu().MilliValue(), max(largest, p.Capacity.Cpu().MilliValue()/int64(len(p.Nodes)))
 	}
 	spareShare := func(size int64) float64 { return spareFactor * float64(spares*size) / float64(total) }
-	pools := func(plan *Plan) []string {
-		return lo.Map(plan.Packings, func(p compile.Packing, _ int) string { return p.Pool })
-	}
 	e, last := g.engine.Steered().At(solver.Fast), math.Inf(1)
 	guesses := map[compile.NodeSize]float64{{}: g.plain.Cost * (1 + spareShare(largest))}
 	for size := int64(leastSize) << max(0, bits.Len64(uint64((largest-1)/leastSize))-1); size >= leastSize && size < largest; size /= 2 {
@@ -113,8 +116,7 @@ func (g *guard) nodeSizes(ctx context.Context) ([]compile.NodeSize, error) {
 		if err != nil {
 			return nil, err
 		}
-		// A cap must not push pods out of the pool that their weights give them.
-		if !g.servesAsWell(plan) || !lo.Every(pools(g.plain), pools(plan)) {
+		if !g.suitsAsWell(plan) {
 			break
 		}
 		g.sketches[e.NodeSize] = plan
@@ -127,5 +129,18 @@ func (g *guard) nodeSizes(ctx context.Context) ([]compile.NodeSize, error) {
 	sizes := slices.SortedFunc(maps.Keys(guesses), func(a, b compile.NodeSize) int {
 		return cmp.Or(cmp.Compare(guesses[a], guesses[b]), cmp.Compare(a.Whole, b.Whole))
 	})
-	return sizes[:min(len(sizes), count)], nil
+	sizes = sizes[:min(len(sizes), count)]
+	// With less tied to each zone, more of the spare room is shared. Only playing it out tells whether that pays.
+	for tighter, i := sizes[0], 1; i < count && tighter.Tied > 0; i++ {
+		tighter.Tied = tighter.Tied * usablePercent / 100
+		e.NodeSize = tighter
+		plan, err := e.packOnce(ctx, g.snapshot)
+		if err != nil {
+			return nil, err
+		}
+		if g.suitsAsWell(plan) {
+			sizes, g.sketches[tighter] = append(sizes, tighter), plan
+		}
+	}
+	return sizes, nil
 }
