@@ -104,7 +104,7 @@ func (l *launcher) hasVanished(v *view, at *clock, t *target) bool {
 		t.listed = at.now
 		return false
 	}
-	if v.nodes[t.name] != nil && !(l.listsRunning && v.isDown(t.name)) {
+	if v.nodes[t.name] != nil && (!l.listsRunning || !v.isDown(t.name)) {
 		return false
 	}
 	if t.listed.IsZero() {

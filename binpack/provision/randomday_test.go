@@ -297,14 +297,17 @@ func (d *day) flake(string) error {
 func (d *day) launch(_ int, packing binpack.Packing) (int, error) {
 	d.Lock()
 	defer d.Unlock()
-	switch {
-	case d.unlucky(12):
+	if d.calm {
+		return len(packing.Nodes), nil
+	}
+	switch d.dice.IntN(14) {
+	case 0:
 		return d.dice.IntN(len(packing.Nodes)), provision.ErrNoCapacity
-	case d.unlucky(20):
+	case 1:
 		return 0, &provision.CapacityError{Out: []binpack.OfferingKey{{Zone: packing.Zone}}, For: 8 * time.Minute}
-	case d.unlucky(12):
+	case 2:
 		return 0, errors.New("request limit exceeded")
-	case d.unlucky(12):
+	case 3:
 		return len(packing.Nodes), errReplyLost
 	}
 	return len(packing.Nodes), nil

@@ -52,8 +52,9 @@ func (w *world) watchSteps() func() []provision.StepReport {
 	}
 }
 
-func (w *world) giveDeadline(node string, in time.Duration) {
-	w.change(func() { w.deadlines[node] = time.Now().Add(in) })
+// giveDeadline gives two minutes' notice.
+func (w *world) giveDeadline(node string) {
+	w.change(func() { w.deadlines[node] = time.Now().Add(2 * time.Minute) })
 }
 
 // The world checks each binding against the pods that have not moved.
@@ -118,7 +119,7 @@ func TestAStuckNodeStarvesNoOtherWork(t *testing.T) {
 func TestASavingGivesWayToANodeThatMustGo(t *testing.T) {
 	for name, condemn := range map[string]func(*world){
 		"MustGo":   func(w *world) { w.change(func() { w.disruption.MustGo = []string{"spot"} }) },
-		"deadline": func(w *world) { w.giveDeadline("spot", 2*time.Minute) },
+		"deadline": func(w *world) { w.giveDeadline("spot") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			inEachWorld(t, func(t *testing.T, w *world) {
@@ -152,7 +153,7 @@ func TestAStepEndsWhenTheCallerProtectsItsNode(t *testing.T) {
 }
 
 func TestPodsLeaveBeforeADeadline(t *testing.T) {
-	const notice, lastMoment = 2 * time.Minute, 75 * time.Second // less the default grace period and the margin
+	const lastMoment = 75 * time.Second // the notice, less the default grace period and the margin
 	for name, c := range map[string]struct {
 		boot, leave time.Duration
 		edit        func(*corev1.Pod)
@@ -168,7 +169,7 @@ func TestPodsLeaveBeforeADeadline(t *testing.T) {
 				w.add("web", 22, "700m", c.edit, w.addNode("spot", "large"))
 				w.start()
 				time.Sleep(5 * time.Second)
-				w.giveDeadline("spot", notice)
+				w.giveDeadline("spot")
 				time.Sleep(time.Second)
 				assert.Len(t, w.launches(), 1)
 				time.Sleep(c.leave - 2*time.Second)
@@ -187,7 +188,7 @@ func TestANodeEndsAtItsDeadlineThoughABudgetRefuses(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		oversized(w)
 		w.refuseEvictions("web-1")
-		w.giveDeadline("old", 2*time.Minute)
+		w.giveDeadline("old")
 		w.start()
 		time.Sleep(119 * time.Second)
 		assert.Empty(t, w.called("terminate"))
@@ -341,7 +342,7 @@ func TestTheLoopDrainsAMarkedNodeThatItIsToldOf(t *testing.T) {
 				w.setTaint("old", corev1.Taint{Key: "aws-node-termination-handler/spot-itn", Effect: corev1.TaintEffectNoSchedule}, true)
 			})
 			if deadline {
-				w.giveDeadline("old", 2*time.Minute)
+				w.giveDeadline("old")
 			} else {
 				w.disruption.MustGo = []string{"old"}
 			}
