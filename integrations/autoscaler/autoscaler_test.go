@@ -53,6 +53,7 @@ func TestScalesUpAndDown(t *testing.T) {
 
 	stop()
 	c.Autoscaler.Consolidate = true
+	c.Autoscaler.EvictionCost, c.Autoscaler.WaitCost = 1e-6, 1e-6 // so that no saving waits minutes to show that it lasts
 	c.RunAutoscaler(c.Autoscaler)
 	fewestReady := watchFewestReady(t, c)
 	scale(t, c, 200)
