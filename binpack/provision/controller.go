@@ -56,6 +56,7 @@ func (c *controller) stages() []stage {
 		c.drainer.advance,
 		c.launcher.terminate, // before buying, since that frees limits
 		c.batcher.advance,
+		c.launcher.topUp,
 		c.launcher.advance,
 		c.launcher.giveBack,
 		c.binder.advance,

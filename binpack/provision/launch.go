@@ -29,6 +29,8 @@ type launcher struct {
 	forGroups map[string]bool
 	// unsureUntil is when State can be trusted to list what a failed launch may have made after all.
 	unsureUntil time.Time
+	// topUpAt is when to look again whether spare room is short.
+	topUpAt time.Time
 	// lists and listsRunning are set once State has listed an instance, and one in service.
 	lists, listsRunning bool
 }

@@ -88,6 +88,10 @@ func (j journal) retrying(ctx context.Context, at *clock, r *round, pods int, la
 	j.write(ctx, r, slog.LevelInfo, "retrying", fmt.Sprintf("Trying again for %d pod(s) without a node", pods), attrs...)
 }
 
+func (j journal) toppingUp(ctx context.Context, r *round, nodes int) {
+	j.write(ctx, r, slog.LevelInfo, "toppingUp", fmt.Sprintf("Buying %d node(s) to keep the guarantees", nodes), slog.Int("nodes", nodes))
+}
+
 func (j journal) launched(ctx context.Context, r *round, node *corev1.Node, spec binpack.NodeSpec) {
 	j.write(ctx, r, slog.LevelInfo, "launched", "Launched instance", append([]slog.Attr{
 		nodeAttr(node.Name), slog.String("id", node.Spec.ProviderID),
