@@ -27,7 +27,7 @@ func (b *binder) newJudge(v *view, pods []*corev1.Pod) (*verify.Filters, error) 
 	}
 	in.Nodes = slices.AppendSeq(in.Nodes, maps.Values(v.ending))
 
-	looksAfar := slices.ContainsFunc(pods, seesOtherNodes)
+	looksAfar := slices.ContainsFunc(pods, cluster.SeesOtherPods)
 	for _, pod := range v.state.Pods {
 		if pod.Spec.NodeName == "" {
 			node, bound := b.unseen.bound[idOf(pod)]
@@ -36,7 +36,7 @@ func (b *binder) newJudge(v *view, pods []*corev1.Pod) (*verify.Filters, error) 
 			}
 			pod = cluster.On(pod, node)
 		}
-		if !looksAfar && b.targets[pod.Spec.NodeName] == nil && !seesOtherNodes(pod) {
+		if !looksAfar && b.targets[pod.Spec.NodeName] == nil && !cluster.SeesOtherPods(pod) {
 			continue
 		}
 		if len(b.unseen.evicted) > 0 && b.unseen.evicted[idOf(pod)] {
@@ -46,12 +46,6 @@ func (b *binder) newJudge(v *view, pods []*corev1.Pod) (*verify.Filters, error) 
 		in.Pods = append(in.Pods, pod)
 	}
 	return verify.NewFilters(in)
-}
-
-func seesOtherNodes(pod *corev1.Pod) bool {
-	affinity := pod.Spec.Affinity
-	return len(pod.Spec.TopologySpreadConstraints) > 0 || affinity != nil && (affinity.PodAffinity != nil || affinity.PodAntiAffinity != nil) ||
-		slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool { return volume.PersistentVolumeClaim != nil })
 }
 
 // admit reports whether the pod may be bound to its place now. If not, it may take that of a pod like it, which gets its own:
