@@ -28,6 +28,9 @@ func (b *builder) extend(base *plan, pods []load) *plan {
 	}
 	first, crowded := b.dealAndPack(start, others)
 	rationed := crowded && !b.AllOrNothing
+	if b.hasty && crowded {
+		first = b.rationOnce(start, others, first)
+	}
 	best := b.complete(first)
 	worthRetrying := func() bool { return len(best.left) > 0 && !b.hasty && !b.stopped() }
 	if worthRetrying() && rationed && podsOn(first.nodes) > podsOn(start.nodes) {

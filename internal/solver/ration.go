@@ -31,6 +31,15 @@ func (b *builder) ration(base *plan, pods []load, overfull *plan) *plan {
 	return &plan{nodes: base.nodes, left: slices.Concat(base.left, pods), lenient: base.lenient}
 }
 
+// rationOnce is ration in haste: it packs a run that is likely to fit, and leaves the rest out.
+func (b *builder) rationOnce(base *plan, pods []load, overfull *plan) *plan {
+	pods = smallestFirst(b.model, pods)
+	head, tail := cut(pods, int(hastyRun*float64(b.runWithin(base, pods, overfull))))
+	p, _ := b.dealAndPack(base, head)
+	p.left = append(p.left, tail...)
+	return p
+}
+
 // longestRun packs as many of the leading pods as all find room. Each try packs them afresh, so it starts from a guess
 // and takes growing steps until it has passed the answer, and only then halves.
 func (b *builder) longestRun(base *plan, pods []load, overfull *plan) (best *plan, served int) {

@@ -71,10 +71,16 @@ func (pl *planner) finish(partial *plan) *plan {
 	addTo := func(p *plan, pods []load) *plan {
 		return pl.builder.extend(&plan{nodes: p.nodes, lenient: p.lenient}, pods)
 	}
+	afresh := func() *plan { return pl.builder.extend(pl.hinted(pl.roster.everyone(), nil)) }
 	best := partial
-	if best == nil {
-		best = pl.builder.extend(pl.hinted(pl.roster.everyone(), nil))
-	} else if len(best.left) > 0 {
+	switch {
+	case best == nil:
+		best = afresh()
+	case len(best.left) == 0:
+	case len(pl.Headroom) > 0 || pl.Offers == 0:
+		// Room is scarce, and the partial plan may have given it to pods that should have come last.
+		best = pl.judge.better(best, afresh())
+	default:
 		best = pl.judge.better(best, addTo(best, best.left))
 	}
 	loose := untied(lo.Map(best.left, func(l load, _ int) load { return load{l.item.class.loosest().item, l.n} }))

@@ -89,3 +89,16 @@ func TestPreferencesSurviveALimitThatLeavesPodsOut(t *testing.T) {
 		require.Less(t, lo.CountBy(result.Order, func(step Step) bool { return len(step.Unmet) > 0 }), 30, "seed %d", seed)
 	}
 }
+
+func TestAHastyPlanServesPriorityUnderALimit(t *testing.T) {
+	urgent := class1D(100, 1)
+	urgent.Priority = 1
+	p := oneShape(10, class1D(100, 10), urgent)
+	p.Shapes[0].Charges, p.Headroom = []Charge{{Amount: 1}}, []int64{30}
+	for polls := range int64(12) {
+		var seen atomic.Int64
+		result, err := Solve(p, Fast, func() bool { return seen.Add(1) > polls })
+		require.NoError(t, err)
+		require.Equal(t, 80, requireSound(t, p, result), "after %d polls", polls)
+	}
+}

@@ -60,6 +60,8 @@ const (
 	mostSifted = 250_000
 	// hastyDivisor shrinks the samples once the time is up.
 	hastyDivisor = 8
+	// hastyRun is the share of the pods that could fit by volume that a hasty packing is sure enough to place.
+	hastyRun = 0.95
 	// Handing preferences back packs everything again, so the tries are as many as pack podsToRetry pods, within bounds.
 	podsToRetry, fewestRetries, mostRetries = 200_000, 2, 40
 	// searchablePods is the most pods whose binding orders are all tried. Their counts must fit four bits each.
