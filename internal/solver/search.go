@@ -110,11 +110,12 @@ func (s *search) tryPatterns(st *stage) map[*class]float64 {
 	if settled {
 		s.outlook = outlook
 	}
-	if outlook*(1+nearOutlook) >= s.best.score.cost || s.stopped() {
+	goodEnough := outlook * (1 + min(nearOutlook, st.closeEnough))
+	if goodEnough >= s.best.score.cost || s.stopped() {
 		return nil
 	}
 	values := ps.classValues(ps.rowValues())
-	s.consider(ps.realise(work/6, outlook*(1+nearOutlook)))
+	s.consider(ps.realise(work/6, goodEnough))
 	return values
 }
 
