@@ -36,7 +36,7 @@ linters:
       rules:
         solver:
           files: ["**/internal/solver/*.go", "!$test"]
-          allow: [$gostd, github.com/nodepack/nodepack/internal/bitset]
+          allow: [$gostd, github.com/samber/lo, github.com/nodepack/nodepack/internal/bitset]
         model:
           files: ["**/internal/cluster/*.go", "**/constraints/*.go", "**/instancetype/*.go", "!$test"]
           deny: &search

@@ -57,7 +57,7 @@ func TestSimplexFindsTheOptimumAndItsDuals(t *testing.T) {
 func TestRentsSeeThatAPodTakesAllFromOneNode(t *testing.T) {
 	// The small offer is the cheaper way to have nodes and room, but only the large one holds a capped pod.
 	p := &Problem{Offers: 2, Shapes: []Shape{{Price: 1, Room: []int64{4}}, {Price: 5, Room: []int64{10}, Family: 1}}}
-	p.Layouts, p.Counters = []Layout{hostnames(1)}, []Counter{{Max: 1}}
+	p.Layouts, p.Counters = []Layout{hostnames}, []Counter{{Max: 1}}
 	p.Classes = []Class{{Count: 1000, Size: []int64{5}, Allowed: bitset.Full(2), Owns: []int{0}, Feeds: []int{0}}}
 	p.Classes = append(p.Classes, Class{Count: 1, Size: []int64{1}, Allowed: bitset.Full(2)})
 	m := newModel(p, never)

@@ -18,9 +18,8 @@ func class1D(count int, size int64) Class {
 	return Class{Count: count, Size: []int64{size}, Allowed: bitset.Full(1)}
 }
 
-func hostnames(sites int) Layout {
-	return Layout{PerNode: true, Domain: make([]int, sites), Offered: []bool{false}}
-}
+// hostnames is the per-node layout of a problem with one site.
+var hostnames = Layout{PerNode: true, Domain: []int{0}, Offered: []bool{false}}
 
 func resultOf(nodes []node) *Result {
 	result := &Result{}

@@ -27,7 +27,9 @@ func TestEachMethodPacksEveryPodValidly(t *testing.T) {
 		}, true},
 		{"inserting", func(_ *planner, first *plan) []node { return first.nodes }, false},
 		{"finishing in haste", func(pl *planner, _ *plan) []node { return pl.finish(nil).nodes }, true},
-		{"pinning and packing afresh", func(pl *planner, first *plan) []node { return newPacking(pl.model, first, true).afresh(1, 0.1) }, true},
+		{"pinning and packing afresh", func(pl *planner, first *plan) []node {
+			return newPacking(pl.model, first, true).afresh(1, 0.1)
+		}, true},
 		{"ruin and recreate", func(pl *planner, first *plan) []node {
 			r := newPacking(pl.model, first, true).newRounds(1)
 			r.play(work)

@@ -161,7 +161,7 @@ func (s *patternSearch) mergeRows(nodes int, lightest []int, maxRows int) bool {
 				return false
 			}
 			index[string(key)], s.members = r, append(s.members, nil)
-			s.rows.add(lo.ToPtr(row), n)
+			s.rows.add(new(row), n)
 		} else {
 			s.rows.items[r].n += n
 		}

@@ -30,7 +30,7 @@ func TestVacanciesFindTheNodesThatAScanFinds(t *testing.T) {
 
 // crowdedCluster has so many nodes, each of one of a few sizes, and as many classes, each capped at one pod a node.
 func crowdedCluster(n int) *Problem {
-	rng, p, everywhere := newRand(n, 3), &Problem{Layouts: []Layout{hostnames(1)}}, bitset.Full(n)
+	rng, p, everywhere := newRand(n, 3), &Problem{Layouts: []Layout{hostnames}}, bitset.Full(n)
 	for i := range n {
 		p.Shapes = append(p.Shapes, Shape{Room: []int64{8 + rng.Int64N(9), 8 + rng.Int64N(9)}, Residents: []Count{{i, 1}}})
 		p.Counters = append(p.Counters, Counter{Max: 1})

@@ -65,7 +65,7 @@ func TestAnAbandonedProblemGetsNoFirstPlan(t *testing.T) {
 
 func TestAHastyPlanGivesUpAPreferenceRatherThanAPod(t *testing.T) {
 	p := oneShape(10, class1D(3, 1))
-	p.Layouts, p.Counters = []Layout{hostnames(1)}, []Counter{{Max: 1, Soft: true}}
+	p.Layouts, p.Counters = []Layout{hostnames}, []Counter{{Max: 1, Soft: true}}
 	p.Classes[0].Feeds, p.Classes[0].Preferences = []int{0}, []Preference{{Allowed: bitset.Full(1)}}
 	p.Shapes[0].Charges, p.Headroom = []Charge{{Amount: 1}}, []int64{2}
 	result, err := Solve(p, Fast, func() bool { return true })
@@ -77,7 +77,7 @@ func TestAHastyPlanGivesUpAPreferenceRatherThanAPod(t *testing.T) {
 func TestPreferencesSurviveALimitThatLeavesPodsOut(t *testing.T) {
 	for seed := range 4 {
 		rng, p := newRand(seed, 4), oneShape(1000)
-		p.Layouts, p.Headroom, p.Shapes[0].Charges = []Layout{hostnames(1)}, []int64{20}, []Charge{{Amount: 1}}
+		p.Layouts, p.Headroom, p.Shapes[0].Charges = []Layout{hostnames}, []int64{20}, []Charge{{Amount: 1}}
 		for k := range 300 {
 			class := class1D(2+rng.IntN(8), 5+rng.Int64N(20))
 			class.Feeds, class.Preferences = []int{k}, []Preference{{Allowed: class.Allowed, Counter: k}}
