@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // bansRule keeps a pod out of the domains where a resident's anti-affinity picks it.
@@ -28,14 +31,50 @@ func (b ban) String() string {
 	return fmt.Sprintf("the anti-affinity of running or DaemonSet pods to %s over %s", b.selector, b.key)
 }
 
-// noteBans marks a resident with its bans. It is no observer, as pending pods are grouped by the bans that pick them.
+// readBans is no observer, as pending pods are grouped by the bans that pick them.
+func (r *request) readBans(waiting []pending) {
+	borne := sync.OnceValue(func() sets.Set[[2]string] {
+		labels := sets.New[[2]string]()
+		for _, p := range waiting {
+			for key, value := range p.Labels {
+				labels[[2]string{key, value}] = sets.Empty{}
+			}
+		}
+		return labels
+	})
+	// In a large cluster nearly every ban asks for a label that no pending pod bears, and need not be parsed.
+	mayPick := func(selector *metav1.LabelSelector) bool {
+		if selector == nil {
+			return false
+		}
+		for key, value := range selector.MatchLabels {
+			if !borne().Has([2]string{key, value}) {
+				return false
+			}
+		}
+		return true
+	}
+	for _, d := range r.daemons {
+		r.noteBans(&d.occupants, d.pod, mayPick)
+	}
+	for _, n := range whileWanted(r.Input, r.nodes) {
+		for _, pod := range n.bound {
+			r.noteBans(&n.occupants, pod, mayPick)
+		}
+	}
+}
+
+// noteBans marks a resident with those of its bans that may pick a pending pod.
 // A term that does not parse bans nobody, as in the scheduler.
-func (r *request) noteBans(o *occupants, pod *corev1.Pod) {
+func (r *request) noteBans(o *occupants, pod *corev1.Pod, mayPick func(*metav1.LabelSelector) bool) {
 	if pod.Spec.Affinity == nil || pod.Spec.Affinity.PodAntiAffinity == nil {
 		return
 	}
 	terms := pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 	for i := range terms {
+		if !mayPick(terms[i].LabelSelector) {
+			continue
+		}
 		selector, err := r.banners.add(false, termOf(&terms[i], pod))
 		if err != nil {
 			continue

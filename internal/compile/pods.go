@@ -65,7 +65,6 @@ func (r *request) sortPods(pods []*corev1.Pod, nodes map[string]*node) ([]pendin
 			}
 			home.bound = append(home.bound, pod)
 			home.noteDaemon(pod)
-			r.noteBans(&home.occupants, pod)
 		case !cluster.Pending(pod):
 			continue
 		default:

@@ -80,9 +80,6 @@ func (c *Catalog) read(in *Input) (*request, error) {
 		return nil, err
 	}
 	r.nodes, r.daemons, r.storage = nodes, daemons, storage
-	for _, d := range daemons {
-		r.noteBans(&d.occupants, d.pod)
-	}
 	waiting, err := r.sortPods(in.Pods, nodesByName)
 	if err != nil {
 		return nil, err
@@ -90,6 +87,7 @@ func (c *Catalog) read(in *Input) (*request, error) {
 	if err := cmp.Or(in.abandoned(), r.readDevices(nodesByName)); err != nil {
 		return nil, err
 	}
+	r.readBans(waiting)
 	r.groupPods(waiting)
 	for _, w := range whileWanted(in, r.workloads) {
 		r.readWorkload(w)

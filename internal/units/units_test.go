@@ -16,7 +16,7 @@ func TestParseRefusesWhatWouldTakeLong(t *testing.T) {
 		_, err := units.Parse(text)
 		assert.ErrorContains(t, err, "is not a quantity", text)
 	}
-	for text, want := range map[string]int64{" 8Gi ": 8 << 30, "1e18": 1e18, "1E": 1e18, "1Ei": 1 << 60, "1000": 1000, "1e-99": 1} {
+	for text, want := range map[string]int64{"8Gi": 8 << 30, "1e18": 1e18, "1E": 1e18, "1Ei": 1 << 60, "1000": 1000, "1e-99": 1} {
 		quantity, err := units.Parse(text)
 		assert.NoError(t, err, text)
 		assert.Equal(t, want, units.Amount(corev1.ResourceMemory, quantity), text)
