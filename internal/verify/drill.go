@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	helpers "k8s.io/component-helpers/scheduling/corev1"
 )
@@ -102,6 +103,11 @@ func (c *Cluster) newDrill(plan Plan, spare []*corev1.Pod, r Recovery) (*drill, 
 			} else if p.role == bound && (successor != nil || isMovable(p.object)) {
 				d.next[p] = again.readPod(cmp.Or(successor, boundTo(p.object, "")), pending)
 			}
+			if next, zone := d.next[p], Zone.of(n); next != nil && zone != "" && again.getsZonalDisk(p) {
+				tied := *next.object
+				tied.Spec.NodeSelector = labels.Merge(tied.Spec.NodeSelector, labels.Set{corev1.LabelTopologyZone: zone})
+				d.next[p] = again.readPod(&tied, pending)
+			}
 		}
 	}
 	isSpare := sets.New(spare...)
@@ -119,6 +125,17 @@ func (c *Cluster) newDrill(plan Plan, spare []*corev1.Pod, r Recovery) (*drill, 
 	return d, nil
 }
 
+// getsZonalDisk reports whether the pod has a lasting claim whose volume will be made where the pod first runs.
+func (c *Cluster) getsZonalDisk(p *pod) bool {
+	return slices.ContainsFunc(p.object.Spec.Volumes, func(v corev1.Volume) bool {
+		if v.PersistentVolumeClaim == nil {
+			return false
+		}
+		claim := c.claims[p.namespace+"/"+v.PersistentVolumeClaim.ClaimName]
+		return claim != nil && claim.Spec.VolumeName == "" && !slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany)
+	})
+}
+
 func (c *Cluster) nodesWith(plan Plan) []*node {
 	l := c.layOut(plan, func(Rule, string, ...any) {})
 	return slices.Concat(l.existing, slices.Concat(l.packings...))
@@ -130,7 +147,8 @@ func isLeaving(n *node) bool { return isDraining(n.Node) }
 // isMovable reports whether the pod would need another node if it lost its own.
 func isMovable(p *corev1.Pod) bool {
 	_, mirror := p.Annotations[corev1.MirrorPodAnnotationKey]
-	return !mirror && p.DeletionTimestamp == nil && p.Status.Phase != corev1.PodSucceeded && p.Status.Phase != corev1.PodFailed &&
+	ofNode := mirror || p.Annotations["cluster-autoscaler.kubernetes.io/daemonset-pod"] == "true"
+	return !ofNode && p.DeletionTimestamp == nil && p.Status.Phase != corev1.PodSucceeded && p.Status.Phase != corev1.PodFailed &&
 		!slices.ContainsFunc(p.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == "DaemonSet" || owner.Kind == "Node" })
 }
 
