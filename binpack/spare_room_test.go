@@ -3,13 +3,18 @@ package binpack_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/instancetype"
 )
 
 func TestRoomKeptForPodsIsBoughtAndNeverListed(t *testing.T) {
@@ -64,4 +69,99 @@ func TestAShareThatCannotHoldIsListedAndLeavesNoPodOut(t *testing.T) {
 func TestNodesThatNoSpreadTiesEvenOutTheZones(t *testing.T) {
 	req := binpack.Request{Pods: slices.Concat(podsOf("spread", 3, "8", spreadOver(corev1.LabelTopologyZone, corev1.DoNotSchedule)), podsOf("free", 9, "8"))}
 	assert.ElementsMatch(t, []int{4, 4, 4}, lo.Values(nodesBy(validPlan(t, threeSizes(), req), byZone)))
+}
+
+func TestATinyShareIsListedAndBuysNothing(t *testing.T) {
+	req := binpack.Request{Pods: podsOf("web", 6, "1")}
+	for _, fraction := range []float64{1e-300, 1e-6, 0.01} {
+		plan := validPlan(t, threeSizes(), req, binpack.WithMaxShare(fraction, corev1.LabelTopologyZone))
+		assert.Len(t, plan.Order, 6, fraction)
+		assert.Len(t, plan.Relaxed, 1, fraction)
+		assert.Equal(t, validPlan(t, threeSizes(), req).Cost, plan.Cost, fraction)
+	}
+}
+
+func TestAShareThatCannotHoldLeavesTheOthersInForce(t *testing.T) {
+	c := newRunningCluster(t)
+	c.node("only", "4", 1)
+	plan := validPlan(t, c.catalog, c.Request, binpack.WithMaxShare(0.5, corev1.LabelTopologyZone), binpack.WithMaxShare(0.5, constraints.LabelPool))
+	assert.Equal(t, 4.0, plan.Cost)
+	assert.Equal(t, []string{"b"}, lo.Keys(nodesBy(plan, byZone)))
+	require.Len(t, plan.Relaxed, 1)
+	assert.Contains(t, plan.Relaxed[0].Rule, constraints.LabelPool)
+}
+
+func TestADeadNodeMakesUpNoShare(t *testing.T) {
+	c := newRunningCluster(t)
+	c.node("live", "4", 4)
+	aged(c.node("dead", "4"), time.Hour, corev1.ConditionUnknown).Labels[corev1.LabelTopologyZone] = "b"
+	plan := validPlan(t, c.catalog, c.Request, binpack.WithMaxShare(0.5, corev1.LabelTopologyZone))
+	assert.Equal(t, 4.0, plan.Cost)
+	assert.Equal(t, []string{"b"}, lo.Keys(nodesBy(plan, byZone)))
+}
+
+func TestWithoutZonesNothingIsBoughtToSurviveOne(t *testing.T) {
+	c := newRunningCluster(t)
+	for i := range c.catalog.InstanceTypes {
+		machine := &c.catalog.InstanceTypes[i]
+		machine.Offerings = []instancetype.Offering{{Price: machine.Offerings[0].Price}}
+	}
+	plan := validPlan(t, c.catalog, binpack.Request{Pods: podsOf("web", 6, "1")}, binpack.WithSurvive(binpack.DomainZone))
+	assert.Equal(t, 6.0, plan.Cost)
+	require.Len(t, plan.Relaxed, 6)
+	assert.Contains(t, plan.Relaxed[0].Rule, "have no zone")
+}
+
+func TestPodsOfADrainingNodeCountForNoGuarantee(t *testing.T) {
+	for _, taint := range []string{
+		"karpenter.sh/disrupted", "aws-node-termination-handler/asg-lifecycle-termination", "aws-node-termination-handler/scheduled-maintenance",
+	} {
+		c := newRunningCluster(t)
+		aged(c.node("going", "8", 1, 1, 1, 1), time.Hour, corev1.ConditionTrue, taint)
+		c.Pods = append(c.Pods, webReplica("x", "", 1), webReplica("y", "", 1))
+		plan := validPlan(t, c.catalog, c.Request, binpack.WithSpreadReplicas(binpack.DomainZone))
+		assert.Equal(t, map[string]int{"a": 1, "b": 1}, nodesBy(plan, byZone), taint)
+		assert.Empty(t, plan.Relaxed, taint)
+		assert.Equal(t, 4.0, validPlan(t, c.catalog, c.Request, binpack.WithHeadroom(100)).Cost, taint)
+	}
+}
+
+func TestAtALimitConsolidationKeepsTheSpareRoomThatThereIs(t *testing.T) {
+	for _, guarantee := range []binpack.Option{binpack.WithHeadroom(100), binpack.WithSurvive(binpack.DomainNode)} {
+		c := newRunningCluster(t, constraints.Pool{Name: "default", Limits: amounts("cpu", "6")})
+		c.node("full", "4", 1, 1, 1, 1)
+		c.node("spare", "2")
+		result, err := fastPacker(t, c.catalog, binpack.WithPools(c.pools...), guarantee).Consolidate(t.Context(), c.Request, c.Disruption)
+		require.NoError(t, err)
+		assert.Empty(t, result.Steps)
+	}
+}
+
+func TestAPodThatGoesWithItsNodeNeedsNoSpareRoom(t *testing.T) {
+	c := newRunningCluster(t)
+	c.node("only", "2", 1)
+	c.Pods[0].Annotations = map[string]string{"cluster-autoscaler.kubernetes.io/daemonset-pod": "true"}
+	assert.Zero(t, validPlan(t, c.catalog, c.Request, binpack.WithSurvive(binpack.DomainNode)).NodeCount())
+}
+
+func TestVerifyWantsSpareRoomInTheZoneOfADiskToCome(t *testing.T) {
+	req := binpack.Request{
+		Pods: podsOf("db", 1, "1", func(pod *corev1.Pod) {
+			pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{
+				PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"},
+			}}}
+		}),
+		Claims: []*corev1.PersistentVolumeClaim{{
+			ObjectMeta: metav1.ObjectMeta{Name: "data"}, Spec: corev1.PersistentVolumeClaimSpec{StorageClassName: new("disk")},
+		}},
+		StorageClasses: []*storagev1.StorageClass{{
+			ObjectMeta: metav1.ObjectMeta{Name: "disk"}, Provisioner: "disks", VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
+		}},
+	}
+	survive := binpack.WithSurvive(binpack.DomainNode)
+	assert.Empty(t, validPlan(t, threeSizes(), req, survive).Relaxed)
+	assert.NoError(t, binpack.Verify(threeSizes(), req, laidOut("small a db-0", "small a"), survive))
+	assert.ErrorContains(t, binpack.Verify(threeSizes(), req, laidOut("small a db-0", "small b"), survive), "survive")
+	req.Claims[0].Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany}
+	assert.NoError(t, binpack.Verify(threeSizes(), req, laidOut("small a db-0", "small b"), survive))
 }

@@ -78,6 +78,7 @@ var (
 	drainingTaints = []string{
 		"karpenter.sh/disrupted", "karpenter.sh/disruption", "ToBeDeletedByClusterAutoscaler", corev1.TaintNodeOutOfService,
 		"cloud.google.com/impending-node-termination", "aws-node-termination-handler/spot-itn",
+		"aws-node-termination-handler/asg-lifecycle-termination", "aws-node-termination-handler/scheduled-maintenance",
 	}
 )
 

@@ -41,7 +41,12 @@ var replicasRule = rule{
 		if len(r.SpreadOver) == 0 {
 			return nil
 		}
-		return func(o *occupants, pod *corev1.Pod) { o.marks = append(o.marks, controllerOf(pod)) }
+		counted := r.countedNodes()
+		return func(o *occupants, pod *corev1.Pod) {
+			if counted[pod.Spec.NodeName] {
+				o.marks = append(o.marks, controllerOf(pod))
+			}
+		}
 	},
 	constrain: func(d *draft) {
 		if len(d.request.SpreadOver) == 0 {
@@ -77,13 +82,18 @@ func controllerOf(pod *corev1.Pod) controller {
 	return controller(cluster.WorkloadOf(pod))
 }
 
+// countedNodes says by name whether a node's pods count as replicas.
+func (r *request) countedNodes() map[string]bool {
+	return lo.SliceToMap(r.nodes, func(n *node) (string, bool) { return n.name, !n.draining })
+}
+
 // replicas counts each controller's pods.
 func (r *request) replicas() map[controller]int {
 	if r.replicaCounts == nil {
 		r.replicaCounts = map[controller]int{}
-		known := lo.Keyify(lo.Map(r.nodes, func(n *node, _ int) string { return n.name }))
+		counted := r.countedNodes()
 		for _, pod := range r.Pods {
-			if _, onKnownNode := known[pod.Spec.NodeName]; onKnownNode || pod.Spec.NodeName == "" {
+			if counted[pod.Spec.NodeName] || pod.Spec.NodeName == "" {
 				r.replicaCounts[controllerOf(pod)]++
 			}
 		}

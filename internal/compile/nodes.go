@@ -28,6 +28,8 @@ type node struct {
 	cordoned              bool
 	// closed nodes take no pods, and deleted ones are not charged to limits either. The pods that they have still count.
 	closed, deleted bool
+	// draining nodes' pods count for no guarantee.
+	draining bool
 	// attachLimits is by CSI driver.
 	attachLimits map[string]int32
 	// promised are the devices of its type, while it is starting.
@@ -114,6 +116,7 @@ func (c *Catalog) newNode(m cluster.Member, state cluster.NodeState, template *c
 	n := &node{
 		name: m.Name, labels: m.Labels, taints: m.Spec.Taints, capacity: m.Status.Capacity, allocatable: m.Status.Allocatable,
 		cordoned: m.Spec.Unschedulable, closed: !state.Traits().TakesPending || cluster.IsClosed(m.Node), deleted: m.DeletionTimestamp != nil,
+		draining: state == cluster.Draining,
 	}
 	if len(n.capacity) == 0 {
 		n.capacity = n.allocatable

@@ -2,11 +2,13 @@ package consolidate
 
 import (
 	"context"
+	"iter"
+	"maps"
 
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/nodepack/nodepack/internal/compile"
+	"github.com/nodepack/nodepack/internal/engine"
 	"github.com/nodepack/nodepack/internal/solver"
 )
 
@@ -14,8 +16,8 @@ import (
 
 // stickExempt keeps the nodes of a trial that would exempt more from a guarantee than the cluster does now, or a fresh plan would.
 func (c *state) stickExempt(ctx context.Context, t *trial, conceded sets.Set[concession]) error {
-	for _, r := range t.plan.Relaxed {
-		if r.Guarantee == "" || conceded.Has(t.concessionOf(r)) {
+	for exemption, rule := range t.exemptions(t.plan) {
+		if conceded.Has(exemption) {
 			continue
 		}
 		if c.exempt == nil {
@@ -23,16 +25,33 @@ func (c *state) stickExempt(ctx context.Context, t *trial, conceded sets.Set[con
 			if err != nil {
 				return err
 			}
-			c.exempt = sets.New(lo.Map(today.Relaxed, func(r compile.Relaxation, _ int) concession { return t.concessionOf(r) })...)
+			c.exempt = sets.KeySet(maps.Collect(t.exemptions(today)))
 		}
-		if !c.exempt.Has(t.concessionOf(r)) {
+		if !c.exempt.Has(exemption) {
 			for _, h := range t.nodes {
-				t.stick(h, objectionf(keptNoRoom, "a guarantee would no longer hold (%s)", r.Rule))
+				t.stick(h, objectionf(keptNoRoom, "a guarantee would no longer hold (%s)", rule))
 			}
 			break
 		}
 	}
 	return nil
+}
+
+// exemptions yields what a plan gives up of the guarantees, with the reason. Each pod that lacks spare room counts:
+// at a limit, a step would otherwise remove the room that a workload still has, and the next plan would buy it again.
+func (t *trial) exemptions(plan *engine.Plan) iter.Seq2[concession, string] {
+	return func(yield func(concession, string) bool) {
+		for _, r := range plan.Relaxed {
+			if r.Guarantee != "" && !yield(t.concessionOf(r), r.Rule) {
+				return
+			}
+		}
+		for i := range plan.Unprotected {
+			if !yield(concession{unprotected: i + 1}, "more pods would have no spare room") {
+				return
+			}
+		}
+	}
 }
 
 // removeNeedless removes the empty nodes that no guarantee needs, or replaces them by cheaper ones.

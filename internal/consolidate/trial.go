@@ -95,10 +95,12 @@ func (t *trial) stickUnplaced(unplaced []compile.Exclusion) {
 type concession struct {
 	workload cluster.Workload
 	rule     string
+	// unprotected, where it is set in their place, stands for the nth pod that has no spare room.
+	unprotected int
 }
 
 func (t *trial) concessionOf(r compile.Relaxation) concession {
-	c := concession{cluster.Workload{Name: r.Pod}, cmp.Or(r.Guarantee, r.Rule)}
+	c := concession{workload: cluster.Workload{Name: r.Pod}, rule: cmp.Or(r.Guarantee, r.Rule)}
 	if pod := t.pods[r.Pod]; pod != nil {
 		c.workload = cluster.WorkloadOf(pod.pod)
 	}

@@ -115,8 +115,5 @@ func (c *state) blockedMove(ctx context.Context, t *trial, staying cluster.Snaps
 }
 
 func seesOtherPods(pod *corev1.Pod) bool {
-	affinity := pod.Spec.Affinity
-	return len(pod.Spec.TopologySpreadConstraints)+len(pod.Spec.ResourceClaims) > 0 ||
-		(affinity != nil && (affinity.PodAffinity != nil || affinity.PodAntiAffinity != nil)) ||
-		slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
+	return len(pod.Spec.ResourceClaims) > 0 || cluster.SeesOtherPods(pod)
 }

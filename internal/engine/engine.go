@@ -41,6 +41,8 @@ type Plan struct {
 	*compile.Plan
 	Cost, LowerBound float64
 	Interrupted      bool
+	// Unprotected counts the pods that would find no room after a loss, or in growth.
+	Unprotected int
 }
 
 // At returns the engine at another effort.

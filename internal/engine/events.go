@@ -108,9 +108,7 @@ func (g *guard) growth(o *outcome) []*event {
 	for i, pod := range g.snapshot.Headroom {
 		ev.add(o, another(templates.Successor(pod), fmt.Sprint("room ", i)), cluster.Key(pod))
 	}
-	nodes := lo.KeyBy(o.everyNode(), func(node *corev1.Node) string { return node.Name })
-	replicas := lo.Filter(o.snapshot.Pods, func(pod *corev1.Pod, _ int) bool { return cluster.IsReplica(pod) && nodes[pod.Spec.NodeName] != nil })
-	for _, pods := range lo.GroupBy(replicas, cluster.WorkloadOf) {
+	for _, pods := range o.workloads() {
 		first := slices.MinFunc(pods, func(a, b *corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
 		for i := range int(math.Ceil(Tidy(g.Growth * float64(len(pods))))) {
 			ev.add(o, another(templates.Successor(first), fmt.Sprint("growth ", i)), cluster.Key(first))
@@ -165,6 +163,7 @@ func (ev *event) giveUp(o *outcome, pod, reason string) {
 	if delete(ev.pods, pod); ev.standsFor[pod] == "" {
 		return
 	}
+	o.unprotected++
 	who := "one more like it"
 	if ev.key != "" {
 		who = "without its " + domainName(ev.key) + " it"

@@ -91,16 +91,6 @@ func (e Engine) guarantee(ctx context.Context, snapshot cluster.Snapshot, plain 
 	return plan, nil
 }
 
-func (g *guard) exemptAll(o *outcome, why string) {
-	for name, asked := range map[string]bool{
-		nameSurvive: g.Survive != "", nameShare: len(g.Shares) > 0, nameHeadroom: g.Growth > 0 || len(g.snapshot.Headroom) > 0,
-	} {
-		if asked {
-			o.exempt("", name, why)
-		}
-	}
-}
-
 // search returns the best outcome so far, if any, even with an error.
 func (g *guard) search(ctx context.Context) (best *outcome, err error) {
 	starts, err := g.starts(ctx)

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -29,10 +30,14 @@ type outcome struct {
 	snapshot cluster.Snapshot
 	// staying holds the nodes that count for the guarantees: the running, launching and new ones that are not on their way out.
 	staying []*corev1.Node
+	// dead names those of them that are not ready. Their pods need room, but their CPUs count for no share.
+	dead    sets.Set[string]
 	pending map[string]*corev1.Pod
 	placed  []*corev1.Pod
 	// exempted has the first reason for each pod and guarantee.
 	exempted map[[2]string]string
+	// unprotected counts the pods of events for which there is no room. One exemption may stand for many.
+	unprotected int
 	// nodeSize is the cap under which the pods were placed.
 	nodeSize compile.NodeSize
 	// labelsRead are the keys on which some pod's choice of a node, or some limit, may depend.
@@ -68,6 +73,13 @@ func newOutcome(e Engine, snapshot cluster.Snapshot) (*outcome, error) {
 			node.Status.Capacity = lo.Assign(node.Status.Capacity, joined.Status.Capacity)
 		}
 		nodes[launch.Name] = node
+	}
+	launching := sets.New(lo.Map(o.snapshot.Launching, func(launch cluster.Launch, _ int) string { return launch.Name })...)
+	o.dead = sets.New[string]()
+	for _, node := range snapshot.Nodes {
+		if !launching.Has(node.Name) && e.Catalog.Member(node).State(func() time.Time { return o.snapshot.At }) == cluster.NotReady {
+			o.dead.Insert(node.Name)
+		}
 	}
 	leaving := sets.New(snapshot.Leaving...)
 	for _, name := range slices.Sorted(maps.Keys(nodes)) {
@@ -127,17 +139,6 @@ func (o *outcome) without(name string) *outcome {
 	return &next
 }
 
-// narrow keeps only the options that would serve the guarantees as well as the chosen type, unless that leaves too few.
-func (o *outcome) narrow(packing *compile.Packing) {
-	chosen, narrowed := o.template("", packing.Spec, packing.InstanceType), *packing
-	narrowed.Options = lo.Filter(packing.Options, func(option compile.Option, _ int) bool {
-		return o.canStandIn(o.template("", packing.Spec, option.InstanceType), chosen)
-	})
-	if o.engine.NeedsSpareRoom(o.snapshot) && o.engine.Catalog.IsBroadEnough(&narrowed) {
-		*packing = narrowed
-	}
-}
-
 // launch adds a packing's nodes to the cluster, and returns them.
 func (o *outcome) launch(packing *compile.Packing) []*corev1.Node {
 	// What is bought later must leave the limits room for any option. Shares go by the chosen type.
@@ -167,6 +168,18 @@ func (o *outcome) everyNode() []*corev1.Node {
 	return lo.UniqBy(slices.Concat(o.snapshot.Nodes, o.staying), func(node *corev1.Node) string { return node.Name })
 }
 
+// alive returns the nodes whose CPUs count for the shares.
+func (o *outcome) alive() []*corev1.Node {
+	return lo.Reject(o.staying, func(node *corev1.Node, _ int) bool { return o.dead.Has(node.Name) })
+}
+
+// workloads returns each controller's pods, but for those on draining nodes.
+func (o *outcome) workloads() map[cluster.Workload][]*corev1.Pod {
+	counts := lo.SliceToMap(o.everyNode(), func(node *corev1.Node) (string, bool) { return node.Name, !cluster.IsDraining(node) })
+	replicas := lo.Filter(o.snapshot.Pods, func(pod *corev1.Pod, _ int) bool { return cluster.IsReplica(pod) && counts[pod.Spec.NodeName] })
+	return lo.GroupBy(replicas, cluster.WorkloadOf)
+}
+
 // closedWith returns a cluster with just these pods, whose nodes only count against limits.
 func (o *outcome) closedWith(pods []*corev1.Pod) cluster.Snapshot {
 	s := o.snapshot
@@ -178,52 +191,6 @@ func (o *outcome) closedWith(pods []*corev1.Pod) cluster.Snapshot {
 func (o *outcome) template(name string, spec cluster.Spec, instanceType string) *corev1.Node {
 	spec.InstanceType = instanceType
 	return lo.Must(o.engine.Catalog.Template(name, spec)) // the spec comes from a plan for this catalog
-}
-
-// canStandIn reports whether an option has the chosen node's CPUs, at least its room, and all its labels that anything reads.
-func (o *outcome) canStandIn(option, chosen *corev1.Node) bool {
-	for name, quantity := range chosen.Status.Allocatable {
-		if quantity.Cmp(option.Status.Allocatable[name]) > 0 {
-			return false
-		}
-	}
-	attachLimits := o.engine.Catalog.Member(chosen).Type.VolumeLimits
-	for driver, limit := range o.engine.Catalog.Member(option).Type.VolumeLimits {
-		if own, limited := attachLimits[driver]; !limited || limit < own {
-			return false
-		}
-	}
-	return milliCPU(option) == milliCPU(chosen) &&
-		!slices.ContainsFunc(o.labelsRead, func(key string) bool { return labelOf(option, key) != labelOf(chosen, key) })
-}
-
-func labelsRead(e Engine, snapshot cluster.Snapshot) []string {
-	keys := sets.New(e.Catalog.LabelsRead()...)
-	read := func(spec *corev1.PodSpec) {
-		for key := range spec.NodeSelector {
-			keys.Insert(key)
-		}
-		for i := range spec.TopologySpreadConstraints {
-			keys.Insert(spec.TopologySpreadConstraints[i].TopologyKey)
-		}
-		if a := spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
-			for _, term := range a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
-				for _, expression := range term.MatchExpressions {
-					keys.Insert(expression.Key)
-				}
-			}
-		}
-	}
-	for _, pod := range slices.Concat(snapshot.Pods, snapshot.Headroom) {
-		read(&pod.Spec)
-	}
-	for _, set := range snapshot.DaemonSets {
-		read(&set.Spec.Template.Spec)
-	}
-	for _, share := range e.Shares {
-		keys.Insert(share.Keys...)
-	}
-	return keys.UnsortedList()
 }
 
 func labelOf(node *corev1.Node, key string) string {
@@ -241,11 +208,6 @@ func (o *outcome) hasSpreads() bool {
 	return slices.ContainsFunc(o.snapshot.Pods, func(pod *corev1.Pod) bool { return len(pod.Spec.TopologySpreadConstraints) > 0 })
 }
 
-func (o *outcome) exempt(pod, guarantee, why string) {
-	key := [2]string{pod, guarantee}
-	o.exempted[key] = cmp.Or(o.exempted[key], why)
-}
-
 func (o *outcome) cost() float64 {
 	return Tidy(costOf(&o.plan) + lo.SumBy(o.spare, spareNode.price))
 }
@@ -253,34 +215,8 @@ func (o *outcome) cost() float64 {
 func (s spareNode) price() float64 { return s.Options[0].Price }
 
 func (o *outcome) beats(other *outcome) bool {
-	return cmp.Or(len(o.exempted)-len(other.exempted), cmp.Compare(o.cost(), other.cost())) < 0
+	return cmp.Or(len(o.exempted)-len(other.exempted), o.unprotected-other.unprotected, cmp.Compare(o.cost(), other.cost())) < 0
 }
-
-// exemptCrowded lists a pod of each controller that has more than half of its pods, rounded up, in one domain.
-func (o *outcome) exemptCrowded(key string) {
-	o.plan.Relaxed = lo.Reject(o.plan.Relaxed, func(r compile.Relaxation, _ int) bool { return r.Rule == compile.ReplicasApart })
-	if key == "" {
-		return
-	}
-	nodes := lo.KeyBy(o.everyNode(), func(node *corev1.Node) string { return node.Name })
-	replicas := lo.Filter(o.snapshot.Pods, func(pod *corev1.Pod, _ int) bool { return cluster.IsReplica(pod) && nodes[pod.Spec.NodeName] != nil })
-	for _, pods := range lo.GroupBy(replicas, cluster.WorkloadOf) {
-		for _, key := range lo.Uniq([]string{key, corev1.LabelHostname}) {
-			for _, together := range lo.GroupBy(pods, func(pod *corev1.Pod) string { return labelOf(nodes[pod.Spec.NodeName], key) }) {
-				// Only a pod that the plan places is the plan's doing.
-				placed := lo.FilterMap(together, func(pod *corev1.Pod, _ int) (string, bool) {
-					return cluster.Key(pod), o.pending[cluster.Key(pod)] != nil
-				})
-				if len(together) > (len(pods)+1)/2 && len(placed) > 0 {
-					o.exempt(slices.Min(placed), compile.ReplicasApart,
-						fmt.Sprintf("one %s holds %d of its controller's %d pods", domainName(key), len(together), len(pods)))
-				}
-			}
-		}
-	}
-}
-
-func domainName(key string) string { return lo.Ternary(key == corev1.LabelHostname, "node", "zone") }
 
 // finish returns the plan with its spare nodes and exemptions.
 func (o *outcome) finish() *Plan {
@@ -301,7 +237,7 @@ func (o *outcome) finish() *Plan {
 	slices.SortStableFunc(plan.Relaxed, func(a, b compile.Relaxation) int {
 		return cmp.Or(strings.Compare(a.Pod, b.Pod), strings.Compare(a.Guarantee, b.Guarantee))
 	})
-	return &Plan{Plan: &plan, Cost: costOf(&plan)}
+	return &Plan{Plan: &plan, Cost: costOf(&plan), Unprotected: o.unprotected}
 }
 
 func sum(a, b corev1.ResourceList) corev1.ResourceList {

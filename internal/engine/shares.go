@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -11,9 +10,6 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodepack/nodepack/internal/cluster"
 	"github.com/nodepack/nodepack/internal/compile"
@@ -79,10 +75,13 @@ func (t *tally) over(total int64) []group {
 	return over
 }
 
+// vast is more millicores than any cluster has. It keeps a tiny fraction from overflowing a total.
+const vast = 1 << 50
+
 // needed is the least total of which no group holds more than its share.
 func (t *tally) needed() (total int64) {
 	for g, amount := range t.groups {
-		total = max(total, int64(math.Ceil(Tidy(float64(amount)/t.shares[g.share].Fraction))))
+		total = max(total, int64(min(math.Ceil(Tidy(float64(amount)/t.shares[g.share].Fraction)), vast)))
 	}
 	return total
 }
@@ -111,9 +110,9 @@ const (
 func (g *guard) shared(
 	ctx context.Context, e Engine, snapshot cluster.Snapshot, o *outcome, lostZone string, first *Plan, suffices func(*Plan) bool,
 ) (*Plan, error) {
-	c := capper{outcome: o, before: newTally(g.Shares, o.staying), snapshot: snapshot, suffices: suffices}
+	c := capper{outcome: o, before: newTally(g.Shares, o.alive()), snapshot: snapshot, suffices: suffices}
 	if zones := len(e.Catalog.Zones()) - 1; g.Survive == corev1.LabelTopologyZone && zones > 1 {
-		nodes := lo.Reject(o.staying, func(node *corev1.Node, _ int) bool { return lostZone != "" && labelOf(node, g.Survive) == lostZone })
+		nodes := lo.Reject(o.alive(), func(node *corev1.Node, _ int) bool { return lostZone != "" && labelOf(node, g.Survive) == lostZone })
 		byZone := func(factor float64) []Share { return []Share{{[]string{g.Survive}, factor / float64(zones)}} }
 		if t := newTally(byZone(uneven), nodes).with(o, first); len(t.over(t.total)) > 0 {
 			c.before = newTally(slices.Concat(g.Shares, byZone(evenness)), nodes)
@@ -185,67 +184,4 @@ func (c *capper) pack(ctx context.Context, e Engine) (best *Plan, err error) {
 func (c *capper) price(plan *Plan) float64 {
 	after := c.before.with(c.outcome, plan)
 	return plan.Cost * (1 + float64(max(0, after.needed()-after.total))/float64(max(1, after.total-c.before.total)))
-}
-
-// fillers is how many pods stand for the CPUs that a cluster lacks.
-const fillers = 32
-
-// pad buys empty nodes in other groups until none holds more than its share, or exempts the shares. It reports whether it bought any.
-func (g *guard) pad(ctx context.Context, o *outcome) (bool, error) {
-	before := newTally(g.Shares, o.staying)
-	over := before.over(before.total)
-	if len(over) == 0 {
-		return false, nil
-	}
-	c := capper{outcome: o, before: before, capped: over}
-	// The smallest nodes of other groups may be too large for the least total.
-	for growths, total := 0, before.needed(); growths < mostGrowths; growths++ {
-		c.total, c.snapshot = total, o.closedWith(fillersOf(total-before.total))
-		plan, err := c.fill(ctx, g.drill())
-		if err != nil {
-			return false, err
-		}
-		if plan != nil {
-			o.addSpare(plan)
-			return true, nil
-		}
-		total += int64(math.Ceil(firstGrowth * float64(total<<growths)))
-	}
-	worst := before.capOf(over[0], 0).Labels
-	o.exempt("", nameShare, fmt.Sprintf("the nodes with %s hold %.0f%% of the CPUs, and too few others are on offer",
-		labels.Set(worst), 100*float64(before.groups[over[0]])/float64(before.total)))
-	return false, nil
-}
-
-// fill returns new nodes with which every share holds, if the fillers under the caps give such.
-func (c *capper) fill(ctx context.Context, e Engine) (*Plan, error) {
-	for {
-		e.Caps = lo.Map(c.capped, func(g group, _ int) compile.Cap { return c.before.capOf(g, c.total) })
-		plan, err := e.packOnce(ctx, c.snapshot)
-		if err != nil {
-			return nil, err
-		}
-		after := c.before.with(c.outcome, plan)
-		if after.needed() <= after.total {
-			return plan, nil
-		}
-		fresh := lo.Without(after.over(c.total), c.capped...)
-		if len(fresh) == 0 {
-			return nil, nil
-		}
-		c.capped = append(c.capped, fresh...)
-	}
-}
-
-func fillersOf(milliCPU int64) []*corev1.Pod {
-	size := min(max(milliCPU/fillers, 1), 500)
-	spec := corev1.PodSpec{
-		Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
-		Containers: []corev1.Container{{Name: "filler", Resources: corev1.ResourceRequirements{
-			Requests: corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(size, resource.DecimalSI)},
-		}}},
-	}
-	return lo.Times(int(min((milliCPU+size-1)/size, compile.MaxPods)), func(i int) *corev1.Pod {
-		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("filler-", i)}, Spec: spec}
-	})
 }

@@ -153,6 +153,16 @@ func (g *guard) buyFor(ctx context.Context, o *outcome, ev *event, left []string
 	for _, left := range lo.Ternary(mending, nil, first.Left) {
 		ev.giveUp(o, left.Pod, left.Reason)
 	}
+	// Nodes without a zone fail as one, so another such node is no refuge.
+	plan.Packings = slices.DeleteFunc(plan.Packings, func(p compile.Packing) bool {
+		if !ev.takes(o.template("", p.Spec, p.InstanceType)) {
+			return false
+		}
+		for _, pod := range slices.Concat(p.Nodes...) {
+			ev.giveUp(o, pod, "the nodes on offer for it have no zone")
+		}
+		return true
+	})
 	o.addSpare(plan)
 	return nil
 }

@@ -151,6 +151,9 @@ func checkReplicas(workloads map[string][]member, domain Domain, exempt map[stri
 func checkShare(nodes []*node, share MaxShare, report reporter) {
 	held, added, total := map[string]float64{}, map[string]bool{}, 0.0
 	for _, n := range nodes {
+		if n.shut != "" {
+			continue // a dead node is no capacity
+		}
 		cpus := float64(n.capacity[corev1.ResourceCPU])
 		total += cpus
 		var values []string

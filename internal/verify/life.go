@@ -25,6 +25,7 @@ var (
 	leavingTaints = []string{
 		"karpenter.sh/disrupted", "karpenter.sh/disruption", "ToBeDeletedByClusterAutoscaler", corev1.TaintNodeOutOfService,
 		"cloud.google.com/impending-node-termination", "aws-node-termination-handler/spot-itn",
+		"aws-node-termination-handler/asg-lifecycle-termination", "aws-node-termination-handler/scheduled-maintenance",
 	}
 )
 

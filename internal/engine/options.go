@@ -1,0 +1,71 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/compile"
+)
+
+// This file keeps the guarantees true whichever of a packing's options is launched.
+
+// narrow keeps only the options that would serve the guarantees as well as the chosen type, unless that leaves too few.
+func (o *outcome) narrow(packing *compile.Packing) {
+	chosen, narrowed := o.template("", packing.Spec, packing.InstanceType), *packing
+	narrowed.Options = lo.Filter(packing.Options, func(option compile.Option, _ int) bool {
+		return o.canStandIn(o.template("", packing.Spec, option.InstanceType), chosen)
+	})
+	if o.engine.NeedsSpareRoom(o.snapshot) && o.engine.Catalog.IsBroadEnough(&narrowed) {
+		*packing = narrowed
+	}
+}
+
+// canStandIn reports whether an option has the chosen node's CPUs, at least its room, and all its labels that anything reads.
+func (o *outcome) canStandIn(option, chosen *corev1.Node) bool {
+	for name, quantity := range chosen.Status.Allocatable {
+		if quantity.Cmp(option.Status.Allocatable[name]) > 0 {
+			return false
+		}
+	}
+	attachLimits := o.engine.Catalog.Member(chosen).Type.VolumeLimits
+	for driver, limit := range o.engine.Catalog.Member(option).Type.VolumeLimits {
+		if own, limited := attachLimits[driver]; !limited || limit < own {
+			return false
+		}
+	}
+	return milliCPU(option) == milliCPU(chosen) &&
+		!slices.ContainsFunc(o.labelsRead, func(key string) bool { return labelOf(option, key) != labelOf(chosen, key) })
+}
+
+func labelsRead(e Engine, snapshot cluster.Snapshot) []string {
+	keys := sets.New(e.Catalog.LabelsRead()...)
+	read := func(spec *corev1.PodSpec) {
+		for key := range spec.NodeSelector {
+			keys.Insert(key)
+		}
+		for i := range spec.TopologySpreadConstraints {
+			keys.Insert(spec.TopologySpreadConstraints[i].TopologyKey)
+		}
+		if a := spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
+			for _, term := range a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
+				for _, expression := range term.MatchExpressions {
+					keys.Insert(expression.Key)
+				}
+			}
+		}
+	}
+	for _, pod := range slices.Concat(snapshot.Pods, snapshot.Headroom) {
+		read(&pod.Spec)
+	}
+	for _, set := range snapshot.DaemonSets {
+		read(&set.Spec.Template.Spec)
+	}
+	for _, share := range e.Shares {
+		keys.Insert(share.Keys...)
+	}
+	return keys.UnsortedList()
+}
