@@ -56,9 +56,11 @@ func (s *supply) classOf(ref classRef) (*nodeclass.Class, error) {
 			e = cmp.Or(e, s.byName[Workload{Kind: kind, Name: ref.Name}])
 		}
 	}
+	group := cmp.Or(ref.Group, ref.group())
+	s.warnOfPrices(group)
 	if e == nil {
 		// Auto Mode makes its default class itself.
-		autoMode := cmp.Or(ref.Group, ref.group()) == groupAutoMode
+		autoMode := group == groupAutoMode
 		if ref.Name != "" && (!autoMode || ref.Name != "default") {
 			s.warnings.add(warnNoClass, cmp.Or(ref.Kind, "node class")+" "+ref.Name)
 		}
@@ -81,6 +83,27 @@ func (s *supply) classOf(ref classRef) (*nodeclass.Class, error) {
 	}
 	s.warnOfUnmodelled(e, class)
 	return class, nil
+}
+
+// familyLabels gives, for the API group of each cloud's node classes, a label that only that cloud's types have.
+var familyLabels = map[string]string{
+	"karpenter.k8s.aws":   "karpenter.k8s.aws/instance-family",
+	groupAutoMode:         "karpenter.k8s.aws/instance-family",
+	"karpenter.azure.com": "karpenter.azure.com/sku-family",
+	"karpenter.k8s.gcp":   "cloud.google.com/machine-family",
+}
+
+// warnOfPrices notices a class whose nodes do not cost what the catalog says.
+func (s *supply) warnOfPrices(group string) {
+	has := func(key string) bool {
+		return slices.ContainsFunc(s.catalog.InstanceTypes, func(t instancetype.InstanceType) bool { return t.Labels[key] != "" })
+	}
+	if own := familyLabels[group]; own != "" && !has(own) && slices.ContainsFunc(slices.Collect(maps.Values(familyLabels)), has) {
+		s.warnings.add(warnNotModelled, "the prices of "+group+" (the catalog is another cloud's; see nodepack catalog import)")
+	}
+	if group == groupAutoMode {
+		s.warnings.add(warnNotModelled, "EKS Auto Mode (its fee for each node, on top of the EC2 price)")
+	}
 }
 
 func (s *supply) warnOfUnmodelled(e *entry, class *nodeclass.Class) {

@@ -41,8 +41,11 @@ var groupMarks = []struct{ key, api string }{
 	{apiKueue + "/pod-group-name", apiKueue},
 }
 
-// unmodelledMarks ask for more than a minimum and one label.
-var unmodelledMarks = []string{"yunikorn.apache.org/task-groups", apiKueue + "/podset-slice-required-topology"}
+// unmodelledMarks ask for more than a minimum and one label, or for a group in a form that is not read.
+var unmodelledMarks = []string{
+	"yunikorn.apache.org/task-groups", apiKueue + "/podset-slice-required-topology",
+	"pod-group.scheduling.sigs.k8s.io/name", "gang.scheduling.koordinator.sh/name",
+}
 
 // kueueAPIs are those whose jobs Kueue admits whole. It admits a Deployment's pods one by one.
 var kueueAPIs = []string{"kubeflow.org", "trainer.kubeflow.org", "ray.io", "jobset.x-k8s.io", "sparkoperator.k8s.io"}
@@ -58,6 +61,12 @@ type groupRule struct {
 
 func mark(o metav1.Object, key string) string {
 	return cmp.Or(o.GetLabels()[key], o.GetAnnotations()[key])
+}
+
+// awaitsKueue reports whether a job in a manifest is suspended only so that Kueue can start it.
+// Kueue suspends it in any case, so it counts as it would without the field.
+func awaitsKueue(o metav1.Object) bool {
+	return mark(o, kueueQueue) != "" && o.GetUID() == "" && o.GetCreationTimestamp().Time.IsZero()
 }
 
 // defineGangs notes the groups that an operator's object defines. One without a name is the object's own pods.
@@ -162,7 +171,7 @@ func (b *builder) addGroups() error {
 			members[id] = append(members[id], pod)
 		}
 		for _, key := range unmodelledMarks {
-			if pod.Annotations[key] != "" {
+			if mark(pod, key) != "" {
 				b.warnings.add(warnNotModelled, fmt.Sprintf("%s (%s)", b.out.Workloads[cluster.Key(pod)], key))
 			}
 		}

@@ -28,6 +28,10 @@ func TestGroupsAreFoundByTheirMarks(t *testing.T) {
 			fmt.Sprintf("spec: {parallelism: 4, template: {metadata: {%s}, spec: {%s, %s}}}", podMetadata, podSpec, spec))
 	}
 	marked := func(podMetadata string) string { return job("j", "", podMetadata, "") }
+	ray := func(spec string) string {
+		return doc("ray.io/v1", "RayCluster", "name: x, labels: {ray.io/scheduler-name: volcano}", fmt.Sprintf(
+			"spec: {%sheadGroupSpec: {template: %s}, workerGroupSpecs: [{replicas: 4, minReplicas: 2, template: %[2]s}]}", spec, template(1)))
+	}
 	const queued = "labels: {kueue.x-k8s.io/queue-name: q}"
 	for name, tc := range map[string]struct{ input, want, warning string }{
 		"upstream 1.35": {
@@ -70,8 +74,25 @@ func TestGroupsAreFoundByTheirMarks(t *testing.T) {
 			doc("kubeflow.org/v1", "PyTorchJob", "name: x, "+queued, "spec: {pytorchReplicaSpecs: {Master: {template: "+template(1)+"}, Worker: {replicas: 2, template: "+template(1)+"}}}"),
 			"x: 3 of 3", "",
 		},
-		"a Deployment in a queue": {workload("apps/v1", "Deployment", "name: d, "+queued, "replicas: 3"), "", ""},
-		"a JobSet alone":          {custom("jobset.x-k8s.io/v1alpha2", "JobSet", "replicatedJobs: [{name: a, replicas: 3, template: {spec: {template: "+template(1)+"}}}]"), "", ""},
+		"Kueue's Job, suspended as its manual has it": {workload("batch/v1", "Job", "name: j, "+queued, "suspend: true, parallelism: 3"), "j: 3 of 3", ""},
+		"a Job that Kueue has not admitted": {
+			deployment("web", 1) + workload("batch/v1", "Job", "name: j, uid: j, "+queued, "suspend: true, parallelism: 3"), "", "suspended",
+		},
+		"Volcano's tasks": {
+			custom("batch.volcano.sh/v1alpha1", "Job",
+				"tasks: [{name: a, replicas: 3, minAvailable: 1, template: "+template(5)+"}, {name: b, replicas: 2, template: "+template(5)+"}]"),
+			"x: 3 of 5", "",
+		},
+		"Kubeflow's policy": {
+			custom("kubeflow.org/v1", "TFJob",
+				"runPolicy: {schedulingPolicy: {minAvailable: 3}}, tfReplicaSpecs: {Worker: {replicas: 4, template: "+template(1)+"}}"),
+			"x: 3 of 4", "",
+		},
+		"Ray on Volcano":            {ray(""), "x: 5 of 5", ""},
+		"autoscaled Ray on Volcano": {ray("enableInTreeAutoscaling: true, "), "x: 3 of 5", ""},
+		"coscheduling's old labels": {marked("labels: {pod-group.scheduling.sigs.k8s.io/name: x}"), "", "notModelled"},
+		"a Deployment in a queue":   {workload("apps/v1", "Deployment", "name: d, "+queued, "replicas: 3"), "", ""},
+		"a JobSet alone":            {custom("jobset.x-k8s.io/v1alpha2", "JobSet", "replicatedJobs: [{name: a, replicas: 3, template: {spec: {template: "+template(1)+"}}}]"), "", ""},
 		"another API's PodGroup": {
 			marked("labels: {scheduling.x-k8s.io/pod-group: x}") + custom("scheduling.volcano.sh/v1beta1", "PodGroup", "minMember: 2"), "x: 4 of 4 undefined", "missingPodGroup",
 		},

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -83,6 +84,9 @@ func (b *builder) describe(e *entry, o *operatorObject, scaler *autoscaler) (ope
 		Peak:   b.HPAMax,
 		Scale:  func(replicas int) int { return scaler.apply(replicas, b.HPAMax) },
 		Object: func(kind, name string) operator.Value { return b.treeOf(Workload{kind, e.id.Namespace, name}) },
+		Labelled: func(kind, key, value string) bool {
+			return b.labelsOfOperated()[labelOfKind{kind, e.id.Namespace, key, value}]
+		},
 	}, func(size int) error {
 		if b.templateBytes += size; b.templateBytes > maxTemplateBytes {
 			return errTooManyTemplates
@@ -93,6 +97,20 @@ func (b *builder) describe(e *entry, o *operatorObject, scaler *autoscaler) (ope
 		return w, e.errorf("%w", err)
 	}
 	return w, nil
+}
+
+type labelOfKind struct{ kind, namespace, key, value string }
+
+func (b *builder) labelsOfOperated() map[labelOfKind]bool {
+	if b.operatedLabels == nil {
+		b.operatedLabels = map[labelOfKind]bool{}
+		for _, o := range all[*operatorObject](b.reader) {
+			for key, value := range o.Labels {
+				b.operatedLabels[labelOfKind{o.Kind, o.Namespace, key, value}] = true
+			}
+		}
+	}
+	return b.operatedLabels
 }
 
 // treeOf returns an object that is in the namespace or in none.
@@ -137,7 +155,7 @@ func (b *builder) addOperated(builtin []*controller, autoscalers map[Workload]*a
 			return nil, err
 		}
 		b.occasional[e.id] = w.Occasional
-		if w.Suspended {
+		if w.Suspended && (!slices.Contains(kueueAPIs, o.group()) || !awaitsKueue(o)) {
 			b.warnings.add(warnSuspended, e.id.String())
 			continue
 		}
@@ -162,7 +180,7 @@ func (b *builder) podSets(e *entry, o *operatorObject, w operator.Workload, kin 
 		return nil, nil
 	}
 	children, pods := kin.workloads.of(e.id, w.Labels), kin.pods.of(e.id, w.Labels)
-	unread := false
+	unread := w.Pods != nil && len(w.Pods)+len(children)+len(pods) == 0
 	for _, set := range w.Pods {
 		c := &controller{entry: e, apiVersion: o.APIVersion, role: set.Name, wanted: 1, wantedBy: e, wantedPath: "spec"}
 		if set.Count != nil {
@@ -189,6 +207,7 @@ func (b *builder) podSets(e *entry, o *operatorObject, w operator.Workload, kin 
 			continue
 		}
 		c.template.Labels = labels.Merge(c.template.Labels, labels.Merge(w.Labels, set.Labels))
+		b.warnOfUnknownLabels(c)
 		sets = append(sets, c)
 	}
 	if unread {
@@ -196,6 +215,34 @@ func (b *builder) podSets(e *entry, o *operatorObject, w operator.Workload, kin 
 		b.warnings.add(warnNoTemplate, e.id.String())
 	}
 	return sets, nil
+}
+
+// warnOfUnknownLabels notices a hard rule that selects pods by a label that the operator may add and its row does not.
+// Operators' keys have a prefix.
+func (b *builder) warnOfUnknownLabels(c *controller) {
+	var selectors []*metav1.LabelSelector
+	if a := c.template.Spec.Affinity; a != nil && a.PodAntiAffinity != nil {
+		for _, term := range a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
+			selectors = append(selectors, term.LabelSelector)
+		}
+	}
+	for _, spread := range c.template.Spec.TopologySpreadConstraints {
+		if spread.WhenUnsatisfiable == corev1.DoNotSchedule {
+			selectors = append(selectors, spread.LabelSelector)
+		}
+	}
+	for _, selector := range selectors {
+		selector = cmp.Or(selector, &metav1.LabelSelector{})
+		keys := slices.Collect(maps.Keys(selector.MatchLabels))
+		for _, requirement := range selector.MatchExpressions {
+			keys = append(keys, requirement.Key)
+		}
+		for _, key := range keys {
+			if _, known := c.template.Labels[key]; !known && strings.Contains(key, "/") {
+				b.warnings.add(warnNotModelled, fmt.Sprintf("%s (a rule on the label %s, which its operator may add)", c.id, key))
+			}
+		}
+	}
 }
 
 // operatorTemplate is a pod template with the fields that some operators allow in one too.

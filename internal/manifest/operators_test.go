@@ -73,8 +73,33 @@ func TestOperatorsKinds(t *testing.T) {
 				metadata: {annotations: {autoscaling.knative.dev/minScale: "2", autoscaling.knative.dev/max-scale: "6"}}}`),
 			"2 x 1025m", "6 x 1025m",
 		},
-		"RayCluster": {custom("ray.io/v1", "RayCluster", ray), "1 x-head 100m, 4 x-a 200m", "1 x-head 100m, 10 x-a 200m"},
-		"RayService": {custom("ray.io/v1", "RayService", "rayClusterConfig: {"+ray+"}"), "1 x-head 100m, 4 x-a 200m", "1 x-head 100m, 10 x-a 200m"},
+		"RayCluster": {custom("ray.io/v1", "RayCluster", ray), "1 x-head 600m 512Mi, 4 x-a 200m", "1 x-head 600m 512Mi, 10 x-a 200m"},
+		"RayService": {
+			custom("ray.io/v1", "RayService", "rayClusterConfig: {autoscalerOptions: {resources: {limits: {cpu: 1}}}, "+ray+"}"),
+			"1 x-head 1100m, 4 x-a 200m", "1 x-head 1100m, 10 x-a 200m",
+		},
+		"RayJob on a running cluster": {
+			deployment("web", 1) + custom("ray.io/v1", "RayJob", "clusterSelector: {a: b}, submissionMode: HTTPMode"), "1 web 100m", "",
+		},
+		"MPIJob": {
+			custom("kubeflow.org/v2beta1", "MPIJob", "mpiReplicaSpecs: {Launcher: {template: "+template(10)+"}, Worker: {template: "+template(20)+"}}"),
+			"1 x-launcher 10m", "",
+		},
+		"Spark by its settings": {
+			custom("sparkoperator.k8s.io/v1beta2", "SparkApplication", `type: Java, sparkConf: {spark.kubernetes.memoryOverheadFactor: "0.5",
+				spark.dynamicAllocation.enabled: "true", spark.dynamicAllocation.minExecutors: "3", spark.dynamicAllocation.maxExecutors: "9"}`),
+			"1 x-driver 1000m 1536Mi, 3 x-executor 1000m 1536Mi", "1 x-driver 1000m 1536Mi, 9 x-executor 1000m 1536Mi",
+		},
+		"Flink by nested settings": {
+			custom("flink.apache.org/v1beta1", "FlinkDeployment", `job: {parallelism: 0}, flinkConfiguration: {parallelism: {default: 8},
+				jobmanager.memory: {process.size: 1g}, taskmanager: {numberOfTaskSlots: 4, memory: {process: {size: 2g}}}}`),
+			"1 x-jobmanager 1000m 1024Mi, 2 x-taskmanager 4000m 2048Mi", "",
+		},
+		"Kafka with pools and no annotation": {
+			custom("kafka.strimzi.io/v1beta2", "Kafka", "kafka: {replicas: 9, "+resources+"}") +
+				doc("kafka.strimzi.io/v1beta2", "KafkaNodePool", "name: p, labels: {strimzi.io/cluster: x}", "spec: {replicas: 2}"),
+			"2 p 2000m 4096Mi", "",
+		},
 		"RayJob": {
 			custom("ray.io/v1", "RayJob", "rayClusterSpec: {headGroupSpec: {template: "+template(100)+"}}"), "1 x-head 100m, 1 x-submitter 500m 200Mi", "",
 		},
@@ -162,6 +187,30 @@ func TestOperatorsPodsKeepTheirRules(t *testing.T) {
 	require.Len(t, pod.Spec.Volumes, 2)
 	assert.Equal(t, "fast", *pod.Spec.Volumes[1].Ephemeral.VolumeClaimTemplate.Spec.StorageClassName)
 	assert.Equal(t, Workload{"Cluster", "default", "x"}, c.Workloads["default/x-0"])
+}
+
+func TestSparkSettingsPlacePods(t *testing.T) {
+	c := read(t, custom("sparkoperator.k8s.io/v1beta2", "SparkApplication", `sparkConf: {
+		spark.kubernetes.node.selector.example.com/team: ml, spark.kubernetes.executor.node.selector.disk: ssd,
+		spark.kubernetes.executor.label.tier: batch, spark.executor.resource.gpu.amount: "2", spark.executor.resource.gpu.vendor: nvidia.com}`))
+	require.Len(t, c.Request.Pods, 2)
+	driver, executor := c.Request.Pods[0], c.Request.Pods[1]
+	assert.Equal(t, map[string]string{"example.com/team": "ml"}, driver.Spec.NodeSelector)
+	assert.Equal(t, map[string]string{"example.com/team": "ml", "disk": "ssd"}, executor.Spec.NodeSelector)
+	assert.Equal(t, "batch", executor.Labels["tier"])
+	assert.Len(t, constraints.PodRequests(driver), 2)
+	assert.EqualValues(t, 2, new(constraints.PodRequests(executor)["nvidia.com/gpu"]).Value())
+}
+
+func TestOperatorsClaimTemplatesBecomeVolumes(t *testing.T) {
+	const claims = "volumeClaimTemplates: [{metadata: {name: data}, spec: {storageClassName: fast}}]"
+	c := read(t, custom("apps.kruise.io/v1alpha1", "CloneSet", claims+", template: "+template(1)),
+		custom("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "leaderWorkerTemplate: {size: 2, "+claims+", workerTemplate: "+template(1)+"}"))
+	require.Len(t, c.Request.Pods, 3)
+	for _, pod := range c.Request.Pods {
+		require.Len(t, pod.Spec.Volumes, 1, pod.Name)
+		assert.Equal(t, "fast", *pod.Spec.Volumes[0].Ephemeral.VolumeClaimTemplate.Spec.StorageClassName)
+	}
 }
 
 func TestOperatorsPodsCountOnceInADump(t *testing.T) {

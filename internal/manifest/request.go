@@ -27,6 +27,8 @@ type builder struct {
 	// trees holds the objects that the operators' table has read.
 	trees         map[*entry]tree
 	templateBytes int
+	// operatedLabels is filled when the table first asks for one.
+	operatedLabels map[labelOfKind]bool
 }
 
 func (r *reader) fillRequest(c *Cluster) error {
@@ -121,6 +123,7 @@ func (b *builder) inspect(pod *corev1.Pod, workload Workload, n int) {
 		}
 		return
 	}
+	b.warnOfMarks(pod, workload)
 	if requests := constraints.PodRequests(pod); requests.Cpu().IsZero() && requests.Memory().IsZero() {
 		b.warnings.tally(warnNoRequests, workload.String(), n)
 	}

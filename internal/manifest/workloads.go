@@ -105,7 +105,7 @@ func (b *builder) job(e *entry, path string, spec *batchv1.JobSpec, suspend *boo
 		return nil, e.errorf("%s: %d is negative", c.wantedPath, c.wanted)
 	case orOne(spec.Completions) < 0:
 		return nil, e.errorf("%s.completions: %d is negative", path, *spec.Completions)
-	case suspend != nil && *suspend:
+	case suspend != nil && *suspend && (e.id.Kind == kindCronJob || !awaitsKueue(e.value)):
 		b.warnings.add(warnSuspended, e.id.String())
 		c.wanted = 0
 	case spec.Completions != nil:

@@ -219,6 +219,9 @@ func (s EC2Status) applyTo(c *Class) {
 	c.noteUnmodelled(map[string]bool{"status.capacityReservations": len(s.CapacityReservations) > 0})
 }
 
+// notInAutoMode are the older families that its user guide does not list. New ones are taken to be added as they come.
+var notInAutoMode = strings.Fields("a1 c1 c3 d2 dl1 f1 h1 hpc7g i2 m1 m2 m3 p3 r3 t1 vt1 x1 x1e")
+
 // AutoModeSpec is the part of EKS Auto Mode's NodeClass that bears on a plan.
 type AutoModeSpec struct {
 	EphemeralStorage struct {
@@ -238,6 +241,7 @@ func (s *AutoModeSpec) Class(status EC2Status) (*Class, error) {
 		Labels: map[string]string{"eks.amazonaws.com/compute-type": "auto"},
 		Requirements: []constraints.Requirement{
 			notIn(ec2.LabelPrefix+"cpu", "1"), notIn(ec2.LabelPrefix+"size", "nano", "micro", "small"),
+			notIn(ec2.LabelPrefix+"family", notInAutoMode...),
 		},
 		SelectsSubnets: s.SubnetSelectorTerms != nil,
 		image:          image{reserveFollowsPods: true, mostPods: 110}, linux: true, disk: disk, prefersInstanceStore: &disk,

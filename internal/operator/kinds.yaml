@@ -60,7 +60,7 @@
 - group: serving.knative.dev
   kinds: [Revision, Route, DomainMapping]
 
-# KubeRay
+# KubeRay. Under autoscaling, Volcano waits only for the least workers.
 - group: ray.io
   kinds: [RayCluster, RayJob, RayService]
   let:
@@ -69,11 +69,23 @@
   suspended: =spec.suspend
   labels:
     ray.io/cluster: =kind == "RayCluster" && metadata.name || status.rayClusterName || status.activeServiceStatus.rayClusterName
+  gangs:
+  - if: >-
+      =metadata.labels["ray.io/scheduler-name"] == "volcano" || metadata.labels["volcano.sh/queue-name"] ||
+      metadata.labels["ray.io/gang-scheduling-enabled"]
+    let:
+      least: {each: =ray.workerGroupSpecs, pods: =!item.suspend && item.minReplicas * (item.numOfHosts || 1)}
+    min: =ray.enableInTreeAutoscaling && 1 + sum(least)
   pods:
   - name: head
-    if: =!spec.clusterSelector
+    count: =spec.clusterSelector && 0 || 1
     labels: {ray.io/node-type: head}
-    template: =ray.headGroupSpec.template
+    template:
+    - =ray.headGroupSpec.template
+    - if: =ray.enableInTreeAutoscaling && ray.headGroupSpec.template
+      let:
+        usual: {requests: {cpu: 500m, memory: 512Mi}}
+      spec: {containers: [{name: autoscaler, resources: =ray.autoscalerOptions.resources || usual}]}
   - each: =ray.workerGroupSpecs
     if: =!item.suspend
     let:
@@ -96,15 +108,28 @@
     groups: =scaled(spec.replicas || 1)
     shape: =spec.leaderWorkerTemplate
   labels: {leaderworkerset.sigs.k8s.io/name: =metadata.name}
-  doubt: =metadata.annotations["leaderworkerset.sigs.k8s.io/exclusive-topology"] && "exclusive-topology"
+  doubt: >-
+    =metadata.annotations["leaderworkerset.sigs.k8s.io/exclusive-topology"] && "exclusive-topology" ||
+    metadata.annotations["leaderworkerset.sigs.k8s.io/subgroup-exclusive-topology"] && "subgroup-exclusive-topology" ||
+    shape.subGroupPolicy.subGroupPlacement && "subGroupPlacement" ||
+    metadata.labels["kueue.x-k8s.io/queue-name"] && "Kueue's admission of each group whole"
   pods:
   - name: leader
     count: =groups
+    let: {part: =shape}
     labels: {leaderworkerset.sigs.k8s.io/worker-index: "0"}
-    template: =shape.leaderTemplate || shape.workerTemplate
+    template:
+    - =shape.leaderTemplate || shape.workerTemplate
+    - &claims
+      spec:
+        volumes:
+        - each: =part.volumeClaimTemplates
+          name: =item.metadata.name
+          ephemeral: {volumeClaimTemplate: {spec: =item.spec}}
   - name: worker
     count: =groups * ((shape.size || 1) - 1)
-    template: =shape.workerTemplate
+    let: {part: =shape}
+    template: [=shape.workerTemplate, *claims]
 
 # JobSet. Jobs that wait for others are counted as if all ran at once.
 - group: jobset.x-k8s.io
@@ -126,12 +151,17 @@
   if: =status.conditions["Succeeded"].status != "True" && status.conditions["Failed"].status != "True"
   suspended: =spec.runPolicy.suspend
   labels: {training.kubeflow.org/job-name: =metadata.name}
+  gangs:
+  - if: =spec.runPolicy.schedulingPolicy.minAvailable || spec.runPolicy.schedulingPolicy.queue
+    min: =spec.runPolicy.schedulingPolicy.minAvailable
   pods:
   - each: >-
       =spec.pytorchReplicaSpecs || spec.tfReplicaSpecs || spec.mpiReplicaSpecs || spec.xgbReplicaSpecs ||
       spec.paddleReplicaSpecs || spec.jaxReplicaSpecs || spec.mxReplicaSpecs
     name: =lower(key)
-    count: =key == "Worker" && scaled(peak && spec.elasticPolicy.maxReplicas || item.replicas || 1) || item.replicas || 1
+    let:
+      wanted: =item.replicas || kind == "MPIJob" && key == "Worker" && 0 || 1
+    count: =key == "Worker" && scaled(peak && spec.elasticPolicy.maxReplicas || wanted) || wanted
     labels: {training.kubeflow.org/replica-type: =lower(key)}
     template: =item.template
 - group: kubeflow.org
@@ -149,6 +179,7 @@
   labels: {jobset.sigs.k8s.io/jobset-name: =metadata.name}
   doubt: >-
     =!runtime && "its runtime is not in the input" ||
+    runtime.template.spec.replicatedJobs["launcher"] && "its runtime's launcher" ||
     (spec.podTemplateOverrides || spec.podSpecOverrides || spec.runtimePatches) && "its changes to the runtime's pods"
   pods:
   - name: node
@@ -175,12 +206,21 @@
   labels:
     sparkoperator.k8s.io/app-name: =kind == "SparkApplication" && metadata.name
     sparkoperator.k8s.io/scheduled-app-name: =kind != "SparkApplication" && metadata.name
+  doubt: >-
+    =(conf["spark.kubernetes.driver.podTemplateFile"] || conf["spark.kubernetes.executor.podTemplateFile"]) && "podTemplateFile" ||
+    app.batchScheduler && app.batchScheduler != "default-scheduler" && "batchScheduler" ||
+    peak && (app.dynamicAllocation.enabled || conf["spark.dynamicAllocation.enabled"] == true) &&
+    !app.dynamicAllocation.maxExecutors && !conf["spark.dynamicAllocation.maxExecutors"] && "dynamic allocation with no maximum"
   pods:
   - each:
       driver: {role: =app.driver, pods: 1, extra: 0}
       executor:
         let:
-          dynamic: =app.dynamicAllocation.enabled && app.dynamicAllocation
+          dynamic:
+            if: =app.dynamicAllocation.enabled || conf["spark.dynamicAllocation.enabled"] == true
+            initialExecutors: =app.dynamicAllocation.initialExecutors || conf["spark.dynamicAllocation.initialExecutors"]
+            minExecutors: =app.dynamicAllocation.minExecutors || conf["spark.dynamicAllocation.minExecutors"]
+            maxExecutors: =app.dynamicAllocation.maxExecutors || conf["spark.dynamicAllocation.maxExecutors"]
           fixed: =app.executor.instances || conf["spark.executor.instances"]
           python: =app["type"] == "Python" && mebibytes(conf["spark.executor.pyspark.memory"])
           offHeap: =conf["spark.memory.offHeap.enabled"] == true && mebibytes(conf["spark.memory.offHeap.size"])
@@ -189,16 +229,20 @@
         extra: =(python || 0) + (offHeap || 0)
     let:
       role: =item.role
+      gpu: =under(conf, "spark." + key + ".resource.gpu.")
       heap: =mebibytes(item.role.memory || conf["spark." + key + ".memory"] || "1g")
       overhead: =mebibytes(item.role.memoryOverhead || conf["spark." + key + ".memoryOverhead"])
       factor: >-
-        =conf["spark." + key + ".memoryOverheadFactor"] || app.memoryOverheadFactor ||
+        =conf["spark." + key + ".memoryOverheadFactor"] || app.memoryOverheadFactor || conf["spark.kubernetes.memoryOverheadFactor"] ||
         (app["type"] == "Python" || app["type"] == "R") && 0.4 || 0.1
     name: =key
     count: =item.pods
     labels: {spark-role: =key}
     template:
     - =role.template
+    - each: [spark.kubernetes., ="spark.kubernetes." + key + "."]
+      spec: {nodeSelector: '=under(conf, item + "node.selector.")'}
+    - metadata: {labels: '=under(conf, "spark.kubernetes." + key + ".label.")'}
     - metadata: {labels: =role.labels, annotations: =role.annotations}
       spec:
         nodeSelector: =role.nodeSelector || app.nodeSelector
@@ -216,23 +260,31 @@
                 =role.coreRequest || conf["spark.kubernetes." + key + ".request.cores"] ||
                 role.cores || conf["spark." + key + ".cores"] || 1
               memory: =floor(heap + (overhead || max(heap * factor, 384)) + item.extra) + "Mi"
-              =role.gpu.name: =role.gpu.quantity
+              =role.gpu.name || gpu.vendor + "/gpu": =role.gpu.quantity || gpu.amount
 
 # Flink. A session cluster starts task managers only for the jobs that it is given.
 - group: flink.apache.org
   kinds: [FlinkDeployment]
-  let: {conf: =spec.flinkConfiguration}
+  let:
+    conf: =under(spec.flinkConfiguration, "")
   suspended: =spec.job.state == "suspended"
   labels: {app: =metadata.name}
-  doubt: =!spec.job && !spec.taskManager.replicas && "the task managers of a session cluster"
+  doubt: >-
+    =!spec.job && !spec.taskManager.replicas && "the task managers of a session cluster" ||
+    (conf["job.autoscaler.enabled"] == true || conf["kubernetes.operator.job.autoscaler.enabled"] == true) && "its autoscaler" ||
+    under(conf, "pipeline.jobvertex-parallelism-overrides") && "parallelism overrides" ||
+    conf["external-resources"] && "external-resources" ||
+    (under(conf, "kubernetes.jobmanager.node-selector") || under(conf, "kubernetes.taskmanager.node-selector") ||
+    conf["kubernetes.jobmanager.tolerations"] || conf["kubernetes.taskmanager.tolerations"]) && "placement in flinkConfiguration"
   pods:
   - each:
-      jobmanager: {role: =spec.jobManager, pods: =spec.jobManager.replicas}
+      jobmanager: {role: =spec.jobManager, pods: =spec.jobManager.replicas, cpu: 1}
       taskmanager:
         let:
-          tasks: =spec.job && (spec.job.parallelism || conf["parallelism.default"] || 1)
-          slots: =conf["taskmanager.numberOfTaskSlots"] || conf.taskmanager.numberOfTaskSlots || 1
+          tasks: =spec.job && (spec.job.parallelism != 0 && spec.job.parallelism || conf["parallelism.default"] || 1)
+          slots: =conf["taskmanager.numberOfTaskSlots"] || 1
         role: =spec.taskManager
+        cpu: =slots
         pods: =spec.taskManager.replicas || ceil(tasks / slots) || 0
     name: =key
     count: =item.pods
@@ -245,7 +297,7 @@
         - name: flink-main-container
           resources:
             requests:
-              cpu: =item.role.resource.cpu || conf["kubernetes." + key + ".cpu.amount"] || 1
+              cpu: =item.role.resource.cpu || conf["kubernetes." + key + ".cpu.amount"] || conf["kubernetes." + key + ".cpu"] || item.cpu
               memory: =ceil(mebibytes(item.role.resource.memory || conf[key + ".memory.process.size"])) + "Mi"
               ephemeral-storage: =item.role.resource.ephemeralStorage
     - if: =item.role.resources
@@ -301,11 +353,14 @@
   kinds: [Kafka]
   let:
     entity: =spec.entityOperator
-    pooled: =metadata.annotations["strimzi.io/node-pools"] == "enabled"
+    pooled: =metadata.annotations["strimzi.io/node-pools"] == "enabled" || !spec.kafka.replicas
+    hasPools: =labelled("KafkaNodePool", "strimzi.io/cluster", metadata.name)
   labels: {strimzi.io/cluster: =metadata.name, strimzi.io/kind: Kafka}
+  doubt: =pooled && !hasPools && "its node pools are not in the input"
   pods:
+  - {if: =pooled || hasPools, count: 0}
   - each:
-      kafka: =!pooled && spec.kafka.replicas && spec.kafka
+      kafka: =!pooled && !hasPools && spec.kafka
       zookeeper: =spec.zookeeper
       cruise-control: =spec.cruiseControl
       kafka-exporter: =spec.kafkaExporter
@@ -364,6 +419,7 @@
 - group: elasticsearch.k8s.elastic.co
   kinds: [Elasticsearch]
   labels: {elasticsearch.k8s.elastic.co/cluster-name: =metadata.name, common.k8s.elastic.co/type: elasticsearch}
+  doubt: =some(spec.nodeSets, "zoneAwareness") && "zoneAwareness" || some(spec.nodeSets, "resources") && "a node set's resources"
   pods:
   - each: =spec.nodeSets
     let: {part: =item, container: elasticsearch, memory: 2Gi}
@@ -378,11 +434,7 @@
           own: =part.podTemplate.spec.containers[container].resources
         if: =!own.requests && !own.limits
         spec: {containers: [{name: =container, resources: {requests: {memory: =memory}}}]}
-      - spec:
-          volumes:
-          - each: =part.volumeClaimTemplates
-            name: =item.metadata.name
-            ephemeral: {volumeClaimTemplate: {spec: =item.spec}}
+      - *claims
       metadata: =item.metadata
       spec: =item.spec
     - if: =!item.volumeClaimTemplates && !item.podTemplate.spec.volumes["elasticsearch-data"]
@@ -460,7 +512,10 @@
   suspended: =status.state.phase == "Aborted"
   labels: {volcano.sh/job-name: =metadata.name}
   doubt: =spec.networkTopology && spec.networkTopology.mode != "soft" && "networkTopology"
-  gangs: [{min: =spec.minAvailable}]
+  gangs:
+  - let:
+      least: {each: =spec.tasks, pods: =item.minAvailable || item.replicas}
+    min: =spec.minAvailable != 0 && spec.minAvailable || sum(least)
   pods:
   - each: =spec.tasks
     name: =item.name
@@ -470,8 +525,9 @@
 - group: apps.kruise.io
   kinds: [CloneSet]
   pods: &replicated
-  - count: =scaled(spec.replicas || 1)
-    template: =spec.template
+  - let: {part: =spec}
+    count: =scaled(spec.replicas || 1)
+    template: [=spec.template, *claims]
 - group: apps.openshift.io
   kinds: [DeploymentConfig]
   pods: *replicated

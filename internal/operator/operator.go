@@ -34,7 +34,8 @@ type Kind struct {
 type Workload struct {
 	// Labels are on all of its pods, and on no others in its namespace.
 	Labels map[string]string `json:"labels"`
-	Pods   []PodSet          `json:"pods"`
+	// Pods is nil if the object has finished or makes none, and empty if its row found none of the sets that it looked for.
+	Pods []PodSet `json:"pods"`
 	// Occasional is set if the pods run only now and then.
 	Occasional bool `json:"occasional"`
 	Suspended  bool `json:"suspended"`
@@ -87,6 +88,8 @@ type Surroundings struct {
 	Scale func(replicas int) int
 	// Object returns another object of the namespace, or nil.
 	Object func(kind, name string) Value
+	// Labelled reports whether the namespace has an operator's object of a kind with a label.
+	Labelled func(kind, key, value string) bool
 }
 
 //go:embed kinds.yaml

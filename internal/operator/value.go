@@ -99,7 +99,12 @@ var functions = map[string]function{
 		}
 		return float64(r.Scale(int(x))), nil
 	})},
-	"sum":       {1, sum},
+	"sum":   {1, func(_ *run, v []Value) (Value, error) { return sum(v[0]) }},
+	"some":  {2, some},
+	"under": {2, under},
+	"labelled": {3, func(r *run, v []Value) (Value, error) {
+		return r.Labelled(textOf(v[0]), textOf(v[1]), textOf(v[2])), nil
+	}},
 	"mebibytes": {1, mebibytes},
 	"lower":     {1, func(_ *run, v []Value) (Value, error) { return strings.ToLower(textOf(v[0])), nil }},
 	"object":    {2, func(r *run, v []Value) (Value, error) { return r.Object(textOf(v[0]), textOf(v[1])), nil }},
@@ -140,18 +145,59 @@ func extreme(pick func(x, y float64) float64) func(*run, []Value) (Value, error)
 	}
 }
 
-func sum(_ *run, v []Value) (Value, error) {
-	terms, _ := v[0].(mapping)
-	total := 0.0
-	for _, key := range slices.Sorted(maps.Keys(terms)) {
-		term, err := numberOf(terms[key])
-		if err != nil {
-			return nil, err
+// sum adds up all the numbers in a value, at any depth.
+func sum(v Value) (total float64, _ error) {
+	var terms []Value
+	switch v := v.(type) {
+	case nil:
+	case []Value:
+		terms = v
+	case mapping:
+		for _, key := range slices.Sorted(maps.Keys(v)) {
+			terms = append(terms, v[key])
 		}
-		total += term
+	default:
+		return numberOf(v)
+	}
+	for _, term := range terms {
+		part, err := sum(term)
+		if err != nil {
+			return 0, err
+		}
+		total += part
 	}
 	return total, nil
 }
+
+func some(_ *run, v []Value) (Value, error) {
+	return slices.ContainsFunc(asList(v[0]), func(element Value) bool {
+		fields, _ := element.(mapping)
+		return holds(fields[textOf(v[1])])
+	}), nil
+}
+
+// under returns the settings whose dotted names have a prefix, without it. Nested settings get dotted names first.
+func under(_ *run, v []Value) (Value, error) {
+	found := mapping{}
+	var walk func(path []string, settings mapping)
+	walk = func(path []string, settings mapping) {
+		for _, key := range slices.Sorted(maps.Keys(settings)) {
+			if nested, ok := settings[key].(mapping); ok && len(path) < maxNesting {
+				walk(append(path, key), nested)
+			} else if rest, ok := strings.CutPrefix(strings.Join(append(path, key), "."), textOf(v[1])); ok {
+				found[rest] = settings[key]
+			}
+		}
+	}
+	settings, _ := v[0].(mapping)
+	if walk(nil, settings); len(found) == 0 {
+		return nil, nil //nolint:nilnil // Not a fault.
+	}
+	return found, nil
+}
+
+// maxNesting is more than any setting's name has parts.
+const maxNesting = 10
 
 var javaSize = regexp.MustCompile(`^([0-9]{1,20}(?:\.[0-9]{1,20})?) ?(?:(b)|([kmgt])i?b?)?$`)
 
