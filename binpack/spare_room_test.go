@@ -165,3 +165,10 @@ func TestVerifyWantsSpareRoomInTheZoneOfADiskToCome(t *testing.T) {
 	req.Claims[0].Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany}
 	assert.NoError(t, binpack.Verify(threeSizes(), req, laidOut("small a db-0", "small b"), survive))
 }
+
+func TestAnExemptionNamesTheRunningPodsThatKeepGrowthOut(t *testing.T) {
+	req := binpack.Request{Pods: replicasOn("web", "1", make([]string, 3), apartBy(corev1.LabelTopologyZone))}
+	plan := validPlan(t, threeSizes(), req, binpack.WithHeadroom(10))
+	require.Len(t, plan.Relaxed, 1)
+	assert.Contains(t, plan.Relaxed[0].Rule, "meets its distance from running or DaemonSet pods that have anti-affinity to pods with {app=web}")
+}

@@ -28,7 +28,7 @@ type ban struct {
 }
 
 func (b ban) String() string {
-	return fmt.Sprintf("the anti-affinity of running or DaemonSet pods to %s over %s", b.selector, b.key)
+	return fmt.Sprintf("distance from running or DaemonSet pods that have anti-affinity to %s over %s", b.selector, b.key)
 }
 
 // readBans is no observer, as pending pods are grouped by the bans that pick them.
