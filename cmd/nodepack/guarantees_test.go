@@ -55,3 +55,11 @@ func TestConsolidateShowsThePriceOfAGuarantee(t *testing.T) {
 	assert.Contains(t, got, "After     2.0000 an hour")
 	assert.Contains(t, got, "Plain     1.0000 an hour, 730.00 a month: --spread-replicas node adds 730.00 a month (100.0%)\n")
 }
+
+func TestConsolidateSaysWhenTheClusterLacksSpareRoom(t *testing.T) {
+	const notice = "lacks spare room"
+	assert.Contains(t, onTwoTypes(t, twoIdleNodes, "consolidate", "--headroom", "1000").stdout, notice)
+	assert.Contains(t, onTwoTypes(t, twoIdleNodes, "consolidate", "--headroom", "1000", "-o", "json").stdout, `"lacksSpareRoom": true`)
+	assert.NotContains(t, onTwoTypes(t, twoIdleNodes, "consolidate", "--survive", "node").stdout, notice)
+	assert.NotContains(t, onTwoTypes(t, twoIdleNodes, "consolidate", "--spread-replicas", "node").stdout, notice)
+}

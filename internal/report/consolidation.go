@@ -20,6 +20,8 @@ type Consolidation struct {
 	Currency string `json:"currency,omitempty"`
 	Doubts
 	Guaranteed
+	// LacksSpareRoom is set if there is no step, and the cluster as it stands does not give the guarantees.
+	LacksSpareRoom bool `json:"lacksSpareRoom,omitempty"`
 }
 
 type consolidationFile struct {
@@ -53,6 +55,9 @@ func (c Consolidation) WriteTable(w io.Writer) error {
 	t.paragraph()
 	if c.Interrupted {
 		t.line(yellow, "The search was interrupted: these steps are valid, but a full run may find more.")
+	}
+	if c.LacksSpareRoom {
+		t.line(yellow, "This cluster lacks spare room for the guarantees. 'nodepack pack' with the same flags says what to buy, or why not.")
 	}
 	t.fact(plain, "Before", "%s an hour, %s a month", perHour(c.CostBefore), perMonth(c.CostBefore))
 	if len(c.Steps) == 0 {

@@ -2,9 +2,11 @@ package sizing
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/internal/cluster"
 	"github.com/nodepack/nodepack/internal/report"
 )
 
@@ -24,5 +26,17 @@ func (in *Input) Consolidate(ctx context.Context, packer *binpack.Packer, s Sett
 	result, err := consolidate(packer)
 	other.Wait()
 	c.Consolidation = result
+	// A step pays for the spare room that the cluster needs afterwards. Without one, nothing has asked whether that room is there.
+	if err == nil && len(s.Guarantees) > 0 && len(result.Steps) == 0 {
+		c.LacksSpareRoom = in.lacksSpareRoom(ctx, s)
+	}
 	return c, err
+}
+
+// lacksSpareRoom reports whether the guarantees need more nodes than the running pods have.
+func (in *Input) lacksSpareRoom(ctx context.Context, s Settings) bool {
+	running := in.Request
+	running.Pods = slices.DeleteFunc(slices.Clone(running.Pods), cluster.Pending)
+	plan := aside(in, s.All(), func(p *binpack.Packer) (*binpack.Plan, error) { return p.Pack(ctx, running) })
+	return plan != nil && !plan.Interrupted && plan.NodeCount()+len(plan.Relaxed) > 0
 }
