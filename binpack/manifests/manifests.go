@@ -63,10 +63,7 @@ func Read(paths []string, options Options) (*Cluster, error) {
 	} else if err := options.Catalog.Validate(); err != nil {
 		return nil, err
 	}
-	read, err := manifest.Read(paths, manifest.Options{
-		Catalog: options.Catalog, Stdin: options.Stdin, Namespace: options.Namespace,
-		HPAMax: options.HPAMax, FromScratch: options.FromScratch, KindFiles: options.KindFiles,
-	})
+	read, err := manifest.Read(paths, manifest.Options(options))
 	if err != nil {
 		return nil, err
 	}

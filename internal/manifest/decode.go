@@ -98,8 +98,12 @@ func (r *reader) warnOfFields(e *entry) {
 		if strings.HasPrefix(fault.Error(), "duplicate") {
 			topic = warnRepeatedKey
 		}
-		key := e.id.Kind + " " + listIndex.ReplaceAllString(field.FieldPath(), "")
-		r.warnings.addOnce(topic, key, func() string { return fmt.Sprintf("%s in %s (%s)", field.FieldPath(), e.id, e.origin) })
+		r.warnOfField(topic, e, field.FieldPath())
 	}
 	e.ignored = nil
+}
+
+func (r *reader) warnOfField(t topic, e *entry, path string) {
+	key := e.id.Kind + " " + listIndex.ReplaceAllString(path, "")
+	r.warnings.addOnce(t, key, func() string { return fmt.Sprintf("%s in %s (%s)", path, e.id, e.origin) })
 }

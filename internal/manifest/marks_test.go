@@ -28,6 +28,10 @@ func TestWhatIsNotUnderstoodDrawsAWarning(t *testing.T) {
 	for name, tc := range map[string]struct{ input, event, names string }{
 		"no replica specs":   {custom("kubeflow.org/v1", "TFJob", "replicaSpecs: {}"), "missingTemplate", "TFJob default/x"},
 		"no node sets":       {custom("elasticsearch.k8s.elastic.co/v1alpha1", "Elasticsearch", "nodes: []"), "missingTemplate", "default/x"},
+		"no count":           {custom("elasticsearch.k8s.elastic.co/v1", "Elasticsearch", "nodeSets: [{name: a, replicas: 3}]"), "notModelled", "no count"},
+		"a letter dropped":   {custom("argoproj.io/v1alpha1", "Rollout", "replica: 9, template: "+template(1)), "unknownField", "spec.replica in Rollout"},
+		"letters swapped":    {custom("postgresql.cnpg.io/v1", "Cluster", "resoucres: {}"), "unknownField", "spec.resoucres in Cluster"},
+		"the wrong case":     {spark("executor: {memoryoverhead: 2g}"), "unknownField", "memoryoverhead in Spark"},
 		"no node pools":      {custom("kafka.strimzi.io/v1", "Kafka", "kafka: {}"), "notModelled", "node pools"},
 		"zone awareness":     {custom("elasticsearch.k8s.elastic.co/v1", "Elasticsearch", "nodeSets: [{name: a, count: 1, zoneAwareness: {}}]"), "notModelled", "zoneAwareness"},
 		"a label of its own": {apartBy("elasticsearch.k8s.elastic.co/node-master"), "notModelled", "node-master"},

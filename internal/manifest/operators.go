@@ -148,6 +148,9 @@ func (b *builder) addOperated(builtin []*controller, autoscalers map[Workload]*a
 		if err != nil {
 			return nil, err
 		}
+		for _, field := range w.Misspelt {
+			b.warnOfField(warnUnknownField, e, field)
+		}
 		if w.Replaces != nil {
 			replaced[Workload{w.Replaces.Kind, e.id.Namespace, w.Replaces.Name}] = true
 		}

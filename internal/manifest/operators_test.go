@@ -154,7 +154,8 @@ func TestOperatorsKinds(t *testing.T) {
 				"nodeSets: [{name: a, count: 3}, {name: b, count: 2, podTemplate: {spec: {containers: [{name: elasticsearch, "+resources+"}]}}}]"),
 			"3 x-a 0m 2048Mi, 2 x-b 2000m 4096Mi", "",
 		},
-		"Kibana": {custom("kibana.k8s.elastic.co/v1", "Kibana", "count: 2"), "2 x 0m 1024Mi", ""},
+		"Logstash": {custom("logstash.k8s.elastic.co/v1alpha1", "Logstash", "count: 2"), "2 x 1000m 2048Mi", ""},
+		"Kibana":   {custom("kibana.k8s.elastic.co/v1", "Kibana", "count: 2"), "2 x 0m 1024Mi", ""},
 		"Prometheus": {
 			custom("monitoring.coreos.com/v1", "Prometheus", "replicas: 2, shards: 3, "+resources+
 				", thanos: {resources: {requests: {cpu: 100m}}}, containers: [{name: config-reloader, resources: {requests: {cpu: 1m}}}]"),

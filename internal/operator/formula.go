@@ -24,7 +24,8 @@ type scope struct {
 
 type run struct {
 	Surroundings
-	err error
+	spelling spelling
+	err      error
 }
 
 func (s *scope) with(name string, value Value) *scope { return &scope{s.run, name, value, s} }
@@ -98,9 +99,14 @@ func (c *formulaCompiler) compile(expr ast.Expr) formula {
 		}
 		return func(s *scope) Value { return s.lookup(e.Name) }
 	case *ast.SelectorExpr:
-		return c.member(e.X, constant(e.Sel.Name))
+		whole, source := c.compile(e.X), c.text(e.X)
+		return member(source, func(s *scope) Value {
+			value := whole(s)
+			s.spelling.note(source, value, e.Sel.Name)
+			return value
+		}, constant(e.Sel.Name))
 	case *ast.IndexExpr:
-		return c.member(e.X, c.compile(e.Index))
+		return member(c.text(e.X), c.compile(e.X), c.compile(e.Index))
 	case *ast.UnaryExpr:
 		if operand := c.compile(e.X); e.Op == token.NOT {
 			return func(s *scope) Value { return !holds(operand(s)) }
@@ -115,8 +121,7 @@ func (c *formulaCompiler) compile(expr ast.Expr) formula {
 
 var keywords = map[string]Value{"true": true, "false": false, "null": nil}
 
-func (c *formulaCompiler) member(of ast.Expr, key formula) formula {
-	whole, source := c.compile(of), c.text(of)
+func member(source string, whole, key formula) formula {
 	return func(s *scope) Value {
 		value, err := memberOf(whole(s), textOf(key(s)))
 		return s.checked(source, value, err)

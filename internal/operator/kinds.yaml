@@ -415,14 +415,18 @@
 - group: core.strimzi.io
   kinds: [StrimziPodSet]
 
-# Elastic Cloud on Kubernetes. A container with no resources gets the operator's memory.
+# Elastic Cloud on Kubernetes. A container with no resources gets the operator's.
 - group: elasticsearch.k8s.elastic.co
   kinds: [Elasticsearch]
   labels: {elasticsearch.k8s.elastic.co/cluster-name: =metadata.name, common.k8s.elastic.co/type: elasticsearch}
-  doubt: =some(spec.nodeSets, "zoneAwareness") && "zoneAwareness" || some(spec.nodeSets, "resources") && "a node set's resources"
+  let:
+    uncounted: {each: =spec.nodeSets, if: =item.count == null}
+  doubt: >-
+    =some(spec.nodeSets, "zoneAwareness") && "zoneAwareness" || some(spec.nodeSets, "resources") && "a node set's resources" ||
+    uncounted[0] && "a node set with no count"
   pods:
   - each: =spec.nodeSets
-    let: {part: =item, container: elasticsearch, memory: 2Gi}
+    let: {part: =item, container: elasticsearch, usual: {memory: 2Gi}}
     name: =item.name
     count: =item.count || 0
     labels: {elasticsearch.k8s.elastic.co/statefulset-name: =metadata.name + "-es-" + item.name}
@@ -433,7 +437,7 @@
       - let:
           own: =part.podTemplate.spec.containers[container].resources
         if: =!own.requests && !own.limits
-        spec: {containers: [{name: =container, resources: {requests: {memory: =memory}}}]}
+        spec: {containers: [{name: =container, resources: {requests: =usual}}]}
       - *claims
       metadata: =item.metadata
       spec: =item.spec
@@ -450,24 +454,24 @@
                 topologyKey: kubernetes.io/hostname
 - group: kibana.k8s.elastic.co
   kinds: [Kibana]
-  let: {part: =spec, container: kibana, memory: 1Gi}
+  let: {part: =spec, container: kibana, usual: {memory: 1Gi}}
   labels: {kibana.k8s.elastic.co/name: =metadata.name}
   pods: &elasticApp
   - count: =scaled(spec.count || 0)
     template: *elastic
 - group: apm.k8s.elastic.co
   kinds: [ApmServer]
-  let: {part: =spec, container: apm-server, memory: 512Mi}
+  let: {part: =spec, container: apm-server, usual: {memory: 512Mi}}
   labels: {apm.k8s.elastic.co/name: =metadata.name}
   pods: *elasticApp
 - group: logstash.k8s.elastic.co
   kinds: [Logstash]
-  let: {part: =spec, container: logstash, memory: 2Gi}
+  let: {part: =spec, container: logstash, usual: {cpu: 1, memory: 2Gi}}
   labels: {logstash.k8s.elastic.co/name: =metadata.name}
   pods: *elasticApp
 - group: enterprisesearch.k8s.elastic.co
   kinds: [EnterpriseSearch]
-  let: {part: =spec, container: enterprise-search, memory: 4Gi}
+  let: {part: =spec, container: enterprise-search, usual: {memory: 4Gi}}
   labels: {enterprisesearch.k8s.elastic.co/name: =metadata.name}
   pods: *elasticApp
 

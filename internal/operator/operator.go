@@ -45,6 +45,8 @@ type Workload struct {
 	Gangs    []Gang     `json:"gangs"`
 	// Doubt names a setting that bears on the pods and is not modelled.
 	Doubt string `json:"doubt"`
+	// Misspelt lists the object's fields that are one slip away from a field that its row looked for in vain.
+	Misspelt []string `json:"-"`
 }
 
 // A PodSet is a number of equal pods.
@@ -178,7 +180,7 @@ func requireWhole(pattern Value, keys ...string) {
 // Spend is given the size of each template, and may refuse it.
 func (k *Kind) Describe(object Value, around Surroundings, spend func(bytes int) error) (Workload, error) {
 	fields, _ := object.(mapping)
-	s := &scope{run: &run{Surroundings: around}}
+	s := &scope{run: &run{Surroundings: around, spelling: spelling{map[string]bool{}, map[string]string{}}}}
 	for _, name := range topNames {
 		s = s.with(name, fields[name])
 	}
@@ -198,7 +200,7 @@ func (k *Kind) Describe(object Value, around Surroundings, spend func(bytes int)
 		}
 		set["template"] = json.RawMessage(text)
 	}
-	var w Workload
+	w := Workload{Misspelt: s.spelling.misspelt()}
 	err := convert(described, &w)
 	return w, err
 }
