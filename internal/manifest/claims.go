@@ -55,6 +55,12 @@ func (r *reader) addLaunches(c *Cluster) {
 			r.warnings.add(warnIdleClaim, claim.Name)
 		case isOffered(c, launch.NodeSpec):
 			c.Request.Launching = append(c.Request.Launching, launch)
+			// The claim's taints are its node's, whatever the pool has said since. Its size is an estimate, as the catalog's is.
+			if len(claim.Spec.Taints) > 0 {
+				node := claim.node(now)
+				node.Status = corev1.NodeStatus{}
+				c.Request.Nodes = append(slices.Clip(c.Request.Nodes), node)
+			}
 		case len(claim.Status.Allocatable) > 0:
 			c.Request.Nodes = append(slices.Clip(c.Request.Nodes), claim.node(now))
 		default:

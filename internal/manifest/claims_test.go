@@ -23,6 +23,8 @@ func TestLaunchedClaimsAreCapacity(t *testing.T) {
 	}{
 		"launched":                  {claim("m5.large", "29", launched), false, false},
 		"of a type with no price":   {claim("z9.large", "29", launched), false, false},
+		"with a taint of its own":   {claim("m5.large", "29", launched+"}, spec: {taints: [{key: gpu, effect: NoSchedule}]"), true, false},
+		"with a passing taint":      {claim("m5.large", "29", launched+"}, spec: {taints: [{key: karpenter.sh/unregistered, effect: NoExecute}]"), false, false},
 		"not launched":              {claim("m5.large", "29", ""), true, true},
 		"never joined":              {claim("m5.large", "05", launched), true, true},
 		"joined, and its node full": {claim("m5.large", "29", launched+", nodeName: full") + fullNode(""), true, false},
