@@ -67,6 +67,10 @@ func (g *guard) untouchable(v *view, at *clock) sets.Set[string] {
 		if rest := g.rests[name]; v.nodes[name] == nil || v.leaving[name] || g.isEnding(name) || rest != nil && !at.reached(rest.until) {
 			names.Insert(name)
 		}
+		// State still shows the hold that was just lifted, and so not the pods that the scheduler has put there since.
+		if g.unseen.released[name] {
+			names.Insert(name)
+		}
 	}
 	return names
 }

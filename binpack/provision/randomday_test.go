@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -264,10 +263,12 @@ func (d *day) checkBudgets(_ context.Context, report provision.StepReport) {
 	}
 	d.leaving += len(step.Remove)
 	assert.LessOrEqual(d.t, d.leaving, d.maxLeaving, "the pool's budget is broken")
+	// A pod that is not ready draws on no budget, and the loop knows only what State has shown.
+	seen := lo.KeyBy(d.seen.Pods, func(pod *corev1.Pod) string { return cluster.Key(pod) })
 	for _, a := range d.apps {
 		down := map[int]int{}
 		for _, move := range step.Moves {
-			if pod := d.pods[strings.TrimPrefix(move.Pod, "default/")]; pod != nil && pod.Labels["app"] == a.name && cluster.PodReady(pod) {
+			if pod := seen[move.Pod]; pod != nil && pod.Labels["app"] == a.name && cluster.PodReady(pod) {
 				down[move.Wave]++
 				assert.True(d.t, a.maxDown == 0 || down[move.Wave] <= a.maxDown, "wave %d breaks the budget of %s", move.Wave, a.name)
 			}
