@@ -160,10 +160,17 @@ func (s *searcher) inputOf(v *view, at *clock, rules binpack.Disruption) digest 
 }
 
 // isGrowing reports whether pods are on their way to nodes, which makes it a poor time to judge the cluster.
+// Jobs count only until they have a place, since in a busy hour some always wait.
 func (s *searcher) isGrowing(v *view, at *clock) bool {
-	placed := s.places.count(func(p *place) bool { return p.node != "" })
-	unpacked := len(v.pending) - len(s.places) + s.places.count(needsNode)
-	return len(s.rounds) > 0 || unpacked > 0 || placed > 0 && at.since(s.stirredAt) < schedulerPatience
+	for name, pod := range v.pending {
+		switch p := s.places[name]; {
+		case p == nil || p.toBuy:
+			return true
+		case p.node != "" && !thrift.IsJob(pod) && (s.targets[p.node] != nil || at.since(s.stirredAt) < schedulerPatience):
+			return true
+		}
+	}
+	return false
 }
 
 // A census is the number of the services' pods when the loop last thought of consolidating.
