@@ -3,12 +3,15 @@ package binpack_test
 import (
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -57,4 +60,64 @@ func TestPropertyPricedStepsAreValidAndPayForTheirMoves(t *testing.T) {
 		return nil
 	})
 	assert.Positive(t, moved)
+}
+
+func TestAPriceOnMovesLeavesDearSavings(t *testing.T) {
+	c := newRunningCluster(t)
+	c.node("few", "old-8", 8)
+	c.node("many", "old-8", 1, 1, 1, 1, 1, 1, 1, 1)
+	c.MinSavingPerPod = 1
+	result := c.consolidate()
+	require.Len(t, result.Steps, 1)
+	assert.Equal(t, []string{"few"}, result.Steps[0].Remove)
+	assert.Equal(t, binpack.KeptNoSaving, keptCauses(result)["many"])
+}
+
+func TestAPricedStepDoesNotGatherAllReplicasForLittle(t *testing.T) {
+	c := newRunningCluster(t)
+	c.node("a", "2", 1)
+	c.node("b", "2", 1)
+	c.MinSavingPerPod = 0.5
+	assert.Empty(t, c.consolidate().Steps)
+	c.Pods[1].OwnerReferences[0].Name = "other"
+	assert.Len(t, c.consolidate().Steps, 1)
+}
+
+func TestPricedWavesLevelASpreadFirst(t *testing.T) {
+	c := newRunningCluster(t)
+	c.node("crowded", "old-8", 1, 1, 1)
+	c.node("other", "2", 1).Labels[corev1.LabelTopologyZone] = "b"
+	for _, pod := range c.Pods {
+		spreadOver(corev1.LabelTopologyZone, corev1.DoNotSchedule)(pod)
+	}
+	c.budget(1)
+	c.MinSavingPerPod, c.Protected = 0.1, []string{"other"}
+	result := c.consolidate()
+	require.Len(t, result.Steps, 1)
+	first := lo.Filter(result.Steps[0].Moves, func(m binpack.Move, _ int) bool { return m.Wave == 0 })
+	require.Len(t, first, 1)
+	assert.Equal(t, "other", first[0].To)
+}
+
+func TestPricesOnMovesAreChecked(t *testing.T) {
+	packer := fastPacker(t, threeSizes())
+	for field, d := range map[string]binpack.Disruption{"MinSavingPerPod": {MinSavingPerPod: -1}, "RoomWorth": {RoomWorth: math.NaN()}} {
+		_, err := packer.Consolidate(t.Context(), binpack.Request{}, d)
+		assert.ErrorContains(t, err, field)
+	}
+}
+
+func TestStepsUnderABudgetFillNoNodeThatGoesLater(t *testing.T) {
+	c := newRunningCluster(t)
+	for i := range 8 {
+		c.node(fmt.Sprint("old-", i), "old-8", 2, 2)
+	}
+	for _, pod := range c.Pods {
+		asking("memory", "16Gi")(pod)
+	}
+	c.budget(2)
+	result := c.consolidate()
+	moves := lo.FlatMap(result.Steps, func(s binpack.Step, _ int) []binpack.Move { return s.Moves })
+	assert.Empty(t, lo.FindDuplicatesBy(moves, func(m binpack.Move) string { return m.Pod }))
+	assert.InDelta(t, 32, result.CostAfter, 1e-9)
 }

@@ -16,8 +16,12 @@ import (
 const (
 	// thoroughEvery is the least time between searches that aim at a fresh plan, unless the cluster is far from one.
 	thoroughEvery = 30 * time.Minute
+	// largeCluster is the number of nodes above which the quick search may be too slow to follow a fall in demand.
+	largeCluster = 100
+	// thoroughShare is the part of the whole bill that a step of such a search must save.
+	thoroughShare = 0.1
 	// These are the shares of its price that free room is worth.
-	roomWorthSteady, roomWorthGrowing = 0.5, 0.7
+	roomWorthShrinking, roomWorthSteady, roomWorthGrowing = 0.4, 0.5, 0.7
 	// lodgerSize, in cores, is from where a pod saves enough in a job's node to pay for having to move again.
 	lodgerSize = 1.7
 )
@@ -26,7 +30,8 @@ const (
 var passingTaint = corev1.Taint{Key: "nodepack/passing", Effect: corev1.TaintEffectNoSchedule}
 
 // bestMove returns the step that saves most beyond the cost of its evictions, or nil.
-// The quick search sees only small groups of nodes. Now and then, and while it finds much, the thorough one competes with it.
+// The quick search sees only small groups of nodes. The thorough one competes where those are too few for the work,
+// and now and then while it finds nothing.
 func (s *searcher) bestMove(ctx context.Context, req binpack.Request, rules binpack.Disruption) (*binpack.Step, error) {
 	for name, n := range s.steward.Nodes {
 		if !n.EmptySince.IsZero() {
@@ -37,28 +42,32 @@ func (s *searcher) bestMove(ctx context.Context, req binpack.Request, rules binp
 	quick := s.priced(rules)
 	best, kept, err := s.consolidate(ctx, req, quick)
 	s.steward.learn(kept, rules.Protected)
-	wide := best != nil && len(best.Remove) > thrift.Suspects/2
-	if err != nil || s.thorough.input == s.searched.input || !wide && s.searched.at.Sub(s.thorough.at) < thoroughEvery {
+	outgrown := best != nil && len(best.Remove) > thrift.Suspects/2 && len(s.steward.Nodes) > largeCluster
+	stalled := best == nil && s.searched.at.Sub(s.thorough.at) >= thoroughEvery
+	if err != nil || s.thorough.input == s.searched.input || !outgrown && !stalled {
 		return best, err
 	}
 	s.thorough = s.searched
 	other, _, err := s.consolidate(ctx, req, rules)
-	gain := func(step *binpack.Step) float64 {
-		if step == nil {
-			return 0
-		}
-		return step.Saving - 2*quick.MinSavingPerPod*float64(len(step.Moves))
-	}
-	if gain(other) > max(0, 2*gain(best)) {
+	if other != nil && s.outdoes(other, best, quick) {
 		best, s.thorough = other, search{}
 	}
 	return best, err
 }
 
+// outdoes reports whether a step of the thorough search, which knows no price for a move, is clearly the one to take.
+func (s *searcher) outdoes(step, quick *binpack.Step, rules binpack.Disruption) bool {
+	bill := lo.SumBy(lo.Values(s.steward.Nodes), func(n *thrift.Node) float64 { return n.Price })
+	gain := func(step binpack.Step) float64 {
+		return (1-rules.RoomWorth)*step.Saving - rules.MinSavingPerPod*float64(len(step.Moves))
+	}
+	return step.Saving >= thoroughShare*bill && gain(*step) > 2*gain(lo.FromPtr(quick))
+}
+
 // priced returns the rules with a price on moves. While the services grow, free room will soon be used, and giving it up saves little.
 func (s *searcher) priced(rules binpack.Disruption) binpack.Disruption {
 	rules.MinSavingPerPod = max(rules.MinSavingPerPod, s.steward.minSavingPerPod())
-	rules.RoomWorth = cmp.Or(rules.RoomWorth, lo.Ternary(s.steward.IsGrowing(), roomWorthGrowing, roomWorthSteady))
+	rules.RoomWorth = cmp.Or(rules.RoomWorth, []float64{roomWorthShrinking, roomWorthSteady, roomWorthGrowing}[1+s.steward.Growth()])
 	return rules
 }
 

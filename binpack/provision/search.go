@@ -170,7 +170,8 @@ func (s *searcher) isGrowing(v *view, at *clock) bool {
 			return true
 		}
 	}
-	return false
+	// A node from before a restart may be that of a step, which would be bought again.
+	return lo.SomeBy(lo.Values(s.targets), func(t *target) bool { return t.resumed })
 }
 
 // A census is the number of the services' pods when the loop last thought of consolidating.

@@ -15,7 +15,7 @@ import (
 
 const (
 	// By default an eviction, and a minute that a pod waits, are worth what a core costs for this many hours.
-	evictionCoreHours = 0.15
+	evictionCoreHours = 0.13
 	waitCoreHours     = 0.3
 	// reappraiseEvery bounds how long jobs age unnoticed in a cluster that does not change.
 	reappraiseEvery = time.Minute

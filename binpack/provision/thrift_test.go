@@ -244,3 +244,26 @@ func TestCostsMustBePrices(t *testing.T) {
 		assert.ErrorContains(t, (&provision.Loop{Cluster: w, Catalog: w.catalog, WaitCost: cost}).Run(t.Context()), "WaitCost")
 	}
 }
+
+func TestANewServiceIsKeptApartForASmallPremium(t *testing.T) {
+	// The cheapest plan has the three replicas of web on one node, which leaves the other to big. Apart, they need a dearer one.
+	for price, nodes := range map[float64]int{1.25: 2, 1.6: 1} {
+		inWorld(t, func(t *testing.T, w *world) {
+			w.steered, w.consolidating = true, true
+			w.catalog.InstanceTypes = append(w.catalog.InstanceTypes, instancetype.InstanceType{
+				Name: "medium", Offerings: []instancetype.Offering{{Zone: "a", CapacityType: instancetype.OnDemand, Price: price}},
+				Capacity: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("5"), corev1.ResourceMemory: resource.MustParse("64Gi")},
+			})
+			var err error
+			w.packer, err = binpack.New(w.catalog)
+			require.NoError(t, err)
+			w.add("web", 3, "1")
+			w.add("big", 1, "4")
+			w.start()
+			time.Sleep(time.Minute)
+			w.change(func() {
+				assert.Len(t, lo.UniqMap([]string{"web-0", "web-1", "web-2"}, func(name string, _ int) string { return w.pods[name].Spec.NodeName }), nodes)
+			})
+		})
+	}
+}

@@ -15,6 +15,8 @@ const (
 	pickTries = 8
 	// exposureInMoves is how many moves it is worth to keep a workload's replicas from all sharing one node.
 	exposureInMoves = 20
+	// mostStranded is how many pods of a step the scheduler may be expected to leave pending.
+	mostStranded = 0.5
 )
 
 // pick takes the one step that saves most beyond what [Rules.MinSavingPerPod] asks. It does not aim at a fresh plan,
@@ -33,7 +35,7 @@ func (s *shrinker) pick(ctx context.Context) error {
 		if p.Gain <= top {
 			break
 		}
-		t, err := s.tryConceding(ctx, at(p.Hosts))
+		t, err := s.tryTightly(ctx, at(p.Hosts))
 		if err != nil {
 			return err
 		}
@@ -58,6 +60,31 @@ func (s *shrinker) pick(ctx context.Context) error {
 		return nil
 	}
 	return s.take(best)
+}
+
+// tryTightly takes a tight plan even where nobody steers, if the scheduler would follow it more often than not.
+// A pod that it does leave over costs one small node, which is less than a margin on every step.
+func (s *shrinker) tryTightly(ctx context.Context, group []*host) (*trial, error) {
+	if !s.Engine.Unsteered {
+		return s.tryConceding(ctx, group)
+	}
+	s.Engine.Unsteered = false
+	t, err := s.tryConceding(ctx, group)
+	if s.Engine.Unsteered = true; err != nil || len(t.stuck) > 0 {
+		return t, err
+	}
+	req := s.request(group, true)
+	added, err := s.newHosts(s.stepOf(t))
+	if err != nil {
+		return nil, err
+	}
+	for _, h := range added {
+		req.Nodes = append(req.Nodes, h.node)
+	}
+	if s.Engine.Stranded(ctx, req, t.plan.Order)*float64(t.moves) < mostStranded {
+		return t, ctx.Err()
+	}
+	return s.tryConceding(ctx, group)
 }
 
 // tryConceding only works out what a fresh plan concedes once a trial needs to know.

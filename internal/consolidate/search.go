@@ -65,7 +65,7 @@ func (s *shrinker) run(ctx context.Context) error {
 				return err
 			}
 		}
-		s.finished = len(s.steps) == before
+		s.finished = len(s.steps) == before && !s.releaseBought()
 	}
 	return nil
 }
@@ -215,7 +215,9 @@ func (s *shrinker) candidates(tried sets.Set[*host]) []*host {
 		return nil
 	}
 	near := !s.worth(cost, s.fresh)
-	hosts = slices.DeleteFunc(hosts, func(h *host) bool { return h.price == 0 || tried.Has(h) || (near && h.fullness() >= underused) })
+	hosts = slices.DeleteFunc(hosts, func(h *host) bool {
+		return h.price == 0 || h.bought || tried.Has(h) || (near && h.fullness() >= underused)
+	})
 	rank := make(map[*host]float64, len(hosts))
 	for _, h := range hosts {
 		rank[h] = hourly(h.value() / h.price)
@@ -268,7 +270,7 @@ func (s *shrinker) sweep(ctx context.Context, width int) error {
 		if len(group) == 0 {
 			return nil
 		}
-		t, err := s.best(ctx, group)
+		t, err := s.towardsTheEnd(ctx, group)
 		if err != nil {
 			return err
 		}
@@ -319,7 +321,7 @@ func (s *shrinker) best(ctx context.Context, group []*host) (*trial, error) {
 	arrives := func(t *trial) bool { return t != nil && (cost-t.removed+t.added)*(1-leastShare) <= s.fresh }
 	low := len(group)
 	if s.worth(cost, s.fresh) {
-		low = s.fewestLikely(group, cost)
+		low = s.fewestLikely(group, cost, s.tries() == minTries)
 	}
 	few, err := s.attempt(ctx, group[:low])
 	// In a very large cluster a further step costs less work than bisecting.
@@ -352,11 +354,11 @@ func (s *shrinker) best(ctx context.Context, group []*host) (*trial, error) {
 }
 
 // fewestLikely guesses how many of the group's nodes must go: those that stay must cost no more than a fresh plan.
-// Where there is little work to spend on a second guess, they must also be good buys once they are full.
-func (s *shrinker) fewestLikely(group []*host, cost float64) int {
+// To be sure, as where there is little work to spend on a second guess, they must also be good buys once they are full.
+func (s *shrinker) fewestLikely(group []*host, cost float64, toBeSure bool) int {
 	overprice := func(h *host) float64 { return max(0, h.price-h.valueWhenFull()) }
 	excess, overpriced := cost-s.fresh, 0.0
-	if s.tries() == minTries {
+	if toBeSure {
 		for _, h := range s.movable() {
 			overpriced += overprice(h)
 		}
@@ -384,7 +386,7 @@ func (s *shrinker) attempt(ctx context.Context, group []*host) (*trial, error) {
 		switch {
 		case err != nil:
 			return nil, err
-		case len(t.stuck) == 0 && s.worth(t.removed, t.added) && !s.isCrumb(t):
+		case len(t.stuck) == 0 && s.worth(t.removed, t.added) && !s.isCrumb(t) && !s.isPiecemeal(t):
 			return t, nil
 		case len(t.stuck) == 0:
 			if len(group) == 1 {

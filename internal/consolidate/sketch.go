@@ -53,7 +53,7 @@ func (s *shrinker) sketch() []thrift.Host {
 		}
 		hosts[i].Pods = lo.Map(h.tenants, func(t *tenant, _ int) thrift.Pod {
 			return thrift.Pod{
-				Load: gauged(t.load, t.next), Zonal: isZonal(t.next), Doubt: s.doubtOf(t.pod), Tolerates: taints.toleratedBy(t.next),
+				Load: gauged(t.load, t.next), Zonal: isZonal(t.next), Doubt: s.doubtOf(t), Tolerates: taints.toleratedBy(t.next),
 			}
 		})
 		needed := labelsNeededOn(h)
@@ -66,11 +66,11 @@ func (s *shrinker) sketch() []thrift.Host {
 	return hosts
 }
 
-func (c *state) doubtOf(pod *corev1.Pod) float64 {
-	if c.rules.Now.IsZero() || pod.CreationTimestamp.IsZero() {
+func (c *state) doubtOf(t *tenant) float64 {
+	if c.rules.Now.IsZero() || t.pod.CreationTimestamp.IsZero() {
 		return 1
 	}
-	return thrift.DoubtAt(c.rules.Now.Sub(pod.CreationTimestamp.Time))
+	return thrift.DoubtOf(t.load, c.rules.Now.Sub(t.pod.CreationTimestamp.Time))
 }
 
 // taintBits gives each distinct taint a bit. Those past the 64th get none, and are left for packing to notice.

@@ -49,6 +49,8 @@ type host struct {
 	mustGo bool
 	// outdated is its place, from 1, among the nodes to replace gently, or 0.
 	outdated int
+	// bought is set for a node that a step has launched, until nothing else is left to try.
+	bought bool
 	// closed nodes take no pods.
 	closed bool
 	// pinned says why the node may not be removed, and tried why the last attempt failed.
@@ -122,7 +124,7 @@ func (c *state) newHosts(step *Step) ([]*host, error) {
 			if err != nil {
 				return nil, err
 			}
-			hosts = append(hosts, &host{node: node, price: packing.Options[0].Price, pool: c.pools[packing.Pool]})
+			hosts = append(hosts, &host{node: node, bought: true, price: packing.Options[0].Price, pool: c.pools[packing.Pool]})
 		}
 	}
 	return hosts, nil

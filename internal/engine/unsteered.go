@@ -91,6 +91,11 @@ func newForecaster(snapshot cluster.Snapshot, placed []string, starting func(*co
 
 // Strands reports whether the scheduler, left to itself, would likely find no place on the snapshot's nodes for some of the pods.
 func (e Engine) Strands(ctx context.Context, snapshot cluster.Snapshot, pods []string) bool {
+	return e.Stranded(ctx, snapshot, pods) > 2*fleet.Tolerance
+}
+
+// Stranded returns the share of the pods that it would leave pending, on average over several orders of arrival.
+func (e Engine) Stranded(ctx context.Context, snapshot cluster.Snapshot, pods []string) float64 {
 	const scenarios = 8
 	if len(snapshot.Devices.Classes) > 0 {
 		if compiled, err := e.Compile(snapshot); err == nil { // packing has found no fault in the same objects
@@ -102,5 +107,5 @@ func (e Engine) Strands(ctx context.Context, snapshot cluster.Snapshot, pods []s
 	for scenario := range scenarios {
 		stranded += model.Run(ctx, nil, scenario).Stranded / scenarios
 	}
-	return stranded > 2*fleet.Tolerance
+	return stranded
 }

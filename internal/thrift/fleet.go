@@ -101,8 +101,8 @@ func (n *Node) host(pods []*corev1.Pod, lifetimes *Lifetimes, now time.Time) Loa
 	return services
 }
 
-// IsGrowing reports whether the services have lately asked for more and more room.
-func (f *Fleet) IsGrowing() bool { return f.trend.IsRising() }
+// Growth is the [Trend.Direction] of the room that the services ask for.
+func (f *Fleet) Growth() int { return f.trend.Direction() }
 
 // IsPassing reports whether the node is mostly there for jobs. A service that is moved to it would soon have to move again.
 func (n *Node) IsPassing() bool { return n.jobs > passingShare*n.used }

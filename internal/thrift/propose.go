@@ -37,7 +37,7 @@ type Pod struct {
 	Zonal bool
 	// Tolerates has the bits of the taints that it tolerates.
 	Tolerates uint64
-	// Doubt is that of [DoubtAt].
+	// Doubt is that of [DoubtOf].
 	Doubt float64
 }
 

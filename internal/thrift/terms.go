@@ -5,14 +5,18 @@ import "time"
 const (
 	// overlap is the share of the [Horizon] for which a step's new nodes run beside the old ones.
 	overlap = 0.03
-	// mostDoubt is that of a pod that has only just started.
-	mostDoubt = 10
+	// settledAge is from when a pod is in no doubt, and mostDoubt is that of a large pod that has only just started.
+	settledAge = 8 * time.Hour
+	mostDoubt  = 8
+	// largePod is the size from which the doubt counts in full. The room that a small pod leaves is soon taken by another.
+	largePod = 64
 )
 
-// DoubtAt returns how many times over a pod of this age must pay for the new node that its move needs. A pod is likely
-// to stay about as long again as it has run, so a node bought for a young one, or one that was just moved, seldom lasts.
-func DoubtAt(age time.Duration) float64 {
-	return max(1, min(Horizon.Seconds()/max(age.Seconds(), 1), mostDoubt))
+// DoubtOf returns how many times over a pod must pay for the new node that its move needs. A pod is likely to stay about
+// as long again as it has run, so a node bought for a young one, or one that was just moved, seldom lasts.
+func DoubtOf(load Load, age time.Duration) float64 {
+	byAge := max(1, min(settledAge.Seconds()/max(age.Seconds(), 1), mostDoubt))
+	return 1 + float64((byAge-1)*min(1, load.Size()/largePod))
 }
 
 // Terms say what a step costs, by the hour.

@@ -131,13 +131,16 @@ func TestAScaleInLeavesReplicasApart(t *testing.T) {
 	assert.True(t, InOrder(turns, func(pod *corev1.Pod) int { return lo.Ternary(pod.Name == "web3", 2, 1) }), "other numbers in the same order")
 }
 
-func TestATrendSeesARiseAndForgetsIt(t *testing.T) {
-	var trend Trend
-	for minute := range 300 {
-		trend.Observe(float64(100+min(minute, 30)), dawn.Add(time.Duration(minute)*time.Minute))
-		if minute == 0 || minute == 30 || minute == 299 {
-			assert.Equal(t, minute == 30, trend.IsRising(), minute)
+func TestATrendSeesAChangeAndForgetsIt(t *testing.T) {
+	for _, direction := range []int{1, -1} {
+		var trend Trend
+		for minute := range 400 {
+			trend.Observe(float64(100+direction*min(minute, 30)), dawn.Add(time.Duration(minute)*time.Minute))
+			if minute == 30 {
+				assert.Equal(t, direction, trend.Direction())
+			}
 		}
+		assert.Zero(t, trend.Direction())
 	}
 }
 
@@ -155,7 +158,7 @@ func host(zone string, pods ...int64) Host {
 
 func TestProposals(t *testing.T) {
 	young := host("a", 7)
-	young.Pods[0].Doubt = DoubtAt(time.Minute)
+	young.Pods[0].Doubt = DoubtOf(cores(64), time.Minute)
 	tainted := host("a", 1, 1, 1)
 	tainted.Taints = 1
 	for name, c := range map[string]struct {
@@ -176,6 +179,12 @@ func TestProposals(t *testing.T) {
 			assert.Equal(t, c.want, lo.FirstOrEmpty(Propose(c.hosts, c.terms, func([]int) bool { return true })).Hosts)
 		})
 	}
+}
+
+func TestOnlyLargeYoungPodsAreInMuchDoubt(t *testing.T) {
+	assert.InDelta(t, mostDoubt, DoubtOf(cores(96), time.Minute), 0)
+	assert.InDelta(t, 1, DoubtOf(cores(96), settledAge), 0)
+	assert.Less(t, DoubtOf(cores(1), time.Minute), 2.0)
 }
 
 func TestProposalsKeepToWhatIsAllowed(t *testing.T) {

@@ -1,14 +1,15 @@
 package thrift
 
 import (
+	"cmp"
 	"math"
 	"time"
 )
 
-// clearRise is the share by which the quick average must exceed the slow one.
-const clearRise = 0.005
+// clearChange is the share by which the quick average must differ from the slow one.
+const clearChange = 0.005
 
-// A Trend tells whether an amount is on its way up, by a quick and a slow moving average. The zero value has seen nothing.
+// A Trend tells whether an amount is on its way up or down, by a quick and a slow moving average. The zero value has seen nothing.
 type Trend struct {
 	last, quick, slow float64
 	seen              time.Time
@@ -28,5 +29,10 @@ func (t *Trend) Observe(amount float64, now time.Time) {
 	t.last, t.seen = amount, now
 }
 
-// IsRising reports whether the last quarter of an hour stands clearly above the last hour.
-func (t *Trend) IsRising() bool { return t.quick > (1+clearRise)*t.slow }
+// Direction is 1 if the last quarter of an hour stands clearly above the last hour, -1 if clearly below, and otherwise 0.
+func (t *Trend) Direction() int {
+	if math.Abs(t.quick-t.slow) <= clearChange*t.slow {
+		return 0
+	}
+	return cmp.Compare(t.quick, t.slow)
+}
