@@ -19,6 +19,7 @@ type admission struct {
 	// priorities are by class. The empty name holds the global default, if there is one.
 	priorities map[string]int32
 	namespaces map[string]namespacePolicy
+	onGKE      bool
 }
 
 func newAdmission(r *reader) (admission, error) {
@@ -26,6 +27,7 @@ func newAdmission(r *reader) (admission, error) {
 	a := admission{
 		reader:          r,
 		namespaces:      namespaces,
+		onGKE:           r.isOnGKE(),
 		defaultRequests: map[string]corev1.ResourceList{},
 		priorities:      map[string]int32{"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000},
 	}
@@ -68,6 +70,9 @@ func (a admission) admit(namespace string, spec *corev1.PodSpec) error {
 		}
 	}
 	tolerateExtendedResources(spec)
+	if a.onGKE {
+		tolerateArm(spec)
+	}
 	a.applyNamespacePolicy(namespace, spec)
 	if spec.Priority == nil {
 		if priority, found := a.priorities[spec.PriorityClassName]; found {

@@ -43,6 +43,29 @@ func tolerateExtendedResources(spec *corev1.PodSpec) {
 	tolerate(spec, tolerations)
 }
 
+func (r *reader) isOnGKE() bool {
+	return hasLabel(r.Catalog, labelGKEFamily) ||
+		slices.ContainsFunc(all[*corev1.Node](r), func(node *corev1.Node) bool { return node.Labels[labelGKEFamily] != "" })
+}
+
+// tolerateArm is GKE's: a pod that asks for Arm tolerates the taint that GKE puts on such nodes.
+func tolerateArm(spec *corev1.PodSpec) {
+	const arm = "arm64"
+	asks := spec.NodeSelector[corev1.LabelArchStable] == arm
+	if a := spec.Affinity; a != nil && a.NodeAffinity != nil {
+		for _, term := range cmp.Or(a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution, &corev1.NodeSelector{}).NodeSelectorTerms {
+			for _, e := range term.MatchExpressions {
+				asks = asks || e.Key == corev1.LabelArchStable && e.Operator == corev1.NodeSelectorOpIn && slices.Contains(e.Values, arm)
+			}
+		}
+	}
+	if asks {
+		tolerate(spec, []corev1.Toleration{
+			{Key: corev1.LabelArchStable, Operator: corev1.TolerationOpEqual, Value: arm, Effect: corev1.TaintEffectNoSchedule},
+		})
+	}
+}
+
 // tolerate adds the tolerations that spec lacks. Its list may be shared with a template, so it is replaced.
 func tolerate(spec *corev1.PodSpec, tolerations []corev1.Toleration) {
 	if len(tolerations) == 0 {

@@ -7,6 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/nodepack/nodepack/instancetype"
 )
 
 func TestDeviceRequestsTolerateTheirTaint(t *testing.T) {
@@ -18,6 +20,25 @@ func TestDeviceRequestsTolerateTheirTaint(t *testing.T) {
 	}, c.Request.Pods[0].Spec.Tolerations)
 	assert.Empty(t, c.Request.Pods[1].Spec.Tolerations, "a pod from a cluster has been admitted")
 	assert.Empty(t, c.Request.Pods[2].Spec.Tolerations)
+}
+
+func TestPodsThatAskForArmTolerateGKEsTaint(t *testing.T) {
+	pods := pod("name: a", "nodeSelector: {kubernetes.io/arch: arm64}") + pod("name: b", `affinity: {nodeAffinity: {
+		requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [
+			{matchExpressions: [{key: kubernetes.io/arch, operator: In, values: [amd64, arm64]}]}]}}}`) + pod("name: c", "")
+	tolerating := func(c *Cluster) (names []string) {
+		for _, pod := range c.Request.Pods {
+			if len(pod.Spec.Tolerations) > 0 {
+				assert.Equal(t, []corev1.Toleration{{Key: "kubernetes.io/arch", Operator: "Equal", Value: "arm64", Effect: "NoSchedule"}}, pod.Spec.Tolerations)
+				names = append(names, pod.Name)
+			}
+		}
+		return names
+	}
+	google := &instancetype.Catalog{InstanceTypes: []instancetype.InstanceType{{Name: "t2a", Labels: map[string]string{labelGKEFamily: "t2a"}}}}
+	assert.Equal(t, []string{"a", "b"}, tolerating(readWith(t, Options{Catalog: google}, pods)))
+	assert.Equal(t, []string{"a", "b"}, tolerating(read(t, pods, doc("v1", "Node", "name: n1, labels: {"+labelGKEFamily+": t2a}", ""))))
+	assert.Empty(t, tolerating(readWith(t, Options{Catalog: awsCatalog(t)}, pods)), "other clouds add none")
 }
 
 func TestNamespaceSelectorAndTolerations(t *testing.T) {

@@ -90,14 +90,18 @@ var familyLabels = map[string]string{
 	"karpenter.k8s.aws":   "karpenter.k8s.aws/instance-family",
 	groupAutoMode:         "karpenter.k8s.aws/instance-family",
 	"karpenter.azure.com": "karpenter.azure.com/sku-family",
-	"karpenter.k8s.gcp":   "cloud.google.com/machine-family",
+	"karpenter.k8s.gcp":   labelGKEFamily,
+}
+
+const labelGKEFamily = "cloud.google.com/machine-family"
+
+func hasLabel(catalog *instancetype.Catalog, key string) bool {
+	return catalog != nil && slices.ContainsFunc(catalog.InstanceTypes, func(t instancetype.InstanceType) bool { return t.Labels[key] != "" })
 }
 
 // warnOfPrices notices a class whose nodes do not cost what the catalog says.
 func (s *supply) warnOfPrices(group string) {
-	has := func(key string) bool {
-		return slices.ContainsFunc(s.catalog.InstanceTypes, func(t instancetype.InstanceType) bool { return t.Labels[key] != "" })
-	}
+	has := func(key string) bool { return hasLabel(s.catalog, key) }
 	if own := familyLabels[group]; own != "" && !has(own) && slices.ContainsFunc(slices.Collect(maps.Values(familyLabels)), has) {
 		s.warnings.add(warnNotModelled, "the prices of "+group+" (the catalog is another cloud's; see nodepack catalog import)")
 	}
