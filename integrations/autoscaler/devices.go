@@ -15,7 +15,7 @@ import (
 // Pods with claims are then left out.
 func (c *cluster) deviceInformers(ctx context.Context) ([]cache.SharedIndexInformer, error) {
 	_, err := c.Client.ResourceV1().DeviceClasses().List(ctx, metav1.ListOptions{Limit: 1})
-	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || ctx.Err() != nil {
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 		return nil, nil
 	}
 	if err != nil {

@@ -43,7 +43,7 @@ type cluster struct {
 func (c *cluster) watch(ctx context.Context, changed func()) error {
 	core, apps, storage := c.informers.Core().V1(), c.informers.Apps().V1(), c.informers.Storage().V1()
 	devices, err := c.deviceInformers(ctx)
-	if err != nil {
+	if err != nil && ctx.Err() == nil {
 		return err
 	}
 	for _, informer := range append(devices,
