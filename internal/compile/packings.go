@@ -19,9 +19,16 @@ type lot struct {
 // lots sorts the new nodes by their offers and options.
 func (s *seating) lots() []lot {
 	lots := make([]lot, 0, len(s.hosts)-s.existing())
+	// A large plan repeats its nodes, and equal ones have the same options.
+	known := map[string][]int{}
+	var key []byte
 	for i := s.existing(); i < len(s.hosts); i++ {
 		s.withCargo(&s.hosts[i], func(load *cargo, headroom []int64) {
-			lots = append(lots, lot{load.options(headroom), []*host{&s.hosts[i]}})
+			key = load.masks.AppendKey(appendInts(appendInts(key[:0], load.offer, s.hosts[i].Shape), load.used...))
+			if known[string(key)] == nil {
+				known[string(key)] = load.options(headroom)
+			}
+			lots = append(lots, lot{known[string(key)], []*host{&s.hosts[i]}})
 		})
 	}
 	for merged := true; merged; {

@@ -47,7 +47,7 @@ func TestBoundsAreNeverAboveTheOptimum(t *testing.T) {
 
 func TestSimplexFindsTheOptimumAndItsDuals(t *testing.T) {
 	// min 2x + 3y subject to x + y >= 4 and x + 3y >= 6 has x = 3, y = 1.
-	lp := newSimplex([]float64{4, 6}, []float64{100, 100})
+	lp := newSimplex([]float64{4, 6}, []float64{100, 100}, nil)
 	lp.columns = append(lp.columns, column{2, []entry{{0, 1}, {1, 1}}}, column{3, []entry{{0, 1}, {1, 3}}})
 	lp.solve(10)
 	require.InDelta(t, 9, lp.objective(), 1e-9)

@@ -3,6 +3,8 @@ package solver
 import (
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/nodepack/nodepack/internal/bitset"
 )
 
@@ -13,36 +15,30 @@ import (
 // facets returns the prices of the total demand, and of demands with less of each resource.
 func (t *territory) facets(demand, cost []float64, b budget) [][]float64 {
 	m := t.m
-	var columns []column
-	dearest := 1e-6
-	seen := bitset.New(len(m.families))
+	columns, entries := make([]column, 0, len(m.families)), make([]entry, 0, len(m.families)*m.dims)
+	dearest, seen := 1e-6, bitset.New(len(m.families))
 	for s := range m.affordable(b).Keep(t.usable).All() {
 		if seen.Has(m.Shapes[s].Family) {
 			continue
 		}
 		seen.Add(m.Shapes[s].Family)
-		c := column{cost: cost[s], entries: make([]entry, 0, m.dims)}
 		for r, room := range m.Shapes[s].Room {
-			c.entries = append(c.entries, entry{r, min(1, float64(room)/max(demand[r], 1))})
+			entries = append(entries, entry{r, min(1, float64(room)/max(demand[r], 1))})
 		}
-		columns, dearest = append(columns, c), max(dearest, cost[s])
+		columns, dearest = append(columns, column{cost[s], entries[len(entries)-m.dims:]}), max(dearest, cost[s])
 	}
 	var facets [][]float64
+	scaled := make([]float64, m.dims)
+	lp := newSimplex(scaled, slices.Repeat([]float64{4 * dearest * float64(m.pods+1)}, m.dims), t.columns)
+	lp.columns = append(lp.columns, columns...)
 	solve := func(dim int, share float64) {
-		scaled := make([]float64, m.dims)
 		for r, amount := range demand {
-			if amount >= 1 {
-				scaled[r] = 1
-			}
+			scaled[r] = lo.Ternary(amount >= 1, 1.0, 0)
 		}
 		scaled[dim] *= share
-		lp := newSimplex(scaled, slices.Repeat([]float64{4 * dearest * float64(m.pods+1)}, m.dims))
-		lp.columns = append(lp.columns, columns...)
+		lp.startOver(scaled)
 		lp.solve(20 * m.dims)
-		for r := range lp.duals {
-			lp.duals[r] = max(0, lp.duals[r]) / max(demand[r], 1)
-		}
-		facets = append(facets, lp.duals)
+		facets = append(facets, lo.Map(lp.duals, func(dual float64, r int) float64 { return max(0, dual) / max(demand[r], 1) }))
 	}
 	solve(0, 1)
 	for dim := range min(m.dims, inline) {

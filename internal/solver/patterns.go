@@ -97,7 +97,7 @@ func (s *patternSearch) restart(counts []int, b budget) {
 		s.stocks[i] = fullStock(m, s.rows, nil)
 	}
 	known := s.patterns
-	s.lp, s.budget, s.patterns, s.known = newSimplex(demand, penalty), slices.Clone(b), nil, map[string]bool{}
+	s.lp, s.budget, s.patterns, s.known = newSimplex(demand, penalty, nil), slices.Clone(b), nil, map[string]bool{}
 	for _, pattern := range known {
 		loads := pattern.loads[:0]
 		for _, l := range pattern.loads {

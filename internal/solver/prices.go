@@ -23,6 +23,9 @@ type territory struct {
 	// within lists, for each item, the regions that contain its reach.
 	within [][]int
 	usable bitset.Set
+	// These are scratch memory for its programs.
+	columns []column
+	entries []entry
 }
 
 // prices say what items are worth and what shapes could be worth.
@@ -105,17 +108,15 @@ func (t *territory) price(counts []int, cost []float64, b budget, existing bool)
 	for i, n := range counts {
 		pods += n * max(1, len(t.items[i].item.parts))
 	}
-	lp := newSimplex(p.demand, slices.Repeat([]float64{4 * dearest * float64(pods+1)}, len(p.demand)))
+	lp := newSimplex(p.demand, slices.Repeat([]float64{4 * dearest * float64(pods+1)}, len(p.demand)), t.columns)
 	usable := m.affordable(b).Keep(t.usable)
-	shapes, entries := make([]int, 0, usable.Count()), []entry(nil)
+	shapes := make([]int, 0, usable.Count())
 	lp.columns = slices.Grow(lp.columns, cap(shapes))
+	t.columns, t.entries = lp.columns, slices.Grow(t.entries[:0], cap(shapes)*min(len(p.demand), 2*m.dims))
 	for s := range usable.All() {
-		if most := len(p.demand); cap(entries) < most {
-			entries = make([]entry, 0, 16*most)
-		}
-		entries = p.appendEntries(entries, s)
-		shapes, lp.columns = append(shapes, s), append(lp.columns, column{cost[s], entries})
-		entries = entries[len(entries):]
+		from := len(t.entries)
+		t.entries = p.appendEntries(t.entries, s)
+		shapes, lp.columns = append(shapes, s), append(lp.columns, column{cost[s], t.entries[from:]})
 	}
 	lp.solve(20*len(p.demand) + 50)
 	for i := range lp.duals {

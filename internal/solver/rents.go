@@ -97,7 +97,7 @@ func tightestCap(j *job) int {
 }
 
 func newLodger(m *model, it *item, capShare float64) *lodger {
-	l := &lodger{offers: slices.Collect(it.allowed.All())}
+	l := &lodger{offers: slices.AppendSeq(make([]int, 0, it.allowed.Count()), it.allowed.All())}
 	l.shares = make([]float64, 0, len(l.offers)*(m.dims+1))
 	for _, offer := range l.offers {
 		for dim, room := range m.Shapes[offer].Room {

@@ -1,6 +1,9 @@
 package solver
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // A simplex solves min cost·x subject to A·x >= demand and x >= 0, and takes more columns between solves.
 // It is the revised method on a dense inverse, which suits the few hundred rows that it is given.
@@ -14,7 +17,7 @@ type simplex struct {
 	values, duals, alpha []float64
 	work                 int
 	// shortlist holds the columns that gained when all were last read, and listedGain the most that any did.
-	shortlist  []int
+	shortlist  []int32
 	listedGain float64
 	// nonzero lists the rows in which the entering column has a part.
 	nonzero []int32
@@ -30,21 +33,31 @@ type entry struct {
 	value float64
 }
 
-// newSimplex starts from a column for each row that covers one unit at the row's penalty.
-func newSimplex(demand, penalty []float64) *simplex {
+// newSimplex starts from a column for each row that covers one unit at the row's penalty. It keeps its columns in room, which may be nil.
+func newSimplex(demand, penalty []float64, room []column) *simplex {
 	n := len(demand)
 	s := &simplex{rows: n, basis: make([]int, n), inverse: make([]float64, n*n),
-		values: make([]float64, n), duals: make([]float64, n), alpha: make([]float64, n)}
+		values: make([]float64, n), duals: make([]float64, n), alpha: make([]float64, n), nonzero: make([]int32, 0, n)}
 	units := make([]entry, 2*n)
-	for i, d := range demand {
+	s.columns = room[:0]
+	for i := range demand {
 		units[2*i], units[2*i+1] = entry{i, -1}, entry{i, 1}
 		s.columns = append(s.columns, column{0, units[2*i : 2*i+1]}, column{penalty[i], units[2*i+1 : 2*i+2]})
+	}
+	s.startOver(demand)
+	return s
+}
+
+// startOver keeps the columns for another demand.
+func (s *simplex) startOver(demand []float64) {
+	n := s.rows
+	clear(s.inverse)
+	for i, d := range demand {
 		s.basis[i], s.inverse[i*n+i], s.values[i] = 2*i+1, 1, d
 		if d <= 0 {
 			s.basis[i], s.inverse[i*n+i], s.values[i] = 2*i, -1, -d
 		}
 	}
-	return s
 }
 
 // own is the number of columns that the simplex made itself.
@@ -94,9 +107,9 @@ func (s *simplex) entering() (int, float64) {
 	if best >= 0 && gain >= staleGain*s.listedGain {
 		return best, gain
 	}
-	s.shortlist = s.shortlist[:0]
-	for i := range s.columns {
-		s.shortlist = append(s.shortlist, i)
+	s.shortlist = slices.Grow(s.shortlist[:0], len(s.columns))[:len(s.columns)]
+	for i := range s.shortlist {
+		s.shortlist[i] = int32(i)
 	}
 	best, s.listedGain = s.bestListed()
 	return best, s.listedGain
@@ -111,7 +124,7 @@ func (s *simplex) bestListed() (best int, bestGain float64) {
 		read += len(c.entries) + 2
 		if gain := s.worth(c) - c.cost; gain > float64(1e-8*c.cost)+1e-11 {
 			if kept = append(kept, i); gain > bestGain {
-				best, bestGain = i, gain
+				best, bestGain = int(i), gain
 			}
 		}
 	}

@@ -206,8 +206,10 @@ func (s *stock) finisher() (node, bool) {
 			return node{}, false
 		}
 	}
-	loads, used := s.leftovers(), make([]int64, s.m.dims)
-	for _, l := range loads {
+	loads, used := s.best[:0], append(s.used[:0], make([]int64, s.m.dims)...)
+	for _, id := range s.waiting() {
+		l := load{s.items[id].item, s.left[id]}
+		loads = append(loads, l)
 		for _, t := range l.item.touches {
 			if t.owns && s.capped[t.counter] > t.max {
 				return node{}, false
@@ -217,6 +219,7 @@ func (s *stock) finisher() (node, bool) {
 			used[r] += amount * int64(l.n)
 		}
 	}
+	s.best, s.used = loads[:0], used
 	if shape := s.cheapest(loads, used, s.m.Offers); shape >= 0 {
 		return s.bin.node(), true
 	}
