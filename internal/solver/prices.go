@@ -26,6 +26,7 @@ type territory struct {
 	// These are scratch memory for its programs.
 	columns []column
 	entries []entry
+	prices  prices
 }
 
 // prices say what items are worth and what shapes could be worth.
@@ -102,6 +103,7 @@ type program struct {
 }
 
 // price solves the program for so many of each item. With existing set, the existing nodes' room is free.
+// The next call overwrites the result.
 func (t *territory) price(counts []int, cost []float64, b budget, existing bool) *prices {
 	m, p := t.m, t.newProgram(counts, b, existing)
 	dearest, pods := max(1e-6, lo.Max(cost[:m.Offers])), 0
@@ -112,7 +114,8 @@ func (t *territory) price(counts []int, cost []float64, b budget, existing bool)
 	usable := m.affordable(b).Keep(t.usable)
 	shapes := make([]int, 0, usable.Count())
 	lp.columns = slices.Grow(lp.columns, cap(shapes))
-	t.columns, t.entries = lp.columns, slices.Grow(t.entries[:0], cap(shapes)*min(len(p.demand), 2*m.dims))
+	most := (m.dims+1)*lo.SumBy(t.regions, func(region bitset.Set) int { return region.And(usable).Count() }) + m.limited.Count()
+	t.columns, t.entries = lp.columns, slices.Grow(t.entries[:0], most)
 	for s := range usable.All() {
 		from := len(t.entries)
 		t.entries = p.appendEntries(t.entries, s)
@@ -122,7 +125,11 @@ func (t *territory) price(counts []int, cost []float64, b budget, existing bool)
 	for i := range lp.duals {
 		lp.duals[i] = max(0, lp.duals[i])
 	}
-	out := &prices{bought: make([]float64, len(m.Shapes)), effective: slices.Clone(cost), bound: p.certify(lp, pods)}
+	out := &t.prices
+	*out = prices{
+		value: zeroed(out.value, len(t.items)), unit: zeroed(out.unit, len(m.Shapes)*m.dims), premium: zeroed(out.premium, len(m.Shapes)),
+		effective: append(out.effective[:0], cost...), bought: zeroed(out.bought, len(m.Shapes)), bound: p.certify(lp, pods),
+	}
 	for i, c := range lp.basis {
 		if c >= lp.own() {
 			out.bought[shapes[c-lp.own()]] = lp.values[i]
@@ -132,6 +139,9 @@ func (t *territory) price(counts []int, cost []float64, b budget, existing bool)
 	p.spread(lp.duals, out)
 	return out
 }
+
+// zeroed returns n zeros, in the memory of the given slice if they fit.
+func zeroed[T int64 | float64](old []T, n int) []T { return append(old[:0], make([]T, n)...) }
 
 func (t *territory) newProgram(counts []int, b budget, existing bool) *program {
 	m, width := t.m, t.m.dims+1
@@ -242,7 +252,6 @@ func (p *program) spread(duals []float64, out *prices) {
 	for r, base := range p.baseRates(out) {
 		rate[r] += float64(scarcity * base)
 	}
-	out.unit, out.premium = make([]float64, len(m.Shapes)*m.dims), make([]float64, len(m.Shapes))
 	for e, region := range p.regions {
 		for s := range region.All() {
 			for r := range m.dims {
@@ -251,7 +260,6 @@ func (p *program) spread(duals []float64, out *prices) {
 			out.premium[s] += rate[e*width+m.dims]
 		}
 	}
-	out.value = make([]float64, len(p.items))
 	for i, l := range p.items {
 		value := math.SmallestNonzeroFloat32
 		for _, e := range p.within[i] {

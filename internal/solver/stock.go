@@ -206,7 +206,7 @@ func (s *stock) finisher() (node, bool) {
 			return node{}, false
 		}
 	}
-	loads, used := s.best[:0], append(s.used[:0], make([]int64, s.m.dims)...)
+	loads, used := s.best[:0], zeroed(s.used, s.m.dims)
 	for _, id := range s.waiting() {
 		l := load{s.items[id].item, s.left[id]}
 		loads = append(loads, l)
