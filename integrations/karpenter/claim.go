@@ -18,10 +18,11 @@ import (
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/cluster"
 )
 
 func (m *market) nodeClaims(plan *binpack.Plan, request binpack.Request) ([]*v1.NodeClaim, error) {
-	byName := lo.KeyBy(request.Pods, func(pod *corev1.Pod) string { return cmp.Or(pod.Namespace, corev1.NamespaceDefault) + "/" + pod.Name })
+	byName := lo.KeyBy(request.Pods, func(pod *corev1.Pod) string { return cluster.Key(pod) })
 	readEverywhere := keysReadEverywhere(request)
 	var claims []*v1.NodeClaim
 	for _, packing := range plan.Packings {

@@ -79,6 +79,14 @@ func SeesOtherPods(pod *corev1.Pod) bool {
 		slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
 }
 
+// NodeTerms returns the terms of a pod's required node affinity.
+func NodeTerms(spec *corev1.PodSpec) []corev1.NodeSelectorTerm {
+	if a := spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
+		return a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+	}
+	return nil
+}
+
 // On returns a shallow copy of the pod that is bound to the node, or pending if that is "".
 func On(pod *corev1.Pod, node string) *corev1.Pod {
 	copied := *pod

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 )
@@ -169,7 +170,7 @@ func (x *Index) readRequest(request *resourcev1.DeviceRequest) ([]ask, *Fault) {
 			return nil, fault
 		}
 		asks[i].request, asks[i].name = request.Name, strings.TrimSuffix(request.Name+"/"+alternatives[i].Name, "/")
-		asks[i].admin = exact != nil && valueOf(exact.AdminAccess)
+		asks[i].admin = exact != nil && lo.FromPtr(exact.AdminAccess)
 	}
 	return asks, nil
 }

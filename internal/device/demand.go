@@ -91,8 +91,8 @@ type users struct {
 func (x *Index) readAllocations(pods []*corev1.Pod) {
 	x.taken, x.takenOn, x.users = map[deviceID]bool{}, map[[2]string]int{}, map[*resourcev1.ResourceClaim]*users{}
 	for _, object := range x.claims {
-		for _, result := range valueOf(object.Status.Allocation).Devices.Results {
-			if !valueOf(result.AdminAccess) {
+		for _, result := range lo.FromPtr(object.Status.Allocation).Devices.Results {
+			if !lo.FromPtr(result.AdminAccess) {
 				x.taken[deviceID{result.Driver, result.Pool, result.Device}] = true
 				x.takenOn[[2]string{homeOf(object.Status.Allocation), result.Driver}]++
 			}
@@ -179,7 +179,7 @@ func (x *Index) reference(pod *corev1.Pod, entry *corev1.PodResourceClaim) (refe
 
 // homeOf returns the one node that an allocation is for, or "".
 func homeOf(allocation *resourcev1.AllocationResult) string {
-	if terms := valueOf(allocation.NodeSelector).NodeSelectorTerms; len(terms) == 1 {
+	if terms := lo.FromPtr(allocation.NodeSelector).NodeSelectorTerms; len(terms) == 1 {
 		for _, field := range terms[0].MatchFields {
 			if field.Key == metav1.ObjectNameField && field.Operator == corev1.NodeSelectorOpIn && len(field.Values) == 1 {
 				return field.Values[0]
@@ -199,7 +199,7 @@ func (x *Index) placeOf(object *resourcev1.ResourceClaim) (terms []corev1.NodeSe
 	if object == nil {
 		return nil, false
 	}
-	u, allocation := valueOf(x.users[object]), object.Status.Allocation
+	u, allocation := lo.FromPtr(x.users[object]), object.Status.Allocation
 	if u.boundOn != "" && !holdsOn(object, u.boundOn) {
 		// A plan has put a user there, and the allocation will follow.
 		field := corev1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{u.boundOn}}
@@ -213,7 +213,7 @@ func (x *Index) placeOf(object *resourcev1.ResourceClaim) (terms []corev1.NodeSe
 	if home != "" && !x.open(home) && u.boundOn == "" && otherConsumers(object, u) == 0 {
 		return nil, false
 	}
-	return valueOf(allocation.NodeSelector).NodeSelectorTerms, true
+	return lo.FromPtr(allocation.NodeSelector).NodeSelectorTerms, true
 }
 
 func otherConsumers(object *resourcev1.ResourceClaim, u users) (n int) {
@@ -239,7 +239,7 @@ func (x *Index) claimsOf(pod *corev1.Pod) (d Demand, own, shared []*claim) {
 			}
 		}
 		var s Shared
-		u := valueOf(x.users[r.object])
+		u := lo.FromPtr(x.users[r.object])
 		if r.object != nil {
 			s.Claim = nameIn(r.object, r.object.Name).String()
 			s.Seats = max(0, resourcev1.ResourceClaimReservedForMaxSize-otherConsumers(r.object, u))

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 )
@@ -24,13 +25,13 @@ func (o Objects) Gauge() Gauge {
 	gpuClasses := map[string]bool{}
 	for _, class := range o.Classes {
 		gpuClasses[class.Name] = strings.Contains(class.Name, "gpu") || slices.ContainsFunc(class.Spec.Selectors, func(s resourcev1.DeviceSelector) bool {
-			return strings.Contains(valueOf(s.CEL).Expression, "gpu")
+			return strings.Contains(lo.FromPtr(s.CEL).Expression, "gpu")
 		})
 	}
 	count := func(spec *resourcev1.DeviceClaim) (n int64) {
 		for _, r := range spec.Requests {
 			switch {
-			case r.Exactly != nil && gpuClasses[r.Exactly.DeviceClassName] && !valueOf(r.Exactly.AdminAccess):
+			case r.Exactly != nil && gpuClasses[r.Exactly.DeviceClassName] && !lo.FromPtr(r.Exactly.AdminAccess):
 				n += min(cmp.Or(r.Exactly.Count, 1), maxPerClaim)
 			case len(r.FirstAvailable) > 0 && gpuClasses[r.FirstAvailable[0].DeviceClassName]:
 				n += min(cmp.Or(r.FirstAvailable[0].Count, 1), maxPerClaim)
@@ -46,7 +47,7 @@ func (o Objects) Gauge() Gauge {
 	}
 	for _, slice := range o.Slices {
 		if strings.Contains(slice.Spec.Driver, "gpu") {
-			g.nodes[valueOf(slice.Spec.NodeName)] += int64(len(slice.Spec.Devices))
+			g.nodes[lo.FromPtr(slice.Spec.NodeName)] += int64(len(slice.Spec.Devices))
 		}
 	}
 	return g
@@ -55,7 +56,7 @@ func (o Objects) Gauge() Gauge {
 // Claimed counts the GPUs of a pod's claims. Of a shared claim it counts the pod's part, rounded down.
 func (g Gauge) Claimed(pod *corev1.Pod) (n int64) {
 	for _, entry := range pod.Spec.ResourceClaims {
-		n += g.claims[nameIn(pod, valueOf(entry.ResourceClaimName))] + g.templates[nameIn(pod, valueOf(entry.ResourceClaimTemplateName))]
+		n += g.claims[nameIn(pod, lo.FromPtr(entry.ResourceClaimName))] + g.templates[nameIn(pod, lo.FromPtr(entry.ResourceClaimTemplateName))]
 	}
 	return n
 }

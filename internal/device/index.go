@@ -162,8 +162,8 @@ func Backing(classes []*resourcev1.DeviceClass) map[corev1.ResourceName]*resourc
 	return backing
 }
 
-// Counts reports whether devices may stand behind a resource.
-func (x *Index) Counts(name corev1.ResourceName) bool {
+// counts reports whether devices may stand behind a resource.
+func (x *Index) counts(name corev1.ResourceName) bool {
 	return x.backing[name] != nil || x.linked[name]
 }
 
@@ -171,7 +171,7 @@ func (x *Index) Counts(name corev1.ResourceName) bool {
 func (x *Index) extendedIn(requests map[corev1.ResourceName]int64) []extended {
 	var found []extended
 	for _, name := range slices.Sorted(maps.Keys(requests)) {
-		if requests[name] > 0 && x.Counts(name) {
+		if requests[name] > 0 && x.counts(name) {
 			found = append(found, extended{name, int(min(requests[name], maxCount))})
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 
@@ -85,7 +86,7 @@ func (p *published) addPool(pool []*resourcev1.ResourceSlice) error {
 		}
 	}
 	for _, slice := range pool {
-		node := valueOf(slice.Spec.NodeName)
+		node := lo.FromPtr(slice.Spec.NodeName)
 		if !whole {
 			p.updating[node] = true
 			continue
@@ -102,7 +103,7 @@ func (p *published) addPool(pool []*resourcev1.ResourceSlice) error {
 				d.unsupported = fmt.Sprintf("devices in a slice with the field %.200q", slice.Annotations[UnreadField])
 			case len(d.ConsumesCounters) > 0:
 				d.unsupported = "partitionable devices (consumesCounters)"
-			case valueOf(d.AllowMultipleAllocations):
+			case lo.FromPtr(d.AllowMultipleAllocations):
 				d.unsupported = "devices that several claims share (allowMultipleAllocations)"
 			}
 			p.onNode[node] = append(p.onNode[node], d)
@@ -124,13 +125,6 @@ func checkCapacity(d *resourcev1.Device) error {
 		return cmp.Or(units.CheckList("capacity", list), fmt.Errorf("capacity: %w", units.Check("", capacity.Value)))
 	}
 	return nil
-}
-
-func valueOf[T any](pointer *T) (value T) {
-	if pointer != nil {
-		value = *pointer
-	}
-	return value
 }
 
 // attribute returns an attribute's type and value as text, or "" if the device lacks it.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 
@@ -118,7 +119,7 @@ func (s *Stock) seat(host Host) {
 				seated[r.object] = r.object != nil
 			}
 		}
-		status := valueOf(pod.Status.ExtendedResourceClaimStatus)
+		status := lo.FromPtr(pod.Status.ExtendedResourceClaimStatus)
 		if !holdsOn(s.x.claims[nameIn(pod, status.ResourceClaimName)], host.Name) {
 			for _, e := range s.x.extendedIn(amountsOf(pod)) {
 				if c, _ := s.claimFor(e); c != nil {
@@ -138,7 +139,7 @@ func (x *Index) Concerns(pod *corev1.Pod) bool {
 		for i := range containers {
 			for _, list := range [...]corev1.ResourceList{containers[i].Resources.Limits, containers[i].Resources.Requests} {
 				for name := range list {
-					if x.Counts(name) {
+					if x.counts(name) {
 						return true
 					}
 				}

@@ -1,4 +1,5 @@
-// Package engine takes one request from start to end: compile, solve, expand, and the refit for a scheduler that nobody steers.
+// Package engine takes one request from start to end: compile, solve and expand. It also has the searches that
+// repeat those steps: for groups, for guarantees, and for a scheduler that nobody steers.
 package engine
 
 import (

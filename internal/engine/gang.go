@@ -1,11 +1,13 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
 	"strconv"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -92,13 +94,7 @@ func (g *gang) direct(c choice, directions map[string]compile.Direction) {
 }
 
 func (g *gang) placedIn(o *groupPlan) int {
-	placed := 0
-	for _, pod := range g.members {
-		if o.left[pod] == nil {
-			placed++
-		}
-	}
-	return placed
+	return lo.CountBy(g.members, func(pod string) bool { return o.left[pod] == nil })
 }
 
 // noteFailure keeps the attempt that came nearest. One that displaced other pods says little of the final plan.
@@ -159,11 +155,5 @@ func withCompany(pods []*corev1.Pod, gangs []*gang) []*corev1.Pod {
 	if len(copies) == 0 {
 		return pods
 	}
-	pods = slices.Clone(pods)
-	for i, pod := range pods {
-		if copied := copies[pod]; copied != nil {
-			pods[i] = copied
-		}
-	}
-	return pods
+	return lo.Map(pods, func(pod *corev1.Pod, _ int) *corev1.Pod { return cmp.Or(copies[pod], pod) })
 }

@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/nodepack/nodepack/internal/cluster"
 	"github.com/nodepack/nodepack/internal/compile"
 	"github.com/nodepack/nodepack/internal/solver"
@@ -163,7 +165,7 @@ func (s *groupSearch) attempt(ctx context.Context, choices []choice) (first *gro
 	// Settling takes another pack, which is in vain if only gangs that the best plan refuses fall short, and no other gains.
 	short, _ := s.short(first)
 	gains := func(i int) bool { return choices[i] != s.best.choices[i] && !slices.Contains(short, i) }
-	if !slices.ContainsFunc(s.indexes(), gains) {
+	if !slices.ContainsFunc(lo.Range(len(s.gangs)), gains) {
 		for _, i := range short {
 			s.gangs[i].noteFailure(first, choices[i])
 		}
@@ -176,20 +178,8 @@ func (s *groupSearch) attempt(ctx context.Context, choices []choice) (first *gro
 	return first, kept, err
 }
 
-func (s *groupSearch) indexes() []int {
-	indexes := make([]int, len(s.gangs))
-	for i := range indexes {
-		indexes[i] = i
-	}
-	return indexes
-}
-
 func (s *groupSearch) firstChoices() []choice {
-	choices := make([]choice, len(s.gangs))
-	for i, g := range s.gangs {
-		choices[i] = choice{refused: g.hopeless != ""}
-	}
-	return choices
+	return lo.Map(s.gangs, func(g *gang, _ int) choice { return choice{refused: g.hopeless != ""} })
 }
 
 func (s *groupSearch) chooseDomains(ctx context.Context) (*groupPlan, error) {
@@ -357,11 +347,8 @@ func (s *groupSearch) compare(a, b *groupPlan) int {
 	return cmp.Or(len(a.Relaxed)-len(b.Relaxed), nodes, cmp.Compare(a.Cost, b.Cost))
 }
 
-func nodeCount(plan *Plan) (n int) {
-	for i := range plan.Packings {
-		n += len(plan.Packings[i].Nodes)
-	}
-	return n
+func nodeCount(plan *Plan) int {
+	return lo.SumBy(plan.Packings, func(p compile.Packing) int { return len(p.Nodes) })
 }
 
 // wordReasons gives all the members of a refused gang the one reason.

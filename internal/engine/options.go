@@ -50,11 +50,9 @@ func labelsRead(e Engine, snapshot cluster.Snapshot) []string {
 		for i := range spec.TopologySpreadConstraints {
 			keys.Insert(spec.TopologySpreadConstraints[i].TopologyKey)
 		}
-		if a := spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
-			for _, term := range a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
-				for _, expression := range term.MatchExpressions {
-					keys.Insert(expression.Key)
-				}
+		for _, term := range cluster.NodeTerms(spec) {
+			for _, expression := range term.MatchExpressions {
+				keys.Insert(expression.Key)
 			}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
@@ -36,7 +37,7 @@ func newAdmission(r *reader) (admission, error) {
 			if item.Type == corev1.LimitTypeContainer {
 				// The API server fills a missing defaultRequest from default, then max, then min.
 				namespace := limitRange.Namespace
-				a.defaultRequests[namespace] = firstOfEach(a.defaultRequests[namespace], item.DefaultRequest, item.Default, item.Max, item.Min)
+				a.defaultRequests[namespace] = lo.Assign(item.Min, item.Max, item.Default, item.DefaultRequest, a.defaultRequests[namespace])
 			}
 		}
 	}
@@ -49,15 +50,6 @@ func newAdmission(r *reader) (admission, error) {
 	return a, err
 }
 
-// firstOfEach merges lists, the first that has a resource winning.
-func firstOfEach(lists ...corev1.ResourceList) corev1.ResourceList {
-	merged := corev1.ResourceList{}
-	for _, list := range slices.Backward(lists) {
-		maps.Copy(merged, list)
-	}
-	return merged
-}
-
 // admit changes spec in place. An error starts with a field of the spec.
 func (a admission) admit(namespace string, spec *corev1.PodSpec) error {
 	if defaults := a.defaultRequests[namespace]; len(defaults) > 0 {
@@ -65,7 +57,7 @@ func (a admission) admit(namespace string, spec *corev1.PodSpec) error {
 			for i := range containers {
 				// A container's own limit becomes its request before any LimitRange is looked at.
 				resources := &containers[i].Resources
-				resources.Requests = firstOfEach(resources.Requests, resources.Limits, defaults)
+				resources.Requests = lo.Assign(defaults, resources.Limits, resources.Requests)
 			}
 		}
 	}

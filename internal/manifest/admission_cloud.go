@@ -8,8 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nodepack/nodepack/internal/cluster"
 )
 
 // This file has the admission plugins that Kubernetes leaves off and managed clusters turn on.
@@ -52,11 +55,9 @@ func (r *reader) isOnGKE() bool {
 func tolerateArm(spec *corev1.PodSpec) {
 	const arm = "arm64"
 	asks := spec.NodeSelector[corev1.LabelArchStable] == arm
-	if a := spec.Affinity; a != nil && a.NodeAffinity != nil {
-		for _, term := range cmp.Or(a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution, &corev1.NodeSelector{}).NodeSelectorTerms {
-			for _, e := range term.MatchExpressions {
-				asks = asks || e.Key == corev1.LabelArchStable && e.Operator == corev1.NodeSelectorOpIn && slices.Contains(e.Values, arm)
-			}
+	for _, term := range cluster.NodeTerms(spec) {
+		for _, e := range term.MatchExpressions {
+			asks = asks || e.Key == corev1.LabelArchStable && e.Operator == corev1.NodeSelectorOpIn && slices.Contains(e.Values, arm)
 		}
 	}
 	if asks {
@@ -68,15 +69,9 @@ func tolerateArm(spec *corev1.PodSpec) {
 
 // tolerate adds the tolerations that spec lacks. Its list may be shared with a template, so it is replaced.
 func tolerate(spec *corev1.PodSpec, tolerations []corev1.Toleration) {
-	if len(tolerations) == 0 {
-		return
+	if len(tolerations) > 0 {
+		spec.Tolerations = slices.Concat(spec.Tolerations, lo.Without(tolerations, spec.Tolerations...))
 	}
-	has := make(map[corev1.Toleration]bool, len(spec.Tolerations))
-	for _, t := range spec.Tolerations {
-		has[t] = true
-	}
-	lacking := slices.DeleteFunc(slices.Clone(tolerations), func(t corev1.Toleration) bool { return has[t] })
-	spec.Tolerations = slices.Concat(spec.Tolerations, lacking)
 }
 
 // A namespacePolicy is what PodNodeSelector and PodTolerationRestriction give each pod of a namespace.
@@ -121,11 +116,7 @@ func (a admission) applyNamespacePolicy(namespace string, spec *corev1.PodSpec) 
 		}
 		// The API server would refuse the pod. Asking for both values keeps it in the plan, as a pod that is left out.
 		a.warnings.add(warnSelectorClash, fmt.Sprintf("%s=%s in %s, which needs %s", key, own, namespace, policy.selector[key]))
-		spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
-			RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-				MatchExpressions: []corev1.NodeSelectorRequirement{{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{own}}},
-			}}},
-		}}
+		spec.Affinity = &corev1.Affinity{NodeAffinity: requireLabel(key, corev1.NodeSelectorOpIn, own)}
 	}
 	spec.NodeSelector = labels.Merge(spec.NodeSelector, policy.selector)
 }

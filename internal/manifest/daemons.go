@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodepack/nodepack/internal/cluster"
 )
 
 // addDaemonSets adds those in the input, and stand-ins for those of which only pods are given.
@@ -52,11 +54,7 @@ func inferDaemonSet(id Workload, pods []*corev1.Pod, nodes []*corev1.Node) *apps
 		}
 	}
 	if len(unserved) > 0 {
-		spec.Affinity.NodeAffinity = &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
-			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{
-				{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpNotIn, Values: unserved},
-			}}},
-		}}
+		spec.Affinity.NodeAffinity = requireLabel(corev1.LabelHostname, corev1.NodeSelectorOpNotIn, unserved...)
 	}
 	return &appsv1.DaemonSet{
 		ObjectMeta: metav1.ObjectMeta{Namespace: id.Namespace, Name: id.Name, UID: controllerOf(pod).UID},
@@ -64,13 +62,18 @@ func inferDaemonSet(id Workload, pods []*corev1.Pod, nodes []*corev1.Node) *apps
 	}
 }
 
+func requireLabel(key string, operator corev1.NodeSelectorOperator, values ...string) *corev1.NodeAffinity {
+	return &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
+		NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: key, Operator: operator, Values: values}}}},
+	}}
+}
+
 // daemonNode returns the node that a DaemonSet's pod runs on or waits for.
 func daemonNode(pod *corev1.Pod) string {
-	a := pod.Spec.Affinity
-	if pod.Spec.NodeName != "" || a == nil || a.NodeAffinity == nil || a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+	if pod.Spec.NodeName != "" {
 		return pod.Spec.NodeName
 	}
-	for _, term := range a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
+	for _, term := range cluster.NodeTerms(&pod.Spec) {
 		for _, field := range term.MatchFields {
 			if len(field.Values) == 1 {
 				return field.Values[0]

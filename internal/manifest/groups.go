@@ -66,7 +66,7 @@ func mark(o metav1.Object, key string) string {
 // awaitsKueue reports whether a job in a manifest is suspended only so that Kueue can start it.
 // Kueue suspends it in any case, so it counts as it would without the field.
 func awaitsKueue(o metav1.Object) bool {
-	return mark(o, kueueQueue) != "" && o.GetUID() == "" && o.GetCreationTimestamp().Time.IsZero()
+	return mark(o, kueueQueue) != "" && !isLive(o)
 }
 
 // defineGangs notes the groups that an operator's object defines. One without a name is the object's own pods.

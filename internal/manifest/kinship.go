@@ -3,6 +3,7 @@ package manifest
 import (
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -64,13 +65,9 @@ func (d *descendants[T]) of(owner Workload, wanted map[string]string) []T {
 			candidates, first = list, false
 		}
 	}
-	known := make(map[T]bool, len(found))
-	for _, thing := range found {
-		known[thing] = true
-	}
-	selector := labels.SelectorFromValidatedSet(wanted)
+	known, selector := lo.Keyify(found), labels.SelectorFromValidatedSet(wanted)
 	for _, thing := range candidates {
-		if _, has := d.labels(thing); !known[thing] && selector.Matches(labels.Set(has)) {
+		if _, has := d.labels(thing); !lo.HasKey(known, thing) && selector.Matches(labels.Set(has)) {
 			found = append(found, thing)
 		}
 	}

@@ -7,11 +7,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/cluster"
 	"github.com/nodepack/nodepack/internal/nodeclass"
 	"github.com/nodepack/nodepack/internal/nodelabel"
 )
@@ -117,8 +119,8 @@ func (r *reader) regionsAskedFor(c *Cluster, m market) sets.Set[string] {
 			}
 		}
 	}
-	addTerms := func(selector *corev1.NodeSelector) {
-		for _, term := range cmp.Or(selector, &corev1.NodeSelector{}).NodeSelectorTerms {
+	addTerms := func(terms []corev1.NodeSelectorTerm) {
+		for _, term := range terms {
 			for _, e := range term.MatchExpressions {
 				add(e.Key, e.Operator, e.Values...)
 			}
@@ -135,14 +137,10 @@ func (r *reader) regionsAskedFor(c *Cluster, m market) sets.Set[string] {
 				add(key, corev1.NodeSelectorOpIn, value)
 			}
 		}
-		if a := pod.Spec.Affinity; a != nil && a.NodeAffinity != nil {
-			addTerms(a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
-		}
+		addTerms(cluster.NodeTerms(&pod.Spec))
 	}
 	for _, volume := range c.Request.Volumes {
-		if a := volume.Spec.NodeAffinity; a != nil {
-			addTerms(a.Required)
-		}
+		addTerms(lo.FromPtr(lo.FromPtr(volume.Spec.NodeAffinity).Required).NodeSelectorTerms)
 	}
 	regions := sets.New[string]()
 	for l := range asked {

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/internal/cluster"
 )
 
 const (
@@ -21,7 +22,7 @@ const (
 func (c *Cluster) SteadyRequest() binpack.Request {
 	steady := c.Request
 	steady.Pods = slices.DeleteFunc(slices.Clone(steady.Pods), func(pod *corev1.Pod) bool {
-		return c.Occasional[pod.Namespace+"/"+pod.Name] != ""
+		return c.Occasional[cluster.Key(pod)] != ""
 	})
 	return steady
 }
@@ -46,7 +47,7 @@ func isHook(o metav1.Object) bool {
 func (b *builder) markOccasional() {
 	for _, pod := range b.out.Request.Pods {
 		if why := b.occasion(pod); why != "" {
-			b.out.Occasional[pod.Namespace+"/"+pod.Name] = why
+			b.out.Occasional[cluster.Key(pod)] = why
 		}
 	}
 }

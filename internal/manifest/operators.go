@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	corev1 "k8s.io/api/core/v1"
@@ -185,10 +186,7 @@ func (b *builder) podSets(e *entry, o *operatorObject, w operator.Workload, kin 
 	children, pods := kin.workloads.of(e.id, w.Labels), kin.pods.of(e.id, w.Labels)
 	unread := w.Pods != nil && len(w.Pods)+len(children)+len(pods) == 0
 	for _, set := range w.Pods {
-		c := &controller{entry: e, apiVersion: o.APIVersion, role: set.Name, wanted: 1, wantedBy: e, wantedPath: "spec"}
-		if set.Count != nil {
-			c.wanted = *set.Count
-		}
+		c := &controller{entry: e, apiVersion: o.APIVersion, role: set.Name, wanted: lo.FromPtrOr(set.Count, 1), wantedBy: e, wantedPath: "spec"}
 		c.templatePath = cmp.Or(set.Name, "pod") + " template"
 		role := labels.SelectorFromValidatedSet(set.Labels)
 		pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {

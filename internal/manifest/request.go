@@ -4,11 +4,13 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/cluster"
 )
 
 // A builder does what a cluster would do with the inventory.
@@ -73,7 +75,7 @@ func (b *builder) addGivenPods() (map[Workload][]*corev1.Pod, error) {
 	daemonPods := map[Workload][]*corev1.Pod{}
 	for _, e := range b.entries {
 		pod, isPod := e.value.(*corev1.Pod)
-		if !isPod || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		if !isPod || cluster.Finished(pod) {
 			continue
 		}
 		bound, deleting := pod.Spec.NodeName != "", pod.DeletionTimestamp != nil
@@ -112,7 +114,7 @@ func (b *builder) addGivenPods() (map[Workload][]*corev1.Pod, error) {
 
 func (b *builder) addPod(pod *corev1.Pod, workload Workload) {
 	b.out.Request.Pods = append(b.out.Request.Pods, pod)
-	b.out.Workloads[pod.Namespace+"/"+pod.Name] = workload
+	b.out.Workloads[cluster.Key(pod)] = workload
 }
 
 // inspect warns about a pod that stands for n equal ones.
@@ -137,10 +139,7 @@ func isMirror(pod *corev1.Pod) bool {
 
 // addNamespaces adds those in the input and, with the one label that all have, those that pods imply.
 func (b *builder) addNamespaces() {
-	byName := map[string]*corev1.Namespace{}
-	for _, namespace := range all[*corev1.Namespace](b.reader) {
-		byName[namespace.Name] = namespace
-	}
+	byName := lo.KeyBy(all[*corev1.Namespace](b.reader), (*corev1.Namespace).GetName)
 	for _, e := range b.entries {
 		if name := e.id.Namespace; name != "" && byName[name] == nil {
 			byName[name] = &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelMetadataName: name}}}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -98,14 +99,14 @@ func (b *builder) job(e *entry, path string, spec *batchv1.JobSpec, suspend *boo
 	c := &controller{
 		entry: e, apiVersion: "batch/v1", template: &spec.Template, templatePath: path + ".template",
 		wanted: orOne(spec.Parallelism), wantedBy: e, wantedPath: path + ".parallelism",
-		indexed: spec.CompletionMode != nil && *spec.CompletionMode == batchv1.IndexedCompletion,
+		indexed: lo.FromPtr(spec.CompletionMode) == batchv1.IndexedCompletion,
 	}
 	switch {
 	case c.wanted < 0:
 		return nil, e.errorf("%s: %d is negative", c.wantedPath, c.wanted)
 	case orOne(spec.Completions) < 0:
 		return nil, e.errorf("%s.completions: %d is negative", path, *spec.Completions)
-	case suspend != nil && *suspend && (e.id.Kind == kindCronJob || !awaitsKueue(e.value)):
+	case lo.FromPtr(suspend) && (e.id.Kind == kindCronJob || !awaitsKueue(e.value)):
 		b.warnings.add(warnSuspended, e.id.String())
 		c.wanted = 0
 	case spec.Completions != nil:
@@ -142,9 +143,4 @@ func isFinished(job *batchv1.Job) bool {
 	})
 }
 
-func orOne(n *int32) int {
-	if n == nil {
-		return 1
-	}
-	return int(*n)
-}
+func orOne(n *int32) int { return int(lo.FromPtrOr(n, 1)) }

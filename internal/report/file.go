@@ -1,15 +1,14 @@
 package report
 
 import (
-	"cmp"
 	"io"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/cluster"
 )
 
 // fileVersion rises only with a change that an older reader would misread. New fields do not raise it.
@@ -61,7 +60,7 @@ func (r *Report) file(l *ledger) *File {
 	for _, set := range r.Request.DaemonSets {
 		pod := &corev1.Pod{Spec: set.Spec.Template.Spec}
 		f.DaemonSets = append(f.DaemonSets, DaemonSet{
-			Namespace: cmp.Or(set.Namespace, metav1.NamespaceDefault), Name: set.Name,
+			Namespace: cluster.Namespace(set), Name: set.Name,
 			Requests: constraints.PodRequests(pod), Rules: fingerprint(&pod.Spec),
 		})
 	}

@@ -20,7 +20,7 @@ const (
 	monthDecimals = 2
 )
 
-// money has no currency sign, because a catalog does not name its currency.
+// money has no currency sign, because a catalog need not name its currency.
 func money(amount float64, decimals int) string {
 	return message.NewPrinter(language.English).Sprintf("%.*f", decimals, round(amount, decimals))
 }

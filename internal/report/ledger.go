@@ -9,12 +9,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/cluster"
 )
 
 // A ledger joins the pod names in a plan with their requests and workloads.
@@ -47,7 +48,7 @@ func newLedger(r *Report) *ledger {
 	pending := make(map[string]*corev1.Pod, len(r.Plan.Order)+len(r.Plan.Unschedulable))
 	for _, pod := range r.Request.Pods {
 		if pod.Spec.NodeName == "" {
-			pending[cmp.Or(pod.Namespace, metav1.NamespaceDefault)+"/"+pod.Name] = pod
+			pending[cluster.Key(pod)] = pod
 		}
 	}
 	l := &ledger{pods: make(map[string]entry, len(pending))}
@@ -144,10 +145,7 @@ func fingerprint(spec *corev1.PodSpec) string {
 		HostPorts    []int32                           `json:"hostPorts,omitempty"`
 	}{
 		NodeSelector: spec.NodeSelector, Affinity: spec.Affinity, Tolerations: spec.Tolerations,
-		Spread: spec.TopologySpreadConstraints, Gates: spec.SchedulingGates,
-	}
-	if spec.Priority != nil {
-		rules.Priority = *spec.Priority
+		Spread: spec.TopologySpreadConstraints, Priority: lo.FromPtr(spec.Priority), Gates: spec.SchedulingGates,
 	}
 	for i := range spec.Containers {
 		for _, port := range spec.Containers[i].Ports {
