@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 // nodeNamesShown is how many node names a record lists.
@@ -37,16 +39,10 @@ func (l *callLog) steps(steps []Step) {
 
 // kept writes one record for each cause, with the first node's reason.
 func (l *callLog) kept(kept []KeptNode) {
-	byCause := map[KeptCause][]KeptNode{}
-	for _, node := range kept {
-		byCause[node.Cause] = append(byCause[node.Cause], node)
-	}
+	byCause := lo.GroupBy(kept, func(k KeptNode) KeptCause { return k.Cause })
 	for _, cause := range slices.Sorted(maps.Keys(byCause)) {
 		nodes := byCause[cause]
-		var names []string
-		for _, node := range nodes[:min(len(nodes), nodeNamesShown)] {
-			names = append(names, node.Node)
-		}
+		names := each(lo.Slice(nodes, 0, nodeNamesShown), func(k KeptNode) string { return k.Node })
 		l.write(slog.LevelInfo, "nodesKept", fmt.Sprintf("Keeping %d node(s)", len(nodes)), slog.Int("nodes", len(nodes)),
 			slog.String("cause", string(cause)), slog.String("reason", nodes[0].Reason), slog.Any("nodeNames", names))
 	}

@@ -3,7 +3,7 @@
 //	packer, err := binpack.New(catalog, binpack.WithPools(pools...), binpack.WithLogHandler(handler))
 //	plan, err := packer.Pack(ctx, binpack.Request{Pods: pods, DaemonSets: daemonSets, Nodes: nodes})
 //
-// # Guarantees
+// # What always holds
 //
 //   - A plan is valid: bound one at a time in [Plan.Order], each pod passes kube-scheduler's required filters on its node.
 //     A pod with a required rule that is not modelled is left out with that reason. [Verify] checks any plan.
@@ -24,6 +24,12 @@
 //  5. Between equal prices, the zone with less capacity so far, and then names.
 //
 // Small batches are solved exactly. For larger ones, [Effort] sets how far the search goes.
+//
+// # Failures, groups and devices
+//
+// [Packer.Risk] says what the loss of a node or a zone would take. [WithSurvive], [WithSpreadReplicas], [WithMaxShare] and
+// [WithHeadroom] are guarantees against that, at a price. A [Group] is placed whole or not at all.
+// Pods with device claims need [WithDeviceMatcher].
 //
 // # In an autoscaler
 //

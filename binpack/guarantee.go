@@ -8,6 +8,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodepack/nodepack/internal/cluster"
 	"github.com/nodepack/nodepack/internal/compile"
 	"github.com/nodepack/nodepack/internal/engine"
 )
@@ -40,6 +41,10 @@ func WithMaxShare(fraction float64, keys ...string) Option {
 func WithHeadroom(percent float64) Option {
 	return func(c *config) { c.guarantees.headroom = percent }
 }
+
+// HasGuarantees reports whether an option asks for a guarantee. [Packer.Pack] may then buy spare nodes though no pod is pending,
+// as it may for [Request.Headroom], so a controller should call it whenever the cluster has changed.
+func (p *Packer) HasGuarantees() bool { return p.engine.Guards(cluster.Snapshot{}) }
 
 const maxHeadroom = 1000
 

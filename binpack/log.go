@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/nodepack/nodepack/internal/compile"
 	"github.com/nodepack/nodepack/internal/engine"
 )
@@ -78,16 +80,10 @@ const examplesShown = 3
 
 // unschedulable writes one record for each cause.
 func (l *callLog) unschedulable(left []Unschedulable) {
-	byCause := map[Cause][]Unschedulable{}
-	for _, u := range left {
-		byCause[u.Cause] = append(byCause[u.Cause], u)
-	}
+	byCause := lo.GroupBy(left, func(u Unschedulable) Cause { return u.Cause })
 	for _, cause := range slices.Sorted(maps.Keys(byCause)) {
 		pods := byCause[cause]
-		var examples []string
-		for _, u := range pods[:min(examplesShown, len(pods))] {
-			examples = append(examples, u.Pod)
-		}
+		examples := each(lo.Slice(pods, 0, examplesShown), func(u Unschedulable) string { return u.Pod })
 		l.write(slog.LevelWarn, "podsUnschedulable", fmt.Sprintf("Could not place %d pod(s)", len(pods)), slog.Int("pods", len(pods)),
 			slog.String("cause", string(cause)), slog.String("reason", sumUpReasons(pods)), slog.Any("examples", examples))
 	}
@@ -95,10 +91,7 @@ func (l *callLog) unschedulable(left []Unschedulable) {
 
 // sumUpReasons returns the pods' one reason or, as each may hold figures of its own, the commonest with their counts.
 func sumUpReasons(pods []Unschedulable) string {
-	counts := map[string]int{}
-	for _, u := range pods {
-		counts[u.Reason]++
-	}
+	counts := lo.CountValuesBy(pods, func(u Unschedulable) string { return u.Reason })
 	if len(counts) == 1 {
 		return pods[0].Reason
 	}

@@ -3,6 +3,7 @@ package binpack
 import (
 	"fmt"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -72,22 +73,10 @@ type Assignment struct {
 }
 
 // NodeCount returns the number of nodes to launch.
-func (p *Plan) NodeCount() int {
-	n := 0
-	for i := range p.Packings {
-		n += p.Packings[i].NodeCount()
-	}
-	return n
-}
+func (p *Plan) NodeCount() int { return lo.SumBy(p.Packings, Packing.NodeCount) }
 
 // PodCount returns the number of pods on new nodes.
-func (p *Plan) PodCount() int {
-	n := 0
-	for i := range p.Packings {
-		n += p.Packings[i].PodCount()
-	}
-	return n
-}
+func (p *Plan) PodCount() int { return lo.SumBy(p.Packings, Packing.PodCount) }
 
 // Gap returns the share of Cost that a cheaper plan could at most save, from 0 to 1.
 func (p *Plan) Gap() float64 {
@@ -107,17 +96,9 @@ func (p Packing) NodeCount() int { return len(p.Nodes) }
 
 // PodCount returns the number of pods on the packing's nodes.
 func (p Packing) PodCount() int {
-	n := 0
-	for _, node := range p.Nodes {
-		n += len(node.Pods)
-	}
-	return n
+	return lo.SumBy(p.Nodes, func(node Node) int { return len(node.Pods) })
 }
 
 func (p Packing) optionNames() []string {
-	names := make([]string, len(p.Options))
-	for i, option := range p.Options {
-		names[i] = option.InstanceType
-	}
-	return names
+	return each(p.Options, func(o InstanceTypeOption) string { return o.InstanceType })
 }

@@ -20,10 +20,7 @@ type packingJSON struct {
 
 // MarshalJSON writes the packing as the plan file has it.
 func (p Packing) MarshalJSON() ([]byte, error) {
-	prices := make([]float64, len(p.Options))
-	for i, option := range p.Options {
-		prices[i] = option.Price
-	}
+	prices := each(p.Options, func(o InstanceTypeOption) float64 { return o.Price })
 	return json.Marshal(packingJSON{
 		NodeSpec: p.NodeSpec, Price: p.Price, InstanceTypeOptions: p.optionNames(), OptionPrices: prices,
 		NodeCount: p.NodeCount(), PodCount: p.PodCount(), Resources: p.Resources, DaemonSets: p.DaemonSets, Nodes: p.Nodes,
