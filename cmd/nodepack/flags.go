@@ -152,7 +152,7 @@ func (f *packFlags) search(in *sizing.Input, work func(context.Context, *binpack
 	context.AfterFunc(ctx, stop)
 	defer f.console.Progress(fmt.Sprintf("Packing %d pods; Ctrl-C prints the best so far", len(in.Request.Pods)))()
 
-	return sizing.WithHeadroom(func() error {
+	return sizing.WithBallast(func() error {
 		packer, err := binpack.New(in.Catalog, f.settings(in).All()...)
 		if err != nil {
 			return err
