@@ -32,19 +32,3 @@ func (c *cluster) Terminate(ctx context.Context, node string) error {
 	}
 	return kubeact.UnlessGone(c.Client.CoreV1().Nodes().Delete(ctx, node, metav1.DeleteOptions{}))
 }
-
-func (c *cluster) taint(ctx context.Context, node string, taint corev1.Taint, on bool) error {
-	return kubeact.Taint(ctx, c.Client, node, taint, on)
-}
-
-func (c *cluster) setDeletionCost(ctx context.Context, pod *corev1.Pod, cost int32) error {
-	return kubeact.SetDeletionCost(ctx, c.Client, pod, cost)
-}
-
-func (c *cluster) bind(ctx context.Context, pod *corev1.Pod, node string) error {
-	return kubeact.Bind(ctx, c.Client, pod, node)
-}
-
-func (c *cluster) evict(ctx context.Context, pod *corev1.Pod) error {
-	return kubeact.Evict(ctx, c.Client, pod)
-}

@@ -17,6 +17,7 @@ import (
 	"github.com/nodepack/nodepack/binpack/celmatcher"
 	"github.com/nodepack/nodepack/binpack/provision"
 	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/integrations/kubeact"
 )
 
 // A Cloud sells instances. This is the part to write for a real one.
@@ -56,19 +57,19 @@ func Run(ctx context.Context, config Config) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	c := &cluster{Config: config, informers: factory}
+	c, hooks := &cluster{Config: config, informers: factory}, kubeact.Hooks{Client: config.Client}
 	options := append([]binpack.Option{binpack.WithDeviceMatcher(celmatcher.New())}, config.Options...)
 	loop := &provision.Loop{
 		Cluster: c, Catalog: config.Catalog, Options: options, LogHandler: config.LogHandler,
 		IdleWindow: config.IdleWindow, MaxWindow: config.MaxWindow, Timeout: config.Timeout, ConsolidateEvery: config.ConsolidateEvery,
 		EvictionCost: config.EvictionCost, WaitCost: config.WaitCost,
-		Taint: c.taint, Disruption: c.disruption,
+		Taint: hooks.Taint, Disruption: c.disruption,
 	}
 	if config.Steered {
-		loop.Bind = c.bind
+		loop.Bind = hooks.Bind
 	}
 	if config.Consolidate {
-		loop.Evict, loop.SetDeletionCost, loop.Deadlines = c.evict, c.setDeletionCost, c.deadlines
+		loop.Evict, loop.SetDeletionCost, loop.Deadlines = hooks.Evict, hooks.SetDeletionCost, c.deadlines
 	}
 
 	if err := c.watch(ctx, loop.Notify); err != nil || ctx.Err() != nil {

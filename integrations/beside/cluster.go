@@ -24,6 +24,7 @@ import (
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/binpack/provision"
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/integrations/kubeact"
 )
 
 // A cluster is the loop's [provision.Cluster]. Only an active controller has one, and all writes but the lease's are its own.
@@ -34,6 +35,7 @@ type cluster struct {
 	names    renamer
 	launches *launches
 	share    share
+	hooks    kubeact.Hooks
 	events   record.EventRecorder
 	// leaving says, by node, why the step under way removes it.
 	leaving map[string]binpack.StepReason
@@ -43,7 +45,7 @@ func newCluster(ctx context.Context, c *controller) *cluster {
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
 	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: c.kube.CoreV1().Events("")})
 	made := &cluster{
-		controller: c, leaving: map[string]binpack.StepReason{},
+		controller: c, hooks: kubeact.Hooks{Client: c.kube}, leaving: map[string]binpack.StepReason{},
 		events: broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "nodepack"}),
 	}
 	made.launches = newLaunches(func(claim *v1.NodeClaim, reason string) { made.onLaunchFailed(ctx, claim, reason) })

@@ -135,7 +135,7 @@ func (c *controller) provision(ctx context.Context) error {
 		Taint: cluster.taint, Evict: cluster.evict, Disruption: cluster.disruption, OnPlan: cluster.onPlan, OnStep: cluster.onStep,
 	}
 	if c.Steer {
-		loop.Bind, loop.SetDeletionCost = cluster.bind, cluster.setDeletionCost
+		loop.Bind, loop.SetDeletionCost = cluster.bind, cluster.hooks.SetDeletionCost
 	}
 	if err := c.cache.onChange(loop.Notify, cluster.launches.observe); err != nil {
 		return err

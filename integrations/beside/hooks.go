@@ -13,19 +13,14 @@ import (
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/binpack/provision"
-	"github.com/nodepack/nodepack/integrations/kubeact"
 )
 
 func (c *cluster) taint(ctx context.Context, node string, taint corev1.Taint, on bool) error {
-	return kubeact.Taint(ctx, c.kube, c.names.nodeName(node), taint, on)
+	return c.hooks.Taint(ctx, c.names.nodeName(node), taint, on)
 }
 
 func (c *cluster) bind(ctx context.Context, pod *corev1.Pod, node string) error {
-	return kubeact.Bind(ctx, c.kube, pod, c.names.nodeName(node))
-}
-
-func (c *cluster) setDeletionCost(ctx context.Context, pod *corev1.Pod, cost int32) error {
-	return kubeact.SetDeletionCost(ctx, c.kube, pod, cost)
+	return c.hooks.Bind(ctx, pod, c.names.nodeName(node))
 }
 
 func (c *cluster) evict(ctx context.Context, pod *corev1.Pod) error {
@@ -34,7 +29,7 @@ func (c *cluster) evict(ctx context.Context, pod *corev1.Pod) error {
 		return fmt.Errorf("node %s is not in a pool that has opted in", node)
 	}
 	c.share.moving(pod, time.Now())
-	if err := kubeact.Evict(ctx, c.kube, pod); err != nil {
+	if err := c.hooks.Evict(ctx, pod); err != nil {
 		return err
 	}
 	c.metrics.evictions.WithLabelValues().Inc()

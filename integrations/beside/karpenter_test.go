@@ -26,7 +26,7 @@ import (
 	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/integrations/autoscaler/simcloud"
 	"github.com/nodepack/nodepack/integrations/beside/deploy"
-	"github.com/nodepack/nodepack/integrations/beside/sandbox"
+	"github.com/nodepack/nodepack/integrations/beside/internal/sandbox"
 	"github.com/nodepack/nodepack/integrations/controlplane"
 	"github.com/nodepack/nodepack/internal/cluster"
 )

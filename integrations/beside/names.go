@@ -3,6 +3,7 @@ package beside
 import (
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -22,12 +23,7 @@ type renamer struct {
 	pods map[*corev1.Pod]*corev1.Pod
 }
 
-func (r *renamer) nodeName(name string) string {
-	if node, renamed := r.nodes[name]; renamed {
-		return node
-	}
-	return name
-}
+func (r *renamer) nodeName(name string) string { return lo.ValueOr(r.nodes, name, name) }
 
 func (r *renamer) claimName(node string) string {
 	if claim := r.claims[node]; claim != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -130,12 +131,7 @@ func (k *kind[T]) all() []T {
 	if k.informer == nil {
 		return nil
 	}
-	stored := k.informer.GetStore().List()
-	all := make([]T, len(stored))
-	for i, object := range stored {
-		all[i] = object.(T)
-	}
-	return all
+	return lo.Map(k.informer.GetStore().List(), func(object any, _ int) T { return object.(T) })
 }
 
 // get takes "namespace/name" or a name, and returns nil if there is no such object.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -57,10 +58,7 @@ func (s *share) ours(ctx context.Context, req binpack.Request, pools *supply, no
 		trial := req
 		trial.Pods, trial.Launching, trial.Unavailable = untried, nil, nil
 		// Closed nodes take no pod, and still count against their pool's limits.
-		trial.Nodes = make([]*corev1.Node, len(req.Nodes))
-		for i, node := range req.Nodes {
-			trial.Nodes[i] = model.Closed(node)
-		}
+		trial.Nodes = lo.Map(req.Nodes, func(node *corev1.Node, _ int) *corev1.Node { return model.Closed(node) })
 		plan, err := pools.karpenters.Pack(ctx, trial)
 		if err != nil {
 			return nil, fmt.Errorf("finding the pods that Karpenter buys for: %w", err)

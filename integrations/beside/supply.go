@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	v1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/nodepack/nodepack/binpack"
@@ -174,9 +175,4 @@ func (s *supplier) report(ctx context.Context, pools []sortedPool, next *supply,
 	}
 }
 
-func oneIf(condition bool) float64 {
-	if condition {
-		return 1
-	}
-	return 0
-}
+func oneIf(condition bool) float64 { return lo.Ternary(condition, 1.0, 0) }

@@ -16,9 +16,14 @@ import (
 	"k8s.io/client-go/util/retry"
 )
 
+// Hooks has a method for each of the hooks of provision.Loop that write to the cluster.
+type Hooks struct {
+	Client kubernetes.Interface
+}
+
 // Taint adds or removes a node's taint. It patches, since an update would drop the fields that this client does not know.
-func Taint(ctx context.Context, client kubernetes.Interface, name string, taint corev1.Taint, on bool) error {
-	nodes := client.CoreV1().Nodes()
+func (h Hooks) Taint(ctx context.Context, name string, taint corev1.Taint, on bool) error {
+	nodes := h.Client.CoreV1().Nodes()
 	return UnlessGone(retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		node, err := nodes.Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
@@ -39,27 +44,27 @@ func Taint(ctx context.Context, client kubernetes.Interface, name string, taint 
 }
 
 // SetDeletionCost sets the annotation by which a ReplicaSet picks the pods to drop.
-func SetDeletionCost(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, cost int32) error {
+func (h Hooks) SetDeletionCost(ctx context.Context, pod *corev1.Pod, cost int32) error {
 	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: "%d"}}}`, corev1.PodDeletionCost, cost)
-	_, err := client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	_, err := h.Client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	return UnlessGone(err)
 }
 
-// Bind gives the pod's UID, as does [Evict], so that neither touches a later pod of the same name.
-func Bind(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, node string) error {
-	return client.CoreV1().Pods(pod.Namespace).Bind(ctx, &corev1.Binding{
+// Bind gives the pod's UID, as does [Hooks.Evict], so that neither touches a later pod of the same name.
+func (h Hooks) Bind(ctx context.Context, pod *corev1.Pod, node string) error {
+	return h.Client.CoreV1().Pods(pod.Namespace).Bind(ctx, &corev1.Binding{
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
 		Target:     corev1.ObjectReference{Kind: "Node", Name: node},
 	}, metav1.CreateOptions{})
 }
 
 // Evict asks once. The client's own EvictV1 would sleep through a refusal's Retry-After, ten times over, and stall the loop.
-func Evict(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) error {
+func (h Hooks) Evict(ctx context.Context, pod *corev1.Pod) error {
 	eviction := &policyv1.Eviction{
 		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
 		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},
 	}
-	return client.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
+	return h.Client.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
 		SubResource("eviction").MaxRetries(0).Body(eviction).Do(ctx).Error()
 }
 

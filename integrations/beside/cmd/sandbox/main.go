@@ -15,7 +15,7 @@ import (
 
 	"github.com/nodepack/nodepack/integrations/beside"
 	"github.com/nodepack/nodepack/integrations/beside/deploy"
-	"github.com/nodepack/nodepack/integrations/beside/sandbox"
+	"github.com/nodepack/nodepack/integrations/beside/internal/sandbox"
 )
 
 const guide = `Karpenter runs the pool "default", and logs to %s/karpenter.log. In another terminal, in this folder, try:

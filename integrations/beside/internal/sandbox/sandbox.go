@@ -162,7 +162,7 @@ func (s *Sandbox) bootNodes(ctx context.Context) {
 		node, now := &nodes.Items[i], metav1.Now()
 		if cluster.NodeReady(node) {
 			if slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.MatchTaint(&bootingTaint) }) {
-				_ = kubeact.Taint(ctx, s.Client, node.Name, bootingTaint, false)
+				_ = kubeact.Hooks{Client: s.Client}.Taint(ctx, node.Name, bootingTaint, false)
 			}
 			continue
 		}
