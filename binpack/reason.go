@@ -60,8 +60,9 @@ const (
 	// RelaxedSpread means that the pod's required spread holds as Kubernetes reads it,
 	// at the pod's turn in [Plan.Order], but not in the strict reading.
 	RelaxedSpread RelaxationKind = "StrictSpread"
-	// RelaxedGuarantee exempts a pod, which may be a running one, from a guarantee. Its rule begins with "spread-replicas",
-	// "survive", "max-share" or "headroom". For the first and the last, the pod stands for all of its controller's.
+	// RelaxedGuarantee exempts a pod, which may be a running one, from a guarantee. Its rule begins with just what it exempts from:
+	// "spread-replicas DOMAIN:", "survive DOMAIN:", "max-share KEYS=FRACTION:" with sorted keys, or "headroom:".
+	// For the first and the last, the pod stands for all of its controller's.
 	// Without a pod, the guarantee as a whole does not hold.
 	RelaxedGuarantee RelaxationKind = "Guarantee"
 )

@@ -2,6 +2,7 @@ package binpack_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -63,7 +64,7 @@ func TestAShareThatCannotHoldIsListedAndLeavesNoPodOut(t *testing.T) {
 	plan := validPlan(t, threeSizes(), req, binpack.WithMaxShare(0.1, corev1.LabelTopologyZone))
 	assert.Len(t, plan.Order, 12)
 	require.Len(t, plan.Relaxed, 1)
-	assert.Contains(t, plan.Relaxed[0].Rule, "max-share: ")
+	assert.Contains(t, plan.Relaxed[0].Rule, "max-share topology.kubernetes.io/zone=0.1: ")
 }
 
 func TestNodesThatNoSpreadTiesEvenOutTheZones(t *testing.T) {
@@ -89,6 +90,13 @@ func TestAShareThatCannotHoldLeavesTheOthersInForce(t *testing.T) {
 	assert.Equal(t, []string{"b"}, lo.Keys(nodesBy(plan, byZone)))
 	require.Len(t, plan.Relaxed, 1)
 	assert.Contains(t, plan.Relaxed[0].Rule, constraints.LabelPool)
+}
+
+func TestEachShareThatCannotHoldIsListed(t *testing.T) {
+	plan := validPlan(t, threeSizes(), binpack.Request{Pods: podsOf("web", 12, "1")},
+		binpack.WithMaxShare(0.1, corev1.LabelTopologyZone, constraints.LabelPool), binpack.WithMaxShare(0.5, constraints.LabelPool))
+	assert.Equal(t, []string{"max-share karpenter.sh/nodepool,topology.kubernetes.io/zone=0.1", "max-share karpenter.sh/nodepool=0.5"},
+		lo.Map(plan.Relaxed, func(r binpack.Relaxation, _ int) string { return strings.Split(r.Rule, ":")[0] }))
 }
 
 func TestADeadNodeMakesUpNoShare(t *testing.T) {

@@ -58,7 +58,8 @@ func TestVerifyChecksEachGuarantee(t *testing.T) {
 		{web, byNode, laidOut(two, "small a web-2"), ""},
 		{web, byZone, laidOut(two, "small a web-2"), `spread-replicas: zone "a" holds 3 of the 3 pods`},
 		{web, byZone, laidOut(two, third), ""},
-		{web, byZone, exempt(laidOut(together), "spread-replicas zone: no way", "web-0"), ""},
+		{web, byZone, exempt(laidOut(two, "small a web-2"), "spread-replicas zone: no way", "web-0"), ""},
+		{web, byZone, exempt(laidOut(together), "spread-replicas zone: no way", "web-0"), "spread-replicas: node"},
 		{web, byZone, exempt(laidOut(together), "survive zone: another guarantee", "web-0"), "spread-replicas"},
 		{running, byZone, laidOut("small a web-0"), `zone "a" holds 4 of the 4 pods`},
 		{running, byZone, laidOut("small b web-0"), ""},
@@ -70,6 +71,7 @@ func TestVerifyChecksEachGuarantee(t *testing.T) {
 		{tied, loseZone, laidOut(together, "large b"), "no place for 3 pod(s)"},
 		{tied, loseZone, exempt(laidOut(together, "large b"), "survive zone: tied", "web-0", "web-1"), `1 pod(s), such as ["default/web-2"]`},
 		{tied, loseZone, exempt(laidOut(together), "survive zone: tied", "web-0", "web-1", "web-2"), ""},
+		{tied, loseNode, exempt(laidOut(together), "survive zone: tied", "web-0", "web-1", "web-2"), "no place for 3 pod(s)"},
 		{running, loseZone, laidOut("small b web-0"), `without zone "a" there is no place for 2 pod(s)`},
 		{running, loseZone, laidOut("medium b web-0"), ""},
 		{awkward, loseZone, laidOut("large a big-0 big-1 web-0 web-1 web-2 web-3", "medium b", "medium c"), ""},
@@ -100,4 +102,19 @@ func TestVerifyChecksEachGuarantee(t *testing.T) {
 			assert.ErrorContains(t, err, tc.fault)
 		}
 	}
+}
+
+func TestVerifySkipsOnlyTheShareThatIsExempt(t *testing.T) {
+	const zone, kind = corev1.LabelTopologyZone, corev1.LabelInstanceTypeStable
+	req, plan := binpack.Request{Pods: podsOf("web", 2, "1")}, laidOut("small a web-0", "small a web-1")
+	plan.Relaxed = []binpack.Relaxation{{Kind: binpack.RelaxedGuarantee, Rule: "max-share " + kind + "," + zone + "=0.55: no way"}}
+	verify := func(others ...binpack.Option) error {
+		return binpack.Verify(threeSizes(), req, plan, append(others, binpack.WithMaxShare(0.55, zone, kind))...)
+	}
+	assert.NoError(t, verify())
+	assert.EqualError(t, verify(binpack.WithMaxShare(0.55, zone)), `max-share: nodes with "`+zone+`=a" hold 1 of the CPUs, which is above 0.55`)
+	assert.ErrorContains(t, verify(binpack.WithMaxShare(0.5, zone, kind)), "which is above 0.5")
+
+	plan.Relaxed[0].Pod = "default/web-0"
+	assert.ErrorContains(t, verify(), "which is above 0.55", "a share is not one pod's to give up")
 }

@@ -69,7 +69,7 @@ func (g *guard) losses(o *outcome) []*event {
 	domains, sizes := lo.GroupBy(o.staying, func(node *corev1.Node) string { return labelOf(node, g.Survive) }), map[*event]int64{}
 	var events []*event
 	for _, name := range slices.Sorted(maps.Keys(domains)) {
-		ev := newEvent(nameSurvive, g.Survive, name)
+		ev := newEvent(nameOfSurvival(g.Survive), g.Survive, name)
 		for _, node := range domains[name] {
 			ev.zone = labelOf(node, corev1.LabelTopologyZone)
 			sizes[ev] += milliCPU(node)

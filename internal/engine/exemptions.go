@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -12,7 +13,16 @@ import (
 	"github.com/nodepack/nodepack/internal/compile"
 )
 
-// This file lists where a guarantee does not hold.
+// This file lists where a guarantee does not hold. An exemption begins with the guarantee's flag and value,
+// so that it excuses no other.
+
+const nameHeadroom = "headroom"
+
+func nameOfSurvival(key string) string { return "survive " + domainName(key) }
+
+func (s Share) name() string {
+	return fmt.Sprintf("max-share %s=%v", strings.Join(slices.Sorted(slices.Values(s.Keys)), ","), s.Fraction)
+}
 
 func (o *outcome) exempt(pod, guarantee, why string) {
 	key := [2]string{pod, guarantee}
@@ -20,12 +30,14 @@ func (o *outcome) exempt(pod, guarantee, why string) {
 }
 
 func (g *guard) exemptAll(o *outcome, why string) {
-	for name, asked := range map[string]bool{
-		nameSurvive: g.Survive != "", nameShare: len(g.Shares) > 0, nameHeadroom: g.Growth > 0 || len(g.snapshot.Headroom) > 0,
-	} {
-		if asked {
-			o.exempt("", name, why)
-		}
+	if g.Survive != "" {
+		o.exempt("", nameOfSurvival(g.Survive), why)
+	}
+	for _, share := range g.Shares {
+		o.exempt("", share.name(), why)
+	}
+	if g.Growth > 0 || len(g.snapshot.Headroom) > 0 {
+		o.exempt("", nameHeadroom, why)
 	}
 }
 
@@ -44,7 +56,7 @@ func (o *outcome) exemptCrowded(key string) {
 					return cluster.Key(pod), o.pending[cluster.Key(pod)] != nil
 				})
 				if len(together) > (len(pods)+1)/2 && len(placed) > 0 {
-					o.exempt(slices.Min(placed), compile.ReplicasApart,
+					o.exempt(slices.Min(placed), compile.ReplicasApart+" "+domainName(key),
 						fmt.Sprintf("one %s holds %d of its controller's %d pods", domainName(key), len(together), len(pods)))
 				}
 			}

@@ -23,13 +23,6 @@ type Guarantees struct {
 	Growth float64
 }
 
-// The guarantees' names, with which their exemptions begin.
-const (
-	nameSurvive  = "survive"
-	nameShare    = "max-share"
-	nameHeadroom = "headroom"
-)
-
 // Guards reports whether a plan for the snapshot must give any guarantee.
 func (e Engine) Guards(snapshot cluster.Snapshot) bool {
 	return !e.bare && (e.NeedsSpareRoom(snapshot) || e.SpreadReplicas != "")

@@ -24,23 +24,19 @@ const (
 )
 
 // pad buys empty nodes in other groups until none holds more than its share, and reports whether it bought any.
-// A share that cannot hold is exempt, and the others are kept all the same.
+// A share that cannot hold beside those before it is exempt, and the others are kept all the same.
 func (g *guard) pad(ctx context.Context, o *outcome) (bool, error) {
 	var kept []Share
 	var plan *Plan
 	for _, share := range g.Shares {
-		alone, holds, err := g.padding(ctx, o, []Share{share})
-		if err != nil {
+		nodes, holds, err := g.padding(ctx, o, append(kept, share))
+		switch {
+		case err != nil:
 			return false, err
-		}
-		if holds {
-			kept, plan = append(kept, share), alone
-		}
-	}
-	if len(kept) > 1 {
-		var err error
-		if plan, _, err = g.padding(ctx, o, kept); err != nil {
-			return false, err
+		case holds:
+			kept, plan = append(kept, share), nodes
+		default:
+			o.exempt("", share.name(), whyNot(share, o))
 		}
 	}
 	if plan != nil {
@@ -49,7 +45,7 @@ func (g *guard) pad(ctx context.Context, o *outcome) (bool, error) {
 	return plan != nil, nil
 }
 
-// padding returns the nodes that the shares need, if any. If it finds none that would do, it lists the exemption.
+// padding returns the nodes that the shares need, if any.
 func (g *guard) padding(ctx context.Context, o *outcome, shares []Share) (plan *Plan, holds bool, err error) {
 	before := newTally(shares, o.alive())
 	over := before.over(before.total)
@@ -69,9 +65,18 @@ func (g *guard) padding(ctx context.Context, o *outcome, shares []Share) (plan *
 		}
 		c.total += int64(math.Ceil(firstGrowth * float64(c.total<<growths)))
 	}
-	o.exempt("", nameShare, fmt.Sprintf("the nodes with %s hold %.0f%% of the CPUs, and too few others are on offer",
-		labels.Set(before.capOf(over[0], 0).Labels), 100*float64(before.groups[over[0]])/float64(before.total)))
 	return nil, false, nil
+}
+
+// whyNot says why a share cannot hold.
+func whyNot(share Share, o *outcome) string {
+	t := newTally([]Share{share}, o.alive())
+	over := t.over(t.total)
+	if len(over) == 0 {
+		return "too few nodes are on offer that would keep both this share and the others"
+	}
+	return fmt.Sprintf("the nodes with %s hold %.0f%% of the CPUs, and too few others are on offer",
+		labels.Set(t.capOf(over[0], 0).Labels), 100*float64(t.groups[over[0]])/float64(t.total))
 }
 
 // fill packs the fillers under the caps, and reports whether every share holds with those nodes.

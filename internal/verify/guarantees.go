@@ -39,14 +39,19 @@ type MaxShare struct {
 	Fraction float64
 }
 
-// An Exemption frees a pod, or without one all pods, from the guarantee whose name starts Rule.
+// String writes the share as its flag takes it, with the keys in order.
+func (s MaxShare) String() string {
+	return fmt.Sprintf("%s=%v", strings.Join(slices.Sorted(slices.Values(s.Keys)), ","), s.Fraction)
+}
+
+// An Exemption frees a pod, or without one all pods, from the guarantee whose flag and value stand before the colon in Rule.
 type Exemption struct{ Pod, Rule string }
 
-// exempt returns the pods that are free of a guarantee. The name "" stands for all.
-func (g *Guarantees) exempt(rule Rule) map[string]bool {
-	pods := map[string]bool{}
+// exempt returns the pods that are free of a guarantee with just that value. The name "" stands for all.
+func (g *Guarantees) exempt(rule Rule, value string) map[string]bool {
+	pods, prefix := map[string]bool{}, strings.TrimSpace(string(rule)+" "+value)+":"
 	for _, e := range g.Exempt {
-		if strings.HasPrefix(e.Rule, string(rule)) {
+		if strings.HasPrefix(e.Rule, prefix) {
 			pods[e.Pod] = true
 		}
 	}
@@ -63,17 +68,17 @@ func (c *Cluster) CheckGuarantees(plan Plan, g Guarantees) ([]Fault, error) {
 		return nil, nil
 	}
 	nodes := slices.DeleteFunc(c.nodesWith(plan), isLeaving)
-	if exempt := g.exempt(RuleReplicas); g.SpreadReplicas != "" && !exempt[""] {
-		for _, domain := range slices.Compact([]Domain{Node, g.SpreadReplicas}) {
+	for _, domain := range slices.Compact([]Domain{Node, cmp.Or(g.SpreadReplicas, Node)}) {
+		if exempt := g.exempt(RuleReplicas, string(domain)); g.SpreadReplicas != "" && !exempt[""] {
 			checkReplicas(workloadsOn(nodes), domain, exempt, report)
 		}
 	}
-	if len(g.exempt(RuleShare)) == 0 {
-		for _, share := range g.MaxShares {
+	for _, share := range g.MaxShares {
+		if !g.exempt(RuleShare, share.String())[""] {
 			checkShare(nodes, share, report)
 		}
 	}
-	if exempt := g.exempt(RuleSurvival); g.Survive != "" && !exempt[""] {
+	if exempt := g.exempt(RuleSurvival, string(g.Survive)); g.Survive != "" && !exempt[""] {
 		d, err := c.newDrill(plan, nil, g.Recovery)
 		if err != nil {
 			return nil, err
@@ -84,7 +89,7 @@ func (c *Cluster) CheckGuarantees(plan Plan, g Guarantees) ([]Fault, error) {
 			}
 		}
 	}
-	if exempt := g.exempt(RuleHeadroom); (g.Headroom > 0 || len(g.Spare) > 0) && !exempt[""] {
+	if exempt := g.exempt(RuleHeadroom, ""); (g.Headroom > 0 || len(g.Spare) > 0) && !exempt[""] {
 		spare := slices.DeleteFunc(slices.Clone(g.Spare), func(p *corev1.Pod) bool { return p != nil && exempt[fullName(p)] })
 		d, err := c.newDrill(plan, append(spare, growth(workloadsOn(nodes), g.Headroom, exempt)...), g.Recovery)
 		if err != nil {
