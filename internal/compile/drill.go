@@ -32,8 +32,10 @@ type Refuge struct {
 	Left  []string
 }
 
-// Without places pods once the lost nodes are gone, with all that ran on them.
-func (d *Drill) Without(lost func(node string) bool, pods []string, solve func(*solver.Problem) (*solver.Result, error)) (Refuge, error) {
+// Without places pods once the lost nodes are gone, with all that ran on them. It starts from the homes that are still valid.
+func (d *Drill) Without(
+	lost func(node string) bool, pods []string, homes map[string]string, solve func(*solver.Problem) (*solver.Result, error),
+) (Refuge, error) {
 	byClass := lo.GroupBy(pods, func(pod string) int { return lo.ValueOr(d.classOf, pod, -1) })
 	refuge := Refuge{Homes: make(map[string]string, len(pods)), Left: byClass[-1]}
 	if delete(byClass, -1); len(byClass) == 0 {
@@ -45,6 +47,7 @@ func (d *Drill) Without(lost func(node string) bool, pods []string, solve func(*
 	for i, id := range classes {
 		part.Classes[i].Count = len(byClass[id])
 	}
+	part.Hints = d.hintsFrom(homes, kept, classes)
 	result, err := solve(part)
 	if err != nil {
 		return refuge, err
@@ -85,5 +88,6 @@ func (d *Drill) part(nodes, classes []int) *solver.Problem {
 		}
 		return shape
 	})
+	keepCounters(part, slices.Collect(watched.All()))
 	return part
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/internal/cluster"
 	"github.com/nodepack/nodepack/internal/nodelabel"
+	"github.com/nodepack/nodepack/internal/solver"
 )
 
 // This file holds what the search for guarantees asks of a single call.
@@ -123,6 +124,42 @@ func (ls *limits) addCaps(t *targets, caps []Cap) {
 		}
 		ls.list = append(ls.list, limit{owner: "the largest share", resource: corev1.ResourceCPU, amount: c.MilliCPU, offers: offers})
 		ls.headroom = append(ls.headroom, c.MilliCPU)
+	}
+}
+
+// hintsFrom numbers pods' homes as the problem of some classes on some nodes does.
+func (d *Drill) hintsFrom(homes map[string]string, nodes, classes []int) []solver.Placement {
+	counts := map[solver.Placement]int{}
+	for pod, home := range homes {
+		shape, exists := d.shapeOf(home)
+		node, kept := slices.BinarySearch(nodes, shape-d.problem.Offers)
+		if class, wanted := slices.BinarySearch(classes, lo.ValueOr(d.classOf, pod, -1)); exists && kept && wanted {
+			counts[solver.Placement{Node: node, Class: class}]++
+		}
+	}
+	return hintsOf(counts)
+}
+
+// keepCounters drops all but some counters from a problem whose shapes have residents of their own, and numbers those anew.
+// The solver's work on a few pods is otherwise mostly spent on the rules of pods that are not there.
+func keepCounters(p *solver.Problem, kept []int) {
+	renumber := func(counter, _ int) (int, bool) { return slices.BinarySearch(kept, counter) }
+	p.Counters = lo.Map(kept, func(old, _ int) solver.Counter {
+		counter := p.Counters[old]
+		counter.Siblings = lo.FilterMap(counter.Siblings, renumber)
+		return counter
+	})
+	for i := range p.Classes {
+		cl := &p.Classes[i]
+		cl.Owns, cl.Feeds, cl.Shares = lo.FilterMap(cl.Owns, renumber), lo.FilterMap(cl.Feeds, renumber), slices.Clone(cl.Shares)
+		for j := range cl.Shares {
+			cl.Shares[j].Counter, _ = renumber(cl.Shares[j].Counter, j)
+		}
+	}
+	for _, shape := range p.Shapes {
+		for j := range shape.Residents {
+			shape.Residents[j].Of, _ = renumber(shape.Residents[j].Of, j)
+		}
 	}
 }
 

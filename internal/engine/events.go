@@ -26,6 +26,8 @@ type event struct {
 	standsFor map[string]string
 	// zone is where the pods have been running.
 	zone string
+	// homes has each pod's node from the last time that all found one. To check them is less work than to find them.
+	homes map[string]string
 	// purchases counts those made for this event.
 	purchases int
 }
@@ -160,6 +162,7 @@ func (ev *event) add(o *outcome, pod *corev1.Pod, standsFor string) {
 
 // giveUp exempts a pod for which not even new nodes would do.
 func (ev *event) giveUp(o *outcome, pod, reason string) {
+	ev.homes = nil
 	if delete(ev.pods, pod); ev.standsFor[pod] == "" {
 		return
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/samber/lo"
@@ -109,7 +110,7 @@ func (g *guard) secure(ctx context.Context, o *outcome) error {
 		}
 	}
 	events := slices.Concat(losses, g.growth(o))
-	if err := g.withstand(ctx, o, events); err != nil {
+	if err := g.withstand(ctx, o, events, math.Inf(1)); err != nil {
 		return err
 	}
 	if err := g.trim(ctx, o, events); err != nil {
@@ -120,7 +121,7 @@ func (g *guard) secure(ctx context.Context, o *outcome) error {
 		if padded, err := g.pad(ctx, o); err != nil || !padded || !o.hasSpreads() {
 			return err
 		}
-		if err := g.withstand(ctx, o, events); err != nil {
+		if err := g.withstand(ctx, o, events, math.Inf(1)); err != nil {
 			return err
 		}
 	}

@@ -26,36 +26,57 @@ type rehearsal struct {
 	nodes map[string]*corev1.Node
 }
 
-// play places an event's pods in a single careless pass, and if careful is set and that leaves any out, by a search.
-func (r *rehearsal) play(ctx context.Context, ev *event, careful bool) (compile.Refuge, error) {
-	by := func(stopped func() bool) (compile.Refuge, error) {
-		return r.Without(func(node string) bool { return ev.takes(r.nodes[node]) }, ev.names(),
-			func(p *solver.Problem) (*solver.Result, error) { return solver.Solve(p, solver.Fast, stopped) })
+// An attempt is how far the pods of an event got.
+type attempt struct {
+	compile.Refuge
+	// hopeless is set if they ask for more than is free in all.
+	hopeless bool
+}
+
+// play places an event's pods in a single careless pass, or if careful is set, by a search.
+func (r *rehearsal) play(ctx context.Context, ev *event, careful bool) (a attempt, err error) {
+	homes, stopped := ev.homes, func() bool { return true }
+	if careful {
+		homes, stopped = nil, stopper(ctx)
 	}
-	refuge, err := by(func() bool { return true })
-	if err == nil && careful && len(refuge.Left) > 0 {
-		refuge, err = by(stopper(ctx))
-	}
+	a.Refuge, err = r.Without(func(node string) bool { return ev.takes(r.nodes[node]) }, ev.names(), homes,
+		func(p *solver.Problem) (*solver.Result, error) {
+			a.hopeless = lacksRoom(p)
+			return solver.Solve(p, solver.Fast, stopped)
+		})
 	if stopper(ctx)() {
-		err = endOf(ctx)
+		return a, endOf(ctx)
 	}
-	return refuge, err
+	if len(a.Left) == 0 {
+		ev.homes = a.Homes
+	}
+	return a, err
+}
+
+func lacksRoom(p *solver.Problem) bool {
+	for dim := range p.Classes[0].Size {
+		asked := lo.SumBy(p.Classes, func(cl solver.Class) float64 { return float64(float64(cl.Size[dim]) * float64(cl.Count)) })
+		if asked > lo.SumBy(p.Shapes, func(s solver.Shape) float64 { return float64(max(0, s.Room[dim])) }) {
+			return true
+		}
+	}
+	return false
 }
 
 // playAll plays the events out side by side, in haste.
-func (r *rehearsal) playAll(ctx context.Context, events []*event) ([]compile.Refuge, error) {
-	refuges, errs := make([]compile.Refuge, len(events)), make([]error, len(events))
+func (r *rehearsal) playAll(ctx context.Context, events []*event) ([]attempt, error) {
+	attempts, errs := make([]attempt, len(events)), make([]error, len(events))
 	var workers sync.WaitGroup
 	var next atomic.Int64
 	for range min(runtime.GOMAXPROCS(0), len(events)) {
 		workers.Go(func() {
 			for i := next.Add(1) - 1; i < int64(len(events)) && ctx.Err() == nil; i = next.Add(1) - 1 {
-				refuges[i], errs[i] = r.play(ctx, events[i], false)
+				attempts[i], errs[i] = r.play(ctx, events[i], false)
 			}
 		})
 	}
 	workers.Wait()
-	return refuges, cmp.Or(ctx.Err(), cmp.Or(errs...))
+	return attempts, cmp.Or(ctx.Err(), cmp.Or(errs...))
 }
 
 func (g *guard) rehearse(o *outcome, events []*event) (*rehearsal, error) {
@@ -77,19 +98,19 @@ const mostPurchases = 12
 // fewLeft is how many times more pods an event has than those that count as its leftovers.
 const fewLeft = 10
 
-// withstand buys spare nodes until no event needs more. More nodes can change what a spread allows, so after each purchase
-// all are played again.
-func (g *guard) withstand(ctx context.Context, o *outcome, events []*event) error {
-	for spare := -1; len(events) > 0 && len(o.spare) > spare; {
+// withstand buys spare nodes until no event needs more, or the outcome costs as much as the budget. More nodes can change
+// what a spread allows, so after each purchase all are played again.
+func (g *guard) withstand(ctx context.Context, o *outcome, events []*event, budget float64) error {
+	for spare := -1; len(events) > 0 && len(o.spare) > spare && o.cost() < budget; {
 		spare = len(o.spare)
 		stage, err := g.rehearse(o, events)
-		if err != nil {
-			return err
-		}
-		refuges, err := stage.playAll(ctx, events)
-		for i := 0; i < len(events) && err == nil && len(o.spare) == spare; i++ {
-			if len(refuges[i].Left) > 0 || g.engine.Unsteered {
-				err = g.provideFor(ctx, o, stage, events[i])
+		// Whatever is played beyond the next purchase is wasted, so the batches start small.
+		for from, to := 0, 1; from < len(events) && err == nil && len(o.spare) == spare; from, to = to, to+max(1, to/2) {
+			batch := events[from:min(to, len(events))]
+			var attempts []attempt
+			attempts, err = stage.playAll(ctx, batch)
+			for i := 0; i < len(batch) && err == nil && len(o.spare) == spare; i++ {
+				err = g.provideFor(ctx, o, stage, batch[i], attempts[i])
 			}
 		}
 		if err != nil {
@@ -99,37 +120,46 @@ func (g *guard) withstand(ctx context.Context, o *outcome, events []*event) erro
 	return nil
 }
 
-// provideFor returns once the event needs nothing, or something has been bought for it.
-func (g *guard) provideFor(ctx context.Context, o *outcome, stage *rehearsal, ev *event) error {
-	for spare := len(o.spare); len(o.spare) == spare; {
-		refuge, err := stage.play(ctx, ev, true)
-		if err == nil && len(refuge.Left) == 0 && g.engine.Unsteered && ev.purchases < mostPurchases && len(ev.pods) > 0 {
+// provideFor follows up a careless attempt. It returns once the event needs nothing, or something has been bought for it.
+func (g *guard) provideFor(ctx context.Context, o *outcome, stage *rehearsal, ev *event, a attempt) (err error) {
+	for spare := len(o.spare); err == nil; a, err = stage.play(ctx, ev, false) {
+		// A search is of use if it may place all, or if its places will be kept.
+		if len(a.Left) > 0 && (!a.hopeless || ev.mends(a.Left) || ev.purchases >= mostPurchases) {
+			if a, err = stage.play(ctx, ev, true); err != nil {
+				return err
+			}
+		}
+		if len(a.Left) == 0 && g.engine.Unsteered && ev.purchases < mostPurchases && len(ev.pods) > 0 {
 			if after, _ := ev.after(o); g.engine.Strands(ctx, after, ev.names()) {
-				refuge.Left = ev.names()
+				a.Left = ev.names()
 			}
 		}
 		switch {
-		case err != nil || len(refuge.Left) == 0:
-			return err
+		case len(a.Left) == 0:
+			return nil
 		case ev.purchases >= mostPurchases:
-			for _, pod := range refuge.Left {
+			for _, pod := range a.Left {
 				ev.giveUp(o, pod, "no nodes were found that would do")
 			}
 		default:
-			if err := g.buyFor(ctx, o, ev, refuge.Left, refuge.Homes); err != nil {
+			if err := g.buyFor(ctx, o, ev, a.Left, a.Homes); err != nil || len(o.spare) > spare {
 				return err
 			}
 		}
 	}
-	return nil
+	return err
+}
+
+// mends reports whether the next purchase is for the leftovers alone. Packing all again would mostly lose the places
+// that were found, so a few get nodes of their own. But only a packing of all can tell that a pod has no place.
+func (ev *event) mends(left []string) bool {
+	return len(left)*fewLeft <= len(ev.pods) && ev.purchases%3 != 2
 }
 
 // buyFor adds the nodes that an event needs.
 func (g *guard) buyFor(ctx context.Context, o *outcome, ev *event, left []string, homes map[string]string) error {
 	snapshot, e, names := ev.forBuying(o), g.drill(), ev.names()
-	// Packing all again would mostly lose the places that were found, so a few leftovers get nodes of their own.
-	// Only a packing of all can tell that a pod has no place.
-	mending := len(left)*fewLeft <= len(names) && ev.purchases%3 != 2
+	mending := ev.mends(left)
 	for i, pod := range snapshot.Pods {
 		if mending && pod.Spec.NodeName == "" {
 			snapshot.Pods[i] = cluster.On(pod, homes[cluster.Key(pod)])
@@ -179,10 +209,10 @@ func (g *guard) trim(ctx context.Context, o *outcome, events []*event) error {
 		next := o.without(spare.name)
 		again := lo.Map(events, func(ev *event, _ int) *event {
 			copied := *ev
-			copied.pods, copied.purchases = maps.Clone(ev.pods), 0
+			copied.pods, copied.homes, copied.purchases = maps.Clone(ev.pods), nil, 0
 			return &copied
 		})
-		if err := g.withstand(ctx, next, again); err != nil {
+		if err := g.withstand(ctx, next, again, o.cost()); err != nil {
 			return err
 		}
 		if next.beats(o) {
@@ -192,37 +222,58 @@ func (g *guard) trim(ctx context.Context, o *outcome, events []*event) error {
 	return nil
 }
 
-// poolRounds is how often pooled spare room is enlarged before each loss is left to buy for itself.
-const poolRounds = 6
+// buyRoom adds spare nodes that would hold the pods by themselves.
+func (g *guard) buyRoom(ctx context.Context, o *outcome, pods []*corev1.Pod) error {
+	snapshot, e := o.closedWith(pods), g.drill()
+	first, err := e.packOnce(ctx, snapshot)
+	if err != nil {
+		return err
+	}
+	plan, err := g.shared(ctx, e, snapshot, o, "", first, func(plan *Plan) bool { return len(plan.Left) <= len(first.Left) })
+	if err == nil {
+		o.addSpare(plan)
+	}
+	return err
+}
+
+const (
+	// poolRounds is how often pooled spare room is enlarged before each loss is left to buy for itself.
+	poolRounds = 8
+	// poolSample is how many of each zone's losses stand for all of them, as long as most fail.
+	poolSample = 6
+)
 
 // poolSpare buys spare room that all losses of a single node share. Bought loss by loss, it would be many small nodes that
 // each pay for their own DaemonSets. So each round takes, in each zone, some of the pods that its worst loss leaves
 // out, and the spare nodes are chosen anew for all the pods taken so far.
 func (g *guard) poolSpare(ctx context.Context, o *outcome, events []*event) error {
-	bare, e := *o, g.drill()
+	bare, sampling := *o, true
 	var held []*corev1.Pod
-	for range poolRounds {
-		stage, err := g.rehearse(o, events)
+	for round := 0; round < poolRounds && len(events) > 0; round++ {
+		seen := map[string]int{}
+		played := lo.Filter(events, func(ev *event, _ int) bool {
+			seen[ev.zone]++
+			return !sampling || seen[ev.zone] <= poolSample
+		})
+		stage, err := g.rehearse(o, played)
 		if err != nil {
 			return err
 		}
-		worst, failed := map[string][]*corev1.Pod{}, events[:0:0]
-		refuges, err := stage.playAll(ctx, events)
+		attempts, err := stage.playAll(ctx, played)
 		if err != nil {
 			return err
 		}
-		for i, ev := range events {
-			left := refuges[i].Left
-			pods := lo.Map(left, func(name string, _ int) *corev1.Pod { return ev.pods[name] })
-			if weigh(pods...) > weigh(worst[ev.zone]...) {
+		worst := map[string][]*corev1.Pod{}
+		for i, ev := range played {
+			if pods := lo.Map(attempts[i].Left, func(name string, _ int) *corev1.Pod { return ev.pods[name] }); weigh(pods...) > weigh(worst[ev.zone]...) {
 				worst[ev.zone] = pods
 			}
-			if len(left) > 0 {
-				failed = append(failed, ev)
-			}
 		}
-		events = failed
-		before := len(held)
+		failed := lo.Filter(events, func(ev *event, _ int) bool { return ev.homes == nil })
+		events, sampling = failed, sampling && len(events)-len(failed) < len(played)/2
+		if len(worst) == 0 {
+			continue
+		}
 		for _, zone := range slices.Sorted(maps.Keys(worst)) {
 			// What one zone gains also serves the others, so each takes its part. The largest pod always goes.
 			pods := worst[zone]
@@ -231,20 +282,10 @@ func (g *guard) poolSpare(ctx context.Context, o *outcome, events []*event) erro
 				held = append(held, inZone(ballast(pods[i], fmt.Sprint("spare ", len(held))), zone))
 			}
 		}
-		if len(held) == before {
-			return nil
-		}
-		snapshot := bare.closedWith(held)
-		first, err := e.packOnce(ctx, snapshot)
-		if err != nil {
-			return err
-		}
-		plan, err := g.shared(ctx, e, snapshot, &bare, "", first, func(plan *Plan) bool { return len(plan.Left) <= len(first.Left) })
-		if err != nil {
-			return err
-		}
 		*o = bare
-		o.addSpare(plan)
+		if err := g.buyRoom(ctx, o, held); err != nil {
+			return err
+		}
 	}
 	return nil
 }
