@@ -102,3 +102,20 @@ func TestPropertyConsolidationKeepsTheGuarantees(t *testing.T) {
 		return err
 	})
 }
+
+// Gaps are only tried from the default effort up.
+func TestPropertyGuaranteesHoldWithGaps(t *testing.T) {
+	t.Parallel()
+	forSeeds(t, 20, func(seed uint64) *scenario.Scenario { return scenario.Generate(seed, 20) }, func(_ uint64, s *scenario.Scenario) error {
+		options := s.Options(binpack.WithSurvive(binpack.DomainNode), binpack.WithEffort(binpack.EffortDefault))
+		packer, err := binpack.New(s.Catalog, options...)
+		if err != nil {
+			return err
+		}
+		plan, err := packer.Pack(t.Context(), s.Request)
+		if err != nil {
+			return err
+		}
+		return binpack.Verify(s.Catalog, s.Request, plan, options...)
+	})
+}

@@ -86,19 +86,41 @@ func (e Engine) guarantee(ctx context.Context, snapshot cluster.Snapshot, plain 
 }
 
 // search returns the best outcome so far, if any, even with an error.
-func (g *guard) search(ctx context.Context) (best *outcome, err error) {
+func (g *guard) search(ctx context.Context) (*outcome, error) {
 	starts, err := g.starts(ctx)
-	for i := 0; i < len(starts) && err == nil; i++ {
-		o := starts[i]
-		if err = g.secure(ctx, o); err != nil {
-			break
+	if err != nil {
+		return nil, err
+	}
+	best, err := g.bestOf(ctx, nil, starts)
+	if err != nil || best == nil || len(starts) == 1 {
+		return best, err
+	}
+	// A request that is small enough for several starts has the time to try gaps as well, on nodes of the size that did best.
+	loosest, _ := lo.Find(starts, func(o *outcome) bool { return o.nodeSize.Whole == best.nodeSize.Whole })
+	if starts, err = g.gappedStarts(ctx, loosest.nodeSize); err != nil {
+		return best, err
+	}
+	return g.bestOf(ctx, best, starts)
+}
+
+// bestOf secures each start that could beat the best outcome so far, which may be nil.
+func (g *guard) bestOf(ctx context.Context, best *outcome, starts []*outcome) (*outcome, error) {
+	for _, o := range starts {
+		if best != nil && !o.beats(best) {
+			continue
 		}
-		var holds bool
-		if holds, err = g.confirm(ctx, o); holds && (best == nil || o.beats(best)) {
+		if err := g.secure(ctx, o); err != nil {
+			return best, err
+		}
+		holds, err := g.confirm(ctx, o)
+		if err != nil {
+			return best, err
+		}
+		if holds && (best == nil || o.beats(best)) {
 			best = o
 		}
 	}
-	return best, err
+	return best, nil
 }
 
 // secure buys what the guarantees need beside the pods' own nodes. Each is met alone, so they share their spare room.
@@ -127,9 +149,10 @@ func (g *guard) secure(ctx context.Context, o *outcome) error {
 	}
 }
 
-// confirm makes sure that the pods' places are still valid beside the spare nodes, which may add domains and DaemonSet pods.
+// confirm makes sure that the pods' places are still valid beside the spare nodes, which may add domains and DaemonSet pods,
+// and without the pods that kept any gaps, which a wide selector may have counted.
 func (g *guard) confirm(ctx context.Context, o *outcome) (bool, error) {
-	if len(o.spare) == 0 || !slices.ContainsFunc(o.placed, cluster.SeesOtherPods) {
+	if (len(o.spare) == 0 && o.nodeSize.Tied == 0) || !slices.ContainsFunc(o.placed, cluster.SeesOtherPods) {
 		return true, nil
 	}
 	snapshot, homes := o.snapshot, map[string]string{}
@@ -163,4 +186,11 @@ func (g *guard) drill() Engine {
 	e := g.engine.Steered().At(solver.Fast)
 	e.KeepPreferences, e.SpreadOver, e.MinNewNodes = false, nil, nil
 	return e
+}
+
+// byOverhead guesses a plan's cost from how many more nodes it has than the plain one, which has so many millicores.
+func (g *guard) byOverhead(plan *Plan, milliCPU int64) float64 {
+	nodes := func(p compile.Packing) int { return len(p.Nodes) }
+	more := lo.SumBy(plan.Packings, nodes) - lo.SumBy(g.plain.Packings, nodes)
+	return float64(g.plain.Cost * (1 + float64(nodeOverhead*more)/float64(milliCPU)))
 }

@@ -108,11 +108,13 @@ func fillersOf(milliCPU int64) []*corev1.Pod {
 	size := lo.Clamp(milliCPU/leastFillers, 1, largestFiller)
 	spec := corev1.PodSpec{
 		Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
-		Containers: []corev1.Container{{Name: "filler", Resources: corev1.ResourceRequirements{
-			Requests: corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(size, resource.DecimalSI)},
-		}}},
+		Containers:  asking(corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(size, resource.DecimalSI)}),
 	}
 	return lo.Times(int((milliCPU+size-1)/size), func(i int) *corev1.Pod {
 		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("filler-", i)}, Spec: spec}
 	})
+}
+
+func asking(requests corev1.ResourceList) []corev1.Container {
+	return []corev1.Container{{Name: "filler", Resources: corev1.ResourceRequirements{Requests: requests}}}
 }

@@ -36,6 +36,12 @@ func (g *guard) starts(ctx context.Context) ([]*outcome, error) {
 
 // place puts the pods on nodes of at most a size.
 func (g *guard) place(ctx context.Context, size compile.NodeSize) (*outcome, error) {
+	// A large request has time for one packing only, and there gaps cost less than spare nodes.
+	if len(g.running.pending) > searchWork {
+		if o, err := g.placeWithGaps(ctx, size); o != nil || err != nil {
+			return o, err
+		}
+	}
 	first, e := g.plain, g.engine
 	if e.NodeSize = size; size != (compile.NodeSize{}) {
 		first = g.sketches[size]
@@ -120,7 +126,8 @@ func (g *guard) nodeSizes(ctx context.Context) ([]compile.NodeSize, error) {
 			break
 		}
 		g.sketches[e.NodeSize] = plan
-		guess := plan.Cost + float64(g.plain.Cost*spareShare(size))
+		// A quick plan's cost is off by as much as two sizes differ, so the overhead of its nodes has an equal say.
+		guess := float64((plan.Cost+g.byOverhead(plan, total))/2) + float64(g.plain.Cost*spareShare(size))
 		if guesses[e.NodeSize] = guess; guess >= last {
 			break
 		}
