@@ -51,6 +51,26 @@ func TestSurvivalSharesSlackAndCopiesNoCluster(t *testing.T) {
 	}
 }
 
+func TestGapsBetweenThePodsComeCheaperThanSpareNodes(t *testing.T) {
+	catalog := catalogOf(typeOf("medium", 4, 0.5), typeOf("large", 8, 0.8), typeOf("huge", 16, 1.5))
+	req := binpack.Request{Pods: slices.Concat(podsOf("web", 30, "1", spreadOver(corev1.LabelTopologyZone, corev1.DoNotSchedule)), podsOf("job", 120, "1"))}
+	plan := validPlan(t, catalog, req, binpack.WithSurvive(binpack.DomainNode), binpack.WithEffort(binpack.EffortDefault))
+	assert.Equal(t, map[string]int{"large": 20}, nodesBy(plan, byType), "150 CPUs, and 8 to lose")
+	assert.Less(t, plan.Cost, validPlan(t, catalog, req, binpack.WithSurvive(binpack.DomainNode)).Cost, "the fast effort tries no gaps")
+	for _, p := range plan.Packings {
+		pods := int64(lo.SumBy(p.Nodes, func(n binpack.Node) int { return len(n.Pods) }))
+		assert.Equal(t, []int64{pods, pods, 0}, []int64{p.Resources.Pods.Pods().Value(), p.Resources.Pods.Cpu().Value(), p.Resources.Pods.Memory().Value()})
+	}
+}
+
+func TestAShareThatCannotHoldStillEvensOutItsGroups(t *testing.T) {
+	for _, fraction := range []float64{0.3, 0.2, 0.1, 0.01} {
+		plan := validPlan(t, threeSizes(), binpack.Request{Pods: podsOf("web", 96, "1")}, binpack.WithMaxShare(fraction, corev1.LabelTopologyZone))
+		assert.Equal(t, map[string]int{"a": 4, "b": 4, "c": 4}, nodesBy(plan, byZone), fraction)
+		assert.Len(t, plan.Relaxed, 1, fraction)
+	}
+}
+
 func TestASpareNodeIsAsSmallAsTheRunningOnesOfItsType(t *testing.T) {
 	c := newRunningCluster(t)
 	c.node("worn", "2", 0).Status.Allocatable = amounts("cpu", "1", "memory", "1Gi", "pods", "110")
@@ -72,13 +92,13 @@ func TestNodesThatNoSpreadTiesEvenOutTheZones(t *testing.T) {
 	assert.ElementsMatch(t, []int{4, 4, 4}, lo.Values(nodesBy(validPlan(t, threeSizes(), req), byZone)))
 }
 
-func TestATinyShareIsListedAndBuysNothing(t *testing.T) {
+func TestATinyShareIsListedAndBuysNoEmptyNode(t *testing.T) {
 	req := binpack.Request{Pods: podsOf("web", 6, "1")}
-	for _, fraction := range []float64{1e-300, 1e-6, 0.01} {
+	for fraction, cost := range map[float64]float64{1e-300: 0.29, 1e-6: 0.29, 0.01: 0.3} { // the plain plan, or a small node in each zone
 		plan := validPlan(t, threeSizes(), req, binpack.WithMaxShare(fraction, corev1.LabelTopologyZone))
 		assert.Len(t, plan.Order, 6, fraction)
 		assert.Len(t, plan.Relaxed, 1, fraction)
-		assert.Equal(t, validPlan(t, threeSizes(), req).Cost, plan.Cost, fraction)
+		assert.Equal(t, cost, plan.Cost, fraction)
 	}
 }
 

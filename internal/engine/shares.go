@@ -103,6 +103,8 @@ const (
 	firstGrowth, mostGrowths = 0.01, 11
 	// mostShrinks is how often caps are lowered because the plan under them came out smaller than they assumed.
 	mostShrinks = 2
+	// A total that suffices is left as it is within one part in closeEnough of one that does not.
+	closeEnough = 20
 )
 
 // shared returns a plan for the snapshot that keeps the shares as far as the pods allow, given one that heeds none.
@@ -150,24 +152,22 @@ type capper struct {
 
 // pack returns a plan under the caps, or nil. The total of that plan may be too small for its largest groups.
 func (c *capper) pack(ctx context.Context, e Engine) (best *Plan, err error) {
+	var tooSmall int64
 	for growths, shrinks := 0, 0; growths < mostGrowths; {
-		e.Caps = lo.Map(c.capped, func(g group, _ int) compile.Cap { return c.before.capOf(g, c.total) })
-		plan, err := e.packOnce(ctx, c.snapshot)
+		plan, after, err := c.packOnce(ctx, e)
 		if err != nil {
 			return nil, err
-		}
-		after := c.before.with(c.outcome, plan)
-		if fresh := lo.Without(after.over(min(c.total, after.total)), c.capped...); len(fresh) > 0 {
-			c.capped = append(c.capped, fresh...)
-			continue
 		}
 		if !c.suffices(plan) {
 			if best != nil {
 				break
 			}
-			c.total, c.grown = c.total+int64(math.Ceil(firstGrowth*float64(c.total<<growths))), true
+			tooSmall, c.total, c.grown = c.total, c.total+int64(math.Ceil(firstGrowth*float64(c.total<<growths))), true
 			growths++
 			continue
+		}
+		if tooSmall > 0 {
+			return c.tighten(ctx, e, plan, tooSmall)
 		}
 		if best == nil || c.price(plan) < c.price(best) {
 			best = plan
@@ -177,6 +177,45 @@ func (c *capper) pack(ctx context.Context, e Engine) (best *Plan, err error) {
 		}
 		c.total = after.total
 	}
+	return best, nil
+}
+
+// packOnce packs under the caps of the present total, and caps each further group that this overfills.
+func (c *capper) packOnce(ctx context.Context, e Engine) (*Plan, *tally, error) {
+	for {
+		e.Caps = lo.Map(c.capped, func(g group, _ int) compile.Cap { return c.before.capOf(g, c.total) })
+		plan, err := e.packOnce(ctx, c.snapshot)
+		if err != nil {
+			return nil, nil, err
+		}
+		after := c.before.with(c.outcome, plan)
+		fresh := lo.Without(after.over(min(c.total, after.total)), c.capped...)
+		if len(fresh) == 0 {
+			return plan, after, nil
+		}
+		c.capped = append(c.capped, fresh...)
+	}
+}
+
+// tighten bisects for the least total that the pods fit under. Where a share cannot hold, the last growth is a long one,
+// and leaves the caps too loose to even out the groups.
+func (c *capper) tighten(ctx context.Context, e Engine, best *Plan, tooSmall int64) (*Plan, error) {
+	enough := c.total
+	for enough-tooSmall > max(1, tooSmall/closeEnough) {
+		c.total = (tooSmall + enough) / 2
+		plan, _, err := c.packOnce(ctx, e)
+		switch {
+		case err != nil:
+			return nil, err
+		case !c.suffices(plan):
+			tooSmall = c.total
+		case c.price(plan) < c.price(best):
+			enough, best = c.total, plan
+		default:
+			enough = c.total
+		}
+	}
+	c.total = enough
 	return best, nil
 }
 
