@@ -76,7 +76,8 @@ func (g *guard) losses(o *outcome) []*event {
 			ev.zone = labelOf(node, corev1.LabelTopologyZone)
 			sizes[ev] += milliCPU(node)
 			for _, pod := range lo.Filter(onNode[node.Name], func(pod *corev1.Pod, _ int) bool { return cluster.NeedsPlace(pod) }) {
-				next := renamed(templates.Successor(pod), "again")
+				next := templates.Successor(pod)
+				rename(next, "again")
 				if willHaveZonalDisk(pod, claims) {
 					next = inZone(next, ev.zone)
 				}
@@ -120,16 +121,13 @@ func (g *guard) growth(o *outcome) []*event {
 	return []*event{ev}
 }
 
-// renamed returns the pod under a name that no real one has. Its ephemeral volumes are thereby new ones.
-func renamed(pod *corev1.Pod, tag string) *corev1.Pod {
-	next := *pod
-	next.Name += " (" + tag + ")"
-	return &next
-}
+// rename gives a pod a name that no real one has. Its ephemeral volumes are thereby new ones.
+func rename(pod *corev1.Pod, tag string) { pod.Name += " (" + tag + ")" }
 
 // another returns one more pod like the given one. It would have claims of its own, of which nothing is known.
 func another(pod *corev1.Pod, tag string) *corev1.Pod {
-	next := renamed(pod, tag)
+	next := new(*pod)
+	rename(next, tag)
 	next.Spec.Volumes = lo.Filter(pod.Spec.Volumes, func(v corev1.Volume, _ int) bool { return v.PersistentVolumeClaim == nil })
 	return next
 }
@@ -157,12 +155,15 @@ func (ev *event) add(o *outcome, pod *corev1.Pod, standsFor string) {
 		o.exempt(standsFor, ev.guarantee, "no spare room is kept for device claims")
 		return
 	}
+	// Only kube-scheduler's own choices depend on the owner. It is wasted work to part replicas that are never bound.
+	if !o.engine.Unsteered {
+		pod.OwnerReferences = nil
+	}
 	ev.pods[cluster.Key(pod)], ev.standsFor[cluster.Key(pod)] = pod, standsFor
 }
 
 // giveUp exempts a pod for which not even new nodes would do.
 func (ev *event) giveUp(o *outcome, pod, reason string) {
-	ev.homes = nil
 	if delete(ev.pods, pod); ev.standsFor[pod] == "" {
 		return
 	}

@@ -31,18 +31,19 @@ type attempt struct {
 	compile.Refuge
 	// hopeless is set if they ask for more than is free in all.
 	hopeless bool
+	searched bool
 }
 
-// play places an event's pods in a single careless pass, or if careful is set, by a search.
+// play places an event's pods by a search if careful is set, and else mostly in a single careless pass.
 func (r *rehearsal) play(ctx context.Context, ev *event, careful bool) (a attempt, err error) {
-	homes, stopped := ev.homes, func() bool { return true }
-	if careful {
-		homes, stopped = nil, stopper(ctx)
-	}
-	a.Refuge, err = r.Without(func(node string) bool { return ev.takes(r.nodes[node]) }, ev.names(), homes,
+	a.Refuge, err = r.Without(func(node string) bool { return ev.takes(r.nodes[node]) }, ev.names(), lo.Ternary(careful, nil, ev.homes),
 		func(p *solver.Problem) (*solver.Result, error) {
+			// The room for a whole zone is bought too tightly for a careless pass to find it.
 			a.hopeless = lacksRoom(p)
-			return solver.Solve(p, solver.Fast, stopped)
+			if a.searched = careful || (ev.lostZone() != "" && ev.homes == nil && !a.hopeless); a.searched {
+				return solver.Solve(p, solver.Fast, stopper(ctx))
+			}
+			return solver.Solve(p, solver.Fast, func() bool { return true })
 		})
 	if stopper(ctx)() {
 		return a, endOf(ctx)
@@ -63,7 +64,7 @@ func lacksRoom(p *solver.Problem) bool {
 	return false
 }
 
-// playAll plays the events out side by side, in haste.
+// playAll plays the events out side by side.
 func (r *rehearsal) playAll(ctx context.Context, events []*event) ([]attempt, error) {
 	attempts, errs := make([]attempt, len(events)), make([]error, len(events))
 	var workers sync.WaitGroup
@@ -120,11 +121,11 @@ func (g *guard) withstand(ctx context.Context, o *outcome, events []*event, budg
 	return nil
 }
 
-// provideFor follows up a careless attempt. It returns once the event needs nothing, or something has been bought for it.
+// provideFor follows up a first attempt. It returns once the event needs nothing, or something has been bought for it.
 func (g *guard) provideFor(ctx context.Context, o *outcome, stage *rehearsal, ev *event, a attempt) (err error) {
 	for spare := len(o.spare); err == nil; a, err = stage.play(ctx, ev, false) {
 		// A search is of use if it may place all, or if its places will be kept.
-		if len(a.Left) > 0 && (!a.hopeless || ev.mends(a.Left) || ev.purchases >= mostPurchases) {
+		if len(a.Left) > 0 && !a.searched && (!a.hopeless || ev.mends(a.Left) || ev.purchases >= mostPurchases) {
 			if a, err = stage.play(ctx, ev, true); err != nil {
 				return err
 			}
