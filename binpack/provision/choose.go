@@ -20,8 +20,8 @@ const (
 	largeCluster = 100
 	// thoroughShare is the part of the whole bill that a step of such a search must save.
 	thoroughShare = 0.1
-	// These are the shares of its price that free room is worth.
-	roomWorthShrinking, roomWorthSteady, roomWorthGrowing = 0.4, 0.5, 0.7
+	// roomWorth is the share of its price that free room is worth, since new pods soon use much of it.
+	roomWorth = 0.5
 	// lodgerSize, in cores, is from where a pod saves enough in a job's node to pay for having to move again.
 	lodgerSize = 1.7
 )
@@ -64,15 +64,15 @@ func (s *searcher) outdoes(step, quick *binpack.Step, rules binpack.Disruption) 
 	return step.Saving >= thoroughShare*bill && gain(*step) > 2*gain(lo.FromPtr(quick))
 }
 
-// priced returns the rules with a price on moves. While the services grow, free room will soon be used, and giving it up saves little.
+// priced returns the rules with a price on moves.
 func (s *searcher) priced(rules binpack.Disruption) binpack.Disruption {
 	rules.MinSavingPerPod = max(rules.MinSavingPerPod, s.steward.minSavingPerPod())
-	rules.RoomWorth = cmp.Or(rules.RoomWorth, []float64{roomWorthShrinking, roomWorthSteady, roomWorthGrowing}[1+s.steward.Growth()])
+	rules.RoomWorth = cmp.Or(rules.RoomWorth, roomWorth)
 	return rules
 }
 
-// withoutPassingRoom keeps moved pods off the nodes that are about to go: the empty ones,
-// and for all but large pods those that are there for jobs.
+// withoutPassingRoom keeps moved pods off the nodes that are about to go: the empty ones, those whose jobs end soon,
+// and for all but large pods any that are there for jobs.
 func (s *searcher) withoutPassingRoom(req binpack.Request, except []string) binpack.Request {
 	passing := false
 	req.Nodes = slices.Clone(req.Nodes)
@@ -80,7 +80,7 @@ func (s *searcher) withoutPassingRoom(req binpack.Request, except []string) binp
 		n := s.steward.Nodes[node.Name]
 		switch {
 		case n == nil || slices.Contains(except, n.Name):
-		case !n.EmptySince.IsZero() && !s.steward.stays[n.Name] && !slices.Contains(s.guard.latest.Protected, n.Name):
+		case n.EndsSoon(), !n.EmptySince.IsZero() && !s.steward.stays[n.Name] && !slices.Contains(s.guard.latest.Protected, n.Name):
 			req.Nodes[i] = tainted(node, goingTaint)
 		case n.IsPassing():
 			req.Nodes[i], passing = tainted(node, passingTaint), true

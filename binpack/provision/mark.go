@@ -68,7 +68,7 @@ func (m *marker) advance(ctx context.Context, v *view, at *clock) {
 	}
 	m.taints.expire(at)
 	m.costs.expire(at)
-	ranks := m.steward.Ranks(func(node string) bool {
+	ranks := m.steward.Ranks(m.steward.minSavingPerPod()/m.steward.corePrice, func(node string) bool {
 		return !m.steward.mayGo(node) || slices.Contains(m.guard.latest.Protected, node)
 	})
 	began := at.now

@@ -14,17 +14,18 @@ import (
 	"github.com/nodepack/nodepack/internal/thrift"
 )
 
-// These are the shares by which a scruple may raise the price of a plan.
-const (
-	stragglerPremium = 0.25
-	apartPremium     = 0.05
-)
-
 // A scruple is a rule that the loop adds to pending pods before it buys for them, if the plan costs at most premium more.
 type scruple struct {
-	premium float64
-	// stricter returns the pods that it changes, by name. There are none if the plan already does as it asks.
-	stricter func(req binpack.Request, pending map[string]*corev1.Pod, plan *binpack.Plan) map[string]*corev1.Pod
+	premium  float64
+	stricter tightening
+}
+
+// A tightening returns the pods that it changes, by name. There are none if the plan already does as it asks.
+type tightening func(req binpack.Request, pending map[string]*corev1.Pod, plan *binpack.Plan) map[string]*corev1.Pod
+
+// scruples are tried in this order. A huge node under one job wastes much more than a large one, so more is paid to avoid it.
+func (pl *planner) scruples() []scruple {
+	return []scruple{{0.25, pl.withoutStragglers(4)}, {0.05, pl.withoutStragglers(2)}, {0.05, withReplicasApart}}
 }
 
 // forTheDay returns the request with the scruples that are worth their price. The cheapest plan for a batch is not the cheapest
@@ -37,7 +38,7 @@ func (pl *planner) forTheDay(ctx context.Context, req binpack.Request) binpack.R
 	if err != nil || len(plan.Packings) == 0 {
 		return req // the real call reports it
 	}
-	for _, s := range []scruple{{stragglerPremium, pl.withoutStragglers}, {apartPremium, withReplicasApart}} {
+	for _, s := range pl.scruples() {
 		pending := lo.KeyBy(lo.Filter(req.Pods, func(pod *corev1.Pod, _ int) bool { return cluster.Pending(pod) }),
 			func(pod *corev1.Pod) string { return cluster.Key(pod) })
 		changed := s.stricter(req, pending, plan)
@@ -61,22 +62,24 @@ func servesAsWell(plan, other *binpack.Plan) bool {
 		slices.EqualFunc(plan.Unschedulable, other.Unschedulable, func(a, b binpack.Unschedulable) bool { return a.Pod == b.Pod })
 }
 
-// withoutStragglers keeps each job off new nodes that are far larger than it needs.
+// withoutStragglers keeps each job off new nodes that are over so many times as large as it needs.
 // Jobs end one by one, and the last of them pays for the whole node.
-func (pl *planner) withoutStragglers(_ binpack.Request, pending map[string]*corev1.Pod, plan *binpack.Plan) map[string]*corev1.Pod {
-	sizes := thrift.NewSizes(pl.loop.Catalog)
-	changed, needed := map[string]*corev1.Pod{}, false
-	for _, packing := range plan.Packings {
-		for _, node := range packing.Nodes {
-			for _, name := range node.Pods {
-				if pod := pending[name]; pod != nil && thrift.IsJob(pod) && len(sizes.TooLargeFor(pod)) > 0 {
-					changed[name] = refusing(pod, sizes.TooLargeFor(pod))
-					needed = needed || slices.Contains(sizes.TooLargeFor(pod), packing.InstanceType)
+func (pl *planner) withoutStragglers(times float64) tightening {
+	return func(_ binpack.Request, pending map[string]*corev1.Pod, plan *binpack.Plan) map[string]*corev1.Pod {
+		sizes := thrift.NewSizes(pl.loop.Catalog, times)
+		changed, needed := map[string]*corev1.Pod{}, false
+		for _, packing := range plan.Packings {
+			for _, node := range packing.Nodes {
+				for _, name := range node.Pods {
+					if pod := pending[name]; pod != nil && thrift.IsJob(pod) && len(sizes.TooLargeFor(pod)) > 0 {
+						changed[name] = refusing(pod, sizes.TooLargeFor(pod))
+						needed = needed || slices.Contains(sizes.TooLargeFor(pod), packing.InstanceType)
+					}
 				}
 			}
 		}
+		return lo.Ternary(needed, changed, nil)
 	}
-	return lo.Ternary(needed, changed, nil)
 }
 
 // refusing returns the pod as if it refused these instance types.

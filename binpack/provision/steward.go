@@ -25,8 +25,8 @@ const (
 type steward struct {
 	*ledger
 	thrift.Fleet
-	prices                 cluster.Prices
-	evictionCost, waitCost float64
+	prices                            cluster.Prices
+	corePrice, evictionCost, waitCost float64
 
 	// layout stands for which pod is on which node, and appraised is when the fleet last took that in.
 	layout    uint64
@@ -36,10 +36,10 @@ type steward struct {
 }
 
 func (s *steward) configure() {
-	core := thrift.CorePrice(s.loop.Catalog)
+	s.corePrice = thrift.CorePrice(s.loop.Catalog)
 	s.prices, s.appraised = cluster.NewPrices(s.loop.Catalog), time.Time{}
-	s.evictionCost = cmp.Or(s.loop.EvictionCost, evictionCoreHours*core)
-	s.waitCost = cmp.Or(s.loop.WaitCost, waitCoreHours*core)
+	s.evictionCost = cmp.Or(s.loop.EvictionCost, evictionCoreHours*s.corePrice)
+	s.waitCost = cmp.Or(s.loop.WaitCost, waitCoreHours*s.corePrice)
 }
 
 // observe must see the view before the steps under way change it.

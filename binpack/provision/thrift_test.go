@@ -185,11 +185,13 @@ func TestPodsAreNotMovedToANodeThatIsAboutToGo(t *testing.T) {
 	for name, c := range map[string]struct {
 		replicas int
 		cpu, job string
+		jobAge   time.Duration
 		moves    bool
 	}{
-		"an empty node":             {1, "3500m", "", false},
-		"a job's node":              {7, "500m", "8", false},
-		"a job's node, a large pod": {1, "3500m", "8", true},
+		"an empty node":                  {1, "3500m", "", 0, false},
+		"a long job's node":              {7, "500m", "8", time.Hour, false},
+		"a long job's node, a large pod": {1, "3500m", "8", time.Hour, true},
+		"a new job's node, a large pod":  {1, "3500m", "8", 0, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(t *testing.T, w *world) {
@@ -197,7 +199,7 @@ func TestPodsAreNotMovedToANodeThatIsAboutToGo(t *testing.T) {
 				w.also(func(loop *provision.Loop) { loop.EvictionCost = 0.001 })
 				w.add("web", c.replicas, c.cpu, w.addNode("home", "small"))
 				if on := w.addNode("other", "large"); c.job != "" {
-					w.add("job", 1, c.job, on, asJob)
+					w.add("job", 1, c.job, on, asJob, func(pod *corev1.Pod) { pod.Status.StartTime = new(metav1.NewTime(time.Now().Add(-c.jobAge))) })
 				}
 				w.start()
 				time.Sleep(10 * time.Minute)

@@ -13,7 +13,9 @@ import (
 
 const (
 	// passingShare is the part of a node's load from which it counts as being there for jobs.
-	passingShare = 0.25
+	passingShare = 0.4
+	// briefStay is too short for a pod to be moved to a node that will then go.
+	briefStay = 25 * time.Minute
 	// A job that runs for briefRun counts as one pod that may come again, and a shorter one as more, up to mostTurnover.
 	briefRun     = 10 * time.Minute
 	mostTurnover = 3
@@ -26,7 +28,6 @@ type Fleet struct {
 	// Nodes are those that the catalog has a price for, by name.
 	Nodes     map[string]*Node
 	lifetimes Lifetimes
-	trend     Trend
 }
 
 // A Node is a running node, and the use that is made of it.
@@ -41,6 +42,9 @@ type Node struct {
 
 	// These are sizes. lasting counts each pod for the share of the [Horizon] that it is likely to stay.
 	room, used, jobs, lasting float64
+	// replicas counts the pods that are no jobs, and jobsLeft is how long the last job is likely to run.
+	replicas int64
+	jobsLeft time.Duration
 	// busiest is the most pods that it has held, each counted by how soon another like it may come.
 	busiest float64
 }
@@ -55,7 +59,6 @@ func (f *Fleet) Observe(nodes map[string]*corev1.Node, pods map[string][]*corev1
 
 	known := f.Nodes
 	f.Nodes = make(map[string]*Node, len(nodes))
-	var services Load
 	for name, node := range nodes {
 		n := known[name]
 		if n == nil {
@@ -65,25 +68,24 @@ func (f *Fleet) Observe(nodes map[string]*corev1.Node, pods map[string][]*corev1
 			continue
 		}
 		n.Pool, n.room = node.Labels[constraints.LabelPool], LoadOf(node.Status.Allocatable).Size()
-		services = services.Plus(n.host(pods[name], &f.lifetimes, now))
+		n.host(pods[name], &f.lifetimes, now)
 		f.Nodes[name] = n
 	}
-	f.trend.Observe(services.Size(), now)
 }
 
-// host returns the load of the pods that are no jobs.
-func (n *Node) host(pods []*corev1.Pod, lifetimes *Lifetimes, now time.Time) Load {
+func (n *Node) host(pods []*corev1.Pod, lifetimes *Lifetimes, now time.Time) {
 	// The sums are of integers, so that they do not depend on the order of the pods.
 	const grain = 1 << 20
 	var services, jobs Load
 	var lasting, busy int64
+	n.jobsLeft = 0
 	for _, pod := range pods {
 		if pod.DeletionTimestamp != nil {
 			continue
 		}
 		load, left := PodLoad(pod), lifetimes.Left(pod, now)
 		if IsJob(pod) {
-			jobs = jobs.Plus(load)
+			jobs, n.jobsLeft = jobs.Plus(load), max(n.jobsLeft, left)
 			busy += int64(grain * min(mostTurnover, briefRun.Seconds()/lifetimes.Usual(pod).Seconds()))
 		} else {
 			services = services.Plus(load)
@@ -91,24 +93,25 @@ func (n *Node) host(pods []*corev1.Pod, lifetimes *Lifetimes, now time.Time) Loa
 		}
 		lasting += int64(grain * load.Size() * left.Seconds() / Horizon.Seconds())
 	}
-	n.Pods, n.busiest = pods, max(n.busiest, float64(busy)/grain)
+	n.Pods, n.replicas, n.busiest = pods, services.Pods, max(n.busiest, float64(busy)/grain)
 	n.used, n.jobs, n.lasting = services.Plus(jobs).Size(), jobs.Size(), float64(lasting)/grain
 	if len(pods) > 0 {
 		n.EmptySince, n.WasUsed = time.Time{}, true
 	} else if n.EmptySince.IsZero() {
 		n.EmptySince = now
 	}
-	return services
 }
-
-// Growth is the [Trend.Direction] of the room that the services ask for.
-func (f *Fleet) Growth() int { return f.trend.Direction() }
 
 // IsPassing reports whether the node is mostly there for jobs. A service that is moved to it would soon have to move again.
 func (n *Node) IsPassing() bool { return n.jobs > passingShare*n.used }
 
-// worth is the work that the node is likely to do for its price.
-func (n *Node) worth() float64 { return n.lasting / n.Price }
+// EndsSoon reports whether the node is there for jobs that have little time left.
+func (n *Node) EndsSoon() bool { return n.IsPassing() && n.jobsLeft < briefStay }
+
+// worth is the work that the node is likely to do for its price. Each pod that would have to be evicted adds a size of perMove.
+func (n *Node) worth(perMove float64) float64 {
+	return (n.lasting + float64(perMove*float64(n.replicas))) / n.Price
+}
 
 // Linger returns how long the node is kept once it is empty: until it has cost as much as its pods' wait for a new node,
 // should they come again. A boot is taken to last a minute, which is what waitCost is for.

@@ -30,12 +30,13 @@ type Rank struct {
 
 // Ranks orders each pool's nodes by the lasting work that they do for their price. The best, as many as could hold all
 // of that work, are left alone, and the rest are shared among the levels. Nodes that stay anyway have no rank.
-func (f *Fleet) Ranks(stays func(node string) bool) map[string]Rank {
+// perMove is the price of an eviction, as the size that costs as much over the [Horizon].
+func (f *Fleet) Ranks(perMove float64, stays func(node string) bool) map[string]Rank {
 	ranks := make(map[string]Rank, len(f.Nodes))
 	mayGo := lo.Filter(lo.Values(f.Nodes), func(n *Node, _ int) bool { return !stays(n.Name) })
 	for _, nodes := range lo.GroupBy(mayGo, func(n *Node) string { return n.Pool }) {
 		slices.SortFunc(nodes, func(a, b *Node) int {
-			return cmp.Or(cmp.Compare(b.worth(), a.worth()), cmp.Compare(a.Price, b.Price), cmp.Compare(a.Name, b.Name))
+			return cmp.Or(cmp.Compare(b.worth(perMove), a.worth(perMove)), cmp.Compare(a.Price, b.Price), cmp.Compare(a.Name, b.Name))
 		})
 		keepers := 1
 		for work := lo.SumBy(nodes, func(n *Node) float64 { return n.lasting }) - nodes[0].room; work > 0 && keepers < len(nodes); keepers++ {
@@ -48,7 +49,7 @@ func (f *Fleet) Ranks(stays func(node string) bool) map[string]Rank {
 			if i >= keepers {
 				rank.Level = 1 + (i-keepers)*(Levels-1)/(len(nodes)-keepers)
 			}
-			if i > 0 && n.worth() < nodes[i-1].worth() {
+			if i > 0 && n.worth(perMove) < nodes[i-1].worth(perMove) {
 				rank.Tier = i * Tiers / len(nodes)
 			}
 			ranks[n.Name] = rank

@@ -4,7 +4,7 @@ import "time"
 
 const (
 	// overlap is the share of the [Horizon] for which a step's new nodes run beside the old ones.
-	overlap = 0.03
+	overlap = 0.04
 	// settledAge is from when a pod is in no doubt, and mostDoubt is that of a large pod that has only just started.
 	settledAge = 8 * time.Hour
 	mostDoubt  = 8

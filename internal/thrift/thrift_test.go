@@ -51,7 +51,7 @@ func observe(f *Fleet, now time.Time, pods ...*corev1.Pod) {
 }
 
 func levels(f *Fleet) map[string]int {
-	return lo.MapValues(f.Ranks(func(string) bool { return false }), func(r Rank, _ string) int { return r.Level })
+	return lo.MapValues(f.Ranks(0, func(string) bool { return false }), func(r Rank, _ string) int { return r.Level })
 }
 
 // taught returns a fleet that has seen jobs of the image "short" run for two minutes, and those of "long" for an hour.
@@ -131,17 +131,24 @@ func TestAScaleInLeavesReplicasApart(t *testing.T) {
 	assert.True(t, InOrder(turns, func(pod *corev1.Pod) int { return lo.Ternary(pod.Name == "web3", 2, 1) }), "other numbers in the same order")
 }
 
-func TestATrendSeesAChangeAndForgetsIt(t *testing.T) {
-	for _, direction := range []int{1, -1} {
-		var trend Trend
-		for minute := range 400 {
-			trend.Observe(float64(100+direction*min(minute, 30)), dawn.Add(time.Duration(minute)*time.Minute))
-			if minute == 30 {
-				assert.Equal(t, direction, trend.Direction())
-			}
-		}
-		assert.Zero(t, trend.Direction())
+func TestTheRankCountsThePodsThatWouldHaveToMove(t *testing.T) {
+	f := &Fleet{}
+	observe(f, dawn, replica("big0", "1", "a", 13), replica("web0", "1", "b", 4), replica("web1", "1", "b", 4), replica("web2", "1", "b", 4))
+	tiers := func(perMove float64) (a, b int) {
+		ranks := f.Ranks(perMove, func(string) bool { return false })
+		return ranks["a"].Tier, ranks["b"].Tier
 	}
+	a, b := tiers(0)
+	assert.Less(t, a, b)
+	a, b = tiers(1)
+	assert.Greater(t, a, b)
+}
+
+func TestANodeEndsSoonWithItsLastJob(t *testing.T) {
+	f, now := taught()
+	observe(f, now, jobPod("one", "short", "a", 8), jobPod("two", "short", "b", 8), jobPod("three", "long", "b", 8),
+		jobPod("four", "short", "c", 1), replica("web0", "1", "c", 10))
+	assert.Equal(t, map[string]bool{"a": true, "b": false, "c": false}, lo.MapValues(f.Nodes, func(n *Node, _ string) bool { return n.EndsSoon() }))
 }
 
 func cores(n int64) Load { return Load{MilliCPU: 1000 * n, Pods: 100} }
