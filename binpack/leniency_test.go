@@ -51,6 +51,21 @@ func TestASpreadThatCannotHoldLoosensNoOther(t *testing.T) {
 	}
 }
 
+func TestANodeInAZoneThatIsNotOfferedExcusesNoHerding(t *testing.T) {
+	const zone = corev1.LabelTopologyZone
+	web := podsOf("web", 2, "250m", apartBy(zone))
+	stuck := podsOf("stuck", 4, "100m", spreadOver(zone, corev1.DoNotSchedule), togetherBy(zone), selecting("karpenter.sh/nodepool", "default"))
+	old := nodeOf("old", "4", zone, "z", "karpenter.sh/nodepool", "other")
+	old.Spec.Taints = []corev1.Taint{{Key: "reluctant", Effect: corev1.TaintEffectPreferNoSchedule}}
+	plan := validPlan(t, threeSizes(), binpack.Request{Pods: slices.Concat(web, stuck), Nodes: []*corev1.Node{old}})
+	for _, r := range plan.Relaxed {
+		assert.Contains(t, r.Pod, "stuck", r.Rule)
+	}
+	for _, left := range plan.Unschedulable {
+		assert.Contains(t, left.Pod, "stuck")
+	}
+}
+
 func TestOnlyTheSpreadThatKeepsAPodOutIsLoosened(t *testing.T) {
 	const zone = corev1.LabelTopologyZone
 	pods := podsOf("db", 4, "100m",

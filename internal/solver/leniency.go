@@ -106,14 +106,28 @@ func (m *model) leftOnlyBy(a, b *plan) []load {
 	return lo.Filter(a.left, func(l load, _ int) bool { return more[l.item.class.root] > 0 })
 }
 
-// fair reports whether each pod that p leaves out, and before does not, lost to its own kin or for want of room.
+// concedingOnlyIn returns the pods that a places of those classes that give up more preferences there than in b.
+func (m *model) concedingOnlyIn(a, b *plan) []load {
+	more, placed := make([]int, len(m.Classes)), m.roster.placedPods(a.nodes)
+	eachClass(placed, func(c *class, n int) { more[c.root] += n * c.concessions() })
+	eachClass(m.roster.placedPods(b.nodes), func(c *class, n int) { more[c.root] -= n * c.concessions() })
+	return lo.Filter(placed, func(l load, _ int) bool { return more[l.item.class.root] > 0 })
+}
+
+// fair reports whether each pod that loses its place or a preference in p, and not in before, lost to its own kin or to others that took scarce room.
 func (m *model) fair(p, before *plan) bool {
-	losers := m.leftOnlyBy(p, before)
-	if p.lenient == nil || len(losers) == 0 {
+	if p.lenient == nil {
+		return true
+	}
+	losers := append(m.leftOnlyBy(p, before), m.concedingOnlyIn(p, before)...)
+	if len(losers) == 0 {
 		return true
 	}
 	isKin, affordable := m.kinOf(m.gainers(p, before)), m.affordable(m.budgetAfter(p.nodes))
-	return lo.EveryBy(losers, func(l load) bool { return isKin(l.item.class) || lacksRoom(l.item.class, affordable) })
+	tookScarceRoom := lo.SomeBy(p.nodes, func(nd node) bool {
+		return (!m.isOffer(nd.shape) || m.limited.Has(nd.shape)) && lo.SomeBy(nd.loads, func(l load) bool { return isKin(l.item.class) })
+	})
+	return lo.EveryBy(losers, func(l load) bool { return isKin(l.item.class) || tookScarceRoom && lacksRoom(l.item.class, affordable) })
 }
 
 // lacksRoom reports whether a class may go somewhere that no node can be bought for it.
