@@ -99,6 +99,25 @@ func TestPricedWavesLevelASpreadFirst(t *testing.T) {
 	assert.Equal(t, "other", first[0].To)
 }
 
+func TestAPricedStepIsChargedForThePodsThatTheSchedulerWouldStrand(t *testing.T) {
+	c := newRunningCluster(t)
+	c.node("left", "8", 4)
+	c.node("right", "8", 4)
+	c.node("old", "old-8", 3, 1, 1, 1, 1, 1) // the small pods may spread out before the large one comes
+	c.Protected = []string{"left", "right"}
+	steps := func(perPod float64, options ...binpack.Option) []binpack.Step {
+		c.MinSavingPerPod = perPod
+		result, err := fastPacker(t, c.catalog, options...).Consolidate(t.Context(), c.Request, c.Disruption)
+		require.NoError(t, err)
+		return result.Steps
+	}
+	assert.Len(t, steps(1.9), 1)
+	assert.Empty(t, steps(1.9, binpack.WithUnsteered()))
+	cheap := steps(0.1, binpack.WithUnsteered())
+	require.Len(t, cheap, 1)
+	assert.Empty(t, cheap[0].Launch, "no margin is bought")
+}
+
 func TestPricesOnMovesAreChecked(t *testing.T) {
 	packer := fastPacker(t, threeSizes())
 	for field, d := range map[string]binpack.Disruption{"MinSavingPerPod": {MinSavingPerPod: -1}, "RoomWorth": {RoomWorth: math.NaN()}} {

@@ -15,8 +15,9 @@ const (
 	pickTries = 8
 	// exposureInMoves is how many moves it is worth to keep a workload's replicas from all sharing one node.
 	exposureInMoves = 20
-	// mostStranded is how many pods of a step the scheduler may be expected to leave pending.
-	mostStranded = 0.5
+	// mostStranded is the share of a step's pods that the scheduler may be expected to leave pending. Each then gets a small node
+	// at strandedPrice times its share of the old ones, and its wait and its likely next move count as strandedMoves.
+	mostStranded, strandedPrice, strandedMoves = 0.3, 1.25, 2
 )
 
 // pick takes the one step that saves most beyond what [Rules.MinSavingPerPod] asks. It does not aim at a fresh plan,
@@ -35,7 +36,7 @@ func (s *shrinker) pick(ctx context.Context) error {
 		if p.Gain <= top {
 			break
 		}
-		t, err := s.tryTightly(ctx, at(p.Hosts))
+		t, stranded, err := s.tryTightly(ctx, at(p.Hosts))
 		if err != nil {
 			return err
 		}
@@ -52,7 +53,10 @@ func (s *shrinker) pick(ctx context.Context) error {
 		for _, packing := range t.plan.Packings {
 			swap.RoomAdded += thrift.LoadOf(packing.Allocatable).Minus(thrift.LoadOf(packing.DaemonSets)).Size()
 		}
-		if gain := terms.Gain(swap) - float64(terms.PerPod*float64(exposureInMoves*s.exposedBy(t))); gain > top {
+		swap.Added += float64(stranded * strandedPrice * swap.Removed)
+		swap.RoomAdded += float64(stranded * strandedPrice * swap.RoomRemoved)
+		harm := float64(exposureInMoves*s.exposedBy(t)) + float64(stranded*strandedMoves*float64(t.moves))
+		if gain := terms.Gain(swap) - float64(terms.PerPod*harm); gain > top {
 			best, top = t, gain
 		}
 	}
@@ -62,29 +66,17 @@ func (s *shrinker) pick(ctx context.Context) error {
 	return s.take(best)
 }
 
-// tryTightly takes a tight plan even where nobody steers, if the scheduler would follow it more often than not.
-// A pod that it does leave over costs one small node, which is less than a margin on every step.
-func (s *shrinker) tryTightly(ctx context.Context, group []*host) (*trial, error) {
-	if !s.Engine.Unsteered {
-		return s.tryConceding(ctx, group)
-	}
+// tryTightly makes a tight plan even where nobody steers, and returns the share of its pods that the scheduler would then
+// leave pending. Small nodes for those cost less than a margin on every step.
+func (s *shrinker) tryTightly(ctx context.Context, group []*host) (t *trial, stranded float64, err error) {
+	unsteered := s.Engine.Unsteered
 	s.Engine.Unsteered = false
-	t, err := s.tryConceding(ctx, group)
-	if s.Engine.Unsteered = true; err != nil || len(t.stuck) > 0 {
-		return t, err
+	t, err = s.tryConceding(ctx, group)
+	if s.Engine.Unsteered = unsteered; err != nil || len(t.stuck) > 0 || !unsteered {
+		return t, 0, err
 	}
-	req := s.request(group, true)
-	added, err := s.newHosts(s.stepOf(t))
-	if err != nil {
-		return nil, err
-	}
-	for _, h := range added {
-		req.Nodes = append(req.Nodes, h.node)
-	}
-	if s.Engine.Stranded(ctx, req, t.plan.Order)*float64(t.moves) < mostStranded {
-		return t, ctx.Err()
-	}
-	return s.tryConceding(ctx, group)
+	stranded, err = s.stickStranded(ctx, t, mostStranded)
+	return t, stranded, err
 }
 
 // tryConceding only works out what a fresh plan concedes once a trial needs to know.

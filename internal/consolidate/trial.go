@@ -78,7 +78,7 @@ func (c *state) try(ctx context.Context, nodes []*host, effort solver.Effort, co
 		err = c.checkWaves(ctx, t)
 	}
 	if !forced && err == nil && c.Engine.Unsteered {
-		err = c.stickStranded(ctx, t)
+		_, err = c.stickStranded(ctx, t, engine.FewStranded)
 	}
 	return t, err
 }
@@ -173,21 +173,22 @@ func (c *state) nextName(counter *int) string {
 	}
 }
 
-// stickStranded keeps the nodes of a trial whose pods the scheduler would not find all places for.
-// Buying for them again would undo the step.
-func (c *state) stickStranded(ctx context.Context, t *trial) error {
+// stickStranded returns the share of a trial's pods that the scheduler would find no place for, and keeps its nodes if that
+// is above the most. Buying for those pods again would undo the step.
+func (c *state) stickStranded(ctx context.Context, t *trial, most float64) (float64, error) {
 	added, err := c.newHosts(c.stepOf(t))
 	if err != nil {
-		return err
+		return 0, err
 	}
 	req := c.request(t.nodes, true)
 	for _, h := range added {
 		req.Nodes = append(req.Nodes, h.node)
 	}
-	if c.Engine.Strands(ctx, req, t.plan.Order) {
+	stranded := c.Engine.Stranded(ctx, req, t.plan.Order)
+	if stranded > most {
 		for _, h := range t.nodes {
 			t.stick(h, objection{keptNoRoom, "kube-scheduler would likely leave some of its pods pending"})
 		}
 	}
-	return ctx.Err()
+	return stranded, ctx.Err()
 }

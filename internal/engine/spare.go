@@ -131,7 +131,7 @@ func (g *guard) provideFor(ctx context.Context, o *outcome, stage *rehearsal, ev
 			}
 		}
 		if len(a.Left) == 0 && g.engine.Unsteered && ev.purchases < mostPurchases && len(ev.pods) > 0 {
-			if after, _ := ev.after(o); g.engine.Strands(ctx, after, ev.names()) {
+			if after, _ := ev.after(o); g.engine.Stranded(ctx, after, ev.names()) > FewStranded {
 				a.Left = ev.names()
 			}
 		}

@@ -89,12 +89,11 @@ func newForecaster(snapshot cluster.Snapshot, placed []string, starting func(*co
 	return predict.New(seen)
 }
 
-// Strands reports whether the scheduler, left to itself, would likely find no place on the snapshot's nodes for some of the pods.
-func (e Engine) Strands(ctx context.Context, snapshot cluster.Snapshot, pods []string) bool {
-	return e.Stranded(ctx, snapshot, pods) > 2*fleet.Tolerance
-}
+// FewStranded is the share of pending pods that a forecast may show by chance.
+const FewStranded = 2 * fleet.Tolerance
 
-// Stranded returns the share of the pods that it would leave pending, on average over several orders of arrival.
+// Stranded returns the share of the pods for which the scheduler, left to itself, would find no place on the snapshot's nodes,
+// on average over several orders of arrival.
 func (e Engine) Stranded(ctx context.Context, snapshot cluster.Snapshot, pods []string) float64 {
 	const scenarios = 8
 	if len(snapshot.Devices.Classes) > 0 {
