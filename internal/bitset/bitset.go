@@ -133,6 +133,7 @@ func (s Set) All() iter.Seq[int] {
 
 // AppendKey appends bytes that are equal only for equal sets.
 func (s Set) AppendKey(key []byte) []byte {
+	key = slices.Grow(key, 8*len(s))
 	for _, word := range s {
 		key = binary.LittleEndian.AppendUint64(key, word)
 	}

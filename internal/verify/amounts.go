@@ -4,6 +4,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	helpers "k8s.io/component-helpers/resource"
@@ -59,7 +60,11 @@ func quantity(name corev1.ResourceName, amount int64) *resource.Quantity {
 
 // requestsOf returns what a pod takes on a node, its slot included, and whether its quantities are all legal.
 func requestsOf(original *corev1.Pod, resizable bool) (requests amounts, legal bool) {
-	p := &corev1.Pod{Spec: *original.Spec.DeepCopy(), Status: *original.Status.DeepCopy()}
+	spec := &original.Spec
+	p := &corev1.Pod{Status: *original.Status.DeepCopy(), Spec: corev1.PodSpec{
+		Containers: withOwnResources(spec.Containers), InitContainers: withOwnResources(spec.InitContainers),
+		Resources: spec.Resources.DeepCopy(), Overhead: spec.Overhead.DeepCopy(),
+	}}
 	legal = true
 	for _, list := range resourceLists(p) {
 		for name, q := range list {
@@ -88,6 +93,13 @@ func requestsOf(original *corev1.Pod, resizable bool) (requests amounts, legal b
 	}))
 	requests[corev1.ResourcePods] = 1
 	return requests, legal
+}
+
+func withOwnResources(containers []corev1.Container) []corev1.Container {
+	return lo.Map(containers, func(c corev1.Container, _ int) corev1.Container {
+		c.Resources = *c.Resources.DeepCopy()
+		return c
+	})
 }
 
 // requestLimits turns limits into requests where there is none, as the API server does.
