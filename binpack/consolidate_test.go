@@ -108,6 +108,19 @@ func TestConsolidateMovesTheFewestPods(t *testing.T) {
 	assert.Equal(t, map[string]binpack.KeptCause{"busy": binpack.KeptNoSaving, "full": binpack.KeptNoSaving}, keptCauses(result))
 }
 
+func TestAStepDoesNotLeanOnTheDaemonPodsOfTheNodesThatItRemoves(t *testing.T) {
+	c := newRunningCluster(t)
+	c.node("kept", "8", 1)
+	c.node("old", "old-8", 1).Labels[corev1.LabelTopologyZone] = "b"
+	spreadOver(corev1.LabelTopologyZone, corev1.DoNotSchedule)(c.Pods[1])
+	counted := daemonOf("agent", "0", selecting(corev1.LabelTopologyZone, "b"))
+	counted.Spec.Template.Labels["app"] = "web"
+	c.DaemonSets, c.Protected = append(c.DaemonSets, counted), []string{"kept"}
+	for _, step := range c.consolidate().Steps {
+		assert.NotEqual(t, "kept", step.Moves[0].To, "zone a would then have two, and zone b none")
+	}
+}
+
 func TestConsolidateReplacesManyByMany(t *testing.T) {
 	c := newRunningCluster(t)
 	for i := range 5 {

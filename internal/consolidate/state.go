@@ -130,6 +130,16 @@ func (c *state) newHosts(step *Step) ([]*host, error) {
 	return hosts, nil
 }
 
+// requestWithNew is request for a trial, with the nodes that its step launches.
+func (c *state) requestWithNew(t *trial, keepNodes bool) (cluster.Snapshot, error) {
+	req := c.request(t.nodes, keepNodes)
+	added, err := c.newHosts(c.stepOf(t))
+	for _, h := range added {
+		req.Nodes = append(req.Nodes, h.node)
+	}
+	return req, err
+}
+
 func (c *state) podCount() int {
 	n := 0
 	for _, h := range c.nodes {

@@ -74,7 +74,10 @@ func (c *state) try(ctx context.Context, nodes []*host, effort solver.Effort, co
 	if err != nil || len(t.stuck) > 0 {
 		return t, err
 	}
-	if !nodes[0].mustGo && len(nodes) == 1 {
+	if !nodes[0].mustGo {
+		err = c.checkAfterwards(ctx, t)
+	}
+	if !nodes[0].mustGo && err == nil && len(nodes) == 1 {
 		err = c.checkWaves(ctx, t)
 	}
 	if !forced && err == nil && c.Engine.Unsteered {
@@ -176,13 +179,9 @@ func (c *state) nextName(counter *int) string {
 // stickStranded returns the share of a trial's pods that the scheduler would find no place for, and keeps its nodes if that
 // is above the most. Buying for those pods again would undo the step.
 func (c *state) stickStranded(ctx context.Context, t *trial, most float64) (float64, error) {
-	added, err := c.newHosts(c.stepOf(t))
+	req, err := c.requestWithNew(t, true)
 	if err != nil {
 		return 0, err
-	}
-	req := c.request(t.nodes, true)
-	for _, h := range added {
-		req.Nodes = append(req.Nodes, h.node)
 	}
 	stranded := c.Engine.Stranded(ctx, req, t.plan.Order)
 	if stranded > most {

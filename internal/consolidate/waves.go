@@ -1,13 +1,16 @@
 package consolidate
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/engine"
 	"github.com/nodepack/nodepack/internal/solver"
 )
 
@@ -53,13 +56,9 @@ func (c *state) checkWaves(ctx context.Context, t *trial) error {
 	if lastWave(moves) == 0 {
 		return nil
 	}
-	req := c.request(t.nodes, true)
-	added, err := c.newHosts(t.step)
+	req, err := c.requestWithNew(t, true)
 	if err != nil {
 		return err
-	}
-	for _, h := range added {
-		req.Nodes = append(req.Nodes, h.node)
 	}
 	req.Pods = slices.Clip(slices.DeleteFunc(req.Pods, cluster.Pending))
 
@@ -85,33 +84,73 @@ func (c *state) blockedMove(ctx context.Context, t *trial, staying cluster.Snaps
 		return nil, nil
 	}
 	for wave := range waves {
-		req, to := staying, map[string]string{}
+		req := staying
+		var due []Move
 		for _, move := range moves {
-			pod := t.pods[move.Pod].pod
-			if move.Wave < wave {
-				pod = cluster.On(t.pods[move.Pod].next, move.To)
-			} else if move.Wave == wave {
-				pod = cluster.On(t.pods[move.Pod].next, "")
-				pod.Status.NominatedNodeName, to[move.Pod] = move.To, move.To
-			}
-			req.Pods = append(req.Pods, pod)
-		}
-		plan, err := c.Engine.Steered().Bare().At(solver.Fast).PackWhole(ctx, req)
-		if err != nil {
-			return nil, err
-		}
-		for _, assignment := range plan.Existing {
-			for _, key := range assignment.Pods {
-				if to[key] == assignment.Node {
-					delete(to, key)
-				}
+			switch pod := t.pods[move.Pod]; {
+			case move.Wave < wave:
+				req.Pods = append(req.Pods, cluster.On(pod.next, move.To))
+			case move.Wave > wave:
+				req.Pods = append(req.Pods, pod.pod)
+			default:
+				due = append(due, move)
 			}
 		}
-		if i := slices.IndexFunc(moves, func(m Move) bool { return to[m.Pod] != "" }); i >= 0 {
-			return t.pods[moves[i].Pod], nil
+		if blocked, _, err := c.tryMoves(ctx, t, req, due); blocked != nil || err != nil {
+			return blocked, err
 		}
 	}
 	return nil, nil
+}
+
+// tryMoves adds the moves' pods to a cluster, and returns the first that cannot go where it is meant to, or nil.
+func (c *state) tryMoves(ctx context.Context, t *trial, req cluster.Snapshot, moves []Move) (*tenant, *engine.Plan, error) {
+	for _, move := range moves {
+		pod := cluster.On(t.pods[move.Pod].next, "")
+		pod.Status.NominatedNodeName, req.Pods = move.To, append(req.Pods, pod)
+	}
+	plan, err := c.Engine.Steered().Bare().At(solver.Fast).PackWhole(ctx, req)
+	if err != nil {
+		return nil, nil, err
+	}
+	placed := map[string]string{}
+	for _, assignment := range plan.Existing {
+		for _, key := range assignment.Pods {
+			placed[key] = assignment.Node
+		}
+	}
+	blocked, _ := lo.Find(moves, func(m Move) bool { return placed[m.Pod] != m.To })
+	return t.pods[blocked.Pod], plan, nil
+}
+
+// checkAfterwards makes sure that the moved pods' rules still hold once the old nodes have gone.
+// The trial counted the DaemonSets' pods on those, as the scheduler will.
+func (c *state) checkAfterwards(ctx context.Context, t *trial) error {
+	namespaces := lo.Map(c.rest.DaemonSets, func(d *appsv1.DaemonSet, _ int) string { return cluster.Namespace(d) })
+	if !lo.SomeBy(t.plan.Order, func(key string) bool {
+		pod := t.pods[key].next
+		return cluster.SeesOtherPods(pod) && slices.Contains(namespaces, cluster.Namespace(pod))
+	}) {
+		return nil
+	}
+	req, err := c.requestWithNew(t, false)
+	if err != nil {
+		return err
+	}
+	req.Pods = slices.DeleteFunc(req.Pods, cluster.Pending)
+	blocked, plan, err := c.tryMoves(ctx, t, req, t.step.Moves)
+	if err != nil {
+		return err
+	}
+	for _, r := range plan.Relaxed {
+		if r.Spread && !slices.Contains(t.plan.Relaxed, r) {
+			blocked = cmp.Or(blocked, t.pods[r.Pod])
+		}
+	}
+	if blocked != nil {
+		t.stick(blocked.host, objectionf(keptNoRoom, "the rules of pod %s would no longer hold once this node's DaemonSet pods are gone", blocked.key))
+	}
+	return nil
 }
 
 func seesOtherPods(pod *corev1.Pod) bool {
