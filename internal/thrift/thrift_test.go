@@ -151,7 +151,7 @@ func TestANodeEndsSoonWithItsLastJob(t *testing.T) {
 	assert.Equal(t, map[string]bool{"a": true, "b": false, "c": false}, lo.MapValues(f.Nodes, func(n *Node, _ string) bool { return n.EndsSoon() }))
 }
 
-func cores(n int64) Load { return Load{MilliCPU: 1000 * n, Pods: 100} }
+func cores(n int64) Load { return Load{MilliCPU: 1000 * n, Pods: 10 * n} }
 
 // host has 8 cores at 1 an hour, and could be replaced by 16 at 1.8.
 func host(zone string, pods ...int64) Host {
