@@ -103,6 +103,16 @@ func TestPropertyConsolidationKeepsTheGuarantees(t *testing.T) {
 	})
 }
 
+func TestOptionsThatMinValuesKeepsStayValidBesideSpareNodes(t *testing.T) {
+	for name, seed := range map[string]uint64{"a spare node would use up an option's reservation": 12290357, "an option adds a domain": 12290400} {
+		t.Run(name, func(t *testing.T) {
+			s := scenario.Generate(seed, 20)
+			plan := validPlan(t, s.Catalog, s.Request, s.Options(binpack.WithSurvive(binpack.DomainNode), binpack.WithEffort(binpack.EffortDefault))...)
+			assert.NotEmpty(t, plan.Order)
+		})
+	}
+}
+
 // Gaps are only tried from the default effort up.
 func TestPropertyGuaranteesHoldWithGaps(t *testing.T) {
 	t.Parallel()

@@ -155,6 +155,9 @@ func (g *guard) confirm(ctx context.Context, o *outcome) (bool, error) {
 	if (len(o.spare) == 0 && o.nodeSize.Tied == 0) || !slices.ContainsFunc(o.placed, cluster.SeesOtherPods) {
 		return true, nil
 	}
+	if slices.ContainsFunc(o.spare, o.hasOptionInAnotherDomain) {
+		return false, nil
+	}
 	snapshot, homes := o.snapshot, map[string]string{}
 	snapshot.Pods = slices.Clone(g.running.snapshot.Pods)
 	for _, pod := range o.placed {

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/internal/cluster"
 	"github.com/nodepack/nodepack/internal/compile"
 )
@@ -39,6 +40,27 @@ func (o *outcome) canStandIn(option, chosen *corev1.Node) bool {
 	}
 	return milliCPU(option) == milliCPU(chosen) &&
 		!slices.ContainsFunc(o.labelsRead, func(key string) bool { return labelOf(option, key) != labelOf(chosen, key) })
+}
+
+// hasOptionInAnotherDomain reports whether a placed pod's spread would see a spare node otherwise if it took one of its options.
+// Only those that minValues keeps can differ so.
+func (o *outcome) hasOptionInAnotherDomain(s spareNode) bool {
+	chosen := o.template("", s.Spec, s.InstanceType)
+	return lo.SomeBy(s.Options, func(option compile.Option) bool {
+		other := o.template("", s.Spec, option.InstanceType)
+		return !o.canStandIn(other, chosen) && lo.SomeBy(o.placed, func(pod *corev1.Pod) bool {
+			return lo.SomeBy(pod.Spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool {
+				return c.WhenUnsatisfiable == corev1.DoNotSchedule && labelOf(other, c.TopologyKey) != labelOf(chosen, c.TopologyKey)
+			})
+		})
+	})
+}
+
+// isReserved reports whether only so many such nodes can be had in the spec's zone and capacity type.
+func (o *outcome) isReserved(node *corev1.Node, spec cluster.Spec) bool {
+	return slices.ContainsFunc(o.engine.Catalog.Member(node).Type.Offerings, func(offering instancetype.Offering) bool {
+		return offering.Count != nil && offering.Zone == spec.Zone && offering.CapacityType == spec.CapacityType
+	})
 }
 
 func labelsRead(e Engine, snapshot cluster.Snapshot) []string {

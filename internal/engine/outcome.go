@@ -144,7 +144,12 @@ func (o *outcome) launch(packing *compile.Packing) []*corev1.Node {
 	// What is bought later must leave the limits room for any option. Shares go by the chosen type.
 	charged := corev1.ResourceList{}
 	for _, option := range packing.Options {
-		for name, quantity := range o.template("", packing.Spec, option.InstanceType).Status.Capacity {
+		node := o.template("", packing.Spec, option.InstanceType)
+		if option.InstanceType != packing.InstanceType && o.isReserved(node, packing.Spec) {
+			o.snapshot.Unavailable = append(slices.Clip(o.snapshot.Unavailable),
+				cluster.Spec{InstanceType: option.InstanceType, Zone: packing.Zone, CapacityType: packing.CapacityType})
+		}
+		for name, quantity := range node.Status.Capacity {
 			if quantity.Cmp(charged[name]) > 0 {
 				charged[name] = quantity
 			}
