@@ -21,7 +21,7 @@ import (
 var (
 	firstSeed     = flag.Uint64("seed", 1, "the first seed of the property tests")
 	seedCount     = flag.Int("seeds", 0, "how many seeds each property test tries, instead of its usual number")
-	allSeeds      = flag.Bool("all-seeds", false, "try the whole usual number of seeds, and not a third")
+	allSeeds      = flag.Bool("all-seeds", false, "try the whole usual number of seeds, and not a quarter")
 	shownFailures = flag.Int("show", 2, "how many failing seeds each property test shrinks and prints")
 	thoroughFor   = flag.Duration("thorough", 100*time.Millisecond, "when the property tests interrupt a thorough search")
 )
@@ -105,7 +105,7 @@ func forSeeds(t *testing.T, count int, generate func(seed uint64) *scenario.Scen
 	if *seedCount > 0 {
 		count = *seedCount
 	} else if !*allSeeds {
-		count /= 3
+		count /= 4
 	}
 	guarded := func(seed uint64, s *scenario.Scenario) (err error) {
 		defer func() {

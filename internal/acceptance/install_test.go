@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"flag"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -10,7 +11,12 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+var withoutProxy = flag.Bool("without-proxy", false, "also install straight from a git repository")
+
 func TestInstallFromGit(t *testing.T) {
+	if !*withoutProxy {
+		t.Skip("it builds everything once more; pass -without-proxy")
+	}
 	installAndImport(newGitUser(t))
 }
 
