@@ -52,7 +52,7 @@ func runKarpenter(ctx context.Context, kube *rest.Config, provider *provider, lo
 		return err
 	}
 	provider.CloudProvider = kwok.NewCloudProvider(ctx, mgr.GetClient(), provider.types)
-	recorder := events.NewRecorder(mgr.GetEventRecorderFor("karpenter")) //nolint:staticcheck // Karpenter takes the old kind.
+	recorder := events.NewRecorder(mgr.GetEventRecorderFor("karpenter")) //nolint:staticcheck,nolintlint // Karpenter takes the old kind. A cached run misses the deprecation.
 	cluster := state.NewCluster(clock.RealClock{}, mgr.GetClient(), provider)
 	for _, controller := range controllers.NewControllers(ctx, mgr, clock.RealClock{}, mgr.GetClient(), recorder,
 		provider, provider, cluster, nodeoverlay.NewInstanceTypeStore()) {
