@@ -107,11 +107,9 @@ func labelsNeededOn(h *host) map[string]string {
 	var keys []string
 	for _, t := range h.tenants {
 		keys = slices.AppendSeq(keys, maps.Keys(t.next.Spec.NodeSelector))
-		if a := t.next.Spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
-			for _, term := range a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
-				for _, expression := range term.MatchExpressions {
-					keys = append(keys, expression.Key)
-				}
+		for _, term := range cluster.NodeTerms(&t.next.Spec) {
+			for _, expression := range term.MatchExpressions {
+				keys = append(keys, expression.Key)
 			}
 		}
 	}

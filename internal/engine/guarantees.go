@@ -193,7 +193,6 @@ func (g *guard) drill() Engine {
 
 // byOverhead guesses a plan's cost from how many more nodes it has than the plain one, which has so many millicores.
 func (g *guard) byOverhead(plan *Plan, milliCPU int64) float64 {
-	nodes := func(p compile.Packing) int { return len(p.Nodes) }
-	more := lo.SumBy(plan.Packings, nodes) - lo.SumBy(g.plain.Packings, nodes)
+	more := nodeCount(plan) - nodeCount(g.plain)
 	return float64(g.plain.Cost * (1 + float64(nodeOverhead*more)/float64(milliCPU)))
 }
