@@ -34,29 +34,43 @@ linters:
     # Who may import whom: see docs/architecture.md.
     depguard:
       rules:
-        solver:
-          files: ["**/internal/solver/*.go", "!$test"]
-          allow: [$gostd, github.com/samber/lo, github.com/nodepack/nodepack/internal/bitset]
+        # Of this module, a folder may import only what its rule allows.
         model:
-          files: ["**/internal/cluster/*.go", "**/constraints/*.go", "**/instancetype/*.go", "!$test"]
-          deny: &search
-            - { pkg: github.com/nodepack/nodepack/internal/compile, desc: it must know nothing of the search }
-            - { pkg: github.com/nodepack/nodepack/internal/solver, desc: it must know nothing of the search }
-            - { pkg: github.com/nodepack/nodepack/internal/engine, desc: it must know nothing of the search }
-            - { pkg: github.com/nodepack/nodepack/internal/consolidate, desc: it must know nothing of the search }
-        edges:
-          files: ["**/internal/{manifest,operator,nodeclass,cloud,report,sizing}/*.go", "**/binpack/provision/*.go", "**/cmd/nodepack/*.go", "!$test"]
-          deny: *search
-        verify:
-          files: ["**/internal/verify/*.go", "!$test"]
+          files: ["**/internal/model/**", "**/constraints/*.go", "**/instancetype/*.go", "!$test"]
           list-mode: lax
-          allow: [github.com/nodepack/nodepack/internal/nodelabel] # a table of facts
-          deny:
-            - { pkg: github.com/nodepack/nodepack/internal, desc: a second reading shares no logic with the first }
-        inward:
-          files: ["**/internal/{cluster,compile,engine,consolidate}/*.go", "!$test"]
-          deny:
+          deny: &module
+            - { pkg: github.com/nodepack/nodepack/internal, desc: see the table in docs/architecture.md }
             - { pkg: github.com/nodepack/nodepack/binpack, desc: the public face calls inward and never the reverse }
+          allow: [github.com/nodepack/nodepack/internal/model, github.com/nodepack/nodepack/internal/input/decode]
+        solver:
+          files: ["**/internal/pack/solver/*.go", "!$test"]
+          allow: [$gostd, github.com/samber/lo, github.com/nodepack/nodepack/internal/model/bitset]
+        pack:
+          files: ["**/internal/pack/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow: [github.com/nodepack/nodepack/internal/model, github.com/nodepack/nodepack/internal/pack]
+        search:
+          files: ["**/internal/search/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow: [github.com/nodepack/nodepack/internal/model, github.com/nodepack/nodepack/internal/pack, github.com/nodepack/nodepack/internal/policy, github.com/nodepack/nodepack/internal/search]
+        policy:
+          files: ["**/internal/policy/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow: [github.com/nodepack/nodepack/internal/model]
+        verify: # a second reading shares types and a table of facts with the first, and no logic
+          files: ["**/internal/verify/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow: [github.com/nodepack/nodepack/internal/model$, github.com/nodepack/nodepack/internal/model/nodelabel$]
+        edges:
+          files: ["**/internal/{input,report}/**", "**/binpack/{provision,manifests}/*.go", "**/cmd/nodepack/**", "!$test"]
+          deny:
+            - { pkg: github.com/nodepack/nodepack/internal/pack, desc: it must know nothing of the search }
+            - { pkg: github.com/nodepack/nodepack/internal/search, desc: it must know nothing of the search }
+            - { pkg: github.com/nodepack/nodepack/internal/testing, desc: that is for tests }
     gocritic:
       disabled-checks:
         - ifElseChain

@@ -9,7 +9,7 @@ import (
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/instancetype"
-	"github.com/nodepack/nodepack/internal/scenario"
+	"github.com/nodepack/nodepack/internal/testing/scenario"
 )
 
 // BenchmarkConsolidate shrinks some 5,000 nodes, beside packing their pods afresh. It reports the ratio

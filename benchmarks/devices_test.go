@@ -2,8 +2,6 @@ package benchmarks
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 
@@ -15,8 +13,7 @@ import (
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/binpack/celmatcher"
 	"github.com/nodepack/nodepack/instancetype"
-	"github.com/nodepack/nodepack/internal/manifest"
-	"github.com/nodepack/nodepack/internal/sizing"
+	"github.com/nodepack/nodepack/internal/testing/corpus"
 )
 
 const (
@@ -69,13 +66,7 @@ func asClaims(req binpack.Request) binpack.Request {
 
 // BenchmarkDeviceClaims packs a GPU cluster's trace with claims, against the same pods asking for nvidia.com/gpu.
 func BenchmarkDeviceClaims(b *testing.B) {
-	corpus := os.Getenv("NODEPACK_CORPUS")
-	if corpus == "" {
-		b.Skip("NODEPACK_CORPUS is not set")
-	}
-	trace := filepath.Join(corpus, "cases", "alibaba-gpu.json")
-	in, err := sizing.Load([]string{trace}, filepath.Join(corpus, "catalogs", "aws.json"), manifest.Options{})
-	require.NoError(b, err)
+	in := corpus.Case(b, "alibaba-gpu", "aws")
 	catalog, claiming := withGPUDevices(in.Catalog), asClaims(in.Request)
 	require.NotEmpty(b, claiming.ResourceClaims)
 	for _, effort := range []binpack.Effort{binpack.EffortFast, binpack.EffortDefault} {

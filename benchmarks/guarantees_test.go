@@ -1,24 +1,17 @@
 package benchmarks
 
 import (
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/binpack"
-	"github.com/nodepack/nodepack/internal/manifest"
-	"github.com/nodepack/nodepack/internal/sizing"
+	"github.com/nodepack/nodepack/internal/testing/corpus"
 )
 
 // BenchmarkGuarantees packs cases of the corpus with each guarantee, against the same case without.
 func BenchmarkGuarantees(b *testing.B) {
-	corpus := os.Getenv("NODEPACK_CORPUS")
-	if corpus == "" {
-		b.Skip("NODEPACK_CORPUS is not set")
-	}
 	const zone, family = corev1.LabelTopologyZone, "karpenter.k8s.aws/instance-family"
 	guarantees := []struct {
 		name   string
@@ -30,8 +23,7 @@ func BenchmarkGuarantees(b *testing.B) {
 		{"headroom-10", binpack.WithHeadroom(10)},
 	}
 	for _, c := range []struct{ name, catalog string }{{"web-300", "aws"}, {"web-3000", "aws"}, {"spot-3000", "aws-spot"}} {
-		in, err := sizing.Load([]string{filepath.Join(corpus, "cases", c.name+".json")}, filepath.Join(corpus, "catalogs", c.catalog+".json"), manifest.Options{})
-		require.NoError(b, err)
+		in := corpus.Case(b, c.name, c.catalog)
 		for _, guarantee := range guarantees {
 			b.Run(c.name+"/"+guarantee.name, func(b *testing.B) {
 				pack := func(options ...binpack.Option) *binpack.Plan {

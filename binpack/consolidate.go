@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/nodepack/nodepack/internal/consolidate"
+	"github.com/nodepack/nodepack/internal/search/consolidate"
 )
 
 // Consolidate returns steps that lower the cost of the request's nodes. After each step every pod has a valid place.

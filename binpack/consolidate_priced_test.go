@@ -17,7 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodepack/nodepack/binpack"
-	"github.com/nodepack/nodepack/internal/scenario"
+	"github.com/nodepack/nodepack/internal/testing/scenario"
 )
 
 func TestPropertyPricedStepsAreValidAndPayForTheirMoves(t *testing.T) {

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 
@@ -19,9 +17,8 @@ import (
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/instancetype"
-	"github.com/nodepack/nodepack/internal/manifest"
-	"github.com/nodepack/nodepack/internal/scenario"
-	"github.com/nodepack/nodepack/internal/sizing"
+	"github.com/nodepack/nodepack/internal/testing/corpus"
+	"github.com/nodepack/nodepack/internal/testing/scenario"
 )
 
 // consolidateAndReplay takes each step in turn, checks it, and returns the cluster at the end.
@@ -131,18 +128,8 @@ func checkSettled(ctx context.Context, catalog *instancetype.Catalog, req binpac
 	return nil
 }
 
-func loadCorpusCase(t *testing.T, name string) *sizing.Input {
-	corpus := os.Getenv("NODEPACK_CORPUS")
-	if corpus == "" {
-		t.Skip("NODEPACK_CORPUS does not name the folder of cases and catalogs")
-	}
-	in, err := sizing.Load([]string{filepath.Join(corpus, "cases", name+".json")}, filepath.Join(corpus, "catalogs", "aws.json"), manifest.Options{})
-	require.NoError(t, err)
-	return in
-}
-
 func TestCorpusConsolidationEndsNearAFreshPlan(t *testing.T) {
-	in := loadCorpusCase(t, "web-3000-small-nodes")
+	in := corpus.Case(t, "web-3000-small-nodes", "aws")
 	pools := binpack.WithPools(in.Pools...)
 	packer, err := binpack.New(in.Catalog, pools)
 	require.NoError(t, err)

@@ -3,70 +3,75 @@ package binpack
 import (
 	"github.com/samber/lo"
 
-	"github.com/nodepack/nodepack/internal/cluster"
-	"github.com/nodepack/nodepack/internal/compile"
-	"github.com/nodepack/nodepack/internal/consolidate"
-	"github.com/nodepack/nodepack/internal/engine"
+	"github.com/nodepack/nodepack/internal/model"
+	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/search/consolidate"
 )
 
-// This file converts between the public types and the engine's.
+// This file converts between the public types and those of package model.
 
 func (r Request) snapshot() cluster.Snapshot {
 	return cluster.Snapshot{
 		Pods: r.Pods, DaemonSets: r.DaemonSets, Nodes: r.Nodes, Namespaces: r.Namespaces,
-		Claims: r.Claims, Volumes: r.Volumes, StorageClasses: r.StorageClasses, CSINodes: r.CSINodes, Devices: r.deviceObjects(),
-		ReplicaSets: r.ReplicaSets, StatefulSets: r.StatefulSets, Groups: r.groups(), Headroom: r.Headroom,
-		Launching:   each(r.Launching, func(l Launch) cluster.Launch { return cluster.Launch{Name: l.Name, Spec: l.spec(), Pods: l.Pods} }),
-		Unavailable: each(r.Unavailable, func(key OfferingKey) cluster.Spec { return NodeSpec{OfferingKey: key}.spec() }),
+		Claims: r.Claims, Volumes: r.Volumes, StorageClasses: r.StorageClasses, CSINodes: r.CSINodes,
+		ReplicaSets: r.ReplicaSets, StatefulSets: r.StatefulSets, Headroom: r.Headroom,
+		Groups:      each(r.Groups, func(g Group) model.Group { return model.Group(g) }),
+		Launching:   each(r.Launching, func(l Launch) model.Launch { return model.Launch{Name: l.Name, Spec: l.spec(), Pods: l.Pods} }),
+		Unavailable: each(r.Unavailable, func(key OfferingKey) model.Offering { return model.Offering(key) }),
+		Devices: model.Devices{
+			Classes: r.DeviceClasses, Claims: r.ResourceClaims, Templates: r.ResourceClaimTemplates, Slices: r.ResourceSlices,
+			TaintRules: each(r.DeviceTaintRules, func(rule DeviceTaintRule) model.DeviceTaintRule { return model.DeviceTaintRule(rule) }),
+		},
 	}
 }
 
-func (s NodeSpec) spec() cluster.Spec {
-	return cluster.Spec{Pool: s.Pool, InstanceType: s.InstanceType, Zone: s.Zone, CapacityType: s.CapacityType, Labels: s.Labels}
+func (s NodeSpec) spec() model.Spec {
+	return model.Spec{Pool: s.Pool, Offering: model.Offering(s.OfferingKey), Labels: s.Labels}
 }
 
-func planOf(in *engine.Plan) *Plan {
+func planOf(in *model.Plan) *Plan {
 	return &Plan{
 		Cost: in.Cost, LowerBound: in.LowerBound, Order: in.Order, Interrupted: in.Interrupted,
 		Packings:      each(in.Packings, packingOf),
-		Existing:      each(in.Existing, func(a compile.Assignment) Assignment { return Assignment(a) }),
+		Existing:      each(in.Existing, func(a model.Assignment) Assignment { return Assignment(a) }),
 		Unschedulable: each(in.Left, unschedulableOf),
-		Relaxed:       relaxationsOf(in.Relaxed),
-		Devices:       deviceUsesOf(in.Grants),
+		Relaxed:       eachOrNil(in.Relaxed, relaxationOf),
+		Devices:       eachOrNil(in.Grants, func(g model.Grant) DeviceUse { return DeviceUse(g) }),
 	}
 }
 
-func packingOf(in compile.Packing) Packing {
+func packingOf(in model.Packing) Packing {
 	return Packing{
-		NodeSpec:   NodeSpec{Pool: in.Pool, Labels: in.Labels, OfferingKey: OfferingKey{in.InstanceType, in.Zone, in.CapacityType}},
-		Price:      in.Options[0].Price,
-		Options:    each(in.Options, func(o compile.Option) InstanceTypeOption { return InstanceTypeOption(o) }),
+		NodeSpec:   NodeSpec{Pool: in.Pool, Labels: in.Labels, OfferingKey: OfferingKey(in.Offering)},
+		Price:      in.Price,
+		Options:    each(in.Options, func(o model.Option) InstanceTypeOption { return InstanceTypeOption(o) }),
 		Resources:  Resources{Capacity: in.Capacity, Allocatable: in.Allocatable, DaemonSets: in.DaemonSets, Pods: in.Pods},
 		Nodes:      each(in.Nodes, func(pods []string) Node { return Node{Pods: pods} }),
 		DaemonSets: in.Daemons,
 	}
 }
 
-func unschedulableOf(in compile.Exclusion) Unschedulable {
-	out := Unschedulable{Pod: in.Pod, Cause: Cause(in.Cause), Reason: in.Reason}
-	for _, shortfall := range in.Shortfalls {
-		out.Shortfalls = append(out.Shortfalls, Shortfall(shortfall))
+func unschedulableOf(in model.Exclusion) Unschedulable {
+	shortfalls := eachOrNil(in.Shortfalls, func(s model.Shortfall) Shortfall { return Shortfall(s) })
+	return Unschedulable{Pod: in.Pod, Cause: Cause(in.Cause), Reason: in.Reason, Shortfalls: shortfalls}
+}
+
+func relaxationOf(in model.Relaxation) Relaxation {
+	out := Relaxation{Pod: in.Pod, Kind: RelaxedPreference, Rule: in.Rule, Guarantee: guaranteeOf(in.Guarantee)}
+	if in.Spread {
+		out.Kind = RelaxedSpread
+	} else if in.IsExemption() {
+		out.Kind = RelaxedGuarantee
 	}
 	return out
 }
 
-func relaxationsOf(in []compile.Relaxation) []Relaxation {
-	var out []Relaxation
-	for _, relaxed := range in {
-		kind := RelaxedPreference
-		if relaxed.Spread {
-			kind = RelaxedSpread
-		} else if relaxed.Guarantee != "" {
-			kind = RelaxedGuarantee
-		}
-		out = append(out, Relaxation{Pod: relaxed.Pod, Kind: kind, Rule: relaxed.Rule})
-	}
-	return out
+func guaranteeOf(in model.Guarantee) Guarantee {
+	return Guarantee{Kind: GuaranteeKind(in.Kind), Domain: Domain(in.Domain), Keys: in.Keys, Fraction: in.Fraction}
+}
+
+func (g Guarantee) model() model.Guarantee {
+	return model.Guarantee{Kind: model.GuaranteeKind(g.Kind), Domain: string(g.Domain), Keys: g.Keys, Fraction: g.Fraction}
 }
 
 func stepOf(in consolidate.Step) Step {
@@ -74,11 +79,40 @@ func stepOf(in consolidate.Step) Step {
 		Reason: StepReason(in.Reason), Saving: in.Saving, NewNodes: in.NewNodes, Remove: in.Remove,
 		Launch:  each(in.Launch, packingOf),
 		Moves:   each(in.Moves, func(m consolidate.Move) Move { return Move(m) }),
-		Relaxed: relaxationsOf(in.Relaxed),
+		Relaxed: eachOrNil(in.Relaxed, relaxationOf),
+	}
+}
+
+// model returns as much of the plan as the verifier judges.
+func (p *Plan) model() model.Plan {
+	return model.Plan{
+		Cost: p.Cost, LowerBound: p.LowerBound, Order: p.Order,
+		Packings: each(p.Packings, Packing.model),
+		Existing: each(p.Existing, func(a Assignment) model.Assignment { return model.Assignment(a) }),
+		Left:     each(p.Unschedulable, func(u Unschedulable) model.Exclusion { return model.Exclusion{Pod: u.Pod, Reason: u.Reason} }),
+		Relaxed: each(p.Relaxed, func(r Relaxation) model.Relaxation {
+			return model.Relaxation{Pod: r.Pod, Spread: r.Kind == RelaxedSpread, Guarantee: r.Guarantee.model()}
+		}),
+	}
+}
+
+func (p Packing) model() model.Packing {
+	return model.Packing{
+		Spec: p.spec(), Price: p.Price,
+		Options: each(p.Options, func(o InstanceTypeOption) model.Option { return model.Option(o) }),
+		Nodes:   each(p.Nodes, func(n Node) []string { return n.Pods }),
 	}
 }
 
 // each converts a list. The result is empty rather than nil, so that a file always has the list.
 func each[In, Out any](in []In, convert func(In) Out) []Out {
 	return lo.Map(in, func(item In, _ int) Out { return convert(item) })
+}
+
+// eachOrNil converts a list that a file leaves out when it is empty.
+func eachOrNil[In, Out any](in []In, convert func(In) Out) []Out {
+	if len(in) == 0 {
+		return nil
+	}
+	return each(in, convert)
 }

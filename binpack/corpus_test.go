@@ -5,30 +5,21 @@ import (
 	"encoding/json"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodepack/nodepack/binpack"
-	"github.com/nodepack/nodepack/internal/manifest"
-	"github.com/nodepack/nodepack/internal/sizing"
+	"github.com/nodepack/nodepack/internal/input/manifest"
+	"github.com/nodepack/nodepack/internal/testing/corpus"
 )
-
-func corpusPath(t *testing.T, path string) string {
-	t.Helper()
-	corpus := os.Getenv("NODEPACK_CORPUS")
-	if corpus == "" {
-		t.Skip("NODEPACK_CORPUS does not name the folder of cases and catalogs")
-	}
-	return filepath.Join(corpus, path)
-}
 
 func corpusJSON[T any](t *testing.T, path string) (value T) {
 	t.Helper()
-	data, err := os.ReadFile(corpusPath(t, path))
+	data, err := os.ReadFile(corpus.Path(t, path))
 	require.NoError(t, err)
 	require.NoError(t, json.Unmarshal(data, &value))
 	return value
@@ -39,12 +30,10 @@ func corpusPlan(t *testing.T, catalog string, files []string, options ...binpack
 	t.Helper()
 	var paths []string
 	for _, file := range files {
-		paths = append(paths, corpusPath(t, file))
+		paths = append(paths, corpus.Path(t, file))
 	}
-	if catalog != "" {
-		catalog = corpusPath(t, catalog)
-	}
-	in, err := sizing.Load(paths, catalog, manifest.Options{})
+	name := strings.TrimSuffix(strings.TrimPrefix(catalog, "catalogs/"), ".json")
+	in, err := manifest.Read(paths, manifest.Options{Catalog: corpus.Catalog(t, name)})
 	require.NoError(t, err)
 	return validPlan(t, in.Catalog, in.Request, append(options, binpack.WithPools(in.Pools...))...)
 }
@@ -84,7 +73,7 @@ func TestCorpusSpreadOverAPoolsOwnLabel(t *testing.T) {
 }
 
 func TestCorpusReportsReachTheirOptimum(t *testing.T) {
-	folders, err := os.ReadDir(corpusPath(t, "reports"))
+	folders, err := os.ReadDir(corpus.Path(t, "reports"))
 	require.NoError(t, err)
 	require.NotEmpty(t, folders)
 	for _, folder := range folders {

@@ -3,10 +3,6 @@ package binpack
 import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
-
-	"github.com/nodepack/nodepack/internal/compile"
-	"github.com/nodepack/nodepack/internal/device"
-	"github.com/nodepack/nodepack/internal/verify"
 )
 
 // A DeviceMatcher evaluates the CEL selectors of DeviceClasses and claims. Package celmatcher has one.
@@ -39,25 +35,4 @@ type DeviceUse struct {
 	Count    int64               `json:"count"`
 	// Claim names the ResourceClaim if several pending pods share it. Each has an entry for the same devices.
 	Claim string `json:"claim,omitempty"`
-}
-
-func (r Request) deviceObjects() device.Objects {
-	return device.Objects{
-		Classes: r.DeviceClasses, Claims: r.ResourceClaims, Templates: r.ResourceClaimTemplates, Slices: r.ResourceSlices,
-		TaintRules: each(r.DeviceTaintRules, func(rule DeviceTaintRule) device.TaintRule { return device.TaintRule(rule) }),
-	}
-}
-
-func (r Request) deviceInput(matcher DeviceMatcher) verify.DeviceInput {
-	return verify.DeviceInput{
-		Matcher: matcher, Classes: r.DeviceClasses, Claims: r.ResourceClaims, Templates: r.ResourceClaimTemplates, Slices: r.ResourceSlices,
-		TaintRules: each(r.DeviceTaintRules, func(rule DeviceTaintRule) verify.DeviceTaintRule { return verify.DeviceTaintRule(rule) }),
-	}
-}
-
-func deviceUsesOf(grants []compile.Grant) (uses []DeviceUse) {
-	for _, grant := range grants {
-		uses = append(uses, DeviceUse(grant))
-	}
-	return uses
 }

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/nodepack/nodepack/binpack"
-	"github.com/nodepack/nodepack/internal/scenario"
+	"github.com/nodepack/nodepack/internal/testing/scenario"
 	"github.com/nodepack/nodepack/internal/verify"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 // An Explanation says where a pod went, or why it went nowhere.
@@ -45,6 +45,7 @@ func (p *Packer) Explain(ctx context.Context, req Request, plan *Plan, pod strin
 	if plan == nil {
 		return nil, errors.New("plan: is nil")
 	}
+	req = req.toPlace()
 	compiled, err := p.engine.Compile(req.snapshot())
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return nil, err

@@ -1,10 +1,5 @@
 package binpack
 
-import (
-	"github.com/nodepack/nodepack/internal/cluster"
-	"github.com/nodepack/nodepack/internal/verify"
-)
-
 // A Group is pods that are of use only together, such as the workers of a training job.
 // A plan places enough of them to reach the minimum, or none. Consolidation takes no group below its minimum.
 type Group struct {
@@ -20,12 +15,4 @@ type Group struct {
 	// Undefined is set if pods name the group, but the object that defines it has not been seen.
 	// No member is then placed or moved.
 	Undefined bool
-}
-
-func (r Request) groups() []cluster.Group {
-	return each(r.Groups, func(g Group) cluster.Group { return cluster.Group(g) })
-}
-
-func (r Request) verifyGroups() []verify.Group {
-	return each(r.Groups, func(g Group) verify.Group { return verify.Group(g) })
 }

@@ -8,10 +8,35 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodepack/nodepack/internal/cluster"
-	"github.com/nodepack/nodepack/internal/compile"
-	"github.com/nodepack/nodepack/internal/engine"
+	"github.com/nodepack/nodepack/internal/model"
+	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/pack/compile"
+	"github.com/nodepack/nodepack/internal/search"
 )
+
+// A Guarantee names what one of this package's options promises. The zero value names none.
+type Guarantee struct {
+	Kind GuaranteeKind
+	// Domain is set for [GuaranteeSpreadReplicas] and [GuaranteeSurvive].
+	Domain Domain
+	// Keys, sorted and joined by commas, and Fraction are set for [GuaranteeMaxShare].
+	Keys     string
+	Fraction float64
+}
+
+// A GuaranteeKind is a sort of [Guarantee].
+type GuaranteeKind string
+
+// The kinds of guarantee, each with the option that asks for it.
+const (
+	GuaranteeSpreadReplicas GuaranteeKind = "spread-replicas" // [WithSpreadReplicas]
+	GuaranteeSurvive        GuaranteeKind = "survive"         // [WithSurvive]
+	GuaranteeMaxShare       GuaranteeKind = "max-share"       // [WithMaxShare]
+	GuaranteeHeadroom       GuaranteeKind = "headroom"        // [WithHeadroom] and [Request.Headroom]
+)
+
+// String returns the kind and then its value, as in "survive zone".
+func (g Guarantee) String() string { return g.model().String() }
 
 // WithSpreadReplicas guarantees that no node, or no zone, holds more than half, rounded up, of the pods of one controller.
 // [DomainZone] implies [DomainNode].
@@ -32,7 +57,7 @@ func WithSurvive(domain Domain) Option {
 // running nodes included. It may be given several times.
 func WithMaxShare(fraction float64, keys ...string) Option {
 	return func(c *config) {
-		c.guarantees.shares = append(c.guarantees.shares, engine.Share{Keys: slices.Clone(keys), Fraction: fraction})
+		c.guarantees.shares = append(c.guarantees.shares, model.Share{Keys: slices.Clone(keys), Fraction: fraction})
 	}
 }
 
@@ -50,7 +75,7 @@ const maxHeadroom = 1000
 
 type guarantees struct {
 	spreadReplicas, survive Domain
-	shares                  []engine.Share
+	shares                  []model.Share
 	headroom                float64
 }
 
@@ -90,8 +115,8 @@ func (g guarantees) checkLabels(catalog *compile.Catalog) error {
 	return nil
 }
 
-func (g guarantees) applyTo(e *engine.Engine) {
-	e.Guarantees = engine.Guarantees{
+func (g guarantees) applyTo(e *search.Engine) {
+	e.Guarantees = search.Guarantees{
 		SpreadReplicas: domainLabels[g.spreadReplicas], Survive: domainLabels[g.survive], Shares: g.shares, Growth: g.headroom / 100,
 	}
 	if g.spreadReplicas != "" {

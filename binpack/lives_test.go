@@ -15,7 +15,7 @@ import (
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/constraints"
-	"github.com/nodepack/nodepack/internal/scenario"
+	"github.com/nodepack/nodepack/internal/testing/scenario"
 )
 
 func before(d time.Duration) metav1.Time { return metav1.NewTime(scenario.Noon.Add(-d)) }
@@ -98,8 +98,6 @@ func TestADrainingNodesPodsNeedRoomOnce(t *testing.T) {
 	c.Pods[2].OwnerReferences = nil
 	c.Pods[3].OwnerReferences[0].Kind = "DaemonSet"
 	c.Pods = append(c.Pods, webReplica("new", "", 1))
-	assert.Equal(t, []string{"default/new"}, c.pack().Order)
-	c.Request = c.Evacuated()
 	assert.ElementsMatch(t, []string{"default/new", "default/old-1", "default/old-4"}, c.pack().Order)
 }
 

@@ -5,9 +5,10 @@ import (
 	"log/slog"
 
 	"github.com/nodepack/nodepack/constraints"
-	"github.com/nodepack/nodepack/internal/compile"
-	"github.com/nodepack/nodepack/internal/engine"
-	"github.com/nodepack/nodepack/internal/solver"
+	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/pack/compile"
+	"github.com/nodepack/nodepack/internal/pack/solver"
+	"github.com/nodepack/nodepack/internal/search"
 )
 
 // An Objective is what to minimise once pods, weights and preferences are served.
@@ -64,7 +65,8 @@ type config struct {
 	deviceMatcher          DeviceMatcher
 }
 
-// WithPools adds pools. Without any there is one, "default", that allows the whole catalog.
+// WithPools adds pools. Without any, the catalog's default pools serve,
+// and without those there is one, "default", that allows the whole catalog.
 func WithPools(pools ...constraints.Pool) Option {
 	return func(c *config) { c.pools = append(c.pools, pools...) }
 }
@@ -118,10 +120,13 @@ func WithUnsteered() Option {
 
 var efforts = map[Effort]solver.Effort{EffortFast: solver.Fast, EffortDefault: solver.Default, EffortThorough: solver.Thorough}
 
-func newConfig(options []Option) (config, error) {
+func newConfig(catalog *instancetype.Catalog, options []Option) (config, error) {
 	c := config{objective: ObjectiveCost, effort: EffortDefault, preferences: PreferencesBalanced, maxOptions: defaultMaxOptions}
 	for _, option := range options {
 		option(&c)
+	}
+	if len(c.pools) == 0 && catalog != nil {
+		c.pools = catalog.Pools()
 	}
 	if len(c.pools) == 0 {
 		c.pools = []constraints.Pool{{Name: "default"}}
@@ -145,8 +150,8 @@ func newConfig(options []Option) (config, error) {
 	return c, c.guarantees.validate()
 }
 
-func (c config) engineFor(catalog *compile.Catalog) engine.Engine {
-	e := engine.Engine{Catalog: catalog, Effort: efforts[c.effort], Unsteered: c.unsteered, Settings: compile.Settings{
+func (c config) engineFor(catalog *compile.Catalog) search.Engine {
+	e := search.Engine{Catalog: catalog, Effort: efforts[c.effort], Unsteered: c.unsteered, Settings: compile.Settings{
 		KeepPreferences: c.preferences != PreferencesIgnore,
 		Balanced:        c.preferences == PreferencesBalanced,
 		FewestNodes:     c.objective == ObjectiveNodes,

@@ -5,7 +5,8 @@ import (
 	"time"
 )
 
-// Pack places the request's pending pods, on existing nodes first and then on the cheapest new ones that it can find.
+// Pack places the request's pending pods, and those of its draining nodes,
+// on existing nodes first and then on the cheapest new ones that it can find.
 //
 // A pod that cannot be placed, or whose spec is malformed, is listed in the plan and holds up no other.
 // An error means that the request as a whole is malformed, that ctx had ended before the call, or that it was
@@ -16,7 +17,7 @@ func (p *Packer) Pack(ctx context.Context, req Request) (*Plan, error) {
 	observed := p.engine
 	observed.Observer = log
 	var plan *Plan
-	packed, err := observed.Pack(ctx, req.snapshot())
+	packed, err := observed.Pack(ctx, req.toPlace().snapshot())
 	if err == nil {
 		plan = planOf(packed)
 		plan.Prices = p.catalog.Source

@@ -9,22 +9,22 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/instancetype"
-	"github.com/nodepack/nodepack/internal/compile"
-	"github.com/nodepack/nodepack/internal/engine"
+	"github.com/nodepack/nodepack/internal/pack/compile"
+	"github.com/nodepack/nodepack/internal/search"
 )
 
 // A Packer computes plans for one catalog and set of pools. It is immutable and safe for concurrent use.
 type Packer struct {
 	config
 	catalog *instancetype.Catalog
-	engine  engine.Engine
+	engine  search.Engine
 }
 
 // New prepares a catalog and pools for packing. It is quick enough to call whenever prices change.
 // The caller must not change either while the Packer is in use.
 func New(catalog *instancetype.Catalog, options ...Option) (*Packer, error) {
 	start := time.Now()
-	c, err := newConfig(options)
+	c, err := newConfig(catalog, options)
 	if err != nil {
 		return nil, err
 	}

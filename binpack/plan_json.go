@@ -3,6 +3,8 @@ package binpack
 import (
 	"encoding/json"
 	"fmt"
+	"strconv"
+	"strings"
 )
 
 // packingJSON is a packing in the plan file, which spells out the counts for its readers.
@@ -45,4 +47,36 @@ func (p *Packing) UnmarshalJSON(data []byte) error {
 		}
 	}
 	return nil
+}
+
+// MarshalText writes the guarantee as [Guarantee.String] does.
+func (g Guarantee) MarshalText() ([]byte, error) { return []byte(g.String()), nil }
+
+// UnmarshalText reads what [Guarantee.MarshalText] writes, also after the two dashes that the command's files put before a remedy.
+// A kind from a later release is kept as it is.
+func (g *Guarantee) UnmarshalText(text []byte) (err error) {
+	kind, value, _ := strings.Cut(strings.TrimPrefix(string(text), "--"), " ")
+	if GuaranteeKind(kind) != GuaranteeMaxShare {
+		*g = Guarantee{Kind: GuaranteeKind(kind), Domain: Domain(value)}
+		return nil
+	}
+	keys, fraction, _ := strings.Cut(value, "=")
+	*g = Guarantee{Kind: GuaranteeMaxShare, Keys: keys}
+	if g.Fraction, err = strconv.ParseFloat(fraction, 64); err != nil {
+		return fmt.Errorf("guarantee %.80q: is not of the form %q", text, "max-share KEYS=FRACTION")
+	}
+	return nil
+}
+
+// UnmarshalJSON reads a relaxation from a plan file. One without the field "guarantee" names it at the start of its rule.
+func (r *Relaxation) UnmarshalJSON(data []byte) error {
+	type fields Relaxation
+	if err := json.Unmarshal(data, (*fields)(r)); err != nil {
+		return err
+	}
+	if r.Kind != RelaxedGuarantee || r.Guarantee.Kind != "" {
+		return nil
+	}
+	name, _, _ := strings.Cut(r.Rule, ":")
+	return r.Guarantee.UnmarshalText([]byte(name))
 }

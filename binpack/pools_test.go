@@ -144,3 +144,13 @@ func TestDefaultAWSPoolIsAmd64UnlessAskedAndNeverBurstable(t *testing.T) {
 		}
 	}
 }
+
+func TestWithoutPoolsTheCatalogsDefaultOnesServe(t *testing.T) {
+	req := binpack.Request{Pods: pending("web", "3", 1)}
+	plan := validPlan(t, instancetype.Builtin(), req)
+	assert.Equal(t, validPlan(t, instancetype.Builtin(), req, binpack.WithPools(constraints.DefaultAWSPool())), plan)
+
+	anyType := validPlan(t, instancetype.Builtin(), req, binpack.WithPools(constraints.Pool{Name: "default"}))
+	assert.Less(t, anyType.Cost, plan.Cost)
+	assert.Error(t, binpack.Verify(instancetype.Builtin(), req, anyType), "the verifier applies them too")
+}

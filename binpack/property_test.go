@@ -14,7 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodepack/nodepack/binpack"
-	"github.com/nodepack/nodepack/internal/scenario"
+	"github.com/nodepack/nodepack/internal/model"
+	"github.com/nodepack/nodepack/internal/testing/scenario"
 	"github.com/nodepack/nodepack/internal/verify"
 )
 
@@ -80,7 +81,7 @@ func TestPropertyCostEqualsExhaustiveSearch(t *testing.T) {
 
 func checkCheapest(t *testing.T, s *scenario.Scenario) error {
 	packed, err := packAndSearch(t.Context(), s)
-	if err != nil || len(packed.plan.RelaxedSpread) > 0 {
+	if err != nil || slices.ContainsFunc(packed.plan.Relaxed, func(r model.Relaxation) bool { return r.Spread }) {
 		return err
 	}
 	cheapest, err := packed.vouch(packed.cluster.Cheapest(packed.plan, searchSteps))
@@ -166,7 +167,7 @@ func packAndVerify(ctx context.Context, s *scenario.Scenario, options ...binpack
 // A searchable is a valid plan with its input, ready for exhaustive search.
 type searchable struct {
 	cluster *verify.Cluster
-	plan    verify.Plan
+	plan    model.Plan
 }
 
 // packAndSearch returns a valid plan that no other beats on the pods placed.
@@ -188,7 +189,7 @@ func packAndSearch(ctx context.Context, s *scenario.Scenario) (*searchable, erro
 }
 
 // vouch passes on a search's result once the verifier has accepted it.
-func (s *searchable) vouch(found *verify.Plan, err error) (*verify.Plan, error) {
+func (s *searchable) vouch(found *model.Plan, err error) (*model.Plan, error) {
 	if found == nil {
 		return nil, err
 	}
@@ -198,7 +199,7 @@ func (s *searchable) vouch(found *verify.Plan, err error) (*verify.Plan, error) 
 	return found, nil
 }
 
-func (s *searchable) beaten(how string, by *verify.Plan) error {
+func (s *searchable) beaten(how string, by *model.Plan) error {
 	for _, packing := range by.Packings {
 		for key := range packing.Labels {
 			if strings.Contains(key, "beta.") || strings.Contains(key, ".csi.") {
@@ -209,16 +210,16 @@ func (s *searchable) beaten(how string, by *verify.Plan) error {
 	return fmt.Errorf("%s:\npacked: %s\nfound: %s", how, sketch(s.plan), sketch(*by))
 }
 
-func sketch(plan verify.Plan) string {
+func sketch(plan model.Plan) string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "cost %.6g, bound %.6g, order %v, relaxed spread %v", plan.Cost, plan.LowerBound, plan.Order, plan.RelaxedSpread)
+	fmt.Fprintf(&out, "cost %.6g, bound %.6g, order %v, relaxed %v", plan.Cost, plan.LowerBound, plan.Order, plan.Relaxed)
 	for _, p := range plan.Packings {
 		fmt.Fprintf(&out, "\n  new %s %v %v, options %v: %v", p.Pool, p.Offering, p.Labels, p.Options, p.Nodes)
 	}
 	for _, a := range plan.Existing {
 		fmt.Fprintf(&out, "\n  on %s: %v", a.Node, a.Pods)
 	}
-	for _, u := range plan.Unschedulable {
+	for _, u := range plan.Left {
 		fmt.Fprintf(&out, "\n  out %s: %s", u.Pod, u.Reason)
 	}
 	return strings.ReplaceAll(out.String(), "default/", "")

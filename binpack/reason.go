@@ -49,6 +49,8 @@ type Relaxation struct {
 	Kind RelaxationKind `json:"kind"`
 	// Rule describes what was given up. Its wording may change.
 	Rule string `json:"rule"`
+	// Guarantee is set for [RelaxedGuarantee].
+	Guarantee Guarantee `json:"guarantee,omitzero"`
 }
 
 // A RelaxationKind tells preferences from required rules.
@@ -60,9 +62,8 @@ const (
 	// RelaxedSpread means that the pod's required spread holds as Kubernetes reads it,
 	// at the pod's turn in [Plan.Order], but not in the strict reading.
 	RelaxedSpread RelaxationKind = "StrictSpread"
-	// RelaxedGuarantee exempts a pod, which may be a running one, from a guarantee. Its rule begins with just what it exempts from:
-	// "spread-replicas DOMAIN:", "survive DOMAIN:", "max-share KEYS=FRACTION:" with sorted keys, or "headroom:".
-	// For the first and the last, the pod stands for all of its controller's.
+	// RelaxedGuarantee exempts a pod, which may be a running one, from [Relaxation.Guarantee].
+	// For spread replicas and headroom, the pod stands for all of its controller's.
 	// Without a pod, the guarantee as a whole does not hold.
 	RelaxedGuarantee RelaxationKind = "Guarantee"
 )

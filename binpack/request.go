@@ -9,18 +9,20 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
-	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 // A Request is the state of a cluster, as listers return it. Nothing in it is changed, and its order does not matter.
 type Request struct {
 	// Pods holds pending and bound pods alike. Those with no spec.nodeName are placed. Finished pods,
 	// pending pods that are being deleted, and pods bound to a node that is not in the request are passed over.
+	// The pods of a draining node are placed as their replacements will be, though they are still bound, if a controller will replace them.
 	// A pod is named "namespace/name" in a plan; an empty namespace means "default".
 	Pods []*corev1.Pod
 	// DaemonSets are charged to each node that they would run on, unless their pod is there already.
 	DaemonSets []*appsv1.DaemonSet
 	// Nodes are filled before anything is bought, unless they are draining or not ready.
+	// A node is draining if it is being deleted, or has a taint with which Karpenter, Cluster Autoscaler or a cloud marks one to go.
 	// One that has been starting for less than 15 minutes is taken as it will be.
 	Nodes []*corev1.Node
 	// Launching lists nodes that were asked for and are not ready yet. They count as capacity and against limits.
@@ -58,17 +60,6 @@ type Request struct {
 	LogAttrs []slog.Attr
 }
 
-// Evacuated returns the request in which the pods of draining nodes are pending, as their replacements will be.
-// A plan for it buys at once what those pods will need, and names them although they are still bound.
-//
-// A node is draining if it is being deleted, or has a taint with which Karpenter, Cluster Autoscaler or a cloud
-// marks one to go. Pods that nothing will replace, or that have been replaced already, stay as they are.
-func (r Request) Evacuated() Request {
-	evacuated := r.snapshot().Evacuated(cluster.IsDraining)
-	r.Pods, r.Claims = evacuated.Pods, evacuated.Claims
-	return r
-}
-
 // An OfferingKey names an offering. In [Request.Unavailable], an empty field matches anything.
 type OfferingKey struct {
 	InstanceType string `json:"instanceType"`
@@ -99,4 +90,11 @@ type Launch struct {
 	// Launched is when the instance was made, if that is known. Only the provisioning loop reads it:
 	// its wait for the node then outlives a restart, and billing periods start at the right time.
 	Launched time.Time
+}
+
+// toPlace returns the request in which the pods of draining nodes are pending, as their replacements will be.
+func (r Request) toPlace() Request {
+	evacuated := r.snapshot().Evacuated(cluster.IsDraining)
+	r.Pods, r.Claims = evacuated.Pods, evacuated.Claims
+	return r
 }

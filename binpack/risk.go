@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/instancetype"
-	"github.com/nodepack/nodepack/internal/cluster"
-	"github.com/nodepack/nodepack/internal/risk"
+	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/model/risk"
 )
 
 // A Domain is what fails as one.
@@ -47,9 +47,8 @@ type Exposure struct {
 	Node string `json:"node,omitempty"`
 	// Zone is set if they are in one zone.
 	Zone string `json:"zone,omitempty"`
-	// Remedy is the flag of the command, named as the option is, that would remove the risk.
-	// It is empty where none can: the guarantee was given already, or the pods all run.
-	Remedy string `json:"remedy,omitempty"`
+	// Remedy is the guarantee that would remove the risk. It is zero where none can: it was given already, or the pods all run.
+	Remedy Guarantee `json:"remedy,omitzero"`
 }
 
 // A Share is the part of a cluster's CPUs that would fail together.
@@ -59,7 +58,7 @@ type Share struct {
 	// Fraction is from 0 to 1.
 	Fraction float64 `json:"fraction"`
 	// Remedy is as in an [Exposure].
-	Remedy string `json:"remedy,omitempty"`
+	Remedy Guarantee `json:"remedy,omitzero"`
 }
 
 // soundMarketShare is the most that one spot market holds before a cap is suggested.
@@ -71,6 +70,7 @@ func (p *Packer) Risk(req Request, plan *Plan) (*Risk, error) {
 	if plan == nil || slices.Contains(req.Pods, nil) || slices.Contains(req.Nodes, nil) {
 		return nil, errors.New("the plan, a pod or a node is nil")
 	}
+	req = req.toPlace()
 	req.Nodes = slices.DeleteFunc(slices.Clone(req.Nodes), cluster.IsDraining)
 	layout, pending := p.layoutOf(req), map[string]*corev1.Pod{}
 	for _, pod := range req.Pods {
@@ -99,27 +99,27 @@ func (p *Packer) Risk(req Request, plan *Plan) (*Risk, error) {
 }
 
 func (p *Packer) assess(layout *risk.Layout) *Risk {
-	largest := func(group func(risk.Node) string, remedy string) Share {
+	largest := func(group func(risk.Node) string, remedy Guarantee) Share {
 		name, fraction := layout.Largest(group)
 		if name == "" {
-			remedy = ""
+			remedy = Guarantee{}
 		}
 		return Share{Name: name, Fraction: math.Round(fraction*1e6) / 1e6, Remedy: remedy}
 	}
-	capMarkets := fmt.Sprintf("--max-share %s,%s=%v", corev1.LabelInstanceTypeStable, corev1.LabelTopologyZone, soundMarketShare)
+	capMarkets := Guarantee{Kind: GuaranteeMaxShare, Keys: corev1.LabelInstanceTypeStable + "," + corev1.LabelTopologyZone, Fraction: soundMarketShare}
 	r := &Risk{
-		Node:       largest(func(n risk.Node) string { return n.Name }, "--survive node"),
-		Zone:       largest(func(n risk.Node) string { return n.Zone }, "--survive zone"),
+		Node:       largest(func(n risk.Node) string { return n.Name }, Guarantee{Kind: GuaranteeSurvive, Domain: DomainNode}),
+		Zone:       largest(func(n risk.Node) string { return n.Zone }, Guarantee{Kind: GuaranteeSurvive, Domain: DomainZone}),
 		SpotMarket: largest(func(n risk.Node) string { return n.Market }, capMarkets),
 	}
 	if p.guarantees.survive != "" {
-		r.Node.Remedy = ""
+		r.Node.Remedy = Guarantee{}
 	}
 	if p.guarantees.survive == DomainZone {
-		r.Zone.Remedy = ""
+		r.Zone.Remedy = Guarantee{}
 	}
 	if r.SpotMarket.Fraction <= soundMarketShare {
-		r.SpotMarket.Remedy = ""
+		r.SpotMarket.Remedy = Guarantee{}
 	}
 	exposures, replicated, single := layout.Exposures()
 	r.Replicated, r.Single = replicated, single
@@ -132,9 +132,9 @@ func (p *Packer) exposureOf(e risk.Exposure, avoidable bool) Exposure {
 	switch {
 	case !avoidable || p.guarantees.spreadReplicas == DomainZone:
 	case e.Node != "" && p.guarantees.spreadReplicas == "":
-		out.Remedy = "--spread-replicas node"
+		out.Remedy = Guarantee{Kind: GuaranteeSpreadReplicas, Domain: DomainNode}
 	case e.Zone != "":
-		out.Remedy = "--spread-replicas zone"
+		out.Remedy = Guarantee{Kind: GuaranteeSpreadReplicas, Domain: DomainZone}
 	}
 	return out
 }

@@ -14,8 +14,8 @@ import (
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/constraints"
-	"github.com/nodepack/nodepack/internal/cluster"
-	"github.com/nodepack/nodepack/internal/scenario"
+	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/testing/scenario"
 )
 
 // replicasOn returns a Deployment's pods, one for each node name. An empty name makes a pending pod.
@@ -57,14 +57,14 @@ func TestRiskCountsRunningAndPlannedPods(t *testing.T) {
 	assert.Equal(t, &binpack.Risk{
 		Replicated: 5, Single: 1,
 		Exposed: []binpack.Exposure{
-			{Kind: "Deployment", Namespace: "default", Name: "new", Pods: 2, Node: "node 1.2", Zone: "c", Remedy: "--spread-replicas node"},
+			{Kind: "Deployment", Namespace: "default", Name: "new", Pods: 2, Node: "node 1.2", Zone: "c", Remedy: binpack.Guarantee{Kind: binpack.GuaranteeSpreadReplicas, Domain: binpack.DomainNode}},
 			{Kind: "Deployment", Namespace: "default", Name: "stuck", Pods: 2, Node: "b1", Zone: "b"},
-			{Kind: "Deployment", Namespace: "default", Name: "zonal", Pods: 2, Zone: "a", Remedy: "--spread-replicas zone"},
+			{Kind: "Deployment", Namespace: "default", Name: "zonal", Pods: 2, Zone: "a", Remedy: binpack.Guarantee{Kind: binpack.GuaranteeSpreadReplicas, Domain: binpack.DomainZone}},
 		},
-		Node: binpack.Share{Name: "node 1.1", Fraction: 0.35, Remedy: "--survive node"},
-		Zone: binpack.Share{Name: "c", Fraction: 0.7, Remedy: "--survive zone"},
+		Node: binpack.Share{Name: "node 1.1", Fraction: 0.35, Remedy: binpack.Guarantee{Kind: binpack.GuaranteeSurvive, Domain: binpack.DomainNode}},
+		Zone: binpack.Share{Name: "c", Fraction: 0.7, Remedy: binpack.Guarantee{Kind: binpack.GuaranteeSurvive, Domain: binpack.DomainZone}},
 		SpotMarket: binpack.Share{
-			Name: "large in c", Fraction: 0.7, Remedy: "--max-share node.kubernetes.io/instance-type,topology.kubernetes.io/zone=0.1",
+			Name: "large in c", Fraction: 0.7, Remedy: binpack.Guarantee{Kind: binpack.GuaranteeMaxShare, Keys: "node.kubernetes.io/instance-type,topology.kubernetes.io/zone", Fraction: 0.1},
 		},
 	}, got)
 
@@ -91,8 +91,8 @@ func TestAStepSaysWhatItGathers(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, result.Steps, 1)
 	assert.Equal(t, []binpack.Exposure{
-		{Kind: "Deployment", Namespace: "default", Name: "api", Pods: 2, Zone: "a", Remedy: "--spread-replicas zone"},
-		{Kind: "Deployment", Namespace: "default", Name: "web", Pods: 2, Node: "a1", Zone: "a", Remedy: "--spread-replicas node"},
+		{Kind: "Deployment", Namespace: "default", Name: "api", Pods: 2, Zone: "a", Remedy: binpack.Guarantee{Kind: binpack.GuaranteeSpreadReplicas, Domain: binpack.DomainZone}},
+		{Kind: "Deployment", Namespace: "default", Name: "web", Pods: 2, Node: "a1", Zone: "a", Remedy: binpack.Guarantee{Kind: binpack.GuaranteeSpreadReplicas, Domain: binpack.DomainNode}},
 	}, result.Steps[0].Gathers, "a workload that was on one node before is not gathered")
 }
 

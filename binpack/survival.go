@@ -8,7 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/model"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 	"github.com/nodepack/nodepack/internal/verify"
 )
 
@@ -42,7 +43,7 @@ func (p *Packer) Survival(ctx context.Context, req Request, domain Domain) (*Sur
 	if err != nil {
 		return nil, err
 	}
-	losses, err := read.Losses(verify.Plan{}, verify.Domain(domain), recoveryOf(ctx, req, func() (*Packer, error) { return p, nil }))
+	losses, err := read.Losses(model.Plan{}, verify.Domain(domain), recoveryOf(ctx, req, func() (*Packer, error) { return p, nil }))
 	if err != nil {
 		return nil, err
 	}
@@ -86,12 +87,11 @@ func recoveryOf(ctx context.Context, req Request, packer func() (*Packer, error)
 
 func (p *Packer) advise(ctx context.Context, c config, s cluster.Snapshot, q verify.Question) []verify.Binding {
 	catalog := p.engine.Catalog.SizedBy(s.Nodes)
-	s.Pods, s.Unavailable = q.Pods, []cluster.Spec{{}}
+	s.Pods, s.Unavailable = q.Pods, []model.Offering{{}}
 	s.Nodes = slices.DeleteFunc(slices.Clone(s.Nodes), func(node *corev1.Node) bool { return !q.Kept[node.Name] })
-	s.Launching = slices.DeleteFunc(slices.Clone(s.Launching), func(launch cluster.Launch) bool { return !q.Kept[launch.Name] })
+	s.Launching = slices.DeleteFunc(slices.Clone(s.Launching), func(launch model.Launch) bool { return !q.Kept[launch.Name] })
 	for _, launch := range q.New {
-		spec := NodeSpec{Pool: launch.Pool, OfferingKey: OfferingKey(launch.Offering), Labels: launch.Labels}
-		node, err := catalog.Template(launch.Name, spec.spec())
+		node, err := catalog.Template(launch.Name, launch.Spec)
 		if err != nil {
 			return nil
 		}

@@ -12,8 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/nodepack/nodepack/binpack"
-	"github.com/nodepack/nodepack/internal/predict"
-	"github.com/nodepack/nodepack/internal/scenario"
+	"github.com/nodepack/nodepack/internal/search/forecast"
+	"github.com/nodepack/nodepack/internal/testing/corpus"
+	"github.com/nodepack/nodepack/internal/testing/scenario"
 )
 
 // meanStranded forecasts a plan in scenarios that the packer has not seen.
@@ -21,7 +22,7 @@ func meanStranded(t *testing.T, packer *binpack.Packer, req binpack.Request, pla
 	const first, count = 100, 20
 	running, err := scenario.AfterPlan(packer, req, plan)
 	require.NoError(t, err)
-	model, mean := predict.New(predict.Cluster{Pending: req.Pods, DaemonSets: req.DaemonSets, Nodes: running.Nodes}), 0.0
+	model, mean := forecast.New(forecast.Cluster{Pending: req.Pods, DaemonSets: req.DaemonSets, Nodes: running.Nodes}), 0.0
 	for i := range count {
 		mean += model.Run(t.Context(), nil, first+i).Stranded / count
 	}
@@ -117,7 +118,7 @@ func TestPropertyUnsteeredPlansVerifyAndRepeat(t *testing.T) {
 func TestCorpusUnsteeredPlansStrandLittle(t *testing.T) {
 	for _, name := range []string{"web-300", "web-3000-small-nodes", "alibaba-cpu"} {
 		t.Run(name, func(t *testing.T) {
-			in := loadCorpusCase(t, name)
+			in := corpus.Case(t, name, "aws")
 			forecast := func(options ...binpack.Option) float64 {
 				packer, err := binpack.New(in.Catalog, options...)
 				require.NoError(t, err)

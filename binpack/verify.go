@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/verify"
 )
 
@@ -23,17 +24,18 @@ func Verify(catalog *instancetype.Catalog, req Request, plan *Plan, options ...O
 	if plan == nil {
 		return errors.New("plan: is nil")
 	}
+	req = req.toPlace()
 	cluster, err := verify.Read(verifyInput(catalog, req, options))
 	if err != nil {
 		return err
 	}
-	guarantees, err := verifyGuarantees(catalog, req, plan, options)
+	guarantees, err := verifyGuarantees(catalog, req, options)
 	if err != nil {
 		return err
 	}
-	faults := cluster.Check(verifyPlan(plan))
+	faults := cluster.Check(plan.model())
 	if len(faults) == 0 {
-		if faults, err = cluster.CheckGuarantees(verifyPlan(plan), guarantees); err != nil {
+		if faults, err = cluster.CheckGuarantees(plan.model(), guarantees); err != nil {
 			return err
 		}
 	}
@@ -52,47 +54,8 @@ func verifyInput(catalog *instancetype.Catalog, req Request, options []Option) v
 	for _, option := range options {
 		option(&c)
 	}
-	in := verify.Input{
-		Catalog: catalog, Pools: c.pools, Limits: c.limits, MinOptions: c.minOptions,
-		Pods: req.Pods, DaemonSets: req.DaemonSets, Nodes: req.Nodes, Namespaces: req.Namespaces,
-		Claims: req.Claims, Volumes: req.Volumes, StorageClasses: req.StorageClasses, CSINodes: req.CSINodes,
-		Devices: req.deviceInput(c.deviceMatcher), Groups: req.verifyGroups(),
+	return verify.Input{
+		Request: model.Request(req.snapshot()),
+		Catalog: catalog, Pools: c.pools, Limits: c.limits, MinOptions: c.minOptions, DeviceMatcher: c.deviceMatcher,
 	}
-	for _, launch := range req.Launching {
-		in.Launching = append(in.Launching, verify.Launch{Name: launch.Name, Spec: verifySpec(launch.NodeSpec)})
-	}
-	for _, key := range req.Unavailable {
-		in.Unavailable = append(in.Unavailable, verify.Offering(key))
-	}
-	return in
-}
-
-func verifySpec(spec NodeSpec) verify.Spec {
-	return verify.Spec{Pool: spec.Pool, Offering: verify.Offering(spec.OfferingKey), Labels: spec.Labels}
-}
-
-func verifyPlan(plan *Plan) verify.Plan {
-	out := verify.Plan{Cost: plan.Cost, LowerBound: plan.LowerBound, Order: plan.Order}
-	for _, packing := range plan.Packings {
-		p := verify.Packing{Spec: verifySpec(packing.NodeSpec), Price: packing.Price}
-		for _, option := range packing.Options {
-			p.Options = append(p.Options, verify.Option{InstanceType: option.InstanceType, Price: option.Price})
-		}
-		for _, node := range packing.Nodes {
-			p.Nodes = append(p.Nodes, node.Pods)
-		}
-		out.Packings = append(out.Packings, p)
-	}
-	for _, assignment := range plan.Existing {
-		out.Existing = append(out.Existing, verify.Assignment{Node: assignment.Node, Pods: assignment.Pods})
-	}
-	for _, left := range plan.Unschedulable {
-		out.Unschedulable = append(out.Unschedulable, verify.Unschedulable{Pod: left.Pod, Reason: left.Reason})
-	}
-	for _, relaxation := range plan.Relaxed {
-		if relaxation.Kind == RelaxedSpread {
-			out.RelaxedSpread = append(out.RelaxedSpread, relaxation.Pod)
-		}
-	}
-	return out
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/binpack"
@@ -40,9 +41,11 @@ func TestVerifyChecksEachGuarantee(t *testing.T) {
 	awkward := binpack.Request{Pods: slices.Concat(pending("big", "1600m", 2), pending("web", "1200m", 4))}
 	byNode, byZone := binpack.WithSpreadReplicas(binpack.DomainNode), binpack.WithSpreadReplicas(binpack.DomainZone)
 	loseNode, loseZone := binpack.WithSurvive(binpack.DomainNode), binpack.WithSurvive(binpack.DomainZone)
-	exempt := func(plan *binpack.Plan, rule string, pods ...string) *binpack.Plan {
+	exempt := func(plan *binpack.Plan, guarantee string, pods ...string) *binpack.Plan {
+		var from binpack.Guarantee
+		require.NoError(t, from.UnmarshalText([]byte(guarantee)))
 		for _, pod := range pods {
-			plan.Relaxed = append(plan.Relaxed, binpack.Relaxation{Pod: "default/" + pod, Kind: binpack.RelaxedGuarantee, Rule: rule})
+			plan.Relaxed = append(plan.Relaxed, binpack.Relaxation{Pod: "default/" + pod, Kind: binpack.RelaxedGuarantee, Guarantee: from})
 		}
 		return plan
 	}
@@ -58,9 +61,9 @@ func TestVerifyChecksEachGuarantee(t *testing.T) {
 		{web, byNode, laidOut(two, "small a web-2"), ""},
 		{web, byZone, laidOut(two, "small a web-2"), `spread-replicas: zone "a" holds 3 of the 3 pods`},
 		{web, byZone, laidOut(two, third), ""},
-		{web, byZone, exempt(laidOut(two, "small a web-2"), "spread-replicas zone: no way", "web-0"), ""},
-		{web, byZone, exempt(laidOut(together), "spread-replicas zone: no way", "web-0"), "spread-replicas: node"},
-		{web, byZone, exempt(laidOut(together), "survive zone: another guarantee", "web-0"), "spread-replicas"},
+		{web, byZone, exempt(laidOut(two, "small a web-2"), "spread-replicas zone", "web-0"), ""},
+		{web, byZone, exempt(laidOut(together), "spread-replicas zone", "web-0"), "spread-replicas: node"},
+		{web, byZone, exempt(laidOut(together), "survive zone", "web-0"), "spread-replicas"},
 		{running, byZone, laidOut("small a web-0"), `zone "a" holds 4 of the 4 pods`},
 		{running, byZone, laidOut("small b web-0"), ""},
 
@@ -69,9 +72,9 @@ func TestVerifyChecksEachGuarantee(t *testing.T) {
 		{web, loseZone, laidOut(two, third, "small a"), `survive: without zone "a"`},
 		{web, loseZone, laidOut(two, third, "small c"), ""},
 		{tied, loseZone, laidOut(together, "large b"), "no place for 3 pod(s)"},
-		{tied, loseZone, exempt(laidOut(together, "large b"), "survive zone: tied", "web-0", "web-1"), `1 pod(s), such as ["default/web-2"]`},
-		{tied, loseZone, exempt(laidOut(together), "survive zone: tied", "web-0", "web-1", "web-2"), ""},
-		{tied, loseNode, exempt(laidOut(together), "survive zone: tied", "web-0", "web-1", "web-2"), "no place for 3 pod(s)"},
+		{tied, loseZone, exempt(laidOut(together, "large b"), "survive zone", "web-0", "web-1"), `1 pod(s), such as ["default/web-2"]`},
+		{tied, loseZone, exempt(laidOut(together), "survive zone", "web-0", "web-1", "web-2"), ""},
+		{tied, loseNode, exempt(laidOut(together), "survive zone", "web-0", "web-1", "web-2"), "no place for 3 pod(s)"},
 		{running, loseZone, laidOut("small b web-0"), `without zone "a" there is no place for 2 pod(s)`},
 		{running, loseZone, laidOut("medium b web-0"), ""},
 		{awkward, loseZone, laidOut("large a big-0 big-1 web-0 web-1 web-2 web-3", "medium b", "medium c"), ""},
@@ -107,7 +110,7 @@ func TestVerifyChecksEachGuarantee(t *testing.T) {
 func TestVerifySkipsOnlyTheShareThatIsExempt(t *testing.T) {
 	const zone, kind = corev1.LabelTopologyZone, corev1.LabelInstanceTypeStable
 	req, plan := binpack.Request{Pods: podsOf("web", 2, "1")}, laidOut("small a web-0", "small a web-1")
-	plan.Relaxed = []binpack.Relaxation{{Kind: binpack.RelaxedGuarantee, Rule: "max-share " + kind + "," + zone + "=0.55: no way"}}
+	plan.Relaxed = []binpack.Relaxation{{Kind: binpack.RelaxedGuarantee, Guarantee: binpack.Guarantee{Kind: binpack.GuaranteeMaxShare, Keys: kind + "," + zone, Fraction: 0.55}}}
 	verify := func(others ...binpack.Option) error {
 		return binpack.Verify(threeSizes(), req, plan, append(others, binpack.WithMaxShare(0.55, zone, kind))...)
 	}

@@ -7,12 +7,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodepack/nodepack/binpack"
-	"github.com/nodepack/nodepack/internal/manifest"
-	"github.com/nodepack/nodepack/internal/sizing"
+	"github.com/nodepack/nodepack/binpack/manifests"
 )
 
 func TestShop(t *testing.T) {
-	in, err := sizing.Load([]string{"shop"}, "", manifest.Options{})
+	in, err := manifests.Read([]string{"shop"}, manifests.Options{})
 	require.NoError(t, err)
 	assert.Empty(t, in.Warnings)
 	assert.Len(t, in.Request.DaemonSets, 3)

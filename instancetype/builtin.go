@@ -5,7 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/nodepack/nodepack/constraints"
-	"github.com/nodepack/nodepack/internal/ec2"
+	"github.com/nodepack/nodepack/internal/model/ec2"
 )
 
 // Builtin returns a new catalog of AWS's types, so that a first run needs no file: EKS nodes, on demand

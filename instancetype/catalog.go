@@ -19,7 +19,7 @@ type Catalog struct {
 	// Currency, if known, is that of the prices, such as USD.
 	Currency      string         `json:"currency,omitempty"`
 	InstanceTypes []InstanceType `json:"instanceTypes"`
-	// DefaultPools serve where the user has no pools. The command applies them; in Go, pass [Catalog.Pools] to the packer.
+	// DefaultPools serve where the user has no pools.
 	DefaultPools []DefaultPool `json:"defaultPools,omitempty"`
 }
 

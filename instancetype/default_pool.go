@@ -20,7 +20,7 @@ type DefaultPool struct {
 	Taints       []corev1.Taint            `json:"taints,omitempty"       yaml:"taints"`
 }
 
-// Pools returns the default pools, for binpack.WithPools. A lone pool gives up any rule that no offering meets,
+// Pools returns the default pools. A lone pool gives up any rule that no offering meets,
 // so that a selection of only arm64 or only burstable types can still be bought from.
 func (c *Catalog) Pools() []constraints.Pool {
 	var pools []constraints.Pool

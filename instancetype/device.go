@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/nodepack/nodepack/internal/units"
+	"github.com/nodepack/nodepack/internal/model/units"
 )
 
 const maxDevices = 1024

@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodepack/nodepack/internal/units"
+	"github.com/nodepack/nodepack/internal/model/units"
 )
 
 // formatVersion is the newest file format that Read knows, and the one that Write makes.

@@ -9,9 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/constraints"
-	"github.com/nodepack/nodepack/internal/ec2"
-	"github.com/nodepack/nodepack/internal/nodelabel"
-	"github.com/nodepack/nodepack/internal/units"
+	"github.com/nodepack/nodepack/internal/model/ec2"
+	"github.com/nodepack/nodepack/internal/model/nodelabel"
+	"github.com/nodepack/nodepack/internal/model/units"
 )
 
 // FromNode returns the type of a running node or of a node group's template, with one offering at the given

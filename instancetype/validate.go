@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/nodepack/nodepack/internal/units"
+	"github.com/nodepack/nodepack/internal/model/units"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
-	"github.com/nodepack/nodepack/internal/manifest"
+	"github.com/nodepack/nodepack/internal/input/manifest"
 )
 
 // Options say how to read. The zero value takes the files as they are, at the built-in prices.

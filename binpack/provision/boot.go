@@ -10,7 +10,7 @@ import (
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/constraints"
-	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 const (

@@ -19,7 +19,7 @@ import (
 	"github.com/nodepack/nodepack/binpack/provision"
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
-	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 const never = 1000 * time.Hour
@@ -273,17 +273,6 @@ func TestALaunchErrorSaysWhatIsOutAndForHowLong(t *testing.T) {
 		assert.Len(t, w.log.find("Found no capacity"), 3)
 		assert.Equal(t, 20*time.Minute, w.log.find("Found no capacity")[0].attrs["retryIn"].Duration())
 		w.assertSettled("large", "small")
-	})
-}
-
-func TestTaintServesForHold(t *testing.T) {
-	inWorld(t, func(_ *testing.T, w *world) {
-		w.steered = true
-		w.also(func(loop *provision.Loop) { loop.Hold, loop.Taint = nil, w.taint })
-		w.start()
-		w.add("web", 4, "1")
-		time.Sleep(time.Minute)
-		w.assertSettled("small")
 	})
 }
 

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/binpack"
-	"github.com/nodepack/nodepack/internal/thrift"
+	"github.com/nodepack/nodepack/internal/policy"
 )
 
 const (
@@ -42,7 +42,7 @@ func (s *searcher) bestMove(ctx context.Context, req binpack.Request, rules binp
 	quick := s.priced(rules)
 	best, kept, err := s.consolidate(ctx, req, quick)
 	s.steward.learn(kept, rules.Protected)
-	outgrown := best != nil && len(best.Remove) > thrift.Suspects/2 && len(s.steward.Nodes) > largeCluster
+	outgrown := best != nil && len(best.Remove) > policy.Suspects/2 && len(s.steward.Nodes) > largeCluster
 	stalled := best == nil && s.searched.at.Sub(s.thorough.at) >= thoroughEvery
 	if err != nil || s.thorough.input == s.searched.input || !outgrown && !stalled {
 		return best, err
@@ -57,7 +57,7 @@ func (s *searcher) bestMove(ctx context.Context, req binpack.Request, rules binp
 
 // outdoes reports whether a step of the thorough search, which knows no price for a move, is clearly the one to take.
 func (s *searcher) outdoes(step, quick *binpack.Step, rules binpack.Disruption) bool {
-	bill := lo.SumBy(lo.Values(s.steward.Nodes), func(n *thrift.Node) float64 { return n.Price })
+	bill := lo.SumBy(lo.Values(s.steward.Nodes), func(n *policy.Node) float64 { return n.Price })
 	gain := func(step binpack.Step) float64 {
 		return (1-rules.RoomWorth)*step.Saving - rules.MinSavingPerPod*float64(len(step.Moves))
 	}
@@ -88,7 +88,7 @@ func (s *searcher) withoutPassingRoom(req binpack.Request, except []string) binp
 	}
 	if passing {
 		req.Pods = lo.Map(req.Pods, func(pod *corev1.Pod, _ int) *corev1.Pod {
-			if pod.Spec.NodeName != "" && thrift.PodLoad(pod).Size() < lodgerSize {
+			if pod.Spec.NodeName != "" && policy.PodLoad(pod).Size() < lodgerSize {
 				return pod
 			}
 			lodger := *pod

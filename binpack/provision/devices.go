@@ -8,7 +8,7 @@ import (
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/instancetype"
-	"github.com/nodepack/nodepack/internal/device"
+	"github.com/nodepack/nodepack/internal/model/device"
 )
 
 // A deviceView is what one look knows of devices that are allocated through claims.
@@ -20,7 +20,7 @@ type deviceView struct {
 }
 
 func newDeviceView(state *binpack.Request, catalog *instancetype.Catalog) deviceView {
-	return deviceView{catalog, device.Backing(state.DeviceClasses), device.Objects{Slices: state.ResourceSlices}.Drivers()}
+	return deviceView{catalog, device.Backing(state.DeviceClasses), device.Drivers(state.ResourceSlices)}
 }
 
 // allocates reports whether the scheduler must allocate devices for a pod on a node, which is nil if it has not registered.

@@ -7,7 +7,8 @@ import (
 	"slices"
 
 	"github.com/nodepack/nodepack/binpack"
-	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/model"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 // A whole plan is not a whole launch. When part of a group's launch fails, its pods are packed again like any others,
@@ -53,10 +54,10 @@ func (b *binder) unreadyMembers(v *view) map[string]bool {
 	return unready
 }
 
-func groupsOf(state binpack.Request) []cluster.Group {
-	groups := make([]cluster.Group, len(state.Groups))
+func groupsOf(state binpack.Request) []model.Group {
+	groups := make([]model.Group, len(state.Groups))
 	for i, group := range state.Groups {
-		groups[i] = cluster.Group(group)
+		groups[i] = model.Group(group)
 	}
 	return groups
 }

@@ -8,14 +8,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/model"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 	"github.com/nodepack/nodepack/internal/verify"
 )
 
 // newJudge returns kube-scheduler's filters for these pods, over the cluster as it is. The view will not do: it shows
 // the cluster as the steps will leave it, and a plan counts on nodes that are still booting.
 func (b *binder) newJudge(v *view, pods []*corev1.Pod) (*verify.Filters, error) {
-	in := verify.Input{
+	in := model.Request{
 		Pods: slices.Clone(pods), Namespaces: v.state.Namespaces,
 		Claims: v.state.Claims, Volumes: v.state.Volumes, StorageClasses: v.state.StorageClasses, CSINodes: v.state.CSINodes,
 	}

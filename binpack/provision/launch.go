@@ -61,7 +61,7 @@ func (l *launcher) knowsItsInstances(v *view, at *clock) bool {
 
 // packAndLaunch returns the plan if all of it was launched.
 func (l *launcher) packAndLaunch(ctx context.Context, v *view, at *clock, r *round, heed caution) *binpack.Plan {
-	req := l.planner.forTheDay(ctx, l.planner.requestWith(v, at, heed))
+	req := l.planner.forTheDay(ctx, l.planner.toPack(v, at, heed))
 	req.LogAttrs = append(slices.Clip(req.LogAttrs), slog.Int(keyRound, r.id))
 	plan, err := l.planner.packer.Pack(ctx, req)
 	if ctx.Err() != nil {

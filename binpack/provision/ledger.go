@@ -35,18 +35,6 @@ type settings struct {
 	idleWindow, maxWindow, timeout, unavailableFor, consolidateEvery time.Duration
 }
 
-func (s settings) canHold() bool { return s.loop.Hold != nil || s.loop.Taint != nil }
-
-func (s settings) hold(ctx context.Context, node string, held bool) error {
-	switch {
-	case s.loop.Hold != nil:
-		return s.loop.Hold(ctx, node, held)
-	case s.loop.Taint != nil:
-		return s.loop.Taint(ctx, node, holdTaint, held)
-	}
-	return errors.New("the loop no longer has Hold or Taint")
-}
-
 // A round is one piece of work as the log tells it. It is open while it has a batch, a step, targets or pods to pack.
 type round struct {
 	id                       int
@@ -118,4 +106,11 @@ func (l *ledger) isEnding(node string) bool {
 // isOpen reports whether a node is up, and is not on its way out.
 func (l *ledger) isOpen(v *view, node string) bool {
 	return !v.isDown(node) && !v.leaving[node] && !l.isEnding(node)
+}
+
+func (s settings) hold(ctx context.Context, node string, held bool) error {
+	if s.loop.Taint == nil {
+		return errors.New("the loop no longer has Taint")
+	}
+	return s.loop.Taint(ctx, node, holdTaint, held)
 }

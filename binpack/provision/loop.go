@@ -64,10 +64,8 @@ type Loop struct {
 	// ConsolidateEvery (default 30s) is how often the loop looks for nodes to remove or replace.
 	ConsolidateEvery time.Duration
 
-	// Hold adds or removes [HoldTaint]. Bind and Evict need it, or else Taint.
-	Hold func(ctx context.Context, node string, held bool) error
 	// Taint adds or removes a taint of effect NoSchedule or PreferNoSchedule. It is no error if the node is gone.
-	// If set, the loop marks the nodes that it wants gone, so that new pods go elsewhere and those nodes empty by themselves.
+	// Bind and Evict need it, for [HoldTaint]. With Evict, the loop also marks the nodes that it wants gone, so that new pods go elsewhere and those nodes empty by themselves.
 	Taint func(ctx context.Context, node string, taint corev1.Taint, on bool) error
 	// SetDeletionCost sets a pod's [corev1.PodDeletionCost] annotation.
 	// If set, the loop has a scale-in take the pods of the nodes that it wants gone.
@@ -154,8 +152,8 @@ func (l *Loop) configure(c *controller) (err error) {
 		return errors.New("the loop has no Cluster")
 	case l.Catalog == nil:
 		return errors.New("the loop has no Catalog")
-	case !c.canHold() && (l.Bind != nil || l.Evict != nil):
-		return errors.New("the loop has Bind or Evict, which need Hold or Taint")
+	case l.Taint == nil && (l.Bind != nil || l.Evict != nil):
+		return errors.New("the loop has Bind or Evict, which need Taint")
 	case l.Deadlines != nil && l.Evict == nil:
 		return errors.New("the loop has Deadlines, which need Evict")
 	case !(min(l.EvictionCost, l.WaitCost) >= 0) || math.IsInf(max(l.EvictionCost, l.WaitCost), 1):

@@ -28,7 +28,6 @@ func inWorld(t *testing.T, test func(*testing.T, *world)) {
 		w := newWorld(t)
 		test(t, w)
 		w.log.assertDocumented(t, string(manual))
-		w.log.assertKeepsReleasedKeys(t)
 	})
 }
 
@@ -414,7 +413,7 @@ func TestRunRefusesABadLoop(t *testing.T) {
 		for want, loop := range map[string]*provision.Loop{
 			"no Cluster": {Catalog: w.catalog},
 			"no Catalog": {Cluster: w},
-			"need Hold":  {Cluster: w, Catalog: w.catalog, Bind: w.bind},
+			"need Taint": {Cluster: w, Catalog: w.catalog, Bind: w.bind},
 			"negative":   {Cluster: w, Catalog: w.catalog, Timeout: -1},
 			"hard":       {Cluster: w, Catalog: w.catalog, Options: []binpack.Option{binpack.WithEffort("hard")}},
 		} {

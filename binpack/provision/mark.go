@@ -12,8 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/nodepack/nodepack/internal/cluster"
-	"github.com/nodepack/nodepack/internal/thrift"
+	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/policy"
 )
 
 const (
@@ -88,16 +88,13 @@ func (m *marker) advance(ctx context.Context, v *view, at *clock) {
 
 type markCall func(context.Context) error
 
-func (m *marker) taintCalls(v *view, at *clock, ranks map[string]thrift.Rank) []markCall {
-	if m.loop.Taint == nil {
-		return nil
-	}
+func (m *marker) taintCalls(v *view, at *clock, ranks map[string]policy.Rank) []markCall {
 	var calls []markCall
 	for _, node := range v.state.Nodes {
 		if v.nodes[node.Name] == nil || v.leaving[node.Name] {
 			continue
 		}
-		for level := 1; level <= thrift.Levels; level++ {
+		for level := 1; level <= policy.Levels; level++ {
 			taint := corev1.Taint{Key: avoidPrefix + strconv.Itoa(level), Effect: corev1.TaintEffectPreferNoSchedule}
 			key, on := nodeTaint{node.Name, taint.Key}, level <= ranks[node.Name].Level
 			if on == m.taints.current(key, slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })) {
@@ -115,16 +112,16 @@ func (m *marker) taintCalls(v *view, at *clock, ranks map[string]thrift.Rank) []
 	return calls
 }
 
-func (m *marker) costCalls(at *clock, ranks map[string]thrift.Rank) []markCall {
+func (m *marker) costCalls(at *clock, ranks map[string]policy.Rank) []markCall {
 	if m.loop.SetDeletionCost == nil {
 		return nil
 	}
 	var calls []markCall
 	for _, turns := range m.steward.Turns(ranks) {
-		if slices.ContainsFunc(turns, func(t thrift.Turn) bool { _, ours := tierOf(t.Pod); return !ours }) {
+		if slices.ContainsFunc(turns, func(t policy.Turn) bool { _, ours := tierOf(t.Pod); return !ours }) {
 			continue // its owner says which pods go first
 		}
-		if thrift.InOrder(turns, func(pod *corev1.Pod) int { shown, _ := tierOf(pod); return m.costs.current(idOf(pod), shown) }) {
+		if policy.InOrder(turns, func(pod *corev1.Pod) int { shown, _ := tierOf(pod); return m.costs.current(idOf(pod), shown) }) {
 			continue
 		}
 		for _, turn := range turns {
@@ -158,5 +155,5 @@ func tierOf(pod *corev1.Pod) (tier int, ours bool) {
 	}
 	cost, err := strconv.Atoi(text)
 	tier = costBase - cost
-	return tier, err == nil && 0 < tier && tier < thrift.Tiers
+	return tier, err == nil && 0 < tier && tier < policy.Tiers
 }

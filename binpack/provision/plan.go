@@ -59,7 +59,7 @@ func (pl *planner) check(ctx context.Context, v *view, at *clock) bool {
 	if !at.reached(pl.checks.until) {
 		return false
 	}
-	req := pl.request(v, at)
+	req := pl.toPack(v, at, heedZones)
 	input := pl.digestOf(req)
 	if input == pl.checkedFor {
 		pl.follow(pl.checked, at)
@@ -88,7 +88,7 @@ func (pl *planner) lastResort(ctx context.Context, v *view, at *clock, plan *bin
 		if len(pl.supply.unavailable(at, heed)) == len(pl.supply.unavailable(at, heed+1)) {
 			continue
 		}
-		bolder, err := pl.silent.Pack(ctx, pl.requestWith(v, at, heed))
+		bolder, err := pl.silent.Pack(ctx, pl.toPack(v, at, heed))
 		if err == nil && len(bolder.Packings) > 0 && len(bolder.Unschedulable) < len(plan.Unschedulable) {
 			return bolder, heed
 		}

@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodepack/nodepack/binpack"
-	"github.com/nodepack/nodepack/internal/cluster"
-	"github.com/nodepack/nodepack/internal/thrift"
+	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/policy"
 )
 
 // A scruple is a rule that the loop adds to pending pods before it buys for them, if the plan costs at most premium more.
@@ -66,12 +66,12 @@ func servesAsWell(plan, other *binpack.Plan) bool {
 // Jobs end one by one, and the last of them pays for the whole node.
 func (pl *planner) withoutStragglers(times float64) tightening {
 	return func(_ binpack.Request, pending map[string]*corev1.Pod, plan *binpack.Plan) map[string]*corev1.Pod {
-		sizes := thrift.NewSizes(pl.loop.Catalog, times)
+		sizes := policy.NewSizes(pl.loop.Catalog, times)
 		changed, needed := map[string]*corev1.Pod{}, false
 		for _, packing := range plan.Packings {
 			for _, node := range packing.Nodes {
 				for _, name := range node.Pods {
-					if pod := pending[name]; pod != nil && thrift.IsJob(pod) && len(sizes.TooLargeFor(pod)) > 0 {
+					if pod := pending[name]; pod != nil && policy.IsJob(pod) && len(sizes.TooLargeFor(pod)) > 0 {
 						changed[name] = refusing(pod, sizes.TooLargeFor(pod))
 						needed = needed || slices.Contains(sizes.TooLargeFor(pod), packing.InstanceType)
 					}
@@ -119,7 +119,7 @@ func withReplicasApart(req binpack.Request, pending map[string]*corev1.Pod, plan
 	services := map[cluster.Workload][]replica{}
 	for seat, names := range seats {
 		for _, name := range names {
-			if pod := pending[name]; pod != nil && !thrift.IsJob(pod) && !running[cluster.WorkloadOf(pod)] {
+			if pod := pending[name]; pod != nil && !policy.IsJob(pod) && !running[cluster.WorkloadOf(pod)] {
 				services[cluster.WorkloadOf(pod)] = append(services[cluster.WorkloadOf(pod)], replica{name, seat, len(services)})
 			}
 		}

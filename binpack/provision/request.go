@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/binpack"
-	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 // goingTaint is only ever in a request. It keeps plans off a node that is to be replaced, while a saving may still remove it.
@@ -18,6 +18,19 @@ var goingTaint = corev1.Taint{Key: "nodepack/going", Effect: corev1.TaintEffectN
 // request returns what to pack: the pending pods that a batch has let in, each held to its place so far.
 func (pl *planner) request(v *view, at *clock) binpack.Request {
 	return pl.requestWith(v, at, heedZones)
+}
+
+// toPack returns the request without the pods of draining nodes that are no evacuees. A step sees to those, so no plan may buy for them.
+func (pl *planner) toPack(v *view, at *clock, heed caution) binpack.Request {
+	req := pl.requestWith(v, at, heed)
+	draining := sets.New[string]()
+	for _, node := range req.Nodes {
+		if cluster.IsDraining(node) {
+			draining.Insert(node.Name)
+		}
+	}
+	req.Pods = slices.DeleteFunc(req.Pods, func(pod *corev1.Pod) bool { return draining.Has(pod.Spec.NodeName) && cluster.ComesBack(pod) })
+	return req
 }
 
 func (pl *planner) requestWith(v *view, at *clock, heed caution) binpack.Request {

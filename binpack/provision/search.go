@@ -10,8 +10,8 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 
 	"github.com/nodepack/nodepack/binpack"
-	"github.com/nodepack/nodepack/internal/cluster"
-	"github.com/nodepack/nodepack/internal/thrift"
+	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/policy"
 )
 
 const (
@@ -166,7 +166,7 @@ func (s *searcher) isGrowing(v *view, at *clock) bool {
 		switch p := s.places[name]; {
 		case p == nil || p.toBuy:
 			return true
-		case p.node != "" && !thrift.IsJob(pod) && (s.targets[p.node] != nil || at.since(s.stirredAt) < schedulerPatience):
+		case p.node != "" && !policy.IsJob(pod) && (s.targets[p.node] != nil || at.since(s.stirredAt) < schedulerPatience):
 			return true
 		}
 	}
@@ -198,7 +198,7 @@ func (s *searcher) isShrinking(v *view, at *clock) bool {
 func (v *view) servicePods() int {
 	n := 0
 	for _, pod := range v.bound {
-		if cluster.NeedsPlace(pod) && !thrift.IsJob(pod) {
+		if cluster.NeedsPlace(pod) && !policy.IsJob(pod) {
 			n++
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/binpack"
-	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 // A StepReport tells [Loop.OnStep] of a step. Nothing in it may be changed.

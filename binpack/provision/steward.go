@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/binpack"
-	"github.com/nodepack/nodepack/internal/cluster"
-	"github.com/nodepack/nodepack/internal/thrift"
+	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/policy"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 // A steward keeps track of the use that is made of each node, and knows what disturbing pods is worth.
 type steward struct {
 	*ledger
-	thrift.Fleet
+	policy.Fleet
 	prices                            cluster.Prices
 	corePrice, evictionCost, waitCost float64
 
@@ -36,7 +36,7 @@ type steward struct {
 }
 
 func (s *steward) configure() {
-	s.corePrice = thrift.CorePrice(s.loop.Catalog)
+	s.corePrice = policy.CorePrice(s.loop.Catalog)
 	s.prices, s.appraised = cluster.NewPrices(s.loop.Catalog), time.Time{}
 	s.evictionCost = cmp.Or(s.loop.EvictionCost, evictionCoreHours*s.corePrice)
 	s.waitCost = cmp.Or(s.loop.WaitCost, waitCoreHours*s.corePrice)
@@ -88,4 +88,4 @@ func (s *steward) mayGo(node string) bool {
 }
 
 // minSavingPerPod is the hourly saving that pays for an eviction in the time that a saving is counted for.
-func (s *steward) minSavingPerPod() float64 { return s.evictionCost / thrift.Horizon.Hours() }
+func (s *steward) minSavingPerPod() float64 { return s.evictionCost / policy.Horizon.Hours() }

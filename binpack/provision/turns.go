@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/storage/ephemeral"
 
-	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 // turns says how far the plan's order can be followed now.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/constraints"
-	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 var holdTaint = corev1.Taint{Key: HoldTaint, Effect: corev1.TaintEffectNoSchedule}
@@ -90,7 +90,7 @@ func (v *view) readNodes(l *ledger) {
 			v.ending[node.Name] = node
 			continue
 		}
-		if l.canHold() && slices.ContainsFunc(node.Spec.Taints, isHold) {
+		if l.loop.Taint != nil && slices.ContainsFunc(node.Spec.Taints, isHold) {
 			stillHeld[node.Name] = true
 			v.held[node.Name] = !l.unseen.released[node.Name]
 			node = without(node, isHold)

@@ -23,7 +23,7 @@ import (
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/binpack/provision"
 	"github.com/nodepack/nodepack/instancetype"
-	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 const bootTime = 40 * time.Second
@@ -102,7 +102,7 @@ func newWorld(t *testing.T) *world {
 
 // start runs a new loop, which knows nothing of earlier ones.
 func (w *world) start() (stop func()) {
-	loop := &provision.Loop{Cluster: w, Catalog: w.catalog, LogHandler: w.log, Hold: w.hold}
+	loop := &provision.Loop{Cluster: w, Catalog: w.catalog, LogHandler: w.log, Taint: w.taint}
 	if w.steered {
 		loop.Bind = w.bind
 	}
@@ -362,7 +362,10 @@ func (w *world) hold(_ context.Context, name string, held bool) error {
 	})
 }
 
-func (w *world) taint(_ context.Context, node string, taint corev1.Taint, on bool) error {
+func (w *world) taint(ctx context.Context, node string, taint corev1.Taint, on bool) error {
+	if taint == hold {
+		return w.hold(ctx, node, on)
+	}
 	return w.call("taint "+node, func() error {
 		w.setTaint(node, taint, on)
 		return nil

@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/nodepack/nodepack/cmd/nodepack/internal/sizing"
 	"github.com/nodepack/nodepack/instancetype"
-	"github.com/nodepack/nodepack/internal/sizing"
 )
 
 func newCatalogCommand() *cobra.Command {

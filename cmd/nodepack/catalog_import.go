@@ -7,12 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nodepack/nodepack/internal/cloud"
+	"github.com/nodepack/nodepack/internal/input/prices"
 	"github.com/nodepack/nodepack/internal/report"
 )
 
 func newCatalogImportCommand() *cobra.Command {
-	var options cloud.Options
+	var options prices.Options
 	var files []string
 	cmd := &cobra.Command{
 		Use:   "import FILE...",
@@ -38,7 +38,7 @@ A type with no price is reported and left out. docs/catalogs.md gives the comman
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&files, "filename", "f", nil, "a `file` to read, as if it were an argument")
-	choiceFlag(cmd, &options.Provider, "cloud", "", "give a table's sizes this cloud's overhead and labels", cloud.AWS, cloud.GCP, cloud.Azure)
+	choiceFlag(cmd, &options.Provider, "cloud", "", "give a table's sizes this cloud's overhead and labels", prices.AWS, prices.GCP, prices.Azure)
 	flags.StringVar(&options.Region, "region", "", "the region to take, where the files cover several")
 	flags.StringSliceVar(&options.Zones, "zones", nil, "the zones to take, or to assume where the files give none")
 	flags.Int64Var(&options.MaxPods, "max-pods", 0, "the kubelet's pod limit (default: what the network allows on AWS, else 110)")
@@ -57,8 +57,8 @@ A type with no price is reported and left out. docs/catalogs.md gives the comman
 	return cmd
 }
 
-func importCatalog(cmd *cobra.Command, paths []string, options cloud.Options) error {
-	importer := cloud.NewImporter(options)
+func importCatalog(cmd *cobra.Command, paths []string, options prices.Options) error {
+	importer := prices.NewImporter(options)
 	for _, path := range paths {
 		if err := importFile(cmd, importer, path); err != nil {
 			return err
@@ -74,7 +74,7 @@ func importCatalog(cmd *cobra.Command, paths []string, options cloud.Options) er
 	return catalog.Write(cmd.OutOrStdout())
 }
 
-func importFile(cmd *cobra.Command, importer *cloud.Importer, path string) error {
+func importFile(cmd *cobra.Command, importer *prices.Importer, path string) error {
 	if path == "-" {
 		return importer.Read("standard input", cmd.InOrStdin())
 	}

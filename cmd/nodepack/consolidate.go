@@ -14,9 +14,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/cmd/nodepack/internal/sizing"
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/internal/report"
-	"github.com/nodepack/nodepack/internal/sizing"
 )
 
 func newConsolidateCommand() *cobra.Command {

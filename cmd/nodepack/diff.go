@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nodepack/nodepack/cmd/nodepack/internal/sizing"
 	"github.com/nodepack/nodepack/internal/report"
-	"github.com/nodepack/nodepack/internal/sizing"
 )
 
 func newDiffCommand() *cobra.Command {

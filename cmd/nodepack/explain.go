@@ -32,7 +32,6 @@ POD is a pod or a workload, as namespace/name or by its name alone. It exits wit
 		if err != nil {
 			return err
 		}
-		in.Request = in.Request.Evacuated()
 		var explanation *binpack.Explanation
 		err = flags.search(in, func(ctx context.Context, packer *binpack.Packer) error {
 			plan, err := packer.Pack(ctx, in.Request)

@@ -15,9 +15,9 @@ import (
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/binpack/celmatcher"
-	"github.com/nodepack/nodepack/internal/console"
-	"github.com/nodepack/nodepack/internal/manifest"
-	"github.com/nodepack/nodepack/internal/sizing"
+	"github.com/nodepack/nodepack/cmd/nodepack/internal/console"
+	"github.com/nodepack/nodepack/cmd/nodepack/internal/sizing"
+	"github.com/nodepack/nodepack/internal/input/manifest"
 )
 
 const logFormatFlag = "log-format"

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
 	"github.com/nodepack/nodepack/binpack"
-	"github.com/nodepack/nodepack/internal/sizing"
+	"github.com/nodepack/nodepack/cmd/nodepack/internal/sizing"
 )
 
 const maxHeadroom = 1000

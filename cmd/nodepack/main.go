@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nodepack/nodepack/internal/console"
+	"github.com/nodepack/nodepack/cmd/nodepack/internal/console"
 	"github.com/nodepack/nodepack/internal/report"
 )
 

@@ -44,7 +44,6 @@ It exits with 3 if the plan leaves pods out.`,
 		if err != nil {
 			return err
 		}
-		in.Request = in.Request.Evacuated()
 		var result *report.Report
 		err = flags.search(in, func(ctx context.Context, packer *binpack.Packer) (err error) {
 			result, err = in.Pack(ctx, packer, flags.settings(in))

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nodepack/nodepack/binpack"
-	"github.com/nodepack/nodepack/internal/sizing"
+	"github.com/nodepack/nodepack/cmd/nodepack/internal/sizing"
 )
 
 func newVerifyCommand() *cobra.Command {
@@ -37,7 +37,6 @@ It exits with 0 if the plan is valid, even one that leaves pods out, and otherwi
 		if err != nil {
 			return err
 		}
-		in.Request = in.Request.Evacuated()
 		done := flags.console.Progress("Verifying")
 		err = binpack.Verify(in.Catalog, in.Request, &file.Plan, flags.settings(in).All()...)
 		done()

@@ -16,7 +16,7 @@ import (
 	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/integrations/autoscaler/autoscalertest"
 	"github.com/nodepack/nodepack/integrations/autoscaler/simcloud"
-	"github.com/nodepack/nodepack/internal/scenario"
+	"github.com/nodepack/nodepack/internal/testing/scenario"
 )
 
 func TestScalesPodsWithDeviceClaims(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/nodepack/nodepack/binpack"
-	"github.com/nodepack/nodepack/internal/nodelabel"
+	"github.com/nodepack/nodepack/internal/model/nodelabel"
 )
 
 // A NodeClaim's annotations hold all that a new leader needs: the pods that it is for, between commas, and its spec, in JSON.

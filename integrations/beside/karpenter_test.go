@@ -28,7 +28,7 @@ import (
 	"github.com/nodepack/nodepack/integrations/beside/deploy"
 	"github.com/nodepack/nodepack/integrations/beside/internal/sandbox"
 	"github.com/nodepack/nodepack/integrations/controlplane"
-	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 // A run is a sandbox under test.

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/binpack"
-	model "github.com/nodepack/nodepack/internal/cluster"
+	model "github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 const (

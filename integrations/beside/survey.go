@@ -14,7 +14,7 @@ import (
 	v1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/nodepack/nodepack/binpack"
-	model "github.com/nodepack/nodepack/internal/cluster"
+	model "github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 // searchFor bounds each of a survey's three searches. One that is cut short still gives a valid answer.

@@ -177,8 +177,8 @@ func TestRisksAndSpareNodes(t *testing.T) {
 	b := newBuilder()
 	b.launch("m.large", "zone-a", 2, 8, b.deploy("shop", "web", 2, 100, 100), nil)
 	b.Risk = &binpack.Risk{
-		Replicated: 1, Exposed: []binpack.Exposure{{Namespace: "shop", Name: "<i>web", Pods: 2, Node: "node 1.1", Remedy: "--spread-replicas node"}},
-		Zone: binpack.Share{Name: "zone-a", Fraction: 1, Remedy: "--survive zone"},
+		Replicated: 1, Exposed: []binpack.Exposure{{Namespace: "shop", Name: "<i>web", Pods: 2, Node: "node 1.1", Remedy: binpack.Guarantee{Kind: binpack.GuaranteeSpreadReplicas, Domain: binpack.DomainNode}}},
+		Zone: binpack.Share{Name: "zone-a", Fraction: 1, Remedy: binpack.Guarantee{Kind: binpack.GuaranteeSurvive, Domain: binpack.DomainZone}},
 	}
 	p := open(t, b.Report, 1360, 900)
 	p.do(chromedp.Click(chromedp.CSS("#risks summary")))

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/nodepack/nodepack/binpack"
-	"github.com/nodepack/nodepack/internal/nodelabel"
+	"github.com/nodepack/nodepack/internal/model/nodelabel"
 )
 
 // usualValues are what providers take where a claim leaves the choice open.

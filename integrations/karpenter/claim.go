@@ -18,7 +18,7 @@ import (
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/constraints"
-	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 func (m *market) nodeClaims(plan *binpack.Plan, request binpack.Request) ([]*v1.NodeClaim, error) {

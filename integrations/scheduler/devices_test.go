@@ -19,7 +19,7 @@ import (
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/integrations/controlplane"
-	"github.com/nodepack/nodepack/internal/scenario"
+	"github.com/nodepack/nodepack/internal/testing/scenario"
 )
 
 const deviceRequests = 100

@@ -13,7 +13,7 @@ import (
 	"k8s.io/component-helpers/storage/ephemeral"
 
 	"github.com/nodepack/nodepack/binpack"
-	"github.com/nodepack/nodepack/internal/scenario"
+	"github.com/nodepack/nodepack/internal/testing/scenario"
 )
 
 const (

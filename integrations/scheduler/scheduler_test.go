@@ -17,8 +17,8 @@ import (
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/instancetype"
-	"github.com/nodepack/nodepack/internal/manifest"
-	"github.com/nodepack/nodepack/internal/scenario"
+	"github.com/nodepack/nodepack/internal/input/manifest"
+	"github.com/nodepack/nodepack/internal/testing/scenario"
 )
 
 var (

@@ -23,7 +23,7 @@ import (
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/integrations/controlplane"
-	"github.com/nodepack/nodepack/internal/scenario"
+	"github.com/nodepack/nodepack/internal/testing/scenario"
 )
 
 // The scheduler keeps all its filters and tries all nodes. It may not preempt, and needs no scores with one node left.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/integrations/autoscaler/autoscalertest"
-	"github.com/nodepack/nodepack/internal/scenario"
+	"github.com/nodepack/nodepack/internal/testing/scenario"
 )
 
 var measure = flag.Bool("measure", false, "also run the measurements whose outcome has an element of chance")

@@ -27,16 +27,17 @@ type Consolidation struct {
 type consolidationFile struct {
 	Version int `json:"version"`
 	Consolidation
+	Steps []fileStep `json:"steps"`
 }
 
 // WriteJSON writes the steps as JSON.
 func (c Consolidation) WriteJSON(w io.Writer) error {
-	return WriteJSON(w, consolidationFile{fileVersion, c})
+	return WriteJSON(w, consolidationFile{fileVersion, c, fileSteps(c.Steps)})
 }
 
 // WriteYAML writes the same as YAML.
 func (c Consolidation) WriteYAML(w io.Writer) error {
-	return writeYAML(w, consolidationFile{fileVersion, c})
+	return writeYAML(w, consolidationFile{fileVersion, c, fileSteps(c.Steps)})
 }
 
 // WriteTable writes the steps for a terminal. The summary comes last, where it does not scroll away.
@@ -98,7 +99,7 @@ func writeStep(t *text, number int, step *binpack.Step) {
 		t.line(yellow, "  relax   %s for %s", g.Reason, some(g.Pods))
 	}
 	for _, e := range lo.Slice(step.Gathers, 0, movesShown) {
-		t.line(yellow, "  risk    leaves all %d pods of %s %s%s", e.Pods, exposedWorkload(e), place(e), lo.Ternary(e.Remedy == "", "", "; see "+e.Remedy))
+		t.line(yellow, "  risk    leaves all %d pods of %s %s%s", e.Pods, exposedWorkload(e), place(e), lo.Ternary(e.Remedy.Kind == "", "", "; see "+flagFor(e.Remedy)))
 	}
 	if more := len(step.Gathers) - movesShown; more > 0 {
 		t.line(yellow, "          and gathers %s", count(more, "more workload"))

@@ -8,7 +8,7 @@ import (
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/constraints"
-	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 // fileVersion rises only with a change that an older reader would misread. New fields do not raise it.
@@ -21,9 +21,9 @@ type File struct {
 	Currency string `json:"currency,omitempty"`
 	Doubts
 	Guaranteed
-	Today  *Today        `json:"today,omitempty"`
-	Steady *Steady       `json:"steady,omitempty"`
-	Risk   *binpack.Risk `json:"risk,omitempty"`
+	Today  *Today  `json:"today,omitempty"`
+	Steady *Steady `json:"steady,omitempty"`
+	Risk   *Risk   `json:"risk,omitempty"`
 	// Usage has one item for each packing, in the same order.
 	Usage []Usage `json:"usage"`
 	// Workloads and Namespaces stand dearest first. The costs in each add up to the plan's.
@@ -46,7 +46,7 @@ func (d DaemonSet) workload() Workload {
 }
 
 func (r *Report) file(l *ledger) *File {
-	f := &File{Version: fileVersion, Plan: *r.Plan, Currency: r.Currency, Today: r.Today, Risk: r.Risk}
+	f := &File{Version: fileVersion, Plan: *r.Plan, Currency: r.Currency, Today: r.Today, Risk: (*Risk)(r.Risk)}
 	f.Doubts, f.Guaranteed = r.Doubts, r.Guaranteed
 	f.Usage, f.Workloads = []Usage{}, []WorkloadShare{}
 	for _, packing := range f.Packings {

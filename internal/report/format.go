@@ -10,7 +10,7 @@ import (
 	"golang.org/x/text/message"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodepack/nodepack/internal/units"
+	"github.com/nodepack/nodepack/internal/model/units"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/constraints"
-	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 // A ledger joins the pod names in a plan with their requests and workloads.

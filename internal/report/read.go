@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/nodepack/nodepack/internal/units"
+	"github.com/nodepack/nodepack/internal/model/units"
 )
 
 // maxFileSize is several times the plan of a million pods.

@@ -19,7 +19,7 @@ type finding struct {
 	Workloads []string
 }
 
-func findings(r *binpack.Risk) (rows []finding) {
+func findings(r *Risk) (rows []finding) {
 	if r == nil {
 		return nil
 	}
@@ -29,7 +29,7 @@ func findings(r *binpack.Risk) (rows []finding) {
 		}
 		rows = append(rows, finding{
 			Loss: loss, Takes: fmt.Sprintf("all pods of %d of %s", len(exposed), count(r.Replicated, "replicated workload")),
-			Remedy:    slices.Max(lo.Map(exposed, func(e binpack.Exposure, _ int) string { return e.Remedy })),
+			Remedy:    slices.Max(lo.Map(exposed, func(e binpack.Exposure, _ int) string { return flagFor(e.Remedy) })),
 			Workloads: lo.Map(exposed, func(e binpack.Exposure, _ int) string { return e.Namespace + "/" + e.Name }),
 		})
 	}
@@ -41,7 +41,7 @@ func findings(r *binpack.Risk) (rows []finding) {
 	}
 	for _, s := range sharesOf(r) {
 		if s.Name != "" {
-			rows = append(rows, finding{Loss: "the largest " + s.of, Takes: percent(s.Fraction, 1) + " of the CPUs (" + s.Name + ")", Remedy: s.Remedy})
+			rows = append(rows, finding{Loss: "the largest " + s.of, Takes: percent(s.Fraction, 1) + " of the CPUs (" + s.Name + ")", Remedy: flagFor(s.Remedy)})
 		}
 	}
 	return rows
@@ -52,11 +52,11 @@ type namedShare struct {
 	binpack.Share
 }
 
-func sharesOf(r *binpack.Risk) []namedShare {
+func sharesOf(r *Risk) []namedShare {
 	return []namedShare{{"node", r.Node}, {"zone", r.Zone}, {"spot market", r.SpotMarket}}
 }
 
-func writeRisk(t *text, r *binpack.Risk) {
+func writeRisk(t *text, r *Risk) {
 	g := newGrid("lll", "LOSING", "TAKES", "REMEDY")
 	for _, f := range findings(r) {
 		g.add(f.Loss, f.Takes, f.Remedy)
@@ -91,7 +91,7 @@ func addedRisks(before, after *File) []string {
 	for _, e := range after.Risk.Exposed {
 		// A workload that had one pod was worse off.
 		if old, known := was[exposedWorkload(e)]; (!known || e.Node != "" && old.Node == "") && pods[exposedWorkload(e)] != 1 {
-			add(e.Remedy, "%s has all its %d pods %s.", code(exposedWorkload(e).String()), e.Pods, place(e))
+			add(flagFor(e.Remedy), "%s has all its %d pods %s.", code(exposedWorkload(e).String()), e.Pods, place(e))
 		}
 	}
 	for _, w := range after.Workloads {
@@ -101,7 +101,7 @@ func addedRisks(before, after *File) []string {
 	}
 	for i, s := range sharesOf(after.Risk) {
 		if old := sharesOf(before.Risk)[i]; before.Risk.Node.Name != "" && s.Fraction-old.Fraction >= notableGrowth {
-			add(s.Remedy, "The largest %s holds %s of the CPUs, up from %s.", s.of, percent(s.Fraction, 0), percent(old.Fraction, 0))
+			add(flagFor(s.Remedy), "The largest %s holds %s of the CPUs, up from %s.", s.of, percent(s.Fraction, 0), percent(old.Fraction, 0))
 		}
 	}
 	return added
@@ -109,7 +109,7 @@ func addedRisks(before, after *File) []string {
 
 // An Assessment presents what a running cluster risks, and whether it would survive.
 type Assessment struct {
-	Risk     *binpack.Risk       `json:"risk"`
+	Risk     *Risk               `json:"risk"`
 	Survival []*binpack.Survival `json:"survival"`
 	Doubts
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/nodepack/nodepack/internal/model"
 )
 
 // A Rule is a kind of fault.
@@ -52,7 +54,7 @@ type layout struct {
 }
 
 // Check returns the plan's faults. Whether the options hold the pods is tried only once all else is sound.
-func (c *Cluster) Check(plan Plan) []Fault {
+func (c *Cluster) Check(plan model.Plan) []Fault {
 	var faults []Fault
 	report := func(rule Rule, format string, args ...any) {
 		faults = append(faults, Fault{rule, fmt.Sprintf(format, args...)})
@@ -63,7 +65,7 @@ func (c *Cluster) Check(plan Plan) []Fault {
 		}
 	}
 
-	further := make([][]Spec, len(plan.Packings))
+	further := make([][]model.Spec, len(plan.Packings))
 	cost := 0.0
 	for i, packing := range plan.Packings {
 		if err := c.allowed(packing.Spec); err != nil {

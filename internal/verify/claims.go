@@ -12,29 +12,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/utils/ptr"
+
+	"github.com/nodepack/nodepack/internal/model"
 )
 
-// DeviceInput is the part of the input that is about device claims.
-type DeviceInput struct {
-	Matcher interface {
-		Matches(expression, driver string, device *resourcev1.Device) (bool, error)
-	}
-	Classes    []*resourcev1.DeviceClass
-	Claims     []*resourcev1.ResourceClaim
-	Templates  []*resourcev1.ResourceClaimTemplate
-	Slices     []*resourcev1.ResourceSlice
-	TaintRules []DeviceTaintRule
-}
-
-// A DeviceTaintRule taints the devices that it names. An empty name matches all.
-type DeviceTaintRule struct {
-	Driver, Pool, Device string
-	Taint                resourcev1.DeviceTaint
-}
-
-// deviceObjects is a [DeviceInput] that has been read.
+// deviceObjects are those of the input, indexed.
 type deviceObjects struct {
-	DeviceInput
+	model.Devices
+	matcher   model.DeviceMatcher
 	classes   map[string]*resourcev1.DeviceClass
 	claims    map[string]*resourcev1.ResourceClaim
 	templates map[string]*resourcev1.ResourceClaimTemplate
@@ -57,13 +42,13 @@ type deviceClaim struct {
 
 func (c *Cluster) readDeviceObjects() error {
 	in := c.in.Devices
-	if in.Matcher == nil {
+	if c.in.DeviceMatcher == nil {
 		if len(in.Classes) > 0 {
 			return errors.New("DeviceClasses: their selectors need a matcher, which the option WithDeviceMatcher gives")
 		}
 		return nil
 	}
-	d := &deviceObjects{DeviceInput: in, allocated: map[string]bool{}, allocatedOn: map[[2]string]int{},
+	d := &deviceObjects{Devices: in, matcher: c.in.DeviceMatcher, allocated: map[string]bool{}, allocatedOn: map[[2]string]int{},
 		runsOn: map[*resourcev1.ResourceClaim][]string{}, waiting: map[*resourcev1.ResourceClaim][]string{}}
 	var errs [4]error
 	d.classes, errs[0] = index("DeviceClasses", in.Classes, metav1.Object.GetName)

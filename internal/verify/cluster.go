@@ -98,6 +98,9 @@ func (c *Cluster) readCatalog() {
 
 func (c *Cluster) readPools() error {
 	if len(c.in.Pools) == 0 {
+		c.in.Pools = c.in.Catalog.Pools()
+	}
+	if len(c.in.Pools) == 0 {
 		c.in.Pools = []constraints.Pool{{Name: "default"}}
 	}
 	c.pools = map[string]*constraints.Pool{}

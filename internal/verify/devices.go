@@ -112,7 +112,7 @@ func (d *deviceObjects) passes(selectors []resourcev1.DeviceSelector, dev *devic
 		if selector.CEL == nil {
 			return false, errors.New("a selector has no cel")
 		}
-		if passes, err := d.Matcher.Matches(selector.CEL.Expression, dev.driver, &dev.Device); err != nil || !passes {
+		if passes, err := d.matcher.Matches(selector.CEL.Expression, dev.driver, &dev.Device); err != nil || !passes {
 			return false, err
 		}
 	}

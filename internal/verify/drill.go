@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	helpers "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/nodepack/nodepack/internal/model"
 )
 
 // Whether some nodes can hold some pods is as hard as packing, so a drill does not decide it. It takes a placement from
@@ -51,7 +53,7 @@ type Adviser func(Question) []Binding
 type Question struct {
 	// Kept names the input's running and launching nodes that are still there. New are the plan's.
 	Kept map[string]bool
-	New  []Launch
+	New  []model.Launch
 	Pods []*corev1.Pod
 }
 
@@ -65,14 +67,14 @@ type drill struct {
 	free  map[*node]amounts
 	// spare are pods that have no node.
 	spare    []*pod
-	specs    map[string]Spec
+	specs    map[string]model.Spec
 	advisers []Adviser
 	// next holds, for each pod that would need another node, the pod that would look for it.
 	next map[*pod]*pod
 }
 
 // Losses yields each node or zone in turn, with the pods that would have no place without it once the plan is carried out.
-func (c *Cluster) Losses(plan Plan, domain Domain, r Recovery) (iter.Seq2[string, []string], error) {
+func (c *Cluster) Losses(plan model.Plan, domain Domain, r Recovery) (iter.Seq2[string, []string], error) {
 	d, err := c.newDrill(plan, nil, r)
 	if err != nil {
 		return nil, err
@@ -81,14 +83,14 @@ func (c *Cluster) Losses(plan Plan, domain Domain, r Recovery) (iter.Seq2[string
 }
 
 // newDrill reads the input again, since a cluster can take in no more pods once it has judged any.
-func (c *Cluster) newDrill(plan Plan, spare []*corev1.Pod, r Recovery) (*drill, error) {
+func (c *Cluster) newDrill(plan model.Plan, spare []*corev1.Pod, r Recovery) (*drill, error) {
 	in := c.in
 	in.Pods, in.Claims = slices.Concat(in.Pods, spare), r.Claims
 	again, err := Read(in)
 	if err != nil {
 		return nil, err
 	}
-	d := &drill{nodes: again.nodesWith(plan), free: map[*node]amounts{}, specs: map[string]Spec{}, advisers: r.Advisers, next: map[*pod]*pod{}}
+	d := &drill{nodes: again.nodesWith(plan), free: map[*node]amounts{}, specs: map[string]model.Spec{}, advisers: r.Advisers, next: map[*pod]*pod{}}
 	launched := d.nodes[len(again.existing):]
 	for _, packing := range plan.Packings {
 		for range packing.Nodes {
@@ -136,7 +138,7 @@ func (c *Cluster) getsZonalDisk(p *pod) bool {
 	})
 }
 
-func (c *Cluster) nodesWith(plan Plan) []*node {
+func (c *Cluster) nodesWith(plan model.Plan) []*node {
 	l := c.layOut(plan, func(Rule, string, ...any) {})
 	return slices.Concat(l.existing, slices.Concat(l.packings...))
 }
@@ -340,7 +342,7 @@ func (d *drill) question(homeless []*pod) Question {
 	q := Question{Kept: map[string]bool{}}
 	for _, n := range d.nodes {
 		if spec, isNew := d.specs[n.Name]; isNew {
-			q.New = append(q.New, Launch{Name: n.Name, Spec: spec})
+			q.New = append(q.New, model.Launch{Name: n.Name, Spec: spec})
 		} else {
 			q.Kept[n.Name] = true
 		}

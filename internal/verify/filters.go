@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/model"
 )
 
 // Filters judge one binding at a time as kube-scheduler would: by the pods that are bound and the nodes that exist,
@@ -16,9 +17,9 @@ type Filters struct {
 }
 
 // NewFilters reads a cluster. It needs no catalog, since it buys nothing.
-func NewFilters(in Input) (*Filters, error) {
-	in.Catalog, in.Launching = &instancetype.Catalog{}, nil
-	c, err := read(in)
+func NewFilters(req model.Request) (*Filters, error) {
+	req.Launching = nil
+	c, err := read(Input{Request: req, Catalog: &instancetype.Catalog{}})
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
-	"github.com/nodepack/nodepack/internal/scenario"
+	"github.com/nodepack/nodepack/internal/testing/scenario"
 )
 
 const (

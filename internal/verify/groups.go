@@ -5,19 +5,12 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/internal/model"
 )
 
 // RuleGroups is broken by a group that is placed in part, or in more than one domain.
 const RuleGroups Rule = "groups"
-
-// A Group is pods that must reach a minimum, or get nothing.
-type Group struct {
-	Name        string
-	Pods        []string
-	Min         int
-	TopologyKey string
-	Undefined   bool
-}
 
 // checkGroups judges the groups of which the plan places a member. Those that are only running are as they are.
 func (c *Cluster) checkGroups(nodes []*node, report reporter) {
@@ -64,7 +57,7 @@ func (c *Cluster) checkGroups(nodes []*node, report reporter) {
 	}
 }
 
-func checkGroupDomain(group Group, newHomes, oldHomes []*node, report reporter) {
+func checkGroupDomain(group model.Group, newHomes, oldHomes []*node, report reporter) {
 	valuesOf := func(nodes []*node) (values []string, unlabelled bool) {
 		seen := map[string]bool{}
 		for _, n := range nodes {

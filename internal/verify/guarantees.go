@@ -10,6 +10,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodepack/nodepack/internal/model"
 )
 
 // The guarantees that a plan can break. Each is named as its flag is.
@@ -23,43 +25,27 @@ const (
 // Guarantees are what a plan promises beyond being valid. The zero value promises nothing.
 type Guarantees struct {
 	SpreadReplicas, Survive Domain
-	MaxShares               []MaxShare
+	MaxShares               []model.Share
 	// Headroom is the percentage by which every workload could grow, and Spare are pods that must have room.
 	Headroom float64
 	Spare    []*corev1.Pod
 
-	// Exempt lists what the plan says it cannot promise.
-	Exempt []Exemption
 	Recovery
 }
 
-// A MaxShare caps the CPUs of the nodes that have equal values for some labels.
-type MaxShare struct {
-	Keys     []string
-	Fraction float64
-}
-
-// String writes the share as its flag takes it, with the keys in order.
-func (s MaxShare) String() string {
-	return fmt.Sprintf("%s=%v", strings.Join(slices.Sorted(slices.Values(s.Keys)), ","), s.Fraction)
-}
-
-// An Exemption frees a pod, or without one all pods, from the guarantee whose flag and value stand before the colon in Rule.
-type Exemption struct{ Pod, Rule string }
-
-// exempt returns the pods that are free of a guarantee with just that value. The name "" stands for all.
-func (g *Guarantees) exempt(rule Rule, value string) map[string]bool {
-	pods, prefix := map[string]bool{}, strings.TrimSpace(string(rule)+" "+value)+":"
-	for _, e := range g.Exempt {
-		if strings.HasPrefix(e.Rule, prefix) {
-			pods[e.Pod] = true
+// exemptFrom returns the pods that the plan frees of just that guarantee. The name "" stands for all.
+func exemptFrom(plan model.Plan, guarantee model.Guarantee) map[string]bool {
+	pods := map[string]bool{}
+	for _, r := range plan.Relaxed {
+		if r.Guarantee == guarantee {
+			pods[r.Pod] = true
 		}
 	}
 	return pods
 }
 
 // CheckGuarantees returns the guarantees that a valid plan breaks. Each is judged by itself.
-func (c *Cluster) CheckGuarantees(plan Plan, g Guarantees) ([]Fault, error) {
+func (c *Cluster) CheckGuarantees(plan model.Plan, g Guarantees) ([]Fault, error) {
 	var faults []Fault
 	report := func(rule Rule, format string, args ...any) {
 		faults = append(faults, Fault{rule, fmt.Sprintf(format, args...)})
@@ -69,16 +55,16 @@ func (c *Cluster) CheckGuarantees(plan Plan, g Guarantees) ([]Fault, error) {
 	}
 	nodes := slices.DeleteFunc(c.nodesWith(plan), isLeaving)
 	for _, domain := range slices.Compact([]Domain{Node, cmp.Or(g.SpreadReplicas, Node)}) {
-		if exempt := g.exempt(RuleReplicas, string(domain)); g.SpreadReplicas != "" && !exempt[""] {
+		if exempt := exemptFrom(plan, model.Guarantee{Kind: model.SpreadReplicas, Domain: string(domain)}); g.SpreadReplicas != "" && !exempt[""] {
 			checkReplicas(workloadsOn(nodes), domain, exempt, report)
 		}
 	}
 	for _, share := range g.MaxShares {
-		if !g.exempt(RuleShare, share.String())[""] {
+		if !exemptFrom(plan, share.Guarantee())[""] {
 			checkShare(nodes, share, report)
 		}
 	}
-	if exempt := g.exempt(RuleSurvival, string(g.Survive)); g.Survive != "" && !exempt[""] {
+	if exempt := exemptFrom(plan, model.Guarantee{Kind: model.Survive, Domain: string(g.Survive)}); g.Survive != "" && !exempt[""] {
 		d, err := c.newDrill(plan, nil, g.Recovery)
 		if err != nil {
 			return nil, err
@@ -89,7 +75,7 @@ func (c *Cluster) CheckGuarantees(plan Plan, g Guarantees) ([]Fault, error) {
 			}
 		}
 	}
-	if exempt := g.exempt(RuleHeadroom, ""); (g.Headroom > 0 || len(g.Spare) > 0) && !exempt[""] {
+	if exempt := exemptFrom(plan, model.Guarantee{Kind: model.Headroom}); (g.Headroom > 0 || len(g.Spare) > 0) && !exempt[""] {
 		spare := slices.DeleteFunc(slices.Clone(g.Spare), func(p *corev1.Pod) bool { return p != nil && exempt[fullName(p)] })
 		d, err := c.newDrill(plan, append(spare, growth(workloadsOn(nodes), g.Headroom, exempt)...), g.Recovery)
 		if err != nil {
@@ -153,7 +139,7 @@ func checkReplicas(workloads map[string][]member, domain Domain, exempt map[stri
 }
 
 // checkShare likewise blames a plan only for the groups that it adds a node to.
-func checkShare(nodes []*node, share MaxShare, report reporter) {
+func checkShare(nodes []*node, share model.Share, report reporter) {
 	held, added, total := map[string]float64{}, map[string]bool{}, 0.0
 	for _, n := range nodes {
 		if n.shut != "" {

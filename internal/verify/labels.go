@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/constraints"
-	"github.com/nodepack/nodepack/internal/nodelabel"
+	"github.com/nodepack/nodepack/internal/model/nodelabel"
 )
 
 var builtInKeys = []string{

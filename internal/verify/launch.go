@@ -11,14 +11,15 @@ import (
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
-	"github.com/nodepack/nodepack/internal/nodelabel"
+	"github.com/nodepack/nodepack/internal/model"
+	"github.com/nodepack/nodepack/internal/model/nodelabel"
 )
 
 // unnamed stands for the name of a new node. Its spaces keep any selector from naming it.
 const unnamed = "a new node"
 
 // template returns the node that a spec gives, whether or not that is allowed, or nil if its pool or type is unknown.
-func (c *Cluster) template(name string, spec Spec) *node {
+func (c *Cluster) template(name string, spec model.Spec) *node {
 	pool, t := c.pools[spec.Pool], c.types[spec.InstanceType]
 	if pool == nil || t == nil {
 		return nil
@@ -36,7 +37,7 @@ func (c *Cluster) template(name string, spec Spec) *node {
 }
 
 // newNode returns a node to launch, with its DaemonSets. The spec must have passed allowed.
-func (c *Cluster) newNode(name string, spec Spec) *node {
+func (c *Cluster) newNode(name string, spec model.Spec) *node {
 	n := c.template(name, spec)
 	n.isNew = true
 	c.addDaemons(n, nil)
@@ -44,7 +45,7 @@ func (c *Cluster) newNode(name string, spec Spec) *node {
 }
 
 // fixedLabels are those of a new node that a plan cannot choose.
-func (c *Cluster) fixedLabels(pool *constraints.Pool, key Offering) map[string]string {
+func (c *Cluster) fixedLabels(pool *constraints.Pool, key model.Offering) map[string]string {
 	labels := map[string]string{}
 	maps.Copy(labels, pool.Labels)
 	labels[corev1.LabelOSStable] = string(corev1.Linux)
@@ -88,7 +89,7 @@ func size(t *instancetype.InstanceType, pool *constraints.Pool) (capacity, alloc
 	return capacity, allocatable
 }
 
-func (c *Cluster) offering(key Offering) *instancetype.Offering {
+func (c *Cluster) offering(key model.Offering) *instancetype.Offering {
 	if t := c.types[key.InstanceType]; t != nil {
 		for i := range t.Offerings {
 			if o := &t.Offerings[i]; o.Zone == key.Zone && o.CapacityType == key.CapacityType {
@@ -99,16 +100,16 @@ func (c *Cluster) offering(key Offering) *instancetype.Offering {
 	return nil
 }
 
-func (c *Cluster) available(key Offering) bool {
+func (c *Cluster) available(key model.Offering) bool {
 	offering := c.offering(key)
 	matches := func(pattern, value string) bool { return pattern == "" || pattern == value }
-	return offering != nil && !offering.Unavailable && !slices.ContainsFunc(c.in.Unavailable, func(out Offering) bool {
+	return offering != nil && !offering.Unavailable && !slices.ContainsFunc(c.in.Unavailable, func(out model.Offering) bool {
 		return matches(out.InstanceType, key.InstanceType) && matches(out.Zone, key.Zone) && matches(out.CapacityType, key.CapacityType)
 	})
 }
 
 // allowed says why a spec cannot be launched, if it cannot.
-func (c *Cluster) allowed(spec Spec) error {
+func (c *Cluster) allowed(spec model.Spec) error {
 	pool := c.pools[spec.Pool]
 	switch {
 	case pool == nil:

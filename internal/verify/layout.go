@@ -3,6 +3,10 @@ package verify
 import (
 	"fmt"
 	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/nodepack/nodepack/internal/model"
 )
 
 // A ledger sees to it that each pending pod appears in a plan exactly once.
@@ -15,7 +19,7 @@ type ledger struct {
 	report reporter
 }
 
-func (c *Cluster) layOut(plan Plan, report reporter) *layout {
+func (c *Cluster) layOut(plan model.Plan, report reporter) *layout {
 	book := ledger{pending: map[string]*pod{}, placed: map[*pod]bool{}, homes: map[*pod]*node{}, report: report}
 	for _, p := range c.pending {
 		book.pending[p.name] = p
@@ -43,7 +47,7 @@ func (c *Cluster) layOut(plan Plan, report reporter) *layout {
 			book.place(pods, n)
 		}
 	}
-	for _, left := range plan.Unschedulable {
+	for _, left := range plan.Left {
 		book.enter(left.Pod, false)
 		if strings.TrimSpace(left.Reason) == "" {
 			report(RuleAccounting, "pod %q is left out with no reason", left.Pod)
@@ -54,7 +58,7 @@ func (c *Cluster) layOut(plan Plan, report reporter) *layout {
 			report(RuleAccounting, "pod %q is not in the plan", p.name)
 		}
 	}
-	for _, name := range plan.RelaxedSpread {
+	for _, name := range relaxedSpreads(plan) {
 		if !book.placed[book.pending[name]] {
 			report(RuleAccounting, "pod %q is listed as relaxed, but is not placed", name)
 		}
@@ -114,4 +118,9 @@ func (b ledger) order(names []string, all []*pod) []*pod {
 		}
 	}
 	return order
+}
+
+// relaxedSpreads names the pods that get Kubernetes' own reading of spread.
+func relaxedSpreads(plan model.Plan) []string {
+	return lo.FilterMap(plan.Relaxed, func(r model.Relaxation, _ int) (string, bool) { return r.Pod, r.Spread })
 }

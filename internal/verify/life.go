@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/model"
 )
 
 // This file tells where a node is in its life.
@@ -112,6 +113,6 @@ func (c *Cluster) finishStarting(n *node, chosen map[string]string) {
 		n.allocatable[name] = cmp.Or(n.allocatable[name], allocatable[name])
 	}
 	if n.pool != nil {
-		n.Labels = lo.Assign(c.template(n.Name, Spec{n.pool.Name, n.offering, chosen}).Labels, n.Labels)
+		n.Labels = lo.Assign(c.template(n.Name, model.Spec{Pool: n.pool.Name, Offering: n.offering, Labels: chosen}).Labels, n.Labels)
 	}
 }

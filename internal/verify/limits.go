@@ -8,6 +8,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/model"
 )
 
 // A quota is a pool's limits, a limit across pools, or a reservation.
@@ -36,7 +37,7 @@ func (c *Cluster) readQuotas() {
 	}
 	for _, t := range c.in.Catalog.InstanceTypes {
 		for _, o := range t.Offerings {
-			if key := (Offering{t.Name, o.Zone, o.CapacityType}); o.Count != nil {
+			if key := (model.Offering{InstanceType: t.Name, Zone: o.Zone, CapacityType: o.CapacityType}); o.Count != nil {
 				add(fmt.Sprintf("the reservation of %q in zone %q", t.Name, o.Zone),
 					amounts{constraints.ResourceNodes: int64(*o.Count)}, func(n *node) bool { return n.offering == key })
 			}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/model"
 )
 
 // A node is a running, launching or new node as it will be once it is ready.
@@ -19,7 +20,7 @@ type node struct {
 	// Node holds the name, labels, taints, cordon and deletion mark.
 	*corev1.Node
 	pool     *constraints.Pool
-	offering Offering
+	offering model.Offering
 	isNew    bool
 	// shut says why the node takes no pod at all, if it does not.
 	shut                  string
@@ -35,7 +36,7 @@ type node struct {
 }
 
 func (c *Cluster) readNodes() error {
-	launches := map[string]*Launch{}
+	launches := map[string]*model.Launch{}
 	for i := range c.in.Launching {
 		launches[c.in.Launching[i].Name] = &c.in.Launching[i]
 	}
@@ -55,7 +56,7 @@ func (c *Cluster) readNodes() error {
 	return nil
 }
 
-func (c *Cluster) readNode(object *corev1.Node, launch *Launch, now time.Time) *node {
+func (c *Cluster) readNode(object *corev1.Node, launch *model.Launch, now time.Time) *node {
 	labels := map[string]string{corev1.LabelHostname: object.Name}
 	maps.Copy(labels, object.Labels)
 	typeName := cmp.Or(labels[corev1.LabelInstanceTypeStable], labels[corev1.LabelInstanceType])
@@ -65,7 +66,7 @@ func (c *Cluster) readNode(object *corev1.Node, launch *Launch, now time.Time) *
 			Spec:       corev1.NodeSpec{Taints: object.Spec.Taints, Unschedulable: object.Spec.Unschedulable},
 		},
 		pool:         c.poolOf(labels),
-		offering:     Offering{typeName, labels[corev1.LabelTopologyZone], labels[constraints.LabelCapacityType]},
+		offering:     model.Offering{InstanceType: typeName, Zone: labels[corev1.LabelTopologyZone], CapacityType: labels[constraints.LabelCapacityType]},
 		capacity:     amountsOf(object.Status.Allocatable),
 		allocatable:  amountsOf(object.Status.Allocatable),
 		reported:     amountsOf(object.Status.Allocatable),

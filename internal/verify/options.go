@@ -3,14 +3,16 @@ package verify
 import (
 	"fmt"
 	"slices"
+
+	"github.com/nodepack/nodepack/internal/model"
 )
 
 // checkOptionList judges a packing's options as a list, and returns the specs of the further ones that can be launched.
-func (c *Cluster) checkOptionList(packing Packing, report reporter) []Spec {
+func (c *Cluster) checkOptionList(packing model.Packing, report reporter) []model.Spec {
 	if len(packing.Options) == 0 || packing.Options[0].InstanceType != packing.InstanceType {
 		report(RuleOptions, "its options do not start with its instance type")
 	}
-	var further []Spec
+	var further []model.Spec
 	listed, floor := map[string]bool{}, 0.0
 	for i, option := range packing.Options {
 		spec := packing.Spec
@@ -36,11 +38,11 @@ func (c *Cluster) checkOptionList(packing Packing, report reporter) []Spec {
 		}
 		further, floor = append(further, spec), price
 	}
-	c.checkBreadth(append([]Spec{packing.Spec}, further...), report)
+	c.checkBreadth(append([]model.Spec{packing.Spec}, further...), report)
 	return further
 }
 
-func (c *Cluster) checkBreadth(options []Spec, report reporter) {
+func (c *Cluster) checkBreadth(options []model.Spec, report reporter) {
 	if len(options) < c.in.MinOptions {
 		report(RuleMinValues, "it has %d options, and %d are asked for", len(options), c.in.MinOptions)
 	}
@@ -62,7 +64,7 @@ func (c *Cluster) checkBreadth(options []Spec, report reporter) {
 }
 
 // checkOptions judges the plan again for each further option, with all nodes of packing i taking it.
-func (c *Cluster) checkOptions(l *layout, i int, further []Spec, report reporter) {
+func (c *Cluster) checkOptions(l *layout, i int, further []model.Spec, report reporter) {
 	if len(l.packings[i]) == 0 {
 		return
 	}

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/model"
 )
 
 // A scope is the set of nodes that a spread constraint looks at.
@@ -115,11 +116,11 @@ func (c *Cluster) nodesOnOffer(pool *constraints.Pool, own map[string]string) []
 	return nodes
 }
 
-func (c *Cluster) specsOnOffer(pool *constraints.Pool, own map[string]string) []Spec {
-	var specs []Spec
+func (c *Cluster) specsOnOffer(pool *constraints.Pool, own map[string]string) []model.Spec {
+	var specs []model.Spec
 	for _, t := range c.in.Catalog.InstanceTypes {
 		for _, o := range t.Offerings {
-			if spec := (Spec{Pool: pool.Name, Offering: Offering{t.Name, o.Zone, o.CapacityType}, Labels: own}); c.allowed(spec) == nil {
+			if spec := (model.Spec{Pool: pool.Name, Offering: model.Offering{InstanceType: t.Name, Zone: o.Zone, CapacityType: o.CapacityType}, Labels: own}); c.allowed(spec) == nil {
 				specs = append(specs, spec)
 			}
 		}

@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodepack/nodepack/internal/model"
 )
 
 // maxSearchPods keeps sets of pods within a small table.
@@ -22,7 +24,7 @@ var ErrTooHard = errors.New("the exhaustive search ran out of steps")
 //
 // Like [Cluster.Cheapest] it is an oracle for tests. Both leave out minValues and least option counts,
 // buy no node without a pod, and give each new node all its old label names.
-func (c *Cluster) PlaceMore(than Plan, steps int) (*Plan, error) {
+func (c *Cluster) PlaceMore(than model.Plan, steps int) (*model.Plan, error) {
 	// The first search relaxes nobody.
 	for gainer := -1; gainer < len(c.pending); gainer++ {
 		s, err := c.newSearch(steps)
@@ -42,13 +44,13 @@ func (c *Cluster) PlaceMore(than Plan, steps int) (*Plan, error) {
 }
 
 // relaxFor lets a kind of pod gain on a plan by relaxing, and reports whether it could.
-func (s *search) relaxFor(kind int, plan Plan) bool {
+func (s *search) relaxFor(kind int, plan model.Plan) bool {
 	placed, relaxed := map[int]int{}, map[int]bool{kind: true}
 	for i, p := range s.pods {
 		if slices.Contains(plan.Order, p.name) {
 			placed[s.kind[i]]++
 		}
-		relaxed[s.kind[i]] = relaxed[s.kind[i]] || slices.Contains(plan.RelaxedSpread, p.name)
+		relaxed[s.kind[i]] = relaxed[s.kind[i]] || slices.Contains(relaxedSpreads(plan), p.name)
 	}
 	next := kind + placed[kind]
 	if next >= len(s.pods) || s.kind[next] != kind {
@@ -68,7 +70,7 @@ func (s *search) relaxFor(kind int, plan Plan) bool {
 
 // Cheapest tries every plan for a tiny input in which no pod's spread is relaxed. It returns the cheapest
 // that places as much as the given plan and costs no more, or nil.
-func (c *Cluster) Cheapest(like Plan, steps int) (*Plan, error) {
+func (c *Cluster) Cheapest(like model.Plan, steps int) (*model.Plan, error) {
 	s, err := c.newSearch(steps)
 	if err != nil {
 		return nil, err
@@ -94,7 +96,7 @@ type search struct {
 	needed  int
 	budget  float64
 	anyCost bool
-	found   *Plan
+	found   *model.Plan
 
 	// pods has equal pods side by side; kind is the index of the first of them.
 	pods        []*pod
@@ -149,7 +151,7 @@ func (p *pod) priority() int32 {
 	return *p.object.Spec.Priority
 }
 
-func (s *search) worthOf(plan Plan) int {
+func (s *search) worthOf(plan model.Plan) int {
 	total := 0
 	for i, p := range s.pods {
 		if slices.Contains(plan.Order, p.name) {
@@ -159,7 +161,7 @@ func (s *search) worthOf(plan Plan) int {
 	return total
 }
 
-func (s *search) run() (*Plan, error) {
+func (s *search) run() (*model.Plan, error) {
 	slack := -s.needed
 	for _, worth := range s.worth {
 		slack += worth

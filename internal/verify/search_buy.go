@@ -8,12 +8,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodepack/nodepack/internal/nodelabel"
+	"github.com/nodepack/nodepack/internal/model"
+	"github.com/nodepack/nodepack/internal/model/nodelabel"
 )
 
 // A candidate is a new node that the search may buy.
 type candidate struct {
-	spec  Spec
+	spec  model.Spec
 	price float64
 	// effect is equal for candidates that topology rules and limits cannot tell apart.
 	effect string
@@ -40,7 +41,7 @@ func (s *search) listCandidates() {
 	slices.SortStableFunc(s.candidates, func(a, b *candidate) int { return cmp.Compare(a.price, b.price) })
 }
 
-func (s *search) addCandidate(spec Spec) {
+func (s *search) addCandidate(spec model.Spec) {
 	labels := s.template(unnamed, spec).Labels
 	addOldNames(labels)
 	spec.Labels = maps.Clone(spec.Labels)
@@ -148,8 +149,8 @@ func (s *search) buy(p *purchase, n int, cost float64) {
 	}
 }
 
-func (s *search) planOf(p *purchase, order []string, cost float64) *Plan {
-	plan := &Plan{Cost: cost, Order: order}
+func (s *search) planOf(p *purchase, order []string, cost float64) *model.Plan {
+	plan := &model.Plan{Cost: cost, Order: order}
 	for i, n := range p.nodes {
 		var names []string
 		for _, placed := range n.placed {
@@ -157,19 +158,19 @@ func (s *search) planOf(p *purchase, order []string, cost float64) *Plan {
 		}
 		if n.isNew {
 			c := s.choicesFor(s.loads[i])[p.chosen[i]]
-			plan.Packings = append(plan.Packings, Packing{
-				Spec: c.spec, Price: c.price, Options: []Option{{c.spec.InstanceType, c.price}}, Nodes: [][]string{names},
+			plan.Packings = append(plan.Packings, model.Packing{
+				Spec: c.spec, Price: c.price, Options: []model.Option{{InstanceType: c.spec.InstanceType, Price: c.price}}, Nodes: [][]string{names},
 			})
 		} else if len(names) > 0 {
-			plan.Existing = append(plan.Existing, Assignment{Node: n.Name, Pods: names})
+			plan.Existing = append(plan.Existing, model.Assignment{Node: n.Name, Pods: names})
 		}
 	}
 	for _, pending := range s.pending {
 		switch {
 		case !slices.Contains(order, pending.name):
-			plan.Unschedulable = append(plan.Unschedulable, Unschedulable{Pod: pending.name, Reason: "left out by exhaustive search"})
+			plan.Left = append(plan.Left, model.Exclusion{Pod: pending.name, Reason: "left out by exhaustive search"})
 		case s.relaxed[pending]:
-			plan.RelaxedSpread = append(plan.RelaxedSpread, pending.name)
+			plan.Relaxed = append(plan.Relaxed, model.Relaxation{Pod: pending.name, Spread: true})
 		}
 	}
 	return plan

@@ -14,7 +14,7 @@ import (
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
-	"github.com/nodepack/nodepack/internal/manifest"
+	"github.com/nodepack/nodepack/internal/input/manifest"
 )
 
 // A Case is a workload of the corpus.

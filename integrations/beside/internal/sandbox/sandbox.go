@@ -36,7 +36,7 @@ import (
 	"github.com/nodepack/nodepack/integrations/beside/deploy"
 	"github.com/nodepack/nodepack/integrations/controlplane"
 	"github.com/nodepack/nodepack/integrations/kubeact"
-	"github.com/nodepack/nodepack/internal/cluster"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 //go:embed cluster.yaml

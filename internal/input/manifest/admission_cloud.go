@@ -1,0 +1,122 @@
+package manifest
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nodepack/nodepack/internal/model/cluster"
+)
+
+// This file has the admission plugins that Kubernetes leaves off and managed clusters turn on.
+
+const (
+	annotationNodeSelector          = "scheduler.alpha.kubernetes.io/node-selector"
+	annotationOpenShiftNodeSelector = "openshift.io/node-selector"
+	annotationDefaultTolerations    = "scheduler.alpha.kubernetes.io/defaultTolerations"
+)
+
+// tolerateExtendedResources is ExtendedResourceToleration: a pod that asks for a device tolerates the taint of its name.
+func tolerateExtendedResources(spec *corev1.PodSpec) {
+	var names []corev1.ResourceName
+	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for i := range containers {
+			for _, list := range []corev1.ResourceList{containers[i].Resources.Requests, containers[i].Resources.Limits} {
+				for name := range list {
+					if strings.Contains(string(name), "/") && !strings.Contains(string(name), corev1.ResourceDefaultNamespacePrefix) {
+						names = append(names, name)
+					}
+				}
+			}
+		}
+	}
+	slices.Sort(names)
+	var tolerations []corev1.Toleration
+	for _, name := range slices.Compact(names) {
+		tolerations = append(tolerations,
+			corev1.Toleration{Key: string(name), Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
+	}
+	tolerate(spec, tolerations)
+}
+
+func (r *reader) isOnGKE() bool {
+	return hasLabel(r.Catalog, labelGKEFamily) ||
+		slices.ContainsFunc(all[*corev1.Node](r), func(node *corev1.Node) bool { return node.Labels[labelGKEFamily] != "" })
+}
+
+// tolerateArm is GKE's: a pod that asks for Arm tolerates the taint that GKE puts on such nodes.
+func tolerateArm(spec *corev1.PodSpec) {
+	const arm = "arm64"
+	asks := spec.NodeSelector[corev1.LabelArchStable] == arm
+	for _, term := range cluster.NodeTerms(spec) {
+		for _, e := range term.MatchExpressions {
+			asks = asks || e.Key == corev1.LabelArchStable && e.Operator == corev1.NodeSelectorOpIn && slices.Contains(e.Values, arm)
+		}
+	}
+	if asks {
+		tolerate(spec, []corev1.Toleration{
+			{Key: corev1.LabelArchStable, Operator: corev1.TolerationOpEqual, Value: arm, Effect: corev1.TaintEffectNoSchedule},
+		})
+	}
+}
+
+// tolerate adds the tolerations that spec lacks. Its list may be shared with a template, so it is replaced.
+func tolerate(spec *corev1.PodSpec, tolerations []corev1.Toleration) {
+	if len(tolerations) > 0 {
+		spec.Tolerations = slices.Concat(spec.Tolerations, lo.Without(tolerations, spec.Tolerations...))
+	}
+}
+
+// A namespacePolicy is what PodNodeSelector and PodTolerationRestriction give each pod of a namespace.
+type namespacePolicy struct {
+	selector    labels.Set
+	tolerations []corev1.Toleration
+}
+
+func (r *reader) namespacePolicies() (map[string]namespacePolicy, error) {
+	policies := map[string]namespacePolicy{}
+	for _, e := range r.entries {
+		namespace, ok := e.value.(*corev1.Namespace)
+		if !ok {
+			continue
+		}
+		var policy namespacePolicy
+		for _, key := range []string{annotationOpenShiftNodeSelector, annotationNodeSelector} {
+			selector, err := labels.ConvertSelectorToLabelsMap(namespace.Annotations[key])
+			if err != nil {
+				return nil, e.errorf("metadata.annotations.%s: must be labels such as a=b,c=d: %w", key, err)
+			}
+			policy.selector = labels.Merge(policy.selector, selector)
+		}
+		if err := json.Unmarshal([]byte(cmp.Or(namespace.Annotations[annotationDefaultTolerations], "[]")), &policy.tolerations); err != nil {
+			return nil, e.errorf("metadata.annotations.%s: must be a list of tolerations in JSON", annotationDefaultTolerations)
+		}
+		policies[namespace.Name] = policy
+	}
+	return policies, nil
+}
+
+func (a admission) applyNamespacePolicy(namespace string, spec *corev1.PodSpec) {
+	policy := a.namespaces[namespace]
+	tolerate(spec, policy.tolerations)
+	if len(policy.selector) == 0 {
+		return
+	}
+	for _, key := range slices.Sorted(maps.Keys(policy.selector)) {
+		own, found := spec.NodeSelector[key]
+		if !found || own == policy.selector[key] {
+			continue
+		}
+		// The API server would refuse the pod. Asking for both values keeps it in the plan, as a pod that is left out.
+		a.warnings.add(warnSelectorClash, fmt.Sprintf("%s=%s in %s, which needs %s", key, own, namespace, policy.selector[key]))
+		spec.Affinity = &corev1.Affinity{NodeAffinity: requireLabel(key, corev1.NodeSelectorOpIn, own)}
+	}
+	spec.NodeSelector = labels.Merge(spec.NodeSelector, policy.selector)
+}

@@ -1,0 +1,96 @@
+package model
+
+import (
+	"cmp"
+	"maps"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	storagev1 "k8s.io/api/storage/v1"
+)
+
+// A Request is a cluster's objects at one moment. Nothing changes them: what differs is a copy.
+type Request struct {
+	Pods           []*corev1.Pod
+	DaemonSets     []*appsv1.DaemonSet
+	Nodes          []*corev1.Node
+	Launching      []Launch
+	Namespaces     []*corev1.Namespace
+	Claims         []*corev1.PersistentVolumeClaim
+	Volumes        []*corev1.PersistentVolume
+	StorageClasses []*storagev1.StorageClass
+	CSINodes       []*storagev1.CSINode
+	Devices        Devices
+	ReplicaSets    []*appsv1.ReplicaSet
+	StatefulSets   []*appsv1.StatefulSet
+	Groups         []Group
+	// Unavailable names offerings, of which an empty field matches all.
+	Unavailable []Offering
+	// Headroom holds pods for which room is only kept.
+	Headroom []*corev1.Pod
+	// Leaving names the nodes that a step removes. They count against limits until then, and for no guarantee.
+	Leaving []string
+	// At, unless it is zero, is the time of the whole cluster, of which this may be a part.
+	At time.Time
+}
+
+// An Offering names one way to buy an instance type.
+type Offering struct {
+	InstanceType, Zone, CapacityType string
+}
+
+// A Spec says what to launch.
+type Spec struct {
+	Pool string
+	Offering
+	Labels map[string]string
+}
+
+// Equal reports whether both give the same node.
+func (s Spec) Equal(other Spec) bool {
+	return s.Pool == other.Pool && s.Offering == other.Offering && maps.Equal(s.Labels, other.Labels)
+}
+
+// A Launch is a node on its way, and the pods that it was bought for.
+type Launch struct {
+	Name string
+	Spec
+	Pods []string
+}
+
+// Bought is false for a launch that only holds places on a running node.
+func (l Launch) Bought() bool { return l.InstanceType != "" }
+
+// A Group is pods that run together or not at all.
+type Group struct {
+	Name        string
+	Pods        []string
+	Min         int
+	TopologyKey string
+	Undefined   bool
+}
+
+// Minimum returns how many members must have a node.
+func (g Group) Minimum() int { return cmp.Or(g.Min, len(g.Pods)) }
+
+// Devices are a cluster's objects about device claims.
+type Devices struct {
+	Classes    []*resourcev1.DeviceClass
+	Claims     []*resourcev1.ResourceClaim
+	Templates  []*resourcev1.ResourceClaimTemplate
+	Slices     []*resourcev1.ResourceSlice
+	TaintRules []DeviceTaintRule
+}
+
+// A DeviceTaintRule taints the devices that it names. An empty name matches all.
+type DeviceTaintRule struct {
+	Driver, Pool, Device string
+	Taint                resourcev1.DeviceTaint
+}
+
+// A DeviceMatcher evaluates a selector for one device.
+type DeviceMatcher interface {
+	Matches(expression, driver string, device *resourcev1.Device) (bool, error)
+}

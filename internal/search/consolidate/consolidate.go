@@ -1,0 +1,118 @@
+// Package consolidate searches for steps that lower a running cluster's cost.
+// The types here are those of package binpack, which documents them, in the engine's terms.
+package consolidate
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	policyv1 "k8s.io/api/policy/v1"
+
+	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/model"
+	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/search"
+)
+
+// A Market is an engine, and what it was prepared from.
+type Market struct {
+	Engine  search.Engine
+	Catalog *instancetype.Catalog
+	Pools   []constraints.Pool
+	Limits  []constraints.Limit
+	// MinOptions is the fewest instance types that a launch may list.
+	MinOptions int
+}
+
+// Rules say what may and must be disturbed. A binpack.Disruption converts to them, so the fields must stay alike.
+type Rules struct {
+	Budgets         []*policyv1.PodDisruptionBudget
+	Protected       []string
+	MustGo          []string
+	Outdated        []string
+	MaxNodesPerStep int
+	MaxSteps        int
+	MinSaving       float64
+	MinSavingPerPod float64
+	RoomWorth       float64
+	MinAge          time.Duration
+	Now             time.Time
+	EvictEmptyDir   bool
+}
+
+// A Result is the steps found, and why the other nodes stay.
+type Result struct {
+	CostBefore, CostAfter float64
+	Steps                 []Step
+	Kept                  []Kept
+	Interrupted           bool
+}
+
+// A Step launches nodes, moves pods and removes nodes.
+type Step struct {
+	Reason   Reason
+	Saving   float64
+	Launch   []model.Packing
+	NewNodes []string
+	Moves    []Move
+	Remove   []string
+	Relaxed  []model.Relaxation
+}
+
+// A Move is a pod to evict, and the node for its replacement.
+type Move struct {
+	Pod, From, To string
+	Wave          int
+}
+
+// A Reason says why a step is proposed.
+type Reason string
+
+const (
+	stepMustGo    Reason = "MustGo"
+	stepOutdated  Reason = "Outdated"
+	stepEmpty     Reason = "Empty"
+	stepUnderused Reason = "Underused"
+	stepCheaper   Reason = "Cheaper"
+)
+
+// Kept is a node that stays.
+type Kept struct {
+	Node   string
+	Cause  Cause
+	Reason string
+}
+
+// A Cause is the kind of rule that keeps a node.
+type Cause string
+
+const (
+	keptProtected  Cause = "Protected"
+	keptUnmanaged  Cause = "Unmanaged"
+	keptInFlux     Cause = "InFlux"
+	keptPod        Cause = "Pod"
+	keptBudget     Cause = "Budget"
+	keptMinNodes   Cause = "MinNodes"
+	keptNoRoom     Cause = "NoRoom"
+	keptNoSaving   Cause = "NoSaving"
+	keptUnexamined Cause = "Unexamined"
+)
+
+// Run returns the steps for a cluster. If ctx ends, it returns those found so far, or the error if there are none.
+func Run(ctx context.Context, market Market, snapshot cluster.Snapshot, rules Rules) (*Result, error) {
+	c, err := newState(ctx, market, snapshot, rules)
+	if err != nil {
+		return nil, err
+	}
+	result := &Result{CostBefore: hourly(priceOf(c.nodes))}
+	s := &shrinker{state: c}
+	err = s.run(ctx)
+	ended := errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+	if result.Interrupted = ended && len(s.steps) > 0; err != nil && !result.Interrupted {
+		return nil, err
+	}
+	result.Steps, result.Kept, result.CostAfter = s.steps, s.kept(), hourly(priceOf(c.nodes))
+	return result, nil
+}

@@ -1,0 +1,172 @@
+package consolidate
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/model"
+	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/pack/compile"
+	"github.com/nodepack/nodepack/internal/search"
+)
+
+// A poolSize is a pool with its nodes counted.
+type poolSize struct {
+	*constraints.Pool
+	// nodes leaves out those that are draining. The pool's budgets are shares of its up nodes, less the down ones.
+	nodes, up, down int
+	pods            int
+	price           float64
+	// allowance is how many nodes the budgets let one step remove, by reason.
+	allowance map[string]int
+	// deadAllowance is that for nodes that are not ready and empty. They are what uses up the budgets, so they could otherwise never go.
+	deadAllowance int
+}
+
+// poolSizes holds the pools by name.
+type poolSizes map[string]*poolSize
+
+func newPoolSizes(pools []constraints.Pool) poolSizes {
+	sizes := make(poolSizes, len(pools))
+	for i := range pools {
+		sizes[pools[i].Name] = &poolSize{Pool: &pools[i]}
+	}
+	return sizes
+}
+
+func (c *state) countPools() {
+	for _, p := range c.pools {
+		*p = poolSize{Pool: p.Pool}
+	}
+	for _, h := range c.nodes {
+		if p, traits := h.pool, h.state.Traits(); p != nil {
+			p.nodes += lo.Ternary(h.state != cluster.Draining || h.mustGo, 1, 0)
+			p.up += lo.Ternary(traits.Anticipated, 0, 1)
+			p.down += lo.Ternary(traits.Down, 1, 0)
+			p.pods, p.price = p.pods+len(h.tenants), p.price+h.price
+		}
+	}
+	for _, p := range c.pools {
+		p.allowance = map[string]int{}
+		p.deadAllowance = p.Disruption.Allows(constraints.ReasonEmpty, p.up, c.now)
+		for _, reason := range []string{constraints.ReasonEmpty, constraints.ReasonUnderutilized, constraints.ReasonDrifted} {
+			p.allowance[reason] = max(0, p.Disruption.Allows(reason, p.up, c.now)-p.down)
+		}
+		if len(p.Disruption.Budgets) == 0 {
+			p.allowance[constraints.ReasonDrifted] = (p.up + outdatedOneIn - 1) / outdatedOneIn
+		}
+	}
+}
+
+// spare is how many nodes the pool can lose.
+func (p *poolSize) spare() int { return max(0, p.nodes-int(p.MinNodes)) }
+
+func (p *poolSize) atLeastSize() objection {
+	return objectionf(keptMinNodes, "pool %q keeps at least %d node(s)", p.Name, p.MinNodes)
+}
+
+// reasonFor is the one under which a node goes, unless it must.
+func reasonFor(h *host) string {
+	if h.outdated > 0 {
+		return constraints.ReasonDrifted
+	}
+	return lo.Ternary(len(h.tenants) == 0, constraints.ReasonEmpty, constraints.ReasonUnderutilized)
+}
+
+// objection says why the pool keeps a node that has these pods, finished ones included, whatever the saving.
+func (p *poolSize) objection(h *host, pods []*corev1.Pod, now time.Time) objection {
+	switch policy := p.Disruption.Policy; {
+	case p.Static:
+		return objectionf(keptProtected, "pool %q has a fixed size", p.Name)
+	case h.outdated > 0: // the rest is about savings
+	case policy == constraints.ConsolidateNever, policy == constraints.ConsolidateWhenEmpty && len(h.tenants) > 0:
+		return objectionf(keptProtected, "the consolidation policy of pool %q is %s", p.Name, policy)
+	case p.Disruption.After > 0:
+		if last := cluster.LastChange(h.node, pods); !last.IsZero() {
+			return p.unsettled(now.Sub(last))
+		}
+	}
+	return objection{}
+}
+
+// unsettled says why a node stays whose pods last changed so long ago. The pool may be nil.
+func (p *poolSize) unsettled(quietFor time.Duration) objection {
+	if p == nil || p.Disruption.After <= max(0, quietFor) {
+		return objection{}
+	}
+	return objectionf(keptProtected, "pool %q waits until its pods have not changed for %v", p.Name, p.Disruption.After)
+}
+
+// overBudget says why the pool's budgets do not let the node go beside so many others. One that must go needs no budget.
+func (h *host) overBudget(others int) objection {
+	if h.mustGo || others < h.pool.allowance[reasonFor(h)] {
+		return objection{}
+	}
+	if h.state == cluster.NotReady && len(h.tenants) == 0 && others < h.pool.deadAllowance {
+		return objection{}
+	}
+	return objectionf(keptBudget, "the budgets of pool %q let %d node(s) go as %s now", h.pool.Name, h.pool.allowance[reasonFor(h)], reasonFor(h))
+}
+
+// shortfalls returns by how many nodes each pool would fall below its least size once the given ones are gone.
+// A static pool's own controller makes up its count.
+func shortfalls(leaving []*host) map[string]int {
+	lost, short := map[*poolSize]int{}, map[string]int{}
+	for _, h := range leaving {
+		if lost[h.pool]++; h.pool != nil && !h.pool.Static && lost[h.pool] > h.pool.spare() {
+			short[h.pool.Name]++
+		}
+	}
+	return short
+}
+
+// stickPools holds a saving to its pools' least sizes, budgets and policies. It also keeps a heavier pool's nodes from being
+// replaced by a lighter pool's only because they themselves use up its limit until they are gone.
+func (c *state) stickPools(t *trial, plan *model.Plan) {
+	added := map[*poolSize]int{}
+	var lightest *poolSize
+	for _, packing := range plan.Packings {
+		pool := c.pools[packing.Pool]
+		added[pool] += len(packing.Nodes)
+		if lightest == nil || pool.Weight < lightest.Weight {
+			lightest = pool
+		}
+	}
+	lost := map[*poolSize]int{}
+	for _, h := range t.nodes {
+		p := h.pool
+		switch lost[p]++; {
+		case lightest != nil && p.Weight > lightest.Weight && (len(p.Limits) > 0 || len(c.Limits) > 0):
+			t.stick(h, objectionf(keptNoRoom, "its pods would go to pool %q, which has less weight", lightest.Name))
+		case lost[p] > p.spare()+added[p]:
+			t.stick(h, p.atLeastSize())
+		case p.Disruption.Policy == constraints.ConsolidateBalanced && 2*(t.removed-t.added)*float64(p.pods) < p.price*float64(t.moves):
+			t.stick(h, objectionf(keptNoSaving, "the saving is too small for the pods moved, under the Balanced policy of pool %q", p.Name))
+		}
+		t.stick(h, h.overBudget(lost[p]-1))
+	}
+}
+
+// lighterWeights returns the weights of the nodes that are not in a heaviest pool, from the highest down.
+func (c *state) lighterWeights(hosts []*host) []int32 {
+	heaviest := lo.MaxBy(c.Pools, func(a, b constraints.Pool) bool { return a.Weight > b.Weight }).Weight
+	weights := lo.Uniq(lo.FilterMap(hosts, func(h *host, _ int) (int32, bool) { return h.pool.Weight, h.pool.Weight < heaviest }))
+	slices.SortFunc(weights, func(a, b int32) int { return cmp.Compare(b, a) })
+	return weights
+}
+
+// withWeightsUpTo returns the engine for which no pool is heavier than ceiling.
+func (m Market) withWeightsUpTo(ceiling int32) (search.Engine, error) {
+	pools := slices.Clone(m.Pools)
+	for i := range pools {
+		pools[i].Weight = min(pools[i].Weight, ceiling)
+	}
+	var err error
+	m.Engine.Catalog, err = compile.NewCatalog(m.Catalog, pools, m.Limits, m.MinOptions)
+	return m.Engine, err
+}

@@ -1,0 +1,244 @@
+package consolidate
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/model"
+	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/model/device"
+	"github.com/nodepack/nodepack/internal/pack/solver"
+	"github.com/nodepack/nodepack/internal/policy"
+)
+
+// newState reads a snapshot: what each node costs and holds, and why it must stay.
+func newState(ctx context.Context, market Market, snapshot cluster.Snapshot, rules Rules) (*state, error) {
+	mustGo := sets.New(rules.MustGo...).Delete(rules.Protected...)
+	snapshot.At = snapshot.Now()()
+	market.Engine.Catalog = market.Engine.Catalog.SizedBy(snapshot.Nodes) // which still holds once they are gone
+	c := &state{Market: market, rules: rules, pools: newPoolSizes(market.Pools), names: sets.New[string](), now: cmp.Or(rules.Now, snapshot.At)}
+
+	// Pending pods have the first claim on room, and so have those that others are about to evict. Packing them also checks the input.
+	arriving := snapshot.Evacuated(func(node *corev1.Node) bool { return isGoingAnyway(node, mustGo) })
+	arriving.Nodes = lo.Map(snapshot.Nodes, func(node *corev1.Node, _ int) *corev1.Node {
+		if node != nil && mustGo.Has(node.Name) {
+			return cluster.Closed(node)
+		}
+		return node
+	})
+	plan, err := market.Engine.Steered().Bare().At(solver.Fast).PackWhole(ctx, arriving)
+	if err != nil {
+		return nil, err
+	}
+	budgets, err := cluster.NewBudgets(rules.Budgets, snapshot.Pods)
+	if err != nil {
+		return nil, err
+	}
+	c.rest = snapshot
+	c.rest.Pods, c.rest.Nodes, c.rest.Launching, c.rest.Claims = nil, nil, nil, snapshot.WithFreshScratch(snapshot.Pods)
+	hosts, err := c.addNodes(snapshot, mustGo)
+	if err != nil {
+		return nil, err
+	}
+	c.addPods(snapshot, hosts, budgets)
+	if err := c.readGroups(snapshot); err != nil {
+		return nil, err
+	}
+	c.addArrivals(arriving.Pods, plan.Existing, hosts)
+	c.addUnplaceable(snapshot.Pods, plan.Left)
+	c.countPools()
+	return c, nil
+}
+
+// isGoingAnyway reports whether others will drain the node. One that is only marked for that is ours if the caller says so.
+func isGoingAnyway(node *corev1.Node, mustGo sets.Set[string]) bool {
+	return node.DeletionTimestamp != nil || (cluster.IsDraining(node) && !mustGo.Has(node.Name))
+}
+
+func (c *state) addNodes(snapshot cluster.Snapshot, mustGo sets.Set[string]) (map[string]*host, error) {
+	members := make(map[string]cluster.Member, len(snapshot.Nodes))
+	for _, node := range snapshot.Nodes {
+		members[node.Name] = c.Engine.Catalog.Member(node)
+	}
+	for _, launch := range snapshot.Launching {
+		joined := members[launch.Name].Node
+		if joined != nil && (!launch.Bought() || cluster.IsDraining(joined)) {
+			continue
+		}
+		node, err := c.Engine.Catalog.Template(launch.Name, launch.Spec)
+		if err != nil {
+			return nil, err
+		}
+		m := c.Engine.Catalog.Member(node)
+		m.Launching = true
+		members[launch.Name] = m
+	}
+	hosts, turns := make(map[string]*host, len(members)), c.rules.outdatedTurns()
+	protected, prices, now := sets.New(c.rules.Protected...), cluster.NewPrices(c.Catalog), snapshot.Now()
+	drivers := device.Drivers(snapshot.Devices.Slices)
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		m := members[name]
+		m.Drivers = drivers
+		h := &host{node: m.Node, state: m.State(now), mustGo: mustGo.Has(name) && m.DeletionTimestamp == nil}
+		if !h.mustGo {
+			h.outdated = turns[name]
+		}
+		h.closed = h.isNamed() || !h.state.Traits().TakesMoved
+		if m.Pool != nil {
+			h.pool = c.pools[m.Pool.Name]
+		}
+		priced := false
+		if m.DeletionTimestamp == nil {
+			h.price, priced = prices.Of(m.Node)
+		}
+		h.pin(c.nodeObjection(h, protected.Has(name), priced || h.outdated > 0))
+		hosts[name], c.nodes = h, append(c.nodes, h)
+		c.names.Insert(name, m.Labels[corev1.LabelHostname])
+	}
+	return hosts, nil
+}
+
+func (c *state) nodeObjection(h *host, protected, priced bool) objection {
+	switch annotation := cluster.NodeObjection(h.node); {
+	case !h.state.Traits().Removable:
+		return objection{keptInFlux, "it is " + h.state.Traits().Phrase}
+	case protected:
+		return objection{keptProtected, "the caller protects it"}
+	case annotation != "":
+		return objection{keptProtected, "it is annotated " + annotation}
+	case h.pool == nil && h.node.Labels[constraints.LabelPool] != "":
+		return objectionf(keptUnmanaged, "its pool %q is not among those given", h.node.Labels[constraints.LabelPool])
+	case h.pool == nil:
+		return objection{keptUnmanaged, "it belongs to no pool"}
+	case !priced && cluster.TypeName(h.node) == "":
+		return objection{keptUnmanaged, "it has no label " + corev1.LabelInstanceTypeStable + " to find its price by"}
+	case !priced:
+		return objectionf(keptUnmanaged, "the catalog has no price for type %q in its zone and capacity type", cluster.TypeName(h.node))
+	case c.rules.MinAge > 0 && c.rules.Now.Sub(h.node.CreationTimestamp.Time) < c.rules.MinAge:
+		return objectionf(keptProtected, "it is less than %v old", c.rules.MinAge)
+	}
+	return objection{}
+}
+
+// addPods gives each node its pods.
+func (c *state) addPods(snapshot cluster.Snapshot, hosts map[string]*host, budgets *cluster.Budgets) {
+	bound := make(map[*host][]*corev1.Pod, len(hosts))
+	for _, pod := range snapshot.Pods {
+		if h := hosts[pod.Spec.NodeName]; h != nil {
+			bound[h] = append(bound[h], pod)
+		}
+	}
+	templates := snapshot.Templates()
+	c.tenants = make(map[string]*tenant, len(snapshot.Pods))
+	for _, h := range c.nodes {
+		pods := bound[h]
+		slices.SortFunc(pods, func(a, b *corev1.Pod) int {
+			return cmp.Or(cmp.Compare(cluster.Namespace(a), cluster.Namespace(b)), cmp.Compare(a.Name, b.Name))
+		})
+		for _, pod := range pods {
+			if !cluster.Finished(pod) {
+				c.addPod(h, pod, templates, budgets)
+			}
+		}
+		if h.pinned.none() && h.pool != nil {
+			h.pin(h.pool.objection(h, pods, c.now))
+		}
+	}
+}
+
+func (c *state) addPod(h *host, pod *corev1.Pod, templates cluster.Templates, budgets *cluster.Budgets) {
+	key := cluster.Key(pod)
+	if why := cluster.PodObjectionWith(pod, c.rules.Now, c.rules.EvictEmptyDir); why != "" {
+		h.pin(objectionf(keptPod, "pod %s %s", key, why))
+	}
+	if cluster.InGracePeriod(pod, c.now) {
+		h.pin(objectionf(keptInFlux, "pod %s has until %s to end", key, pod.DeletionTimestamp.UTC().Format(time.RFC3339)))
+	}
+	if !cluster.NeedsPlace(pod) {
+		h.others = append(h.others, pod)
+		return
+	}
+	budget, why := budgets.Charged(pod)
+	if why != "" {
+		h.pin(objectionf(keptBudget, "pod %s %s", key, why))
+	}
+	t := &tenant{key: key, pod: pod, next: templates.Successor(pod), host: h, budget: budget}
+	t.load = policy.PodLoad(t.next)
+	h.tenants, c.tenants[key] = append(h.tenants, t), t
+}
+
+// addArrivals keeps room for the pods that the plan puts on running nodes.
+func (c *state) addArrivals(pods []*corev1.Pod, planned []model.Assignment, hosts map[string]*host) {
+	if len(planned) == 0 {
+		return
+	}
+	pending, partners := pendingByKey(pods), c.wantedPartners()
+	for _, assignment := range planned {
+		h := hosts[assignment.Node]
+		h.pin(objectionf(keptInFlux, "pending pod %s needs its room", assignment.Pods[0]))
+		for _, key := range assignment.Pods {
+			pod := pending[key]
+			if slices.ContainsFunc(partners, func(s labels.Selector) bool { return s.Matches(labels.Set(pod.Labels)) }) {
+				h.closed = true // a stand-in would draw moved pods to a partner that is not there
+			} else {
+				h.others = append(h.others, standIn(pod, assignment.Node))
+			}
+		}
+	}
+}
+
+func (c *state) addUnplaceable(pods []*corev1.Pod, leftOut []model.Exclusion) {
+	pending := pendingByKey(pods)
+	for _, left := range leftOut {
+		if pod := pending[left.Pod]; pod != nil && left.Cause != model.CauseInvalidSpec {
+			c.tenants[left.Pod] = &tenant{key: left.Pod, pod: pod, next: pod, load: policy.PodLoad(pod)}
+			c.unplaceable = append(c.unplaceable, c.tenants[left.Pod])
+		}
+	}
+}
+
+func pendingByKey(pods []*corev1.Pod) map[string]*corev1.Pod {
+	return lo.FilterSliceToMap(pods, func(pod *corev1.Pod) (string, *corev1.Pod, bool) {
+		if !cluster.Pending(pod) {
+			return "", nil, false
+		}
+		return cluster.Key(pod), pod, true
+	})
+}
+
+// standIn returns a pod that holds the room of one that is only planned. Since it is marked as deleted,
+// it keeps others away as the real one will, and lifts no spread's least count.
+func standIn(pod *corev1.Pod, node string) *corev1.Pod {
+	planned := cluster.On(pod, node)
+	if !cluster.OfNode(pod) {
+		planned.DeletionTimestamp = &metav1.Time{}
+		// The pod that it replaces may still run under the same name.
+		planned.Name += " (planned)"
+	}
+	return planned
+}
+
+// wantedPartners returns the distinct selectors of the tenants' required pod affinity.
+func (c *state) wantedPartners() []labels.Selector {
+	selectors := map[string]labels.Selector{}
+	for _, t := range c.tenants {
+		if affinity := t.next.Spec.Affinity; affinity != nil && affinity.PodAffinity != nil {
+			for _, term := range affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
+				if selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector); err == nil && term.LabelSelector != nil {
+					selectors[selector.String()] = selector
+				}
+			}
+		}
+	}
+	return lo.Values(selectors)
+}

@@ -1,0 +1,122 @@
+package acceptance
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+var update = flag.Bool("update", false, "rewrite the output that the README shows")
+
+const (
+	readmePath = checkout + "/README.md"
+	updateHint = "if the change is meant, run: go test ./internal/testing/acceptance -run READMECommands -update"
+	// ellipsis ends a paragraph of output that is cut short.
+	ellipsis = "..."
+)
+
+func page(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return strings.ReplaceAll(string(text), "\r\n", "\n")
+}
+
+type block struct{ language, text string }
+
+func blocks(text string) []block {
+	var blocks []block
+	for _, match := range regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$").FindAllStringSubmatch(text, -1) {
+		blocks = append(blocks, block{match[1], match[2]})
+	}
+	return blocks
+}
+
+// TestREADMECommands runs the README from top to bottom in an empty folder. In an sh block each line is a command.
+// A console block is one command and its output. The install tests run the go blocks.
+func TestREADMECommands(t *testing.T) {
+	u := newGitUser(t)
+	outputs := 0
+	for _, b := range blocks(page(t, readmePath)) {
+		switch b.language {
+		case "sh":
+			for command := range strings.Lines(b.text) {
+				if strings.HasPrefix(command, "go test ") { // it would start this test again
+					continue
+				}
+				lines := strings.Split(strings.TrimSpace(u.run("set -e\n"+command+"pwd")), "\n")
+				u.dir = lines[len(lines)-1]
+			}
+		case "console":
+			outputs++
+			command, shown, _ := strings.Cut(b.text, "\n")
+			got := excerpt(t, u.run(strings.TrimPrefix(command, "$ ")), shown)
+			if *update {
+				require.NoError(t, os.WriteFile(readmePath, []byte(strings.Replace(page(t, readmePath), b.text, command+"\n"+got, 1)), 0o644))
+				continue
+			}
+			assert.Equal(t, wording(shown), wording(got), updateHint)
+			assert.InEpsilonSlice(t, costs(t, shown), costs(t, got), 0.02, updateHint)
+		}
+	}
+	assert.Positive(t, outputs)
+}
+
+// excerpt returns the paragraphs of output that begin as those of shown do.
+func excerpt(t *testing.T, output, shown string) string {
+	t.Helper()
+	split := func(text string) []string { return strings.Split(strings.TrimRight(text, "\n"), "\n\n") }
+	paragraphs, rest := split(shown), split(output)
+	for i, paragraph := range paragraphs {
+		at := slices.IndexFunc(rest, func(candidate string) bool { return wording(candidate)[0] == wording(paragraph)[0] })
+		require.GreaterOrEqual(t, at, 0, "the output has no paragraph like\n%s\n\nIt is:\n%s", paragraph, output)
+		paragraphs[i], rest = rest[at], rest[at+1:]
+		if head, cut := strings.CutSuffix(paragraph, "\n"+ellipsis); cut {
+			lines := strings.Split(paragraphs[i], "\n")
+			paragraphs[i] = strings.Join(append(lines[:min(len(lines), strings.Count(head, "\n")+1)], ellipsis), "\n")
+		}
+	}
+	return strings.Join(paragraphs, "\n\n") + "\n"
+}
+
+// wording returns the lines of text without what a slightly different plan changes: figures, padding, and the number of like rows.
+func wording(text string) []string {
+	text = regexp.MustCompile(`\S*\d\S*`).ReplaceAllString(text, "#")
+	var lines []string
+	for line := range strings.Lines(text) {
+		lines = append(lines, strings.Join(strings.Fields(line), " "))
+	}
+	return slices.Compact(lines)
+}
+
+func costs(t *testing.T, text string) []float64 {
+	t.Helper()
+	costs := []float64{}
+	for _, match := range regexp.MustCompile(`([\d,.]+) an hour`).FindAllStringSubmatch(text, -1) {
+		cost, err := strconv.ParseFloat(strings.ReplaceAll(match[1], ",", ""), 64)
+		require.NoError(t, err)
+		costs = append(costs, cost)
+	}
+	return costs
+}
+
+func TestLinksLeadToFiles(t *testing.T) {
+	pages, err := filepath.Glob(checkout + "/docs/*.md")
+	require.NoError(t, err)
+	for _, page := range append(pages, readmePath) {
+		text, err := os.ReadFile(page)
+		require.NoError(t, err)
+		for _, link := range regexp.MustCompile(`\]\(([\w./-]+)(?:#[\w-]*)?\)`).FindAllStringSubmatch(string(text), -1) {
+			_, err := os.Stat(filepath.Join(filepath.Dir(page), link[1]))
+			assert.NoError(t, err, page)
+		}
+	}
+}

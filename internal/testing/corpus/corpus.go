@@ -1,0 +1,45 @@
+// Package corpus finds the cases, catalogs and samples that are kept outside this repository, for tests and benchmarks.
+package corpus
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/input/manifest"
+)
+
+// Path returns where a file of the corpus is, and skips the test if there is no corpus.
+func Path(tb testing.TB, elements ...string) string {
+	tb.Helper()
+	root := os.Getenv("NODEPACK_CORPUS")
+	if root == "" {
+		tb.Skip("NODEPACK_CORPUS does not name the folder of cases, catalogs and samples")
+	}
+	return filepath.Join(root, filepath.Join(elements...))
+}
+
+// Catalog reads one of the corpus's catalogs, such as "aws". The empty name is the built-in one.
+func Catalog(tb testing.TB, name string) *instancetype.Catalog {
+	tb.Helper()
+	if name == "" {
+		return instancetype.Builtin()
+	}
+	file, err := os.Open(Path(tb, "catalogs", name+".json"))
+	require.NoError(tb, err)
+	defer file.Close()
+	catalog, err := instancetype.Read(file)
+	require.NoError(tb, err)
+	return catalog
+}
+
+// Case reads one of the corpus's cases, such as "web-300", for one of its catalogs.
+func Case(tb testing.TB, name, catalog string) *manifest.Cluster {
+	tb.Helper()
+	cluster, err := manifest.Read([]string{Path(tb, "cases", name+".json")}, manifest.Options{Catalog: Catalog(tb, catalog)})
+	require.NoError(tb, err)
+	return cluster
+}

@@ -1,5 +1,0 @@
-// Package thrift holds the rules of thumb that make a whole day cheap: how long pods stay, which nodes are
-// worth keeping, and which groups of nodes look worth removing. docs/days.md gives the reasons for them.
-//
-// It goes by sizes and prices alone. It only ranks and proposes, so a wrong guess here costs money and never validity.
-package thrift
