@@ -146,7 +146,7 @@ func TestDefaultAWSPoolIsAmd64UnlessAskedAndNeverBurstable(t *testing.T) {
 }
 
 func TestWithoutPoolsTheCatalogsDefaultOnesServe(t *testing.T) {
-	req := binpack.Request{Pods: pending("web", "3", 1)}
+	req := binpack.Request{Pods: podsOf("web", 1, "3")}
 	plan := validPlan(t, instancetype.Builtin(), req)
 	assert.Equal(t, validPlan(t, instancetype.Builtin(), req, binpack.WithPools(constraints.DefaultAWSPool())), plan)
 
