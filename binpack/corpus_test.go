@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"os"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -32,8 +31,7 @@ func corpusPlan(t *testing.T, catalog string, files []string, options ...binpack
 	for _, file := range files {
 		paths = append(paths, corpus.Path(t, file))
 	}
-	name := strings.TrimSuffix(strings.TrimPrefix(catalog, "catalogs/"), ".json")
-	in, err := manifest.Read(paths, manifest.Options{Catalog: corpus.Catalog(t, name)})
+	in, err := manifest.Read(paths, manifest.Options{Catalog: corpus.Catalog(t, catalog)})
 	require.NoError(t, err)
 	return validPlan(t, in.Catalog, in.Request, append(options, binpack.WithPools(in.Pools...))...)
 }

@@ -140,7 +140,7 @@ func TestWithoutZonesNothingIsBoughtToSurviveOne(t *testing.T) {
 	assert.Contains(t, plan.Relaxed[0].Rule, "have no zone")
 }
 
-func TestPodsOfADrainingNodeCountForNoGuarantee(t *testing.T) {
+func TestPodsOfADrainingNodeCountOnceForGuarantees(t *testing.T) {
 	for _, taint := range []string{
 		"karpenter.sh/disrupted", "aws-node-termination-handler/asg-lifecycle-termination", "aws-node-termination-handler/scheduled-maintenance",
 	} {
@@ -150,7 +150,7 @@ func TestPodsOfADrainingNodeCountForNoGuarantee(t *testing.T) {
 		plan := validPlan(t, c.catalog, c.Request, binpack.WithSpreadReplicas(binpack.DomainZone))
 		assert.Equal(t, map[string]int{"a": 1, "b": 1}, nodesBy(plan, byZone), taint)
 		assert.Empty(t, plan.Relaxed, taint)
-		assert.Equal(t, 4.0, validPlan(t, c.catalog, c.Request, binpack.WithHeadroom(100)).Cost, taint)
+		assert.Equal(t, 2*6.0, validPlan(t, c.catalog, c.Request, binpack.WithHeadroom(100)).Cost, taint)
 	}
 }
 

@@ -41,7 +41,7 @@ func Verify(catalog *instancetype.Catalog, req Request, plan *Plan, options ...O
 	}
 	var errs []error
 	for _, fault := range faults[:min(len(faults), maxListedFaults)] {
-		errs = append(errs, errors.New(fault.String()))
+		errs = append(errs, fault)
 	}
 	if more := len(faults) - len(errs); more > 0 {
 		errs = append(errs, fmt.Errorf("and %d more faults", more))

@@ -57,7 +57,8 @@ func (s *searcher) bestMove(ctx context.Context, req binpack.Request, rules binp
 
 // outdoes reports whether a step of the thorough search, which knows no price for a move, is clearly the one to take.
 func (s *searcher) outdoes(step, quick *binpack.Step, rules binpack.Disruption) bool {
-	bill := lo.SumBy(lo.Values(s.steward.Nodes), func(n *policy.Node) float64 { return n.Price })
+	// A sum of fractions depends on its order.
+	bill := lo.Sum(slices.Sorted(slices.Values(lo.MapToSlice(s.steward.Nodes, func(_ string, n *policy.Node) float64 { return n.Price }))))
 	gain := func(step binpack.Step) float64 {
 		return (1-rules.RoomWorth)*step.Saving - rules.MinSavingPerPod*float64(len(step.Moves))
 	}

@@ -1,6 +1,8 @@
 package provision
 
 import (
+	"context"
+	"log/slog"
 	"time"
 )
 
@@ -67,3 +69,18 @@ func (b *backoff) lengthenWithin(at *clock, first, last time.Duration) {
 
 // waited returns the time since the last failure.
 func (b *backoff) waited(at *clock) time.Duration { return at.since(b.until) + b.delay }
+
+// A timedHandler gives each record the loop's own time.
+type timedHandler struct {
+	slog.Handler
+	now func() time.Time
+}
+
+func (h timedHandler) Handle(ctx context.Context, record slog.Record) error {
+	record.Time = h.now()
+	return h.Handler.Handle(ctx, record)
+}
+
+func (h timedHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return timedHandler{h.Handler.WithAttrs(attrs), h.now}
+}

@@ -65,6 +65,13 @@ func (c *controller) stages() []stage {
 	}
 }
 
+// reconcile returns when to look again.
+func (c *controller) reconcile(ctx context.Context) time.Time {
+	at := newClock(c.now)
+	c.look(ctx, at)
+	return at.wake
+}
+
 // look does all that is due, and leaves in the clock when to look again.
 func (c *controller) look(ctx context.Context, at *clock) {
 	v := c.read(ctx, at)

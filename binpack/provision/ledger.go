@@ -7,6 +7,8 @@ import (
 	"hash/maphash"
 	"slices"
 	"time"
+
+	"github.com/nodepack/nodepack/instancetype"
 )
 
 // A ledger is what the machines share: the settings, the log, and the work in hand.
@@ -31,6 +33,9 @@ type ledger struct {
 // settings are the Loop's fields, with the defaults filled in.
 type settings struct {
 	loop *Loop
+	// catalog is the one that the packers were made for.
+	catalog *instancetype.Catalog
+	now     func() time.Time
 
 	idleWindow, maxWindow, timeout, unavailableFor, consolidateEvery time.Duration
 }

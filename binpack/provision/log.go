@@ -22,7 +22,10 @@ const (
 )
 
 // A journal writes the records.
-type journal struct{ logger *slog.Logger }
+type journal struct {
+	logger *slog.Logger
+	now    func() time.Time
+}
 
 func (j journal) write(ctx context.Context, r *round, level slog.Level, event, message string, attrs ...slog.Attr) {
 	common := []slog.Attr{slog.String("event", event)}
@@ -35,9 +38,12 @@ func (j journal) write(ctx context.Context, r *round, level slog.Level, event, m
 func nodeAttr(name string) slog.Attr         { return slog.String("node", name) }
 func podAttr(name string) slog.Attr          { return slog.String("pod", name) }
 func errorAttr(err error) slog.Attr          { return slog.String("error", err.Error()) }
-func durationSince(t time.Time) slog.Attr    { return slog.Duration("duration", time.Since(t)) }
 func retryIn(delay time.Duration) slog.Attr  { return slog.Duration("retryIn", delay) }
 func nodeNamesAttr(names []string) slog.Attr { return slog.Any("nodeNames", names) }
+
+func (j journal) durationSince(t time.Time) slog.Attr {
+	return slog.Duration("duration", j.now().Sub(t))
+}
 
 func examplesAttr(pods []string) slog.Attr {
 	return slog.Any("examples", pods[:min(len(pods), namesShown)])
@@ -77,7 +83,7 @@ func (j journal) batching(ctx context.Context, r *round, pods int, wait time.Dur
 }
 
 func (j journal) batched(ctx context.Context, r *round, pods int) {
-	j.write(ctx, r, slog.LevelInfo, "batched", fmt.Sprintf("Batched %d pod(s)", pods), slog.Int("pods", pods), durationSince(r.started))
+	j.write(ctx, r, slog.LevelInfo, "batched", fmt.Sprintf("Batched %d pod(s)", pods), slog.Int("pods", pods), j.durationSince(r.started))
 }
 
 func (j journal) retrying(ctx context.Context, at *clock, r *round, pods int, launches *backoff) {
@@ -111,17 +117,17 @@ func (j journal) awaiting(ctx context.Context, r *round, nodes []string, timeout
 }
 
 func (j journal) ready(ctx context.Context, t *target) {
-	j.write(ctx, t.round, slog.LevelInfo, "nodeReady", "Node is ready", nodeAttr(t.name), durationSince(t.since))
+	j.write(ctx, t.round, slog.LevelInfo, "nodeReady", "Node is ready", nodeAttr(t.name), j.durationSince(t.since))
 }
 
 func (j journal) neverReady(ctx context.Context, t *target, reason string) {
 	j.write(ctx, t.round, slog.LevelWarn, "nodeNeverReady", "Gave up waiting for node",
-		nodeAttr(t.name), slog.String("reason", reason), durationSince(t.since))
+		nodeAttr(t.name), slog.String("reason", reason), j.durationSince(t.since))
 }
 
 func (j journal) vanished(ctx context.Context, t *target) {
 	j.write(ctx, t.round, slog.LevelWarn, "instanceVanished", "Instance vanished before its node was ready",
-		append(offeringAttrs(t.offering), nodeAttr(t.name), durationSince(t.since))...)
+		append(offeringAttrs(t.offering), nodeAttr(t.name), j.durationSince(t.since))...)
 }
 
 func (j journal) avoiding(ctx context.Context, r *round, key binpack.OfferingKey, lasts time.Duration) {
@@ -153,7 +159,7 @@ func (j journal) leftToScheduler(ctx context.Context, t *target, pod string, obj
 
 func (j journal) released(ctx context.Context, t *target) {
 	j.write(ctx, t.round, slog.LevelInfo, "nodeReleased", fmt.Sprintf("Bound %d pod(s) and opened node to the scheduler", t.bound),
-		nodeAttr(t.name), slog.Int("pods", t.bound), durationSince(t.since))
+		nodeAttr(t.name), slog.Int("pods", t.bound), j.durationSince(t.since))
 }
 
 func (j journal) stuck(ctx context.Context, pods []string) {
@@ -166,7 +172,7 @@ func (j journal) failed(ctx context.Context, r *round, err error, delay time.Dur
 }
 
 func (j journal) watching(ctx context.Context, r *round, launching int) {
-	j.write(ctx, r, slog.LevelInfo, "watching", "Watching for pod events", durationSince(r.started), slog.Int("launching", launching))
+	j.write(ctx, r, slog.LevelInfo, "watching", "Watching for pod events", j.durationSince(r.started), slog.Int("launching", launching))
 }
 
 func stepAttrs(s *step) []slog.Attr {
@@ -214,7 +220,7 @@ func (j journal) evictionsRefused(ctx context.Context, s *step, refused []error)
 }
 
 func (j journal) drained(ctx context.Context, s *step, node string) {
-	j.write(ctx, s.round, slog.LevelInfo, "drained", "Node is drained", nodeAttr(node), durationSince(s.draining))
+	j.write(ctx, s.round, slog.LevelInfo, "drained", "Node is drained", nodeAttr(node), j.durationSince(s.draining))
 }
 
 func (j journal) awaitingPods(ctx context.Context, s *step, pods int, timeout time.Duration) {
@@ -224,7 +230,7 @@ func (j journal) awaitingPods(ctx context.Context, s *step, pods int, timeout ti
 
 func (j journal) stepFinished(ctx context.Context, s *step) {
 	j.write(ctx, s.round, slog.LevelInfo, "stepFinished", fmt.Sprintf("Removed %d node(s)", len(s.Remove)),
-		append(stepAttrs(s), durationSince(s.round.started))...)
+		append(stepAttrs(s), j.durationSince(s.round.started))...)
 }
 
 func (j journal) stepFailed(ctx context.Context, r *round, err error, delay time.Duration) {

@@ -101,6 +101,9 @@ type Loop struct {
 	OnPlan func(ctx context.Context, plan *binpack.Plan)
 	OnStep func(ctx context.Context, report StepReport)
 
+	// Now, if set, tells the time in place of [time.Now], also for the log. It is for a caller of [Loop.Reconcile] with a clock of its own.
+	Now func() time.Time
+
 	once       sync.Once
 	notified   chan struct{}
 	running    sync.Mutex
@@ -123,21 +126,47 @@ func (l *Loop) Notify() {
 func (l *Loop) Run(ctx context.Context) error {
 	l.once.Do(l.setUp)
 	if !l.running.TryLock() {
-		return errors.New("provision: the loop is already running")
+		return errRunning
 	}
 	defer l.running.Unlock()
+	c := l.controller
+	if err := l.start(ctx); err != nil {
+		return err
+	}
+	for ctx.Err() == nil {
+		l.sleep(ctx, c.reconcile(ctx))
+	}
+	c.log.stopped(ctx, c.targets.booting())
+	return nil
+}
+
+// Reconcile does all that is due, and returns when to call it again. Call it sooner if the cluster changes.
+// It takes the place of [Loop.Run] for a caller that keeps the time itself, such as package simulate.
+// An error means that the loop could not start. Between calls only Catalog may be changed.
+func (l *Loop) Reconcile(ctx context.Context) (next time.Time, err error) {
+	l.once.Do(l.setUp)
+	if !l.running.TryLock() {
+		return time.Time{}, errRunning
+	}
+	defer l.running.Unlock()
+	c := l.controller
+	if c.catalog == nil || c.catalog != l.Catalog {
+		if err := l.start(ctx); err != nil {
+			return time.Time{}, err
+		}
+	}
+	return c.reconcile(ctx), nil
+}
+
+var errRunning = errors.New("provision: the loop is already running")
+
+func (l *Loop) start(ctx context.Context) error {
 	c := l.controller
 	if err := l.configure(c); err != nil {
 		return fmt.Errorf("provision: %w", err)
 	}
-
+	c.catalog = l.Catalog
 	c.log.starting(ctx, c.settings)
-	for ctx.Err() == nil {
-		at := newClock(time.Now)
-		c.look(ctx, at)
-		l.sleep(ctx, at.wake)
-	}
-	c.log.stopped(ctx, c.targets.booting())
 	return nil
 }
 
@@ -173,7 +202,11 @@ func (l *Loop) configure(c *controller) (err error) {
 	if handler == nil {
 		handler = slog.DiscardHandler
 	}
-	c.log = journal{slog.New(handler)}
+	c.now = time.Now
+	if l.Now != nil {
+		c.now, handler = l.Now, timedHandler{handler, l.Now}
+	}
+	c.log = journal{slog.New(handler), c.now}
 	options := slices.Clip(l.Options)
 	if c.planner.packer, err = binpack.New(l.Catalog, append(options, binpack.WithLogHandler(handler))...); err != nil {
 		return err
@@ -188,7 +221,7 @@ func (l *Loop) configure(c *controller) (err error) {
 
 // sleep waits until the given time, or until shortly after a notice, so that a burst of them costs one look.
 func (l *Loop) sleep(ctx context.Context, until time.Time) {
-	timer := time.NewTimer(time.Until(until))
+	timer := time.NewTimer(until.Sub(l.controller.now()))
 	defer timer.Stop()
 	for notified := l.notified; ; notified = nil {
 		select {
@@ -197,7 +230,7 @@ func (l *Loop) sleep(ctx context.Context, until time.Time) {
 		case <-timer.C:
 			return
 		case <-notified:
-			timer.Reset(min(noticeDelay, time.Until(until)))
+			timer.Reset(min(noticeDelay, until.Sub(l.controller.now())))
 		}
 	}
 }

@@ -38,11 +38,7 @@ func (s *step) addMove(pod *corev1.Pod, templates cluster.Templates, wave int) *
 	if m.expected = cluster.WorkloadOf(pod).Kind != ""; m.expected {
 		s.standIns[m.id] = m
 	}
-	if affinity := pod.Spec.Affinity; affinity != nil && affinity.PodAntiAffinity != nil {
-		for _, term := range affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
-			s.excludes = s.excludes || term.TopologyKey != corev1.LabelHostname
-		}
-	}
+	s.excludes = s.excludes || cluster.RepelsAfar(pod)
 	s.moves = append(s.moves, m)
 	return m
 }

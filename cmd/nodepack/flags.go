@@ -20,8 +20,6 @@ import (
 	"github.com/nodepack/nodepack/internal/input/manifest"
 )
 
-const logFormatFlag = "log-format"
-
 var manifestExtensions = []string{"yaml", "yml", "json"}
 
 // packFlags are shared by the commands that read manifests. Such a command calls addPackFlags, and when it runs, load and then search.
@@ -42,8 +40,8 @@ type packFlags struct {
 	guarantees             guaranteeFlags
 	timeout                time.Duration
 
-	logFormat, logLevel string
-	console             *console.Console
+	logs    logFlags
+	console *console.Console
 }
 
 // addInputFlags adds those that say what to read, and none of those that say how to pack.
@@ -53,19 +51,30 @@ func addInputFlags(cmd *cobra.Command) *packFlags {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringArrayVarP(&f.paths, "filename", "f", nil, "a manifest `file`, a folder of them, or - for standard input; may be repeated")
-	flags.StringVar(&f.catalogPath, "catalog", "", "a catalog `file` of instance types and prices (default: built-in AWS us-east-1)")
+	addCatalogFlag(cmd, &f.catalogPath)
 	flags.BoolVar(&f.strict, "strict", false, "fail on any warning that could change the figures")
 	flags.StringVarP(&f.read.Namespace, "namespace", "n", "default", "the namespace of objects that name none")
 	flags.StringArrayVar(&f.read.KindFiles, "kinds", nil, "a `file` that says which pods your own operators' kinds make; may be repeated")
 	flags.DurationVar(&f.timeout, "timeout", 0, "stop searching after this long, such as 5s, and print the best so far")
-	choiceFlag(cmd, &f.logFormat, logFormatFlag, "", "write log records to standard error", "text", "json")
-	choiceFlag(cmd, &f.logLevel, "log-level", "", "the least level to log (default warn, or info with --log-format)", "debug", "info", "warn", "error")
+	f.logs.add(cmd)
 	cobra.CheckErr(errors.Join(
 		cmd.MarkFlagRequired("filename"),
 		cmd.MarkFlagFilename("filename", manifestExtensions...),
-		cmd.MarkFlagFilename("catalog", manifestExtensions...),
 	))
 	return f
+}
+
+func addCatalogFlag(cmd *cobra.Command, path *string) {
+	cmd.Flags().StringVar(path, "catalog", "", "a catalog `file` of instance types and prices (default: built-in AWS us-east-1)")
+	cobra.CheckErr(cmd.MarkFlagFilename("catalog", manifestExtensions...))
+}
+
+// checkCatalogFlag keeps an unset shell variable from selecting the built-in prices.
+func checkCatalogFlag(cmd *cobra.Command, path string) error {
+	if path == "" && cmd.Flags().Changed("catalog") {
+		return usagef("--catalog is empty")
+	}
+	return nil
 }
 
 func addPackFlags(cmd *cobra.Command) *packFlags {
@@ -96,8 +105,9 @@ func (f *packFlags) load() (*sizing.Input, error) {
 		return nil, usagef("--max-options must be at least 1")
 	case f.timeout < 0:
 		return nil, usagef("--timeout must not be negative")
-	case f.catalogPath == "" && f.cmd.Flags().Changed("catalog"):
-		return nil, usagef("--catalog is empty")
+	}
+	if err := checkCatalogFlag(f.cmd, f.catalogPath); err != nil {
+		return nil, err
 	}
 	selector, err := labels.Parse(f.selector)
 	if err != nil {
@@ -109,7 +119,7 @@ func (f *packFlags) load() (*sizing.Input, error) {
 	if err != nil {
 		return nil, err
 	}
-	in.Log(f.cmd.Context(), slog.New(f.logHandler()))
+	in.Log(f.cmd.Context(), slog.New(f.logs.handler(f.console)))
 	if err := in.Doubts().Err(); err != nil && f.strict {
 		return nil, fmt.Errorf("--strict: %w", err)
 	}
@@ -121,21 +131,10 @@ func (f *packFlags) load() (*sizing.Input, error) {
 	return in, f.guarantees.check(in)
 }
 
-func (f *packFlags) logHandler() slog.Handler {
-	level := slog.LevelWarn
-	if f.logFormat != "" {
-		level = slog.LevelInfo
-	}
-	if f.logLevel != "" {
-		cobra.CheckErr(level.UnmarshalText([]byte(f.logLevel)))
-	}
-	return f.console.Handler(f.logFormat, level)
-}
-
 // settings configure a packer, or a check of its plan.
 func (f *packFlags) settings(in *sizing.Input) sizing.Settings {
 	options := []binpack.Option{
-		binpack.WithPools(in.Pools...), binpack.WithLogHandler(f.logHandler()),
+		binpack.WithPools(in.Pools...), binpack.WithLogHandler(f.logs.handler(f.console)),
 		binpack.WithObjective(f.objective), binpack.WithEffort(f.effort), binpack.WithPreferences(f.preferences),
 		binpack.WithMinOptions(f.minOptions), binpack.WithMaxOptions(f.maxOptions), binpack.WithDeviceMatcher(celmatcher.New()),
 	}

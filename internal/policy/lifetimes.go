@@ -2,6 +2,7 @@ package policy
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -88,7 +89,8 @@ func (l *Lifetimes) Observe(bound []*corev1.Pod, now time.Time) {
 		}
 		running[id] = j
 	}
-	for _, j := range l.running {
+	// Only so many runs are kept, so their order matters.
+	for _, j := range slices.SortedFunc(maps.Values(l.running), func(a, b job) int { return a.started.Compare(b.started) }) {
 		l.record(j, now)
 	}
 	l.running = running

@@ -4,7 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"crypto/sha256"
-	_ "embed" // the page's parts
+	"embed"
 	"encoding/base64"
 	"fmt"
 	"html/template"
@@ -14,8 +14,8 @@ import (
 )
 
 var (
-	//go:embed page.html
-	pageHTML string
+	//go:embed *.html
+	pages embed.FS
 	//go:embed page.css
 	pageCSS string
 	//go:embed page.js
@@ -28,9 +28,13 @@ type tile struct {
 	Alarm                      bool
 }
 
+func parsePage(name string) (*template.Template, error) {
+	return template.New(name).Funcs(template.FuncMap{"safe": Safe}).ParseFS(pages, name, "tiles.html")
+}
+
 // WriteHTML writes the report as one self-contained page.
 func (r *Report) WriteHTML(w io.Writer) error {
-	page, err := template.New("page").Funcs(template.FuncMap{"safe": Safe}).Parse(pageHTML)
+	page, err := parsePage("page.html")
 	if err != nil {
 		return err
 	}

@@ -38,7 +38,7 @@ type Fault struct {
 	Message string
 }
 
-func (f Fault) String() string { return string(f.Rule) + ": " + f.Message }
+func (f Fault) Error() string { return string(f.Rule) + ": " + f.Message }
 
 type reporter func(rule Rule, format string, args ...any)
 

@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/nodepack/nodepack/instancetype"
@@ -30,7 +29,7 @@ func NewFilters(req model.Request) (*Filters, error) {
 	return f, nil
 }
 
-// Refusal returns the first reason for which a pending pod may not be bound to a node now, or nil.
+// Refusal returns the first [Fault] for which a pending pod may not be bound to a node now, or nil.
 func (f *Filters) Refusal(podName, nodeName string) (refusal error) {
 	p, n := f.pending[podName], f.nodes[nodeName]
 	if p == nil || n == nil {
@@ -38,7 +37,7 @@ func (f *Filters) Refusal(podName, nodeName string) (refusal error) {
 	}
 	report := func(rule Rule, format string, args ...any) {
 		if refusal == nil {
-			refusal = errors.New(Fault{rule, fmt.Sprintf(format, args...)}.String())
+			refusal = Fault{rule, fmt.Sprintf(format, args...)}
 		}
 	}
 	n.placed = []*pod{p}

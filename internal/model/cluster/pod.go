@@ -93,3 +93,12 @@ func On(pod *corev1.Pod, node string) *corev1.Pod {
 	copied.Spec.NodeName, copied.Status.NominatedNodeName = node, ""
 	return &copied
 }
+
+// RepelsAfar reports whether the pod has a required anti-affinity that reaches beyond its own node.
+func RepelsAfar(pod *corev1.Pod) bool {
+	affinity := pod.Spec.Affinity
+	return affinity != nil && affinity.PodAntiAffinity != nil &&
+		slices.ContainsFunc(affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, func(term corev1.PodAffinityTerm) bool {
+			return term.TopologyKey != corev1.LabelHostname
+		})
+}

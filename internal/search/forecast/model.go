@@ -60,8 +60,8 @@ const (
 
 // An arrival is one pending pod.
 type arrival struct {
-	class   *class
-	created int64
+	class *class
+	pod   *corev1.Pod
 }
 
 // A class is the pods of one workload that the scheduler cannot tell apart.
@@ -81,15 +81,24 @@ type class struct {
 
 // New prepares forecasts for a cluster.
 func New(seen Cluster) *Model {
+	m, _ := newModel(seen, nil)
+	return m
+}
+
+// newModel takes the signatures that are known already, and returns those of its own pods unless that is nil.
+func newModel(seen Cluster, known map[*corev1.Pod]string) (*Model, map[*corev1.Pod]string) {
 	m := &Model{
 		resources: []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods},
 		templates: map[*corev1.Node]*node{}, heads: map[int]*head{},
 	}
 	classifier := newClassifier(m, seen)
+	if classifier.known = known; known != nil {
+		classifier.signatures = make(map[*corev1.Pod]string, len(known))
+	}
 	for _, pod := range seen.Pending {
 		c := classifier.classOf(pod)
 		c.count++
-		m.arrivals = append(m.arrivals, arrival{c, pod.CreationTimestamp.Unix()})
+		m.arrivals = append(m.arrivals, arrival{c, pod})
 	}
 	m.pending = slices.Clone(m.classes)
 	tastes := map[string]int{}
@@ -130,7 +139,7 @@ func New(seen Cluster) *Model {
 	for _, object := range seen.Starting {
 		m.starting = append(m.starting, m.newNode(object, bound[object.Name]))
 	}
-	return m
+	return m, classifier.signatures
 }
 
 func (m *Model) amounts(list corev1.ResourceList) []int64 {
@@ -150,10 +159,14 @@ type classifier struct {
 	model   *Model
 	classes map[classKey]*class
 	// volumes gives the nodes that a bound claim can be used on, by "namespace/name".
-	volumes map[string]*corev1.NodeSelector
+	volumes           map[string]*corev1.NodeSelector
+	known, signatures map[*corev1.Pod]string
 }
 
-type classKey struct{ namespace, controller, spec string }
+type classKey struct {
+	namespace, controller, spec string
+	stopping                    bool
+}
 
 func newClassifier(m *Model, seen Cluster) *classifier {
 	byVolume := map[string]*corev1.NodeSelector{}
@@ -178,7 +191,14 @@ func (s *classifier) classOf(pod *corev1.Pod) *class {
 			}
 		}
 	}
-	key := classKey{cluster.Namespace(pod), controllerOf(pod), signature(pod, volumes)}
+	spec, known := s.known[pod]
+	if !known || len(volumes) > 0 {
+		spec = signature(pod, volumes)
+	}
+	if s.signatures != nil {
+		s.signatures[pod] = spec
+	}
+	key := classKey{cluster.Namespace(pod), controllerOf(pod), spec, pod.DeletionTimestamp != nil}
 	c := s.classes[key]
 	if c == nil {
 		c = &class{

@@ -13,11 +13,11 @@ const Hardest = 1
 //
 // Workloads start at random times, and their pods arrive in bursts that overlap more or less. In every fourth scenario
 // that only breaks ties between pods of one age.
-func (m *Model) queue(scenario int, random *rand.Rand) []*class {
+func (m *Model) queue(scenario int, random *rand.Rand) []arrival {
 	type timed struct {
-		class *class
-		rank  int64
-		at    float64
+		arrival
+		rank int64
+		at   float64
 	}
 	starts := make([]float64, len(m.pending))
 	for i := range starts {
@@ -26,9 +26,9 @@ func (m *Model) queue(scenario int, random *rand.Rand) []*class {
 	overlap := []float64{0, 0.2, 0, 2}[scenario%4]
 	pods := make([]timed, len(m.arrivals))
 	for i, a := range m.arrivals {
-		pods[i] = timed{class: a.class, at: starts[a.class.index] + float64(overlap*random.Float64())}
+		pods[i] = timed{arrival: a, at: starts[a.class.index] + float64(overlap*random.Float64())}
 		if scenario%4 == 0 {
-			pods[i].rank = a.created
+			pods[i].rank = a.pod.CreationTimestamp.Unix()
 		} else if scenario == Hardest {
 			pods[i].rank = a.class.requests[cpu]
 		}
@@ -36,9 +36,9 @@ func (m *Model) queue(scenario int, random *rand.Rand) []*class {
 	slices.SortFunc(pods, func(a, b timed) int {
 		return cmp.Or(cmp.Compare(b.class.priority, a.class.priority), cmp.Compare(a.rank, b.rank), cmp.Compare(a.at, b.at), a.class.index-b.class.index)
 	})
-	queue := make([]*class, len(pods))
+	queue := make([]arrival, len(pods))
 	for i := range pods {
-		queue[i] = pods[i].class
+		queue[i] = pods[i].arrival
 	}
 	return queue
 }

@@ -119,7 +119,7 @@ func (r *rules) readPorts(c *class) {
 
 func (r *rules) readSpread(c *class) {
 	for _, constraint := range c.pod.Spec.TopologySpreadConstraints {
-		s := spread{maxSkew: max(constraint.MaxSkew, 1), counter: r.counting(c, &corev1.PodAffinityTerm{
+		s := spread{maxSkew: max(constraint.MaxSkew, 1), counter: r.spreading(c, &corev1.PodAffinityTerm{
 			LabelSelector: constraint.LabelSelector, MatchLabelKeys: constraint.MatchLabelKeys, TopologyKey: constraint.TopologyKey,
 		})}
 		if constraint.WhenUnsatisfiable == corev1.ScheduleAnyway {
@@ -149,7 +149,7 @@ func (r *rules) readDefaultSpread(c *class) {
 	}
 	name := "controller " + c.namespace + " " + controller
 	add := func(key string, maxSkew int32) {
-		if _, wanted := r.counters[key+" "+name]; wanted || c.count > 0 {
+		if _, wanted := r.counters[key+" "+name]; (wanted || c.count > 0) && c.pod.DeletionTimestamp == nil {
 			id, _ := r.counter(name, key)
 			c.raises, c.softSpread = append(c.raises, id), append(c.softSpread, spread{counter: id, maxSkew: maxSkew})
 		}
@@ -203,7 +203,18 @@ func (r *rules) repel(c *class, term *corev1.PodAffinityTerm) {
 // counting returns the counter of the pods that a term of the class selects.
 func (r *rules) counting(c *class, term *corev1.PodAffinityTerm) counter {
 	name, selected := r.selection(c, term)
-	id, isNew := r.counter("selected "+name, term.TopologyKey)
+	return r.counterOf("selected "+name, term.TopologyKey, selected)
+}
+
+// spreading is counting for a spread, which passes over the pods that are stopping.
+func (r *rules) spreading(c *class, term *corev1.PodAffinityTerm) counter {
+	name, selected := r.selection(c, term)
+	selected = slices.DeleteFunc(selected, func(other *class) bool { return other.pod.DeletionTimestamp != nil })
+	return r.counterOf("spread "+name, term.TopologyKey, selected)
+}
+
+func (r *rules) counterOf(name, key string, selected []*class) counter {
+	id, isNew := r.counter(name, key)
 	if isNew {
 		for _, other := range selected {
 			other.raises = append(other.raises, id)

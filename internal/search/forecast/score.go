@@ -15,7 +15,7 @@ const (
 )
 
 // choose returns the feasible node with the highest score, and one at random among equals.
-func (s *scheduler) choose(c *class) int {
+func (s *run) choose(c *class) int {
 	s.scores = s.scores[:0]
 	var softTaints, preference int64
 	for _, node := range s.feasible {
@@ -43,7 +43,7 @@ func (s *scheduler) choose(c *class) int {
 }
 
 // resourceScore favours the node that is emptiest once the pod is on it, and whose CPU and memory are then equally full.
-func (s *scheduler) resourceScore(c *class, node int) int64 {
+func (s *run) resourceScore(c *class, node int) int64 {
 	room, all := s.room(node), s.nodes[node].allocatable
 	freeCPU := float64(max(room[cpu]-c.requests[cpu], 0)) / float64(max(all[cpu], 1))
 	freeMemory := float64(max(room[memory]-c.requests[memory], 0)) / float64(max(all[memory], 1))
@@ -52,7 +52,7 @@ func (s *scheduler) resourceScore(c *class, node int) int64 {
 }
 
 // addSpread favours the nodes whose domains hold the fewest of the pod's kind.
-func (s *scheduler) addSpread(c *class) {
+func (s *run) addSpread(c *class) {
 	if len(c.softSpread) == 0 {
 		return
 	}
@@ -78,7 +78,7 @@ func (s *scheduler) addSpread(c *class) {
 	}
 }
 
-func (s *scheduler) addPodAffinity(c *class) {
+func (s *run) addPodAffinity(c *class) {
 	if len(c.likes) == 0 {
 		return
 	}
@@ -96,7 +96,7 @@ func (s *scheduler) addPodAffinity(c *class) {
 	}
 }
 
-func (s *scheduler) clearRaw() {
+func (s *run) clearRaw() {
 	s.raw = slices.Grow(s.raw[:0], len(s.feasible))[:len(s.feasible)]
 	clear(s.raw)
 }

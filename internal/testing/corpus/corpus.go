@@ -22,13 +22,13 @@ func Path(tb testing.TB, elements ...string) string {
 	return filepath.Join(root, filepath.Join(elements...))
 }
 
-// Catalog reads one of the corpus's catalogs, such as "aws". The empty name is the built-in one.
-func Catalog(tb testing.TB, name string) *instancetype.Catalog {
+// Catalog reads one of the corpus's catalogs, such as "catalogs/aws.json". The empty path is the built-in one.
+func Catalog(tb testing.TB, path string) *instancetype.Catalog {
 	tb.Helper()
-	if name == "" {
+	if path == "" {
 		return instancetype.Builtin()
 	}
-	file, err := os.Open(Path(tb, "catalogs", name+".json"))
+	file, err := os.Open(Path(tb, path))
 	require.NoError(tb, err)
 	defer file.Close()
 	catalog, err := instancetype.Read(file)
@@ -39,7 +39,7 @@ func Catalog(tb testing.TB, name string) *instancetype.Catalog {
 // Case reads one of the corpus's cases, such as "web-300", for one of its catalogs.
 func Case(tb testing.TB, name, catalog string) *manifest.Cluster {
 	tb.Helper()
-	cluster, err := manifest.Read([]string{Path(tb, "cases", name+".json")}, manifest.Options{Catalog: Catalog(tb, catalog)})
+	cluster, err := manifest.Read([]string{Path(tb, "cases", name+".json")}, manifest.Options{Catalog: Catalog(tb, "catalogs/"+catalog+".json")})
 	require.NoError(tb, err)
 	return cluster
 }

@@ -22,8 +22,8 @@ func AfterPlan(packer *binpack.Packer, req binpack.Request, plan *binpack.Plan) 
 
 // AfterStep returns the request once the step is taken.
 func AfterStep(packer *binpack.Packer, req binpack.Request, step binpack.Step) (binpack.Request, error) {
-	req, plan := AsPlan(req, step)
-	return launch(packer, req, plan, step.NewNodes)
+	_, plan := AsPlan(req, step)
+	return launch(packer, after(req, cluster.Change{Remove: step.Remove}), plan, step.NewNodes)
 }
 
 // Afresh returns the request without nodes, and with their pods pending.
@@ -51,6 +51,14 @@ func AsPlan(req binpack.Request, step binpack.Step) (binpack.Request, *binpack.P
 		}
 	}
 	req = after(req, cluster.Change{Remove: step.Remove})
+	// The step does not answer for the pods of nodes that others are draining, so here nothing replaces them.
+	draining := lo.SliceToMap(req.Nodes, func(node *corev1.Node) (string, bool) { return node.Name, cluster.IsDraining(node) })
+	for i, pod := range req.Pods {
+		if draining[pod.Spec.NodeName] && cluster.ComesBack(pod) {
+			req.Pods[i] = pod.DeepCopy()
+			req.Pods[i].OwnerReferences = nil
+		}
+	}
 	for _, packing := range step.Launch {
 		plan.Cost += packing.Price * float64(packing.NodeCount())
 	}

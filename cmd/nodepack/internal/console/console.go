@@ -47,6 +47,11 @@ func (c *Console) Write(p []byte) (int, error) {
 
 // Progress shows what is going on and for how long, until done is called.
 func (c *Console) Progress(activity string) (done func()) {
+	return c.ProgressOf(func() string { return activity })
+}
+
+// ProgressOf is Progress for an activity that can say how far it is.
+func (c *Console) ProgressOf(activity func() string) (done func()) {
 	if !c.terminal {
 		return func() {}
 	}
@@ -59,7 +64,7 @@ func (c *Console) Progress(activity string) (done func()) {
 				_, _ = c.Write(nil)
 				return
 			case <-time.After(wait):
-				c.draw(fmt.Sprintf("%4.1fs %s", time.Since(start).Seconds(), activity))
+				c.draw(fmt.Sprintf("%4.1fs %s", time.Since(start).Seconds(), activity()))
 			}
 		}
 	})

@@ -5,6 +5,9 @@ import (
 	"io"
 	"os"
 
+	"github.com/samber/lo"
+
+	"github.com/nodepack/nodepack/binpack/simulate"
 	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/internal/report"
 )
@@ -19,10 +22,22 @@ func ReadCatalog(path string) (*instancetype.Catalog, error) {
 
 // ReadPlan reads a plan file or, for "-", stdin.
 func ReadPlan(path string, stdin io.Reader) (*report.File, error) {
+	return readFileOrStdin(path, stdin, report.ReadFile)
+}
+
+// ReadDay reads a day file or, for "-", stdin.
+func ReadDay(path string, stdin io.Reader) (*simulate.Day, error) {
+	return readFileOrStdin(path, stdin, simulate.ReadDay)
+}
+
+// NameOf returns what errors call a path.
+func NameOf(path string) string { return lo.Ternary(path == "-", "standard input", path) }
+
+func readFileOrStdin[T any](path string, stdin io.Reader, read func(io.Reader) (*T, error)) (*T, error) {
 	if path == "-" {
-		return readNamed("standard input", stdin, report.ReadFile)
+		return readNamed(NameOf(path), stdin, read)
 	}
-	return readFile(path, report.ReadFile)
+	return readFile(path, read)
 }
 
 func readFile[T any](path string, read func(io.Reader) (*T, error)) (*T, error) {

@@ -36,8 +36,9 @@ func (m *Model) Run(ctx context.Context, newNodes []*corev1.Node, scenario int) 
 	}
 	queue := h.queue
 	if len(nodes) > len(h.nodes) {
-		s := m.newScheduler(nodes, rand.New(new(h.random)))
-		queue = s.drain(ctx, slices.Clone(queue), nil)
+		s := m.newRun(nodes, rand.New(new(h.random)))
+		s.done = ctx.Done()
+		queue = s.drain(slices.Clone(queue), func(arrival, int) {})
 		work += s.work
 	}
 	forecast := Forecast{Pods: len(queue), Work: work}
@@ -46,8 +47,8 @@ func (m *Model) Run(ctx context.Context, newNodes []*corev1.Node, scenario int) 
 			continue
 		}
 		var stranded, total float64
-		for _, c := range queue {
-			stranded += float64(c.requests[r])
+		for _, a := range queue {
+			stranded += float64(a.class.requests[r])
 		}
 		for _, c := range m.pending {
 			total += float64(float64(c.requests[r]) * float64(c.count))
@@ -62,7 +63,7 @@ func (m *Model) Run(ctx context.Context, newNodes []*corev1.Node, scenario int) 
 type head struct {
 	// nodes are the running ones with their new tenants, and queue the pods that still wait.
 	nodes  []*node
-	queue  []*class
+	queue  []arrival
 	random rand.PCG
 }
 
@@ -70,29 +71,32 @@ func (m *Model) newHead(ctx context.Context, scenario int) (h *head, work int) {
 	h = &head{random: *rand.NewPCG(uint64(scenario), 0)}
 	random := rand.New(&h.random)
 	h.queue = m.queue(scenario, random)
-	s := m.newScheduler(slices.Clone(m.running), random)
+	s := m.newRun(slices.Clone(m.running), random)
 	for _, n := range s.nodes {
 		h.nodes = append(h.nodes, &node{n.object, n.allocatable, slices.Clip(n.tenants), n.welcomes})
 	}
-	h.queue = s.drain(ctx, h.queue, h.nodes)
+	s.done = ctx.Done()
+	h.queue = s.drain(h.queue, func(a arrival, node int) { h.nodes[node].tenants = append(h.nodes[node].tenants, a.class) })
 	if ctx.Err() == nil {
 		m.heads[scenario] = h
 	}
 	return h, s.work
 }
 
-// drain schedules all that it can, and returns the rest. If there is a record, its nodes get the pods as tenants.
-func (s *scheduler) drain(ctx context.Context, queue []*class, record []*node) []*class {
+// drain schedules all that it can, and returns the rest. It tells of each binding.
+func (s *run) drain(queue []arrival, bound func(pod arrival, node int)) []arrival {
 	// A pod that waits for its spread or its partner is tried again once others have bound.
 	for waiting := math.MaxInt; len(queue) < waiting && len(s.nodes) > 0; {
 		waiting = len(queue)
-		queue = slices.DeleteFunc(queue, func(c *class) bool {
-			if ctx.Err() != nil {
+		queue = slices.DeleteFunc(queue, func(a arrival) bool {
+			select {
+			case <-s.done:
 				return false
+			default:
 			}
-			node := s.schedule(c)
-			if node >= 0 && record != nil {
-				record[node].tenants = append(record[node].tenants, c)
+			node := s.schedule(a.class)
+			if node >= 0 {
+				bound(a, node)
 			}
 			return node >= 0
 		})
@@ -100,9 +104,10 @@ func (s *scheduler) drain(ctx context.Context, queue []*class, record []*node) [
 	return queue
 }
 
-// A scheduler is the state of one run.
-type scheduler struct {
+// A run is the scheduler at work on some nodes.
+type run struct {
 	*Model
+	done   <-chan struct{}
 	random *rand.Rand
 	nodes  []*node
 	// free holds each node's room, resource by resource.
@@ -132,9 +137,9 @@ type scheduler struct {
 	raw      []int64
 }
 
-// newScheduler shuffles the nodes.
-func (m *Model) newScheduler(nodes []*node, random *rand.Rand) *scheduler {
-	s := &scheduler{Model: m, random: random, nodes: nodes, failedAt: make([]int, len(m.pending)), bindings: 1}
+// newRun shuffles the nodes.
+func (m *Model) newRun(nodes []*node, random *rand.Rand) *run {
+	s := &run{Model: m, random: random, nodes: nodes, failedAt: make([]int, len(m.pending)), bindings: 1}
 	s.noRoom = make([]bool, len(m.classes))
 	random.Shuffle(len(s.nodes), func(i, j int) { s.nodes[i], s.nodes[j] = s.nodes[j], s.nodes[i] })
 	s.sizes = make([]int, len(m.keys))
@@ -168,19 +173,19 @@ func (m *Model) newScheduler(nodes []*node, random *rand.Rand) *scheduler {
 	return s
 }
 
-func (s *scheduler) room(node int) []int64 {
+func (s *run) room(node int) []int64 {
 	return s.free[node*len(s.resources):][:len(s.resources)]
 }
 
 // count returns the counter's value in the node's domain, and false if the node is in none.
-func (s *scheduler) count(id counter, node int) (int32, bool) {
+func (s *run) count(id counter, node int) (int32, bool) {
 	if domain := s.domains[s.counterKeys[id]][node]; domain >= 0 {
 		return s.counts[id][domain], true
 	}
 	return 0, false
 }
 
-func (s *scheduler) bind(c *class, node int) {
+func (s *run) bind(c *class, node int) {
 	s.bindings++
 	for r, room := 0, s.room(node); r < len(room); r++ {
 		room[r] -= c.requests[r]
@@ -192,7 +197,7 @@ func (s *scheduler) bind(c *class, node int) {
 	}
 }
 
-func (s *scheduler) raise(id counter, domain int32) {
+func (s *run) raise(id counter, domain int32) {
 	const fewPods = 32
 	if s.totals[id]++; s.counts[id] != nil {
 		s.counts[id][domain]++
@@ -203,7 +208,7 @@ func (s *scheduler) raise(id counter, domain int32) {
 	}
 }
 
-func (s *scheduler) spellOut(id counter, zeroed []int32) {
+func (s *run) spellOut(id counter, zeroed []int32) {
 	s.counts[id] = zeroed[:s.sizes[s.counterKeys[id]]]
 	for _, domain := range s.few[id] {
 		zeroed[domain]++
@@ -211,7 +216,7 @@ func (s *scheduler) spellOut(id counter, zeroed []int32) {
 }
 
 // lend gives counts to the counters that a class reads, until takeBack.
-func (s *scheduler) lend(c *class) {
+func (s *run) lend(c *class) {
 	for _, id := range c.reads {
 		if s.counts[id] != nil {
 			continue
@@ -224,7 +229,7 @@ func (s *scheduler) lend(c *class) {
 	}
 }
 
-func (s *scheduler) takeBack() {
+func (s *run) takeBack() {
 	for _, id := range s.lent {
 		for _, domain := range s.few[id] {
 			s.counts[id][domain] = 0
@@ -235,7 +240,7 @@ func (s *scheduler) takeBack() {
 }
 
 // schedule binds a pod of the class, and returns its node or -1.
-func (s *scheduler) schedule(c *class) int {
+func (s *run) schedule(c *class) int {
 	if s.failedAt[c.index] == s.bindings || s.noRoom[c.size] {
 		return -1
 	}
@@ -249,7 +254,7 @@ func (s *scheduler) schedule(c *class) int {
 	return node
 }
 
-func (s *scheduler) find(c *class) int {
+func (s *run) find(c *class) int {
 	s.limits = s.limits[:0]
 	for _, rule := range c.spread {
 		s.limits = append(s.limits, s.fewest(c, rule)+rule.maxSkew-rule.self)
@@ -277,7 +282,7 @@ func (s *scheduler) find(c *class) int {
 }
 
 // fewest returns the lowest count among the rule's domains.
-func (s *scheduler) fewest(c *class, rule spread) int32 {
+func (s *run) fewest(c *class, rule spread) int32 {
 	if int(rule.minDomains) > len(s.counts[rule.counter]) {
 		return 0
 	}
@@ -293,7 +298,7 @@ func (s *scheduler) fewest(c *class, rule spread) int32 {
 	return lowest
 }
 
-func (s *scheduler) hasRoom(c *class, node int) bool {
+func (s *run) hasRoom(c *class, node int) bool {
 	for r, room := range s.room(node) {
 		if c.requests[r] > max(room, 0) {
 			return false
@@ -302,7 +307,7 @@ func (s *scheduler) hasRoom(c *class, node int) bool {
 	return true
 }
 
-func (s *scheduler) passes(c *class, node int) bool {
+func (s *run) passes(c *class, node int) bool {
 	if !s.nodes[node].welcomes[c.taste].admitted {
 		return false
 	}

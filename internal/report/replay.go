@@ -1,0 +1,94 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/nodepack/nodepack/binpack/simulate"
+)
+
+// A Replay presents a day that was played in the simulator.
+type Replay struct {
+	Steered bool   `json:"steered"`
+	Seed    uint64 `json:"seed"`
+	// Prices and Currency are the catalog's.
+	Prices   string `json:"prices,omitempty"`
+	Currency string `json:"currency,omitempty"`
+	*simulate.Report
+}
+
+// WriteJSON writes the figures for a program.
+func (r Replay) WriteJSON(w io.Writer) error {
+	return WriteJSON(w, struct {
+		Version int `json:"version"`
+		Replay
+	}{fileVersion, r})
+}
+
+// mostRows is how many parts the table cuts a day into, at most.
+const mostRows = 24
+
+// WriteTable writes the figures for a terminal.
+func (r Replay) WriteTable(w io.Writer) error {
+	t := newText(w)
+	g := newGrid("rrrrrrrr", "FROM", "PODS", "NODES", "BILL", "FLOOR", "EVICTIONS", "MINUTES WAITED", "MINUTES DOWN")
+	const perHour = 12
+	hours := max(1, (len(r.Intervals)+mostRows*perHour-1)/(mostRows*perHour))
+	for _, parts := range lo.Chunk(r.Intervals, lo.Ternary(len(r.Intervals) > mostRows, hours*perHour, 1)) {
+		sum := func(figure func(simulate.Interval) float64) float64 { return lo.SumBy(parts, figure) }
+		length := sum(func(i simulate.Interval) float64 { return float64(i.Until - i.From) })
+		g.add(clockTime(parts[0].From),
+			money(sum(func(i simulate.Interval) float64 { return i.Pods * float64(i.Until-i.From) })/length, 0),
+			money(sum(func(i simulate.Interval) float64 { return i.Nodes * float64(i.Until-i.From) })/length, 1),
+			money(sum(func(i simulate.Interval) float64 { return i.Bill }), 2),
+			money(sum(func(i simulate.Interval) float64 { return i.Floor }), 2),
+			money(sum(func(i simulate.Interval) float64 { return float64(i.Evictions) }), 0),
+			money(sum(func(i simulate.Interval) float64 { return i.PendingPodMinutes }), 1),
+			money(sum(func(i simulate.Interval) float64 { return i.DownMinutes }), 1))
+	}
+	t.table(g)
+	t.paragraph()
+	t.fact(plain, "Played", "%s", r.title())
+	for _, tile := range r.tiles() {
+		t.fact(lo.Ternary(tile.Alarm, red, plain), tile.Label, "%s %s", strings.TrimSpace(tile.Value+" "+tile.Unit), tile.Detail)
+	}
+	for _, fault := range r.FirstFaults {
+		t.fact(red, "", "%s", fault)
+	}
+	if r.Prices != "" {
+		t.fact(faint, "Prices", "%s", r.Prices)
+	}
+	return t.flush(w)
+}
+
+func (r Replay) title() string {
+	length := r.Intervals[len(r.Intervals)-1].Until - r.Intervals[0].From
+	return fmt.Sprintf("%s hours in a simulated cluster, %s, with seed %d",
+		trimmed(length.Duration().Hours(), 2), lo.Ternary(r.Steered, "steered", "unsteered"), r.Seed)
+}
+
+func (r Replay) tiles() []tile {
+	seconds := func(s simulate.Seconds) time.Duration { return s.Duration() }
+	tiles := []tile{
+		{Label: "Bill", Value: money(r.Bill, 2), Unit: r.Currency,
+			Detail: fmt.Sprintf("for %s nodes and %s pods on average", trimmed(r.Nodes, 1), trimmed(r.Pods, 0))},
+		{Label: "Floor", Value: money(r.Floor, 2), Unit: r.Currency, Detail: "if all pods were packed afresh every five minutes"},
+		{Label: "Evicted", Value: money(float64(r.Evictions), 0), Unit: "pods", Detail: fmt.Sprintf("by the autoscaler, and %d lost with their node", r.Killed)},
+		{Label: "Waiting", Value: money(r.PendingPodMinutes, 1), Unit: "minutes", Detail: fmt.Sprintf("of pods with no node, and %s for one at most", seconds(r.LongestWait))},
+		{Label: "Down", Value: money(r.DownMinutes, 1), Unit: "minutes", Detail: "of services with no ready pod"},
+	}
+	if r.Faults > 0 {
+		tiles = append(tiles, tile{Label: "Faults", Value: money(float64(r.Faults), 0), Detail: "that could change these figures", Alarm: true})
+	}
+	return tiles
+}
+
+// clockTime writes a time of the day as hours and minutes.
+func clockTime(s simulate.Seconds) string {
+	minutes := int(s.Duration().Minutes())
+	return fmt.Sprintf("%d:%02d", minutes/60, minutes%60)
+}
