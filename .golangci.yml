@@ -42,6 +42,11 @@ linters:
             - { pkg: github.com/nodepack/nodepack/internal, desc: see the table in docs/architecture.md }
             - { pkg: github.com/nodepack/nodepack/binpack, desc: the public face calls inward and never the reverse }
           allow: [github.com/nodepack/nodepack/internal/model, github.com/nodepack/nodepack/internal/input/decode]
+        decode: # instancetype imports it
+          files: ["**/internal/input/decode/*.go", "!$test"]
+          list-mode: lax
+          deny: [{ pkg: github.com/nodepack/nodepack, desc: every reader must be able to import it }]
+          allow: [github.com/nodepack/nodepack/internal/model/units]
         solver:
           files: ["**/internal/pack/solver/*.go", "!$test"]
           allow: [$gostd, github.com/samber/lo, github.com/nodepack/nodepack/internal/model/bitset]

@@ -7,16 +7,14 @@ import (
 	"fmt"
 	"io"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	strictjson "sigs.k8s.io/json"
+
+	"github.com/nodepack/nodepack/internal/input/decode"
 )
 
 const (
 	maxFileBytes = 256 << 20
 	maxValues    = 10_000_000
-	// A YAML parser needs many times the file's size in memory.
-	maxYAMLBytes = 16 << 20
 )
 
 // Read reads and validates a catalog file in JSON (up to 256 MiB) or YAML (up to 16 MiB).
@@ -37,19 +35,14 @@ func Read(r io.Reader) (*Catalog, error) {
 }
 
 func decodeFile(r io.Reader) (*catalogFile, error) {
-	text := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
-	data, err := io.ReadAll(io.LimitReader(text, maxFileBytes+1))
+	data, err := decode.Text(r, maxFileBytes)
 	switch {
 	case err != nil:
 		return nil, err
-	case len(data) > maxFileBytes:
-		return nil, fmt.Errorf("is larger than the limit of %d MiB", maxFileBytes>>20)
 	case bytes.Count(data, []byte(",")) > maxValues:
 		return nil, fmt.Errorf("has more than the limit of %d values", maxValues)
 	case json.Valid(data):
 		return decodeJSON(data)
-	case len(data) > maxYAMLBytes:
-		return nil, fmt.Errorf("is not valid JSON, and is larger than the limit of %d MiB for YAML", maxYAMLBytes>>20)
 	default:
 		return decodeYAML(data)
 	}
@@ -67,15 +60,8 @@ func decodeJSON(data []byte) (*catalogFile, error) {
 	}
 	var file catalogFile
 	faults, err := strictjson.UnmarshalStrict(data, &file)
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		line := 1 + bytes.Count(data[:min(mismatch.Offset, int64(len(data)))], []byte("\n"))
-		if mismatch.Field == "" {
-			return nil, fmt.Errorf("holds a JSON %s, not an object with instanceTypes", mismatch.Value)
-		}
-		return nil, fmt.Errorf("line %d: %s: a JSON %s does not belong here", line, mismatch.Field, mismatch.Value)
-	}
 	if len(faults) > 0 {
 		return nil, faults[0]
 	}
-	return &file, err
+	return &file, decode.Describe(err, data)
 }

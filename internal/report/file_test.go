@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/internal/input/decode"
 )
 
 func read(t testing.TB, source string) *File {
@@ -110,16 +111,8 @@ func TestOversizedFilesAreRefused(t *testing.T) {
 	defer file.Close()
 	require.NoError(t, file.Truncate(maxFileSize+1))
 	_, err := ReadFile(file)
-	require.ErrorIs(t, err, errTooLarge)
+	require.ErrorIs(t, err, decode.ErrTooLarge)
 	assert.Zero(t, lo.Must(file.Seek(0, io.SeekCurrent)), "nothing is read")
-
-	const limit = 3<<20 + 5
-	stream := strings.Repeat("abc", 2<<20)
-	assert.Equal(t, stream[:limit], string(lo.Must(readWithin(strings.NewReader(stream[:limit]), limit))))
-	for _, size := range []int{limit + 1, len(stream)} {
-		_, err = readWithin(strings.NewReader(stream[:size]), limit)
-		assert.ErrorIs(t, err, errTooLarge)
-	}
 }
 
 func TestInvisibleCharactersAreEscapedAndReadBack(t *testing.T) {

@@ -1,21 +1,17 @@
 package report
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"reflect"
-	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/nodepack/nodepack/internal/input/decode"
 	"github.com/nodepack/nodepack/internal/model/units"
 )
 
@@ -24,7 +20,7 @@ const maxFileSize = 1 << 30
 
 // ReadFile reads a plan file, in JSON or YAML. The caller adds the file's name to an error.
 func ReadFile(r io.Reader) (*File, error) {
-	source, err := readWithin(r, maxFileSize)
+	source, err := decode.Text(r, maxFileSize)
 	if err != nil {
 		return nil, err
 	}
@@ -38,38 +34,13 @@ func ReadFile(r io.Reader) (*File, error) {
 	file := &File{Version: 1}
 	for _, into := range []any{&quantityFields{}, file} {
 		if err := json.Unmarshal(data, into); err != nil {
-			return nil, describe(err, data)
+			return nil, describe(err)
 		}
 	}
 	if err := file.validate(); err != nil {
 		return nil, err
 	}
 	return file, nil
-}
-
-var errTooLarge = errors.New("a plan file may be at most 1 GiB")
-
-// readWithin refuses a file above the limit unread. A stream it reads in pieces, so that refusing one takes no more memory than the limit.
-func readWithin(r io.Reader, limit int) ([]byte, error) {
-	if file, isFile := r.(fs.File); isFile {
-		if info, err := file.Stat(); err == nil && info.Size() > int64(limit) {
-			return nil, errTooLarge
-		}
-	}
-	r = transform.NewReader(r, unicode.BOMOverride(transform.Nop))
-	var pieces [][]byte
-	for size := 0; size <= limit; {
-		piece := make([]byte, 1<<20)
-		n, err := io.ReadFull(r, piece)
-		pieces, size = append(pieces, piece[:n]), size+n
-		switch ended := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF); {
-		case ended && size <= limit:
-			return slices.Concat(pieces...), nil
-		case !ended && err != nil:
-			return nil, err
-		}
-	}
-	return nil, errTooLarge
 }
 
 // checkHeader comes first, so that a newer file is refused for its version and not for some field.
@@ -80,7 +51,7 @@ func checkHeader(data []byte) error {
 		Packings json.RawMessage `json:"packings"`
 	}
 	if err := json.Unmarshal(data, &header); err != nil && !json.Valid(data) {
-		return describe(err, data)
+		return decode.Describe(err, data)
 	}
 	version := 1
 	malformed := header.Version != nil && (json.Unmarshal(header.Version, &version) != nil || version < 1)
@@ -95,11 +66,8 @@ func checkHeader(data []byte) error {
 	return nil
 }
 
-// describe puts a decoding error in the file's terms.
-func describe(err error, data []byte) error {
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return fmt.Errorf("line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
-	}
+// describe gives no line: offsets count within a packing, or in the JSON that YAML was turned into.
+func describe(err error) error {
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return fmt.Errorf("%s: unexpected %s", strings.TrimPrefix(mismatch.Field, "Plan."), mismatch.Value)
 	}

@@ -10,6 +10,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	strictjson "sigs.k8s.io/json"
+
+	"github.com/nodepack/nodepack/internal/input/decode"
 )
 
 // An entry is a decoded object.
@@ -68,14 +70,12 @@ func (r *reader) decode(o object) (*entry, error) {
 
 // unmarshal also returns the faults of fields that it passed over.
 func unmarshal(text []byte, k kind) (value metav1.Object, ignored []error, err error) {
-	if err := checkMagnitudes(text, k); err != nil {
-		return nil, nil, err
-	}
-	value, text = k.empty(), withGroupsAsAnnotations(text)
-	if ignored, err = strictjson.UnmarshalStrict(text, value); err != nil {
-		return nil, nil, locate(parseTree(text), k, err)
-	}
-	return value, ignored, nil
+	err = decode.Guarded(text, func(text []byte) (err error) {
+		value = k.empty()
+		ignored, err = strictjson.UnmarshalStrict(withGroupsAsAnnotations(text), value)
+		return err
+	})
+	return value, ignored, err
 }
 
 func (r *reader) identify(kindName string, k kind, namespace, name string) Workload {

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+
+	"github.com/nodepack/nodepack/internal/input/decode"
 )
 
 // Kubernetes' own groups are named by a field of the pod that has changed from release to release, and that the Go types
@@ -18,7 +20,7 @@ func withGroupsAsAnnotations(text []byte) []byte {
 	if !bytes.Contains(text, []byte(`"schedulingGroup"`)) && !bytes.Contains(text, []byte(`"workloadRef"`)) {
 		return text
 	}
-	whole := parseTree(text)
+	whole := decode.ParseTree(text)
 	if !annotateGroups(whole) {
 		return text
 	}
@@ -26,9 +28,9 @@ func withGroupsAsAnnotations(text []byte) []byte {
 	return text
 }
 
-func annotateGroups(t tree) (changed bool) {
-	object, _ := t.(map[string]tree)
-	spec, _ := object["spec"].(map[string]tree)
+func annotateGroups(t decode.Tree) (changed bool) {
+	object, _ := t.(map[string]decode.Tree)
+	spec, _ := object["spec"].(map[string]decode.Tree)
 	if spec["containers"] == nil {
 		for _, child := range object {
 			changed = annotateGroups(child) || changed
@@ -36,9 +38,9 @@ func annotateGroups(t tree) (changed bool) {
 		return changed
 	}
 	var name, field string
-	if group, _ := spec["schedulingGroup"].(map[string]tree); group["podGroupName"] != nil {
+	if group, _ := spec["schedulingGroup"].(map[string]decode.Tree); group["podGroupName"] != nil {
 		name, field = fmt.Sprint(group["podGroupName"]), "schedulingGroup"
-	} else if ref, _ := spec["workloadRef"].(map[string]tree); ref["name"] != nil && ref["podGroup"] != nil {
+	} else if ref, _ := spec["workloadRef"].(map[string]decode.Tree); ref["name"] != nil && ref["podGroup"] != nil {
 		name, field = fmt.Sprint(ref["name"], "/", ref["podGroup"]), "workloadRef"
 		if replica := ref["podGroupReplicaKey"]; replica != nil {
 			name += fmt.Sprint(replicaSeparator, replica)
@@ -56,10 +58,10 @@ func annotateGroups(t tree) (changed bool) {
 }
 
 // childOf returns the mapping under a key, which it makes if need be. It is nil where something else stands.
-func childOf(parent map[string]tree, key string) map[string]tree {
+func childOf(parent map[string]decode.Tree, key string) map[string]decode.Tree {
 	if parent != nil && parent[key] == nil {
-		parent[key] = map[string]tree{}
+		parent[key] = map[string]decode.Tree{}
 	}
-	child, _ := parent[key].(map[string]tree)
+	child, _ := parent[key].(map[string]decode.Tree)
 	return child
 }

@@ -36,7 +36,6 @@ var (
 	errTooManyTemplates = fmt.Errorf("operators' pod templates are larger than the limit of %d MiB in all", maxTemplateBytes>>20)
 	errTooManySizes     = fmt.Errorf("node classes resize more than the limit of %d instance types, summed over the pools", maxSizes)
 	errTooManyOverlays  = fmt.Errorf("the input has more than the limit of %d NodeOverlays", maxOverlays)
-	errKindsTooLarge    = fmt.Errorf("is larger than the limit of %d KiB for a file of kinds", maxKindsBytes>>10)
 	errYAMLTooDeep      = fmt.Errorf("YAML is nested more than %d deep, or an alias contains itself", maxYAMLDepth)
 	errListsTooDeep     = fmt.Errorf("lists are nested more than %d deep", maxListDepth)
 )

@@ -5,19 +5,17 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/samber/lo"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/nodepack/nodepack/internal/input/decode"
 	"github.com/nodepack/nodepack/internal/input/operatorkinds"
 )
 
@@ -37,7 +35,7 @@ func isInert(e *entry) bool {
 
 // canonical returns a copy of valid JSON with its keys in order, so that equal objects compare equal.
 func canonical(text []byte) []byte {
-	text, _ = json.Marshal(parseTree(text))
+	text, _ = json.Marshal(decode.ParseTree(text))
 	return text
 }
 
@@ -64,12 +62,9 @@ func (r *reader) readKindFile(path string) error {
 		return err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxKindsBytes+1))
+	text, err := decode.Text(file, maxKindsBytes)
 	if err != nil {
 		return err
-	}
-	if len(text) > maxKindsBytes {
-		return errKindsTooLarge
 	}
 	docs, err := documents(span{text: text})
 	for i := 0; i < len(docs) && err == nil; i++ {
@@ -115,7 +110,7 @@ func (b *builder) labelsOfOperated() map[labelOfKind]bool {
 }
 
 // treeOf returns an object that is in the namespace or in none.
-func (b *builder) treeOf(id Workload) tree {
+func (b *builder) treeOf(id Workload) decode.Tree {
 	e := cmp.Or(b.byName[id], b.byName[Workload{Kind: id.Kind, Name: id.Name}])
 	if e == nil {
 		return nil
@@ -125,11 +120,11 @@ func (b *builder) treeOf(id Workload) tree {
 	}
 	// It was decoded from JSON, so it can be encoded.
 	text, _ := json.Marshal(e.value)
-	b.trees[e] = parseTree(text)
+	b.trees[e] = decode.ParseTree(text)
 	if o, ok := e.value.(*operatorObject); ok {
 		// The metadata has since been given its namespace and its name.
-		whole := parseTree(o.text).(map[string]tree)
-		maps.Copy(whole, b.trees[e].(map[string]tree))
+		whole := decode.ParseTree(o.text).(map[string]decode.Tree)
+		maps.Copy(whole, b.trees[e].(map[string]decode.Tree))
 		b.trees[e] = whole
 	}
 	return b.trees[e]

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/input/decode"
 	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
@@ -27,7 +28,7 @@ type builder struct {
 	groupRules     map[groupID]groupRule
 	wholeWorkloads map[Workload]groupRule
 	// trees holds the objects that the operators' table has read.
-	trees         map[*entry]tree
+	trees         map[*entry]decode.Tree
 	templateBytes int
 	// operatedLabels is filled when the table first asks for one.
 	operatedLabels map[labelOfKind]bool
@@ -40,7 +41,7 @@ func (r *reader) fillRequest(c *Cluster) error {
 	}
 	b := &builder{
 		reader: r, out: c, admission: admission, storage: newStorage(r),
-		members: map[Workload][]*corev1.Pod{}, occasional: map[Workload]bool{}, trees: map[*entry]tree{},
+		members: map[Workload][]*corev1.Pod{}, occasional: map[Workload]bool{}, trees: map[*entry]decode.Tree{},
 		groupRules: map[groupID]groupRule{}, wholeWorkloads: map[Workload]groupRule{},
 	}
 	if !r.FromScratch {

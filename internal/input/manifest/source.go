@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -11,9 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/nodepack/nodepack/internal/input/decode"
 	"github.com/nodepack/nodepack/internal/input/operatorkinds"
 )
 
@@ -41,7 +38,7 @@ func (r *reader) readPath(path string) error {
 		if r.Stdin == nil {
 			return errors.New(`"-" is given, but no standard input`)
 		}
-		return r.readStream("standard input", r.Stdin, 0, true)
+		return r.readStream("standard input", r.Stdin, true)
 	}
 	info, err := os.Stat(path)
 	if err != nil {
@@ -101,11 +98,7 @@ func (r *reader) readFile(path string, named bool) error {
 		return pathFault(path, err)
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return pathFault(path, err)
-	}
-	return r.readStream(path, file, info.Size(), named)
+	return r.readStream(path, file, named)
 }
 
 func (r *reader) firstVisit(path string) bool {
@@ -119,21 +112,18 @@ func (r *reader) firstVisit(path string) bool {
 	return true
 }
 
-// readStream reads one file, whose size is 0 if unknown. One that the user named must be a manifest;
+// readStream reads one file. One that the user named must be a manifest;
 // one found in a folder may be something else, such as a chart's values.
-func (r *reader) readStream(name string, stream io.Reader, size int64, named bool) error {
-	if size > r.bytesLeft {
-		return pathFault(name, errInputTooLarge)
+func (r *reader) readStream(name string, stream io.Reader, named bool) error {
+	text, err := decode.Text(stream, r.bytesLeft)
+	if errors.Is(err, decode.ErrTooLarge) {
+		err = errInputTooLarge
 	}
-	limited := &io.LimitedReader{R: stream, N: r.bytesLeft + 1}
-	text := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
-	if _, err := text.ReadFrom(transform.NewReader(limited, unicode.BOMOverride(transform.Nop))); err != nil {
+	if err != nil {
 		return pathFault(name, err)
 	}
-	if r.bytesLeft = limited.N - 1; r.bytesLeft < 0 {
-		return pathFault(name, errInputTooLarge)
-	}
-	objects, err := r.split(name, text.Bytes())
+	r.bytesLeft -= int64(len(text))
+	objects, err := r.split(name, text)
 	if err != nil {
 		return err
 	}

@@ -92,7 +92,7 @@ func (r *reader) parseYAML(doc span, inherited typeMeta) ([]object, error) {
 		if err != nil {
 			return nil, describeYAML(doc, err)
 		}
-		if err := w.value(tree.Content[0], 0, false); err != nil {
+		if err := w.document(&tree); err != nil {
 			return nil, err
 		}
 		w.out = append(w.out, ' ')

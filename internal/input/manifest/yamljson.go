@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -8,10 +9,12 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/nodepack/nodepack/internal/input/decode"
 )
 
 // A jsonWriter writes a YAML tree as the JSON that kubectl would send. Unlike the converters
-// in libraries, it bounds the bytes that aliases expand to, and knows the line of a repeated key.
+// in libraries, it knows the line of a repeated key.
 type jsonWriter struct {
 	*reader
 	doc origin
@@ -19,43 +22,48 @@ type jsonWriter struct {
 }
 
 type pair struct {
-	key     string
-	value   *yaml.Node
-	aliased bool
+	key   string
+	value *yaml.Node
 }
 
 func (w *jsonWriter) at(node *yaml.Node) origin { return w.doc.below(node.Line - 1) }
 
-// enter resolves an alias, and charges a node that was reached through one.
-func (w *jsonWriter) enter(node *yaml.Node, depth int, aliased bool) (_ *yaml.Node, nowAliased bool, _ error) {
+// document writes one, if what its aliases expand to is within what is left of the limit.
+func (w *jsonWriter) document(root *yaml.Node) error {
 	const punctuation = 4
-	if depth > maxYAMLDepth {
-		return nil, false, w.at(node).errorf("%w", errYAMLTooDeep)
+	_, aliased, loop := decode.Weigh(root, func(node *yaml.Node) int64 { return int64(len(node.Value) + punctuation) })
+	if loop != nil {
+		return w.at(loop).errorf("%w", errYAMLTooDeep)
 	}
-	if node.Kind == yaml.AliasNode {
-		node, aliased = node.Alias, true
+	if aliased > 0 && w.aliasBytes.Add(aliased) > maxAliasBytes {
+		return w.doc.errorf("%w", errAliasBomb)
 	}
-	if aliased && w.aliasBytes.Add(int64(len(node.Value)+punctuation)) > maxAliasBytes {
-		return nil, false, w.doc.errorf("%w", errAliasBomb)
-	}
-	return node, aliased, nil
+	return w.value(root.Content[0], 0)
 }
 
-func (w *jsonWriter) value(node *yaml.Node, depth int, aliased bool) error {
-	node, aliased, err := w.enter(node, depth, aliased)
+// enter resolves an alias.
+func (w *jsonWriter) enter(node *yaml.Node, depth int) (*yaml.Node, error) {
+	if depth > maxYAMLDepth {
+		return nil, w.at(node).errorf("%w", errYAMLTooDeep)
+	}
+	return cmp.Or(node.Alias, node), nil
+}
+
+func (w *jsonWriter) value(node *yaml.Node, depth int) error {
+	node, err := w.enter(node, depth)
 	if err != nil {
 		return err
 	}
 	switch node.Kind {
 	case yaml.MappingNode:
-		return w.mapping(node, depth, aliased)
+		return w.mapping(node, depth)
 	case yaml.SequenceNode:
 		w.out = append(w.out, '[')
 		for i, element := range node.Content {
 			if i > 0 {
 				w.out = append(w.out, ',')
 			}
-			if err := w.value(element, depth+1, aliased); err != nil {
+			if err := w.value(element, depth+1); err != nil {
 				return err
 			}
 		}
@@ -66,8 +74,8 @@ func (w *jsonWriter) value(node *yaml.Node, depth int, aliased bool) error {
 	return nil
 }
 
-func (w *jsonWriter) mapping(node *yaml.Node, depth int, aliased bool) error {
-	pairs, err := w.pairs(node, depth, aliased)
+func (w *jsonWriter) mapping(node *yaml.Node, depth int) error {
+	pairs, err := w.pairs(node, depth)
 	if err != nil {
 		return err
 	}
@@ -78,7 +86,7 @@ func (w *jsonWriter) mapping(node *yaml.Node, depth int, aliased bool) error {
 		}
 		w.quote(p.key)
 		w.out = append(w.out, ':')
-		if err := w.value(p.value, depth+1, p.aliased); err != nil {
+		if err := w.value(p.value, depth+1); err != nil {
 			return err
 		}
 	}
@@ -87,16 +95,16 @@ func (w *jsonWriter) mapping(node *yaml.Node, depth int, aliased bool) error {
 }
 
 // pairs returns a mapping's entries with "<<" merged in. Of a repeated key the last value counts.
-func (w *jsonWriter) pairs(node *yaml.Node, depth int, aliased bool) ([]pair, error) {
+func (w *jsonWriter) pairs(node *yaml.Node, depth int) ([]pair, error) {
 	pairs := make([]pair, 0, len(node.Content)/2)
 	index := map[string]int{}
 	var merged []pair
 	for keyAndValue := range slices.Chunk(node.Content, 2) {
-		key, _, err := w.enter(keyAndValue[0], depth, aliased)
+		key, err := w.enter(keyAndValue[0], depth)
 		if err != nil {
 			return nil, err
 		}
-		p := pair{key.Value, keyAndValue[1], aliased}
+		p := pair{key.Value, keyAndValue[1]}
 		i, repeated := index[p.key]
 		switch {
 		case key.Kind == yaml.MappingNode && node.Style == yaml.FlowStyle:
@@ -104,7 +112,7 @@ func (w *jsonWriter) pairs(node *yaml.Node, depth int, aliased bool) ([]pair, er
 		case key.Kind != yaml.ScalarNode:
 			return nil, w.at(key).errorf("a key must be a string")
 		case key.Tag == "!!merge":
-			more, err := w.merge(p.value, depth+1, aliased)
+			more, err := w.merge(p.value, depth+1)
 			if err != nil {
 				return nil, err
 			}
@@ -129,20 +137,20 @@ func (w *jsonWriter) pairs(node *yaml.Node, depth int, aliased bool) ([]pair, er
 }
 
 // merge returns the entries of the mapping, or the mappings, after a "<<".
-func (w *jsonWriter) merge(node *yaml.Node, depth int, aliased bool) ([]pair, error) {
-	node, aliased, err := w.enter(node, depth, aliased)
+func (w *jsonWriter) merge(node *yaml.Node, depth int) ([]pair, error) {
+	node, err := w.enter(node, depth)
 	if err != nil {
 		return nil, err
 	}
 	if node.Kind == yaml.MappingNode {
-		return w.pairs(node, depth, aliased)
+		return w.pairs(node, depth)
 	}
 	if node.Kind != yaml.SequenceNode {
 		return nil, w.at(node).errorf("<<: must be a mapping or a list of mappings")
 	}
 	var pairs []pair
 	for _, element := range node.Content {
-		more, err := w.merge(element, depth+1, aliased)
+		more, err := w.merge(element, depth+1)
 		if err != nil {
 			return nil, err
 		}

@@ -1,10 +1,8 @@
 package operatorkinds
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"go/token"
 	"maps"
@@ -13,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/nodepack/nodepack/internal/input/decode"
 )
 
 // A Value is any JSON value, as encoding/json decodes it. Nil stands for one that is missing.
@@ -259,11 +259,5 @@ func convert[T Workload | row](v Value, into *T) error {
 	if err != nil {
 		return err
 	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.DisallowUnknownFields()
-	err = decoder.Decode(into)
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("%s: cannot be a %s", mismatch.Field, mismatch.Value)
-	}
-	return err
+	return decode.Describe(decode.KnownFields(text, into), nil)
 }

@@ -13,11 +13,10 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/input/decode"
 )
 
 const (
@@ -93,11 +92,9 @@ var (
 
 // Read adds the facts in one file, whose kind it tells from the content. Errors start with name.
 func (im *Importer) Read(name string, r io.Reader) error {
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
+	data, err := decode.Text(r, maxFileBytes)
 	switch text := bytes.TrimSpace(data); {
 	case err != nil:
-	case len(data) > maxFileBytes:
-		err = fmt.Errorf("is larger than the limit of %d MiB", maxFileBytes>>20)
 	case len(text) == 0:
 		err = errors.New("is empty")
 	case jsonStart.Match(text):

@@ -8,6 +8,8 @@ import (
 	"io"
 	"maps"
 	"slices"
+
+	"github.com/nodepack/nodepack/internal/input/decode"
 )
 
 // maxDepth allows for pages in an array, lists in a page, and a product in a string.
@@ -26,9 +28,10 @@ func (im *Importer) readJSON(data []byte) error {
 		}
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			// Offsets within a stream are not exact, so the page is scanned again by itself.
-			start := int(decoder.InputOffset())
+			start := decoder.InputOffset()
 			errors.As(json.Unmarshal(data[start:], new(struct{})), &syntax)
-			return fmt.Errorf("line %d: %w", 1+bytes.Count(data[:min(start+int(syntax.Offset), len(data))], []byte("\n")), err)
+			syntax.Offset += start
+			return decode.Describe(syntax, data)
 		}
 		if err == nil {
 			err = im.readValue(raw, 0)
@@ -115,12 +118,8 @@ func (im *Importer) readObject(raw json.RawMessage, depth int) error {
 func readRecord[R any](im *Importer, provider Provider, raw json.RawMessage, add func(*R) error) error {
 	im.providers[provider] = true
 	var record R
-	err := json.Unmarshal(raw, &record)
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("%s: a JSON %.100s does not belong here", mismatch.Field, mismatch.Value)
-	}
-	if err != nil {
-		return err
+	if err := json.Unmarshal(raw, &record); err != nil {
+		return decode.Describe(err, nil)
 	}
 	return add(&record)
 }

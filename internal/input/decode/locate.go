@@ -1,4 +1,4 @@
-package manifest
+package decode
 
 import (
 	"bytes"
@@ -11,42 +11,40 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
-	strictjson "sigs.k8s.io/json"
 )
 
-// A tree is any JSON value, as encoding/json decodes it with numbers kept as text.
-type tree = any
+// A Tree is any JSON value, as encoding/json decodes it with numbers kept as text.
+type Tree = any
 
-// parseTree takes text that is known to be valid.
-func parseTree(text []byte) (t tree) {
+// ParseTree takes text that is known to be valid.
+func ParseTree(text []byte) (t Tree) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
 	_ = decoder.Decode(&t)
 	return t
 }
 
-func decodeTree(t tree, k kind) error {
-	text, err := json.Marshal(t)
-	if err != nil {
-		return err
-	}
-	return strictjson.UnmarshalCaseSensitivePreserveInts(text, k.empty())
-}
-
 // locate names the field at which an object fails to decode, which the decoder does not do for quantities and times.
 // It decodes the object cut down to one branch at a time, and follows the branch that fails.
-func locate(whole tree, k kind, err error) error {
-	path, value := "", whole
+func locate(text []byte, unmarshal func([]byte) error, err error) error {
+	try := func(t Tree) error {
+		text, _ := json.Marshal(t) // It was decoded from JSON.
+		return unmarshal(text)
+	}
+	path, value := "", ParseTree(text)
+	if rootErr := try(emptied(value)); rootErr != nil {
+		return errors.New(explain(value, rootErr))
+	}
 	// embed puts a value where path leads, in an object that has nothing else.
-	embed := func(t tree) tree { return t }
+	embed := func(t Tree) Tree { return t }
 	for found := true; found; {
 		found = false
 		parent := embed
 		for _, b := range branches(value) {
-			if branchErr := decodeTree(parent(b.embed(b.value)), k); branchErr != nil {
+			if branchErr := try(parent(b.embed(b.value))); branchErr != nil {
 				path, value, err = path+b.step, b.value, branchErr
-				embed = func(t tree) tree { return parent(b.embed(t)) }
-				found = decodeTree(embed(emptied(value)), k) == nil
+				embed = func(t Tree) Tree { return parent(b.embed(t)) }
+				found = try(embed(emptied(value))) == nil
 				break
 			}
 		}
@@ -60,46 +58,47 @@ func locate(whole tree, k kind, err error) error {
 // A branch is one child of an object or array.
 type branch struct {
 	step  string
-	value tree
-	embed func(tree) tree
+	value Tree
+	embed func(Tree) Tree
 }
 
-func branches(t tree) (out []branch) {
+func branches(t Tree) (out []branch) {
 	switch t := t.(type) {
-	case map[string]tree:
+	case map[string]Tree:
 		for _, key := range slices.Sorted(maps.Keys(t)) {
-			out = append(out, branch{"." + key, t[key], func(v tree) tree { return map[string]tree{key: v} }})
+			out = append(out, branch{"." + key, t[key], func(v Tree) Tree { return map[string]Tree{key: v} }})
 		}
-	case []tree:
+	case []Tree:
 		for i, element := range t {
-			out = append(out, branch{fmt.Sprintf("[%d]", i), element, func(v tree) tree { return []tree{v} }})
+			out = append(out, branch{fmt.Sprintf("[%d]", i), element, func(v Tree) Tree { return []Tree{v} }})
 		}
 	}
 	return out
 }
 
-func emptied(t tree) tree {
+func emptied(t Tree) Tree {
 	switch t.(type) {
-	case map[string]tree:
-		return map[string]tree{}
-	case []tree:
-		return []tree{}
+	case map[string]Tree:
+		return map[string]Tree{}
+	case []Tree:
+		return []Tree{}
 	default:
 		return t
 	}
 }
 
-// explain says what is wrong with a value in the words of a manifest, not of Go.
-func explain(value tree, err error) string {
+// explain says what is wrong with a value in the words of a file, not of Go.
+func explain(value Tree, err error) string {
 	var got string
 	switch value := value.(type) {
-	case map[string]tree:
+	case map[string]Tree:
 		got = "a mapping"
-	case []tree:
+	case []Tree:
 		got = "a list"
-	case absurd:
-		return fmt.Sprintf("%.40q is out of range", string(value))
 	case string:
+		if number, isAbsurd := strings.CutPrefix(value, absurdMark); isAbsurd {
+			return fmt.Sprintf("%.40q is out of range", number)
+		}
 		got = fmt.Sprintf("%.40q", value)
 	default:
 		got = fmt.Sprintf("%.40s", fmt.Sprint(value))
@@ -110,19 +109,23 @@ func explain(value tree, err error) string {
 		return got + " is not a quantity such as 500m, 2 or 1.5Gi"
 	case errors.As(err, &mismatch):
 		return fmt.Sprintf("must be %s, not %s", typeInWords(mismatch.Type), got)
+	case strings.HasPrefix(err.Error(), "json: unknown field"):
+		return "is an unknown field"
 	default:
 		return fmt.Sprintf("%s is not valid: %.200v", got, err)
 	}
 }
 
 func typeInWords(t reflect.Type) string {
-	switch t.Kind() { //nolint:exhaustive // API types use no others.
+	switch t.Kind() {
 	case reflect.String:
 		return "a string in quotes"
 	case reflect.Bool:
 		return "true or false"
 	case reflect.Int, reflect.Int32, reflect.Int64:
 		return fmt.Sprintf("a whole number of at most %d bits", t.Bits())
+	case reflect.Float64:
+		return "a number"
 	case reflect.Slice:
 		return "a list"
 	default:
