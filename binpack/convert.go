@@ -2,6 +2,7 @@ package binpack
 
 import (
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/cluster"
@@ -14,7 +15,7 @@ func (r Request) snapshot() cluster.Snapshot {
 	return cluster.Snapshot{
 		Pods: r.Pods, DaemonSets: r.DaemonSets, Nodes: r.Nodes, Namespaces: r.Namespaces,
 		Claims: r.Claims, Volumes: r.Volumes, StorageClasses: r.StorageClasses, CSINodes: r.CSINodes,
-		ReplicaSets: r.ReplicaSets, StatefulSets: r.StatefulSets, Headroom: r.Headroom,
+		ReplicaSets: r.ReplicaSets, StatefulSets: r.StatefulSets, Headroom: r.Headroom, Closed: sets.New(r.Closed...),
 		Groups:      each(r.Groups, func(g Group) model.Group { return model.Group(g) }),
 		Launching:   each(r.Launching, func(l Launch) model.Launch { return model.Launch{Name: l.Name, Spec: l.spec(), Pods: l.Pods} }),
 		Unavailable: each(r.Unavailable, func(key OfferingKey) model.Offering { return model.Offering(key) }),

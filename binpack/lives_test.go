@@ -205,3 +205,16 @@ func TestAnnotationsAndLocalVolumesThatKeepANode(t *testing.T) {
 	c.EvictEmptyDir = true
 	assert.Equal(t, []string{"cache"}, removedBy(c.consolidate()))
 }
+
+func TestAClosedNodeGetsNoPod(t *testing.T) {
+	c := newRunningCluster(t)
+	c.node("roomy", "8", 1)
+	c.Pods = append(c.Pods, webReplica("new", "", 1))
+	c.Pods[1].Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	open := c.pack()
+	require.Zero(t, open.NodeCount())
+
+	c.Closed = []string{"roomy"}
+	assert.Equal(t, 1, c.pack().NodeCount())
+	assert.Error(t, binpack.Verify(c.catalog, c.Request, open))
+}

@@ -25,6 +25,8 @@ type Request struct {
 	// A node is draining if it is being deleted, or has a taint with which Karpenter, Cluster Autoscaler or a cloud marks one to go.
 	// One that has been starting for less than 15 minutes is taken as it will be.
 	Nodes []*corev1.Node
+	// Closed names nodes that get no pod, not even one that tolerates everything. Their own pods still count, and so do they against limits.
+	Closed []string
 	// Launching lists nodes that were asked for and are not ready yet. They count as capacity and against limits.
 	Launching []Launch
 	// Headroom holds pods that only keep room. A plan has space for all of them at once, and never lists them as placed or left out.

@@ -82,7 +82,7 @@ func (s *searcher) withoutPassingRoom(req binpack.Request, except []string) binp
 		switch {
 		case n == nil || slices.Contains(except, n.Name):
 		case n.EndsSoon(), !n.EmptySince.IsZero() && !s.steward.stays[n.Name] && !slices.Contains(s.guard.latest.Protected, n.Name):
-			req.Nodes[i] = tainted(node, goingTaint)
+			req.Closed = append(slices.Clip(req.Closed), n.Name)
 		case n.IsPassing():
 			req.Nodes[i], passing = tainted(node, passingTaint), true
 		}

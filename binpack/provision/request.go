@@ -12,9 +12,6 @@ import (
 	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
-// goingTaint is only ever in a request. It keeps plans off a node that is to be replaced, while a saving may still remove it.
-var goingTaint = corev1.Taint{Key: "nodepack/going", Effect: corev1.TaintEffectNoSchedule}
-
 // request returns what to pack: the pending pods that a batch has let in, each held to its place so far.
 func (pl *planner) request(v *view, at *clock) binpack.Request {
 	return pl.requestWith(v, at, heedZones)
@@ -35,7 +32,7 @@ func (pl *planner) toPack(v *view, at *clock, heed caution) binpack.Request {
 
 func (pl *planner) requestWith(v *view, at *clock, heed caution) binpack.Request {
 	req := v.state
-	req.Pods, req.Nodes, req.Launching = slices.Clone(v.bound), nil, nil
+	req.Pods, req.Nodes, req.Launching, req.Closed = slices.Clone(v.bound), nil, nil, slices.Clip(req.Closed)
 	req.Unavailable = slices.Concat(req.Unavailable, pl.supply.unavailable(at, heed))
 	if len(pl.evacuees) > 0 {
 		req.Pods = slices.DeleteFunc(req.Pods, func(pod *corev1.Pod) bool { return pl.evacuees[idOf(pod)] != "" })
@@ -55,6 +52,7 @@ func (pl *planner) requestWith(v *view, at *clock, heed caution) binpack.Request
 		}
 		switch t := pl.targets[name]; {
 		case !open:
+			req.Closed = append(req.Closed, name)
 		case t != nil && t.launch != nil:
 			req.Launching = append(req.Launching, binpack.Launch{Name: name, NodeSpec: *t.launch, Pods: planned[name]})
 		case len(planned[name]) > 0 && node != nil:
@@ -85,16 +83,13 @@ func (pl *planner) expectedNode(v *view, at *clock, name string) (_ *corev1.Node
 	case booting:
 		return node, true
 	case node == nil:
-		if node = pl.unregistered(v, name); node != nil {
-			node = shut(node)
-		}
-		return node, false
+		return pl.unregistered(v, name), false
 	case pl.isEnding(name) || v.leaving[name]:
-		return shut(node), false
+		return tainted(node, holdTaint), false
 	case v.isDown(name) && (t != nil || pl.hasServed(at, node) || v.instances[name].Name != ""): // an instance that boots is a target
 		return failed(node), false
 	case v.going[name]:
-		return tainted(node, goingTaint), false
+		return node, false
 	}
 	return node, true
 }
@@ -110,13 +105,6 @@ func (pl *planner) unregistered(v *view, name string) *corev1.Node {
 		}
 	}
 	return nil
-}
-
-// shut returns the node as one that takes no pod, not even one that tolerates everything.
-func shut(node *corev1.Node) *corev1.Node {
-	closed := cluster.Closed(tainted(node, holdTaint))
-	closed.Spec.Unschedulable = true
-	return closed
 }
 
 // failed returns the node as one that is plainly dead. A plan has only the times that objects show, and might take it to be starting.

@@ -1,19 +1,26 @@
 package simulate
 
 import (
-	"encoding/json"
 	"errors"
 	"io"
+
+	"github.com/nodepack/nodepack/internal/input/decode"
 )
 
-// ReadDay reads a day file, in JSON or YAML. [New] checks its values.
+const largestFile = 128 << 20
+
+// ReadDay reads a day file of up to 128 MiB, in JSON or YAML. [New] checks its values.
 func ReadDay(r io.Reader) (*Day, error) {
-	day := &Day{}
-	if err := json.NewDecoder(r).Decode(day); err != nil {
+	text, err := decode.Text(r, largestFile)
+	if err != nil {
+		return nil, err
+	}
+	day, err := decode.Strict[Day](text)
+	if err != nil {
 		return nil, err
 	}
 	if day.Until == 0 {
 		return nil, errors.New("until: is missing: it is the day's length in seconds")
 	}
-	return day, nil
+	return &day, nil
 }

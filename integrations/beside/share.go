@@ -57,8 +57,7 @@ func (s *share) ours(ctx context.Context, req binpack.Request, pools *supply, no
 	if len(untried) > 0 {
 		trial := req
 		trial.Pods, trial.Launching, trial.Unavailable = untried, nil, nil
-		// Closed nodes take no pod, and still count against their pool's limits.
-		trial.Nodes = lo.Map(req.Nodes, func(node *corev1.Node, _ int) *corev1.Node { return model.Closed(node) })
+		trial.Closed = model.Names(req.Nodes)
 		plan, err := pools.karpenters.Pack(ctx, trial)
 		if err != nil {
 			return nil, fmt.Errorf("finding the pods that Karpenter buys for: %w", err)

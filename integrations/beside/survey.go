@@ -114,7 +114,7 @@ func (s *surveyor) afresh(ctx context.Context, pools *supply, req binpack.Reques
 	prices, members, replanned := model.NewPrices(pools.catalog), model.NewPools(pools.all), sets.New[string]()
 	for _, node := range req.Nodes {
 		if pool := members.Of(node); pool == nil || pool.Static || !isInitialized(node) {
-			others = append(others, model.Closed(node))
+			others = append(others, node)
 			continue
 		}
 		replanned.Insert(node.Name)
@@ -135,7 +135,7 @@ func (s *surveyor) afresh(ctx context.Context, pools *supply, req binpack.Reques
 			pods = append(pods, pod)
 		}
 	}
-	req.Nodes, req.Pods, req.Launching = others, pods, nil
+	req.Nodes, req.Closed, req.Pods, req.Launching = others, model.Names(others), pods, nil
 	req.ResourceClaims = slices.Clone(req.ResourceClaims)
 	replace(req.ResourceClaims, func(claim *resourcev1.ResourceClaim) { claim.Status = resourcev1.ResourceClaimStatus{} })
 	plan, err := pools.surveying.Pack(ctx, req)

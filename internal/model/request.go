@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // A Request is a cluster's objects at one moment. Nothing changes them: what differs is a copy.
@@ -30,6 +31,12 @@ type Request struct {
 	Unavailable []Offering
 	// Headroom holds pods for which room is only kept.
 	Headroom []*corev1.Pod
+	// Closed names the nodes that take no pod, not even one that tolerates everything. They still count against limits.
+	Closed sets.Set[string]
+	// Pinned gives pending pods, by name, the node that each keeps if it fits there.
+	Pinned map[string]string
+	// BuysNothing leaves only the running and launching nodes.
+	BuysNothing bool
 	// Leaving names the nodes that a step removes. They count against limits until then, and for no guarantee.
 	Leaving []string
 	// At, unless it is zero, is the time of the whole cluster, of which this may be a part.

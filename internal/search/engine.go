@@ -6,8 +6,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"strconv"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/cluster"
@@ -150,4 +153,21 @@ func stopper(ctx context.Context) func() bool {
 			return hasDeadline && time.Until(deadline) <= 0
 		}
 	}
+}
+
+// Check places the snapshot's pending pods where they are pinned, and returns the first by name that cannot go there, or "".
+// The plan has the order in which they bind, and what they give up.
+func (e Engine) Check(ctx context.Context, snapshot cluster.Snapshot) (misplaced string, plan *model.Plan, err error) {
+	if plan, err = e.Steered().Bare().At(solver.Fast).PackWhole(ctx, snapshot); err != nil {
+		return "", nil, err
+	}
+	wrong := maps.Clone(snapshot.Pinned)
+	for _, assignment := range plan.Existing {
+		for _, pod := range assignment.Pods {
+			if wrong[pod] == assignment.Node {
+				delete(wrong, pod)
+			}
+		}
+	}
+	return lo.Min(lo.Keys(wrong)), plan, nil
 }

@@ -191,9 +191,10 @@ func (ev *event) after(o *outcome) (cluster.Snapshot, []*corev1.Node) {
 // stay to be charged to the limits. They have no room, and no zone if that is lost.
 func (ev *event) forBuying(o *outcome) cluster.Snapshot {
 	s, lost := ev.after(o)
+	s = s.Closing(cluster.Names(lost)...)
 	for _, node := range lost {
-		node = cluster.Closed(node)
 		if ev.lostZone() != "" {
+			node = new(*node)
 			node.Labels = lo.OmitBy(node.Labels, func(key, _ string) bool { return nodelabel.Original(key) == corev1.LabelTopologyZone })
 		}
 		s.Nodes = append(s.Nodes, node)

@@ -159,26 +159,14 @@ func (g *guard) confirm(ctx context.Context, o *outcome) (bool, error) {
 	if slices.ContainsFunc(o.spare, o.hasOptionInAnotherDomain) {
 		return false, nil
 	}
-	snapshot, homes := o.snapshot, map[string]string{}
-	snapshot.Pods = slices.Clone(g.running.snapshot.Pods)
+	snapshot := o.snapshot
+	snapshot.Pods, snapshot.Pinned, snapshot.Groups = slices.Clone(g.running.snapshot.Pods), map[string]string{}, nil
 	for _, pod := range o.placed {
-		nominated := cluster.On(pod, "")
-		nominated.Status.NominatedNodeName, homes[cluster.Key(pod)] = pod.Spec.NodeName, pod.Spec.NodeName
-		snapshot.Pods = append(snapshot.Pods, nominated)
+		snapshot.Pods, snapshot.Pinned[cluster.Key(pod)] = append(snapshot.Pods, cluster.On(pod, "")), pod.Spec.NodeName
 	}
-	plan, err := g.drill().packOnce(ctx, snapshot)
-	if err != nil {
+	misplaced, plan, err := g.drill().Check(ctx, snapshot)
+	if err != nil || misplaced != "" {
 		return false, err
-	}
-	for _, assignment := range plan.Existing {
-		for _, pod := range assignment.Pods {
-			if homes[pod] == assignment.Node {
-				delete(homes, pod)
-			}
-		}
-	}
-	if len(homes) > 0 {
-		return false, nil
 	}
 	o.plan.Order = plan.Order
 	o.plan.Relaxed = append(lo.Reject(o.plan.Relaxed, func(r model.Relaxation, _ int) bool { return r.Spread }), plan.Relaxed...)

@@ -190,8 +190,8 @@ func (o *outcome) workloads() map[cluster.Workload][]*corev1.Pod {
 func (o *outcome) closedWith(pods []*corev1.Pod) cluster.Snapshot {
 	s := o.snapshot
 	s.Pods, s.Launching = pods, nil
-	s.Nodes = lo.Map(o.everyNode(), func(node *corev1.Node, _ int) *corev1.Node { return cluster.Closed(node) })
-	return s
+	s.Nodes = o.everyNode()
+	return s.Closing(cluster.Names(s.Nodes)...)
 }
 
 func (o *outcome) template(name string, spec model.Spec, instanceType string) *corev1.Node {

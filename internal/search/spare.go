@@ -83,7 +83,7 @@ func (r *rehearsal) playAll(ctx context.Context, events []*event) ([]attempt, er
 
 func (g *guard) rehearse(o *outcome, events []*event) (*rehearsal, error) {
 	s := o.snapshot
-	s.Pods, s.Unavailable = slices.Clip(s.Pods), []model.Offering{{}}
+	s.Pods, s.BuysNothing = slices.Clip(s.Pods), true
 	for _, ev := range events {
 		s.Pods = slices.AppendSeq(s.Pods, maps.Values(ev.pods))
 	}

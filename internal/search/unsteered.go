@@ -102,6 +102,13 @@ func (e Engine) Stranded(ctx context.Context, snapshot cluster.Snapshot, pods []
 			snapshot = compiled.Counted(snapshot)
 		}
 	}
+	snapshot.Nodes = lo.Map(snapshot.Nodes, func(node *corev1.Node, _ int) *corev1.Node {
+		if snapshot.Closed.Has(node.Name) {
+			node = new(*node)
+			node.Status.Allocatable = nil
+		}
+		return node
+	})
 	// Pods are evicted only once their new nodes are up.
 	model, stranded := newForecaster(snapshot, pods, func(*corev1.Node) bool { return false }), 0.0
 	for scenario := range scenarios {

@@ -83,7 +83,7 @@ func (c *Cluster) readNode(object *corev1.Node, launch *model.Launch, now time.T
 		n.shut = "not ready"
 	}
 	addProgressLabels(n.Labels, n.pool)
-	if pods, stated := object.Status.Allocatable[corev1.ResourcePods]; stated && pods.IsZero() {
+	if pods, stated := object.Status.Allocatable[corev1.ResourcePods]; stated && pods.IsZero() || c.in.Closed.Has(object.Name) {
 		n.allocatable[corev1.ResourcePods] = 0
 	}
 	if isDraining(object) {

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/constraints"
@@ -178,7 +179,7 @@ func (m Member) hasPublished() bool {
 
 // lacksAccelerators passes over network interfaces, which many types have and few clusters turn on.
 func (m Member) lacksAccelerators() bool {
-	if m.Type == nil || IsClosed(m.Node) {
+	if m.Type == nil {
 		return false
 	}
 	for name, offered := range m.Type.Capacity {
@@ -190,19 +191,7 @@ func (m Member) lacksAccelerators() bool {
 	return false
 }
 
-// Closed returns the node without room. It still counts against limits, as it does until its replacement is ready.
-// A cordon would not do, since some pods tolerate it.
-func Closed(node *corev1.Node) *corev1.Node {
-	copied := *node
-	copied.Status.Allocatable = corev1.ResourceList{corev1.ResourcePods: {}}
-	if len(node.Status.Capacity) == 0 {
-		copied.Status.Capacity = node.Status.Allocatable
-	}
-	return &copied
-}
-
-// IsClosed reports whether the node states that it has room for no pod, as one from [Closed] does.
-func IsClosed(node *corev1.Node) bool {
-	pods, stated := node.Status.Allocatable[corev1.ResourcePods]
-	return stated && pods.IsZero()
+// Names returns those of the nodes.
+func Names(nodes []*corev1.Node) []string {
+	return lo.Map(nodes, func(node *corev1.Node, _ int) string { return node.Name })
 }

@@ -53,3 +53,9 @@ func (s Snapshot) After(change Change) Snapshot {
 	}
 	return s
 }
+
+// Closing returns the snapshot in which those nodes are closed too.
+func (s Snapshot) Closing(nodes ...string) Snapshot {
+	s.Closed = s.Closed.Union(sets.New(nodes...))
+	return s
+}

@@ -111,7 +111,7 @@ func (c *Compiled) shapeOf(name string) (shape int, known bool) {
 	return c.problem.Offers + i, known
 }
 
-// findHints notes the pods that a launch was bought for or that are nominated for a node.
+// findHints notes the pods that are pinned, that a launch was bought for, or that are nominated for a node.
 func (c *Compiled) findHints() {
 	r := c.market.request
 	if len(r.nodes) == 0 {
@@ -126,7 +126,7 @@ func (c *Compiled) findHints() {
 	c.hinted = map[solver.Placement][]pending{}
 	counts := map[solver.Placement]int{}
 	for id, p := range c.market.pods {
-		name := cmp.Or(launchOf[p.name], p.Status.NominatedNodeName)
+		name := cmp.Or(r.Pinned[p.name], launchOf[p.name], p.Status.NominatedNodeName)
 		if name == "" {
 			continue
 		}

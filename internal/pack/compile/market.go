@@ -3,8 +3,10 @@ package compile
 import (
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/bitset"
 	"github.com/nodepack/nodepack/internal/pack/solver"
 )
@@ -39,7 +41,7 @@ type kind struct {
 
 // newMarket applies every rule that reads labels. The kinds and rooms come later, once the table is known to be final.
 func newMarket(r *request, table *table, pods int) *market {
-	t := newTargets(table, r.nodes, r.Unavailable)
+	t := newTargets(table, r.nodes, lo.Ternary(r.BuysNothing, []model.Offering{{}}, r.Unavailable))
 	m := &market{table: table}
 	for _, d := range r.daemons {
 		m.awaited = append(m.awaited, t.awaiting(d))

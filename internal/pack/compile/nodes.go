@@ -94,7 +94,9 @@ func (c *Catalog) readNodes(in *Input) ([]*node, map[string]*node, error) {
 	drivers := device.Drivers(in.Devices.Slices)
 	for name, m := range members {
 		m.Drivers = drivers
-		byName[name] = c.newNode(m, m.State(now), templates[name])
+		n := c.newNode(m, m.State(now), templates[name])
+		n.closed = n.closed || in.Closed.Has(name)
+		byName[name] = n
 	}
 	for _, csi := range in.CSINodes {
 		if csi != nil && byName[csi.Name] != nil {
@@ -117,7 +119,7 @@ func (c *Catalog) Member(node *corev1.Node) cluster.Member {
 func (c *Catalog) newNode(m cluster.Member, state cluster.NodeState, template *corev1.Node) *node {
 	n := &node{
 		name: m.Name, labels: m.Labels, taints: m.Spec.Taints, capacity: m.Status.Capacity, allocatable: m.Status.Allocatable,
-		cordoned: m.Spec.Unschedulable, closed: !state.Traits().TakesPending || cluster.IsClosed(m.Node), deleted: m.DeletionTimestamp != nil,
+		cordoned: m.Spec.Unschedulable, closed: !state.Traits().TakesPending || holdsNoPods(m.Node), deleted: m.DeletionTimestamp != nil,
 		draining: state == cluster.Draining,
 	}
 	if len(n.capacity) == 0 {
@@ -134,6 +136,11 @@ func (c *Catalog) newNode(m cluster.Member, state cluster.NodeState, template *c
 		c.anticipate(n, m, template)
 	}
 	return n
+}
+
+func holdsNoPods(node *corev1.Node) bool {
+	pods, stated := node.Status.Allocatable[corev1.ResourcePods]
+	return stated && pods.IsZero()
 }
 
 // anticipate gives a starting node the labels and resources that it will have, as far as the catalog knows them.

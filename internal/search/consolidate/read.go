@@ -30,12 +30,7 @@ func newState(ctx context.Context, market Market, snapshot cluster.Snapshot, rul
 
 	// Pending pods have the first claim on room, and so have those that others are about to evict. Packing them also checks the input.
 	arriving := snapshot.Evacuated(func(node *corev1.Node) bool { return isGoingAnyway(node, mustGo) })
-	arriving.Nodes = lo.Map(snapshot.Nodes, func(node *corev1.Node, _ int) *corev1.Node {
-		if node != nil && mustGo.Has(node.Name) {
-			return cluster.Closed(node)
-		}
-		return node
-	})
+	arriving = arriving.Closing(mustGo.UnsortedList()...)
 	plan, err := market.Engine.Steered().Bare().At(solver.Fast).PackWhole(ctx, arriving)
 	if err != nil {
 		return nil, err
@@ -93,7 +88,7 @@ func (c *state) addNodes(snapshot cluster.Snapshot, mustGo sets.Set[string]) (ma
 		if !h.mustGo {
 			h.outdated = turns[name]
 		}
-		h.closed = h.isNamed() || !h.state.Traits().TakesMoved
+		h.closed = h.isNamed() || snapshot.Closed.Has(name) || !h.state.Traits().TakesMoved
 		if m.Pool != nil {
 			h.pool = c.pools[m.Pool.Name]
 		}

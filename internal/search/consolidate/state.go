@@ -152,6 +152,7 @@ func (c *state) podCount() int {
 // With keepNodes those nodes stay in it, without room, as they do until their replacements are ready.
 func (c *state) request(leaving []*host, keepNodes bool) cluster.Snapshot {
 	req, goes := c.rest, sets.New(leaving...)
+	req.Closed = sets.New[string]()
 	req.Nodes, req.Pods = make([]*corev1.Node, 0, len(c.nodes)), make([]*corev1.Pod, 0, c.podCount())
 	for _, h := range c.nodes {
 		leaves := goes.Has(h)
@@ -164,10 +165,11 @@ func (c *state) request(leaving []*host, keepNodes bool) cluster.Snapshot {
 		if !leaves {
 			req.Pods = append(req.Pods, h.others...)
 		}
-		if !leaves && !h.closed {
+		if !leaves || keepNodes {
 			req.Nodes = append(req.Nodes, h.node)
-		} else if !leaves || keepNodes {
-			req.Nodes = append(req.Nodes, cluster.Closed(h.node))
+		}
+		if leaves || h.closed {
+			req.Closed.Insert(h.node.Name)
 		}
 	}
 	return req

@@ -11,7 +11,6 @@ import (
 
 	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/cluster"
-	"github.com/nodepack/nodepack/internal/pack/solver"
 )
 
 // wavesInOrder starts a new wave at each move that a budget has no room for.
@@ -105,22 +104,12 @@ func (c *state) blockedMove(ctx context.Context, t *trial, staying cluster.Snaps
 
 // tryMoves adds the moves' pods to a cluster, and returns the first that cannot go where it is meant to, or nil.
 func (c *state) tryMoves(ctx context.Context, t *trial, req cluster.Snapshot, moves []Move) (*tenant, *model.Plan, error) {
+	req.Pinned = make(map[string]string, len(moves))
 	for _, move := range moves {
-		pod := cluster.On(t.pods[move.Pod].next, "")
-		pod.Status.NominatedNodeName, req.Pods = move.To, append(req.Pods, pod)
+		req.Pods, req.Pinned[move.Pod] = append(req.Pods, t.pods[move.Pod].next), move.To
 	}
-	plan, err := c.Engine.Steered().Bare().At(solver.Fast).PackWhole(ctx, req)
-	if err != nil {
-		return nil, nil, err
-	}
-	placed := map[string]string{}
-	for _, assignment := range plan.Existing {
-		for _, key := range assignment.Pods {
-			placed[key] = assignment.Node
-		}
-	}
-	blocked, _ := lo.Find(moves, func(m Move) bool { return placed[m.Pod] != m.To })
-	return t.pods[blocked.Pod], plan, nil
+	misplaced, plan, err := c.Engine.Check(ctx, req)
+	return t.pods[misplaced], plan, err
 }
 
 // checkAfterwards makes sure that the moved pods' rules still hold once the old nodes have gone.
