@@ -11,8 +11,9 @@ import (
 // Consolidate returns steps that lower the cost of the request's nodes. After each step every pod has a valid place.
 // The request's pending pods have the first claim on free room.
 //
+// Each step is the one that saves most beyond the price of its moves: see [Disruption.EvictionCost].
 // It starts only for a saving that a 2% move in prices could not have caused, and then goes on to smaller ones.
-// So it proposes nothing for its own result, or for a cluster that costs no more than [Packer.Pack] would make it.
+// So it seldom proposes anything for its own result, or for a cluster that [Packer.Pack] has just made.
 //
 // Like a plan, the result does not depend on the order of the input. If the context ends,
 // the steps found so far come back marked as interrupted, or its error if there are none.

@@ -1,6 +1,7 @@
 package binpack_test
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,23 +25,21 @@ func shrinkingScenario(seed uint64) *scenario.Scenario {
 	return scenario.Generate(seed, 40, scenario.LaunchingNodes, scenario.UnboundClaims, scenario.EphemeralVolumes)
 }
 
-func TestPropertyConsolidationIsValidAndRests(t *testing.T) {
+func TestPropertyConsolidationIsValid(t *testing.T) {
 	t.Parallel()
 	acted := 0
 	forSeeds(t, 60, shrinkingScenario, func(seed uint64, s *scenario.Scenario) error {
 		random, options := rand.New(rand.NewPCG(seed, 0)), s.Options(binpack.WithEffort(binpack.EffortFast))
-		req, err := afterPack(t.Context(), s.Catalog, s.Request, options...)
+		req, err := halfEmpty(t.Context(), s, random, options)
 		if err != nil || len(req.Nodes) == 0 {
 			return err
 		}
-		// Pods that were left out might fit once others are gone, and then the cluster would be growing.
-		req.Pods = slices.DeleteFunc(req.Pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
-		req = thinnedOut(req, 0.5, random)
 		allowed := 1 + random.IntN(4)
 		if seed%7 < 3 {
 			scenario.Unsettle(&req, rand.New(rand.NewPCG(seed, 1)))
 		}
 		d := binpack.Disruption{MaxNodesPerStep: random.IntN(4), MinSaving: lo.Ternary(seed%5 == 0, 0.05, 0)}
+		d.EvictionCost = []float64{0, 1e-9, 0.01}[random.IntN(3)]
 		if seed%3 == 0 {
 			d.Protected, d.MustGo = []string{req.Nodes[0].Name}, []string{req.Nodes[len(req.Nodes)-1].Name}
 		}
@@ -56,7 +55,7 @@ func TestPropertyConsolidationIsValidAndRests(t *testing.T) {
 		}
 
 		input, _ := json.Marshal(req)
-		result, after, err := consolidateAndReplay(t.Context(), s.Catalog, req, d, options...)
+		result, _, err := consolidateAndReplay(t.Context(), s.Catalog, req, d, options...)
 		if err != nil {
 			return err
 		}
@@ -77,13 +76,40 @@ func TestPropertyConsolidationIsValidAndRests(t *testing.T) {
 		if shuffled, _, err := consolidateAndReplay(t.Context(), s.Catalog, req, d, options...); err != nil || !assert.ObjectsAreEqual(result, shuffled) {
 			return errors.Join(errors.New("the order of the input matters"), err)
 		}
-		if len(result.Steps) == 0 {
-			return nil
+		for _, step := range result.Steps {
+			if step.Reason != binpack.StepMustGo && step.Saving < d.EvictionCost*float64(len(step.Moves)) {
+				return fmt.Errorf("a step does not pay for its moves: %+v", step)
+			}
 		}
-		acted++
-		return checkSettled(t.Context(), s.Catalog, after, d, options...)
+		acted += len(result.Steps)
+		return nil
 	})
 	assert.Positive(t, acted)
+}
+
+func TestPropertyConsolidationRests(t *testing.T) {
+	t.Parallel()
+	forSeeds(t, 60, shrinkingScenario, func(seed uint64, s *scenario.Scenario) error {
+		options := s.Options(binpack.WithEffort(binpack.EffortFast))
+		req, err := halfEmpty(t.Context(), s, rand.New(rand.NewPCG(seed, 0)), options)
+		if err != nil {
+			return err
+		}
+		d := binpack.Disruption{MaxNodesPerStep: int(seed % 4)}
+		_, after, err := consolidateAndReplay(t.Context(), s.Catalog, req, d, options...)
+		if err != nil {
+			return err
+		}
+		return checkSettled(t.Context(), s.Catalog, after, d, options...)
+	})
+}
+
+// halfEmpty returns the cluster that a scenario's plan makes, once it has lost half of its pods.
+func halfEmpty(ctx context.Context, s *scenario.Scenario, random *rand.Rand, options []binpack.Option) (binpack.Request, error) {
+	req, err := afterPack(ctx, s.Catalog, s.Request, options...)
+	// Pods that were left out might fit once others are gone, and then the cluster would be growing.
+	req.Pods = slices.DeleteFunc(req.Pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
+	return thinnedOut(req, 0.5, random), err
 }
 
 func TestPropertyConsolidationLeavesAFreshPlanAlone(t *testing.T) {
@@ -99,7 +125,7 @@ func TestPropertyConsolidationLeavesAFreshPlanAlone(t *testing.T) {
 		}
 		result, _, err := consolidateAndReplay(t.Context(), s.Catalog, req, binpack.Disruption{}, options...)
 		if err == nil && len(result.Steps) > 0 {
-			err = fmt.Errorf("it undoes the plan: %v\n%+v", result, result.Steps[0])
+			err = fmt.Errorf("%w: it undoes the plan: %v\n%+v", errMissed, result, result.Steps[0])
 		}
 		return err
 	})

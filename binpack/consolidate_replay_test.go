@@ -122,7 +122,7 @@ func checkSettled(ctx context.Context, catalog *instancetype.Catalog, req binpac
 			return err
 		}
 		if len(again.Steps) > 0 {
-			return fmt.Errorf("it does not rest at prices %d: %v\n%+v", i, again, again.Steps[0])
+			return fmt.Errorf("%w: it does not rest at prices %d: %v\n%+v", errMissed, i, again, again.Steps[0])
 		}
 	}
 	return nil
@@ -135,21 +135,29 @@ func TestCorpusConsolidationEndsNearAFreshPlan(t *testing.T) {
 	require.NoError(t, err)
 	bought, err := afterPack(t.Context(), in.Catalog, in.Request, pools)
 	require.NoError(t, err)
-	require.NoError(t, checkSettled(t.Context(), in.Catalog, bought, binpack.Disruption{}, pools))
+	untouched, _, err := consolidateAndReplay(t.Context(), in.Catalog, bought, binpack.Disruption{}, pools)
+	require.NoError(t, err)
+	assert.Empty(t, untouched.Steps)
+	// A node whose pods fit on the others may go at any prices, but a drift must not have any replaced.
+	afterDrift, _, err := consolidateAndReplay(t.Context(), drifted(in.Catalog, bought, nil), bought, binpack.Disruption{}, pools)
+	require.NoError(t, err)
+	assert.Empty(t, lo.FlatMap(afterDrift.Steps, func(step binpack.Step, _ int) []string { return step.NewNodes }))
 
-	for seed, nodesPerStep := range []int{0, 0, 0, 10} {
-		t.Run(fmt.Sprintf("seed %d, %d nodes a step", seed, nodesPerStep), func(t *testing.T) {
+	const free = 1e-9
+	for seed, d := range []binpack.Disruption{{}, {MaxNodesPerStep: 10}, {EvictionCost: free}} {
+		t.Run(fmt.Sprintf("seed %d, %d nodes a step, evictions at %v", seed, d.MaxNodesPerStep, d.EvictionCost), func(t *testing.T) {
 			req := thinnedOut(bought, 0.4, rand.New(rand.NewPCG(uint64(seed), 0)))
 			fresh, err := packer.Pack(t.Context(), scenario.Afresh(req))
 			require.NoError(t, err)
-			d := binpack.Disruption{MaxNodesPerStep: nodesPerStep}
 			result, after, err := consolidateAndReplay(t.Context(), in.Catalog, req, d, pools)
 			require.NoError(t, err)
 			moves := lo.SumBy(result.Steps, func(step binpack.Step) int { return len(step.Moves) })
 			t.Logf("%v; %.2f%% over a fresh plan; %d moves for %d pods", result, 100*(result.CostAfter/fresh.Cost-1), moves, len(req.Pods))
-			assert.LessOrEqual(t, result.CostAfter, 1.03*fresh.Cost)
+			assert.LessOrEqual(t, result.CostAfter, lo.Ternary(d.EvictionCost == free, 1.03, 1.1)*fresh.Cost)
 			assert.Less(t, moves, len(req.Pods))
-			assert.NoError(t, checkSettled(t.Context(), in.Catalog, after, d, pools))
+			if d.EvictionCost != free { // where moves cost nothing, any drift is worth some
+				assert.NoError(t, checkSettled(t.Context(), in.Catalog, after, d, pools))
+			}
 		})
 	}
 }

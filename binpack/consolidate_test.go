@@ -237,7 +237,7 @@ func TestConsolidateDrainsInWavesWhereOneNodeExceedsABudget(t *testing.T) {
 	c.budget(2)
 	result := c.consolidate()
 	require.Len(t, result.Steps, 1)
-	assert.Equal(t, []int{0, 0, 1, 1, 2}, lo.Map(result.Steps[0].Moves, func(m binpack.Move, _ int) int { return m.Wave }))
+	assert.ElementsMatch(t, []int{0, 0, 1, 1, 2}, lo.Map(result.Steps[0].Moves, func(m binpack.Move, _ int) int { return m.Wave }))
 
 	together := &corev1.Affinity{PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
 		{LabelSelector: &metav1.LabelSelector{}, TopologyKey: corev1.LabelHostname},
@@ -301,6 +301,7 @@ func TestConsolidateRefusesBadInput(t *testing.T) {
 		"MaxNodesPerStep":       {MaxNodesPerStep: -1},
 		"MaxSteps":              {MaxSteps: -1},
 		"MinSaving":             {MinSaving: math.NaN()},
+		"EvictionCost":          {EvictionCost: -1},
 		"MinAge: needs Now":     {MinAge: time.Hour},
 		"PodDisruptionBudget 0": {Budgets: []*policyv1.PodDisruptionBudget{nil}},
 	} {

@@ -27,12 +27,12 @@ type Disruption struct {
 	MaxSteps int
 	// MinSaving is the least hourly saving for which a step may move pods.
 	MinSaving float64
-	// MinSavingPerPod, above 0, is the hourly saving that makes it worth moving one pod. Each step is then the one that
-	// saves most beyond that, among groups of a few nodes, and the steps no longer aim at a fresh plan.
-	MinSavingPerPod float64
-	// RoomWorth, from 0 to 1, goes with MinSavingPerPod. Where a saving comes from giving up free room,
-	// this share of it does not count, since new pods would soon have used the room.
-	RoomWorth float64
+	// EvictionCost is what the caller would pay to spare a pod an eviction, in the catalog's currency. A step's saving in its first hour
+	// must pay for its moves. Zero means the price of 0.13 core-hours, so use a tiny value to have every saving taken.
+	EvictionCost float64
+	// Autoscaled says that nodes are bought for any pod that is left pending, as under the provisioning loop.
+	// With [WithUnsteered], steps then stay tight, and are charged for the pods that the scheduler would likely strand.
+	Autoscaled bool
 	// MinAge keeps nodes that were created less than this long before Now.
 	MinAge time.Duration
 	// Now is needed for MinAge, and tells when a karpenter.sh/do-not-disrupt duration has run out. If it is zero, none has,
@@ -50,10 +50,8 @@ func (d *Disruption) validate() error {
 		return fmt.Errorf("MaxSteps: %d is negative", d.MaxSteps)
 	case d.MinSaving < 0 || math.IsNaN(d.MinSaving):
 		return fmt.Errorf("MinSaving: %v is not a price of 0 or more", d.MinSaving)
-	case d.MinSavingPerPod < 0 || math.IsNaN(d.MinSavingPerPod):
-		return fmt.Errorf("MinSavingPerPod: %v is not a price of 0 or more", d.MinSavingPerPod)
-	case !(0 <= d.RoomWorth && d.RoomWorth <= 1):
-		return fmt.Errorf("RoomWorth: %v is not a share from 0 to 1", d.RoomWorth)
+	case !(d.EvictionCost >= 0) || math.IsInf(d.EvictionCost, 1):
+		return fmt.Errorf("EvictionCost: %v is not a price of 0 or more", d.EvictionCost)
 	case d.MinAge < 0:
 		return fmt.Errorf("MinAge: %v is negative", d.MinAge)
 	case d.MinAge > 0 && d.Now.IsZero():
@@ -108,7 +106,7 @@ type Move struct {
 	From string `json:"from"`
 	To   string `json:"to"`
 	// Wave is 0 unless one node holds more of a budget's pods than may be down at once.
-	// Then each wave is evicted once the pods of the last are ready. With [Disruption.MinSavingPerPod], waves may interleave in Moves.
+	// Then each wave is evicted once the pods of the last are ready. Waves may interleave in Moves.
 	Wave int `json:"wave,omitempty"`
 }
 

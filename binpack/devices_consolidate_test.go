@@ -137,7 +137,7 @@ func TestConsolidationDoesAsWellForClaimsAsForRequests(t *testing.T) {
 				delete(node.Status.Allocatable, "nvidia.com/gpu")
 			}
 		}
-		for _, d := range []binpack.Disruption{{MaxNodesPerStep: 3}, {MaxNodesPerStep: 3, MinSavingPerPod: 0.01}} {
+		for _, d := range []binpack.Disruption{{MaxNodesPerStep: 3}, {MaxNodesPerStep: 3, EvictionCost: 1e-9}} {
 			result, err := fastPacker(t, catalog, withCEL).Consolidate(t.Context(), req, d)
 			require.NoError(t, err)
 			require.NotEmpty(t, result.Steps)

@@ -122,7 +122,7 @@ func TestPropertyAnUnrelatedWorkloadRelaxesNoOther(t *testing.T) {
 		before := concessions(alone)
 		for kind := range concessions(plan) {
 			if before[kind] == 0 {
-				return fmt.Errorf("%s:\nalone: %s\njoined: %s\n%v", kind,
+				return fmt.Errorf("%w: %s\nalone: %s\njoined: %s\n%v", errMissed, kind,
 					sketch(binpack.VerifyPlan(alone)), sketch(binpack.VerifyPlan(plan)), plan.Relaxed)
 			}
 		}

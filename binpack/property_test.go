@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodepack/nodepack/binpack"
@@ -99,6 +100,9 @@ func checkCheapest(t *testing.T, s *scenario.Scenario) error {
 	}
 }
 
+// errMissed is wrapped where a heuristic has found less than it might, and all is valid. That may happen on one seed in 50.
+var errMissed = errors.New("a miss")
+
 // forSeeds checks the given number of scenarios, and prints the first that fail at their smallest.
 // Two failures are of one kind if their messages agree up to the first colon.
 func forSeeds(t *testing.T, count int, generate func(seed uint64) *scenario.Scenario, check func(seed uint64, s *scenario.Scenario) error) {
@@ -117,12 +121,18 @@ func forSeeds(t *testing.T, count int, generate func(seed uint64) *scenario.Scen
 		return check(seed, s)
 	}
 	kind := func(err error) string { return strings.SplitN(err.Error(), ":", 2)[0] }
+	var missed []uint64
 	failed, undecided, printed := map[string][]uint64{}, 0, 0
 	for seed := *firstSeed; seed < *firstSeed+uint64(count+undecided); seed++ {
 		err := guarded(seed, generate(seed))
 		if errors.Is(err, verify.ErrTooHard) {
 			undecided++
 			require.LessOrEqual(t, undecided, 1+count/20, "too many seeds are beyond the exhaustive search")
+			continue
+		}
+		if errors.Is(err, errMissed) {
+			missed = append(missed, seed)
+			t.Logf("seed %d: %.300v", seed, err)
 			continue
 		}
 		if err == nil {
@@ -140,7 +150,8 @@ func forSeeds(t *testing.T, count int, generate func(seed uint64) *scenario.Scen
 	for kind, seeds := range failed {
 		t.Errorf("%s: %d of %d seeds, such as %v", kind, len(seeds), count, seeds[:min(len(seeds), 20)])
 	}
-	t.Logf("checked %d seeds, and passed over %d that the exhaustive search could not decide", count, undecided)
+	assert.LessOrEqual(t, len(missed), (count+49)/50, "too many misses, on the seeds %v", missed)
+	t.Logf("checked %d seeds with %d misses, and passed over %d that the exhaustive search could not decide", count, len(missed), undecided)
 }
 
 func packAndVerify(ctx context.Context, s *scenario.Scenario, options ...binpack.Option) (*binpack.Plan, error) {

@@ -75,7 +75,7 @@ type Loop struct {
 	Bind func(ctx context.Context, pod *corev1.Pod, node string) error
 	// Evict, if set, makes the loop scale down. It should use the Eviction API, whose refusals are tried again.
 	Evict func(ctx context.Context, pod *corev1.Pod) error
-	// Disruption says what scaling down may and must disturb. The loop sets its MaxSteps and Now.
+	// Disruption says what scaling down may and must disturb. The loop sets its MaxSteps, Now and Autoscaled.
 	Disruption func(ctx context.Context) (binpack.Disruption, error)
 	// Deadlines names the nodes that will be gone at a certain time, as after a spot notice. It needs Evict, and is called as often as State.
 	// Room is bought at once. Each pod is evicted when that is ready, or else in time for its grace period, whatever protects it

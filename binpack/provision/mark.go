@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,8 +16,6 @@ import (
 )
 
 const (
-	// avoidPrefix starts the keys of the PreferNoSchedule taints. The scheduler counts taints, so a node gets one for each level.
-	avoidPrefix = "nodepack/avoid-"
 	// A pod of tier n has the deletion cost costBase-n. The odd base tells these costs from those that users set.
 	costBase = -7300
 	// cacheLag is how long State may take to show a mark before the loop sets it again.
@@ -60,15 +57,13 @@ func (marks unseenMarks[K, V]) expire(at *clock) {
 	maps.DeleteFunc(marks, func(_ K, mark unseenMark[V]) bool { return at.since(mark.set) > cacheLag })
 }
 
-func isAvoid(taint corev1.Taint) bool { return strings.HasPrefix(taint.Key, avoidPrefix) }
-
 func (m *marker) advance(ctx context.Context, v *view, at *clock) {
 	if m.loop.Evict == nil || m.marked.Equal(m.steward.appraised) || !at.reached(m.calls.until) {
 		return
 	}
 	m.taints.expire(at)
 	m.costs.expire(at)
-	ranks := m.steward.Ranks(m.steward.minSavingPerPod()/m.steward.corePrice, func(node string) bool {
+	ranks := m.steward.Ranks(policy.Objective{EvictionCost: m.steward.evictionCost}.MoveCost()/m.steward.corePrice, func(node string) bool {
 		return !m.steward.mayGo(node) || slices.Contains(m.guard.latest.Protected, node)
 	})
 	began := at.now
@@ -94,8 +89,9 @@ func (m *marker) taintCalls(v *view, at *clock, ranks map[string]policy.Rank) []
 		if v.nodes[node.Name] == nil || v.leaving[node.Name] {
 			continue
 		}
+		// The scheduler counts taints, so a node gets one for each level.
 		for level := 1; level <= policy.Levels; level++ {
-			taint := corev1.Taint{Key: avoidPrefix + strconv.Itoa(level), Effect: corev1.TaintEffectPreferNoSchedule}
+			taint := corev1.Taint{Key: cluster.AvoidPrefix + strconv.Itoa(level), Effect: corev1.TaintEffectPreferNoSchedule}
 			key, on := nodeTaint{node.Name, taint.Key}, level <= ranks[node.Name].Level
 			if on == m.taints.current(key, slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })) {
 				continue

@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"cmp"
 	"context"
 	"hash/maphash"
 	"slices"
@@ -31,9 +32,8 @@ type searcher struct {
 	// due is zero until the first look.
 	due, emptiesDue time.Time
 	census          census
-	// searched and thorough are the last search of each kind.
-	searched, thorough search
-	chance             chance
+	searched        search
+	chance          chance
 }
 
 // A search is a digest of what was searched, and when.
@@ -139,7 +139,7 @@ func (s *searcher) findSaving(ctx context.Context, v *view, at *clock) (*binpack
 	if step, bought, err := s.withSpares(ctx, v, req, rules, step); bought || err != nil {
 		return step, err
 	}
-	proof := proofShare * s.steward.evictionCost * float64(len(step.Moves))
+	proof := proofShare * cmp.Or(rules.EvictionCost, s.steward.evictionCost) * float64(len(step.Moves))
 	if lacking := proof - s.chance.forgone; lacking > step.Saving*s.consolidateEvery.Hours() && !inherited {
 		s.chance.saving, s.chance.ripe = step.Saving, at.now.Add(time.Duration(lacking/step.Saving*float64(time.Hour)))
 		return nil, nil

@@ -14,9 +14,6 @@ import (
 )
 
 const (
-	// By default an eviction, and a minute that a pod waits, are worth what a core costs for this many hours.
-	evictionCoreHours = 0.13
-	waitCoreHours     = 0.3
 	// reappraiseEvery bounds how long jobs age unnoticed in a cluster that does not change.
 	reappraiseEvery = time.Minute
 )
@@ -38,8 +35,8 @@ type steward struct {
 func (s *steward) configure() {
 	s.corePrice = policy.CorePrice(s.loop.Catalog)
 	s.prices, s.appraised = cluster.NewPrices(s.loop.Catalog), time.Time{}
-	s.evictionCost = cmp.Or(s.loop.EvictionCost, evictionCoreHours*s.corePrice)
-	s.waitCost = cmp.Or(s.loop.WaitCost, waitCoreHours*s.corePrice)
+	s.evictionCost = cmp.Or(s.loop.EvictionCost, policy.DefaultEvictionCost(s.loop.Catalog))
+	s.waitCost = cmp.Or(s.loop.WaitCost, policy.DefaultWaitCost(s.loop.Catalog))
 }
 
 // observe must see the view before the steps under way change it.
@@ -86,6 +83,3 @@ func (s *steward) mayGo(node string) bool {
 	stays, judged := s.stays[node]
 	return judged && !stays
 }
-
-// minSavingPerPod is the hourly saving that pays for an eviction in the time that a saving is counted for.
-func (s *steward) minSavingPerPod() float64 { return s.evictionCost / policy.Horizon.Hours() }

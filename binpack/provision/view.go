@@ -95,8 +95,8 @@ func (v *view) readNodes(l *ledger) {
 			v.held[node.Name] = !l.unseen.released[node.Name]
 			node = without(node, isHold)
 		}
-		if slices.ContainsFunc(node.Spec.Taints, isAvoid) {
-			node = without(node, isAvoid)
+		if slices.ContainsFunc(node.Spec.Taints, cluster.IsAvoidMark) {
+			node = without(node, cluster.IsAvoidMark)
 		}
 		v.nodes[node.Name] = node
 	}

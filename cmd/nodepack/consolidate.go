@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,6 +47,9 @@ It exits with 3 if a node that must go has pods that fit nowhere else.`,
 		if err := limits.check(); err != nil {
 			return err
 		}
+		if cmd.Flags().Changed(evictionCostFlag) {
+			limits.EvictionCost = cmp.Or(limits.EvictionCost, math.SmallestNonzeroFloat64) // the library takes zero for the default
+		}
 		in, err := flags.load()
 		if err != nil {
 			return err
@@ -74,6 +78,8 @@ It exits with 3 if a node that must go has pods that fit nowhere else.`,
 	return cmd
 }
 
+const evictionCostFlag = "eviction-cost"
+
 type disruptionFlags struct {
 	binpack.Disruption
 	minNodes map[string]int
@@ -87,6 +93,8 @@ func addDisruptionFlags(cmd *cobra.Command) *disruptionFlags {
 	flags.IntVar(&f.MaxNodesPerStep, "max-nodes-per-step", 0, "the most nodes that one step removes (default: no cap)")
 	flags.IntVar(&f.MaxSteps, "max-steps", 0, "stop after this many steps (default: no cap)")
 	flags.Float64Var(&f.MinSaving, "min-saving", 0, "the least hourly `price` that a step must save to move pods")
+	flags.Float64Var(&f.EvictionCost, evictionCostFlag, 0, "the `price` of moving one pod, which a step's first hour must save (default: 0.13 core-hours)")
+	flags.BoolVar(&f.Autoscaled, "autoscaled", false, "with --unsteered, leave pods that find no room to an autoscaler, as the controller does")
 	flags.DurationVar(&f.MinAge, "min-age", 0, "keep nodes younger than this, such as 10m")
 	flags.BoolVar(&f.EvictEmptyDir, "evict-empty-dir", false, "let pods with an emptyDir move, and lose what it holds")
 	return f
@@ -100,6 +108,8 @@ func (f *disruptionFlags) check() error {
 		return usagef("--max-steps must not be negative")
 	case f.MinSaving < 0 || math.IsNaN(f.MinSaving):
 		return usagef("--min-saving must be a price of 0 or more")
+	case !(f.EvictionCost >= 0) || math.IsInf(f.EvictionCost, 1):
+		return usagef("--eviction-cost must be a price of 0 or more")
 	case f.MinAge < 0:
 		return usagef("--min-age must not be negative")
 	}

@@ -14,8 +14,6 @@ import (
 const (
 	// passingShare is the part of a node's load from which it counts as being there for jobs.
 	passingShare = 0.4
-	// briefStay is too short for a pod to be moved to a node that will then go.
-	briefStay = 25 * time.Minute
 	// A job that runs for briefRun counts as one pod that may come again, and a shorter one as more, up to mostTurnover.
 	briefRun     = 10 * time.Minute
 	mostTurnover = 3
@@ -42,9 +40,8 @@ type Node struct {
 
 	// These are sizes. lasting counts each pod for the share of the [Horizon] that it is likely to stay.
 	room, used, jobs, lasting float64
-	// replicas counts the pods that are no jobs, and jobsLeft is how long the last job is likely to run.
+	// replicas counts the pods that are no jobs.
 	replicas int64
-	jobsLeft time.Duration
 	// busiest is the most pods that it has held, each counted by how soon another like it may come.
 	busiest float64
 }
@@ -78,14 +75,13 @@ func (n *Node) host(pods []*corev1.Pod, lifetimes *Lifetimes, now time.Time) {
 	const grain = 1 << 20
 	var services, jobs Load
 	var lasting, busy int64
-	n.jobsLeft = 0
 	for _, pod := range pods {
 		if pod.DeletionTimestamp != nil {
 			continue
 		}
 		load, left := PodLoad(pod), lifetimes.Left(pod, now)
 		if IsJob(pod) {
-			jobs, n.jobsLeft = jobs.Plus(load), max(n.jobsLeft, left)
+			jobs = jobs.Plus(load)
 			busy += int64(grain * min(mostTurnover, briefRun.Seconds()/lifetimes.Usual(pod).Seconds()))
 		} else {
 			services = services.Plus(load)
@@ -104,9 +100,6 @@ func (n *Node) host(pods []*corev1.Pod, lifetimes *Lifetimes, now time.Time) {
 
 // IsPassing reports whether the node is mostly there for jobs. A service that is moved to it would soon have to move again.
 func (n *Node) IsPassing() bool { return n.jobs > passingShare*n.used }
-
-// EndsSoon reports whether the node is there for jobs that have little time left.
-func (n *Node) EndsSoon() bool { return n.IsPassing() && n.jobsLeft < briefStay }
 
 // worth is the work that the node is likely to do for its price. Each pod that would have to be evicted adds a size of perMove.
 func (n *Node) worth(perMove float64) float64 {

@@ -195,3 +195,11 @@ func (m Member) lacksAccelerators() bool {
 func Names(nodes []*corev1.Node) []string {
 	return lo.Map(nodes, func(node *corev1.Node, _ int) string { return node.Name })
 }
+
+// AvoidPrefix starts the keys of the PreferNoSchedule taints with which the loop has the scheduler avoid a node.
+const AvoidPrefix = "nodepack/avoid-"
+
+// IsAvoidMark reports whether a taint is one of those. It only ranks running nodes, and is no reason to buy one.
+func IsAvoidMark(taint corev1.Taint) bool {
+	return taint.Effect == corev1.TaintEffectPreferNoSchedule && strings.HasPrefix(taint.Key, AvoidPrefix)
+}

@@ -135,6 +135,9 @@ func (c *Catalog) newNode(m cluster.Member, state cluster.NodeState, template *c
 		n.starting, n.taints = true, cluster.LastingTaints(m.Node, m.Pool)
 		c.anticipate(n, m, template)
 	}
+	if slices.ContainsFunc(n.taints, cluster.IsAvoidMark) {
+		n.taints = slices.DeleteFunc(slices.Clone(n.taints), cluster.IsAvoidMark)
+	}
 	return n
 }
 

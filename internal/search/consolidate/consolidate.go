@@ -3,6 +3,7 @@
 package consolidate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/policy"
 	"github.com/nodepack/nodepack/internal/search"
 )
 
@@ -35,8 +37,8 @@ type Rules struct {
 	MaxNodesPerStep int
 	MaxSteps        int
 	MinSaving       float64
-	MinSavingPerPod float64
-	RoomWorth       float64
+	EvictionCost    float64
+	Autoscaled      bool
 	MinAge          time.Duration
 	Now             time.Time
 	EvictEmptyDir   bool
@@ -102,12 +104,13 @@ const (
 
 // Run returns the steps for a cluster. If ctx ends, it returns those found so far, or the error if there are none.
 func Run(ctx context.Context, market Market, snapshot cluster.Snapshot, rules Rules) (*Result, error) {
+	rules.EvictionCost = cmp.Or(rules.EvictionCost, policy.DefaultEvictionCost(market.Catalog))
 	c, err := newState(ctx, market, snapshot, rules)
 	if err != nil {
 		return nil, err
 	}
 	result := &Result{CostBefore: hourly(priceOf(c.nodes))}
-	s := &shrinker{state: c}
+	s := &searcher{state: c}
 	err = s.run(ctx)
 	ended := errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 	if result.Interrupted = ended && len(s.steps) > 0; err != nil && !result.Interrupted {

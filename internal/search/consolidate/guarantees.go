@@ -14,12 +14,9 @@ import (
 
 // A trial is packed under the guarantees, so it pays for the spare room that the cluster needs afterwards.
 
-// stickExempt keeps the nodes of a trial that would exempt more from a guarantee than the cluster does now, or a fresh plan would.
-func (c *state) stickExempt(ctx context.Context, t *trial, conceded sets.Set[concession]) error {
+// stickExempt keeps the nodes of a trial that would exempt more from a guarantee than the cluster does now.
+func (c *state) stickExempt(ctx context.Context, t *trial) error {
 	for exemption, rule := range t.exemptions(t.plan) {
-		if conceded.Has(exemption) {
-			continue
-		}
 		if c.exempt == nil {
 			today, err := c.Engine.At(solver.Fast).PackWhole(ctx, c.request(nil, true))
 			if err != nil {
@@ -56,17 +53,17 @@ func (t *trial) exemptions(plan *model.Plan) iter.Seq2[concession, string] {
 
 // removeNeedless removes the empty nodes that no guarantee needs, or replaces them by cheaper ones.
 // It tries them all at once, and then one at a time.
-func (s *shrinker) removeNeedless(ctx context.Context, empty []*host) error {
+func (s *searcher) removeNeedless(ctx context.Context, empty []*host) error {
 	for misses, width := 0, len(empty); misses < s.tries(); {
 		group := s.group(empty, width)
 		if len(group) == 0 {
 			break
 		}
-		t, err := s.try(ctx, group, solver.Fast, nil)
-		switch {
+		t := s.newTrial(group)
+		switch err := s.try(ctx, t, solver.Fast, nil); {
 		case err != nil:
 			return err
-		case len(t.stuck) == 0 && (len(t.plan.Packings) == 0 || (len(group) == 1 && s.worth(t.removed, t.added))):
+		case len(t.stuck) == 0 && (len(t.plan.Packings) == 0 || (len(group) == 1 && s.gainAt(t.added, group...) > 0 && t.removed-t.added >= s.rules.MinSaving)):
 			if err := s.take(t); err != nil {
 				return err
 			}

@@ -24,15 +24,15 @@ func (r Rules) outdatedTurns() map[string]int {
 	return turns
 }
 
-func (s *shrinker) replaceMustGo(ctx context.Context) error {
+func (s *searcher) replaceMustGo(ctx context.Context) error {
 	return s.replace(ctx, func(h *host) bool { return h.mustGo })
 }
 
-func (s *shrinker) replaceOutdated(ctx context.Context) error {
+func (s *searcher) replaceOutdated(ctx context.Context) error {
 	return s.replace(ctx, func(h *host) bool { return h.outdated > 0 })
 }
 
-func (s *shrinker) replace(ctx context.Context, named func(*host) bool) error {
+func (s *searcher) replace(ctx context.Context, named func(*host) bool) error {
 	for {
 		hosts := s.where(named)
 		slices.SortStableFunc(hosts, func(a, b *host) int { return a.outdated - b.outdated })
@@ -40,14 +40,16 @@ func (s *shrinker) replace(ctx context.Context, named func(*host) bool) error {
 		if len(group) == 0 {
 			return nil
 		}
-		t, err := s.try(ctx, group, s.Engine.Effort, nil)
+		t := s.newTrial(group)
+		err := s.try(ctx, t, s.Engine.Effort, nil)
 		// Where there is room for some of the pods, a node may do better alone than in the group.
 		if err == nil && len(t.stuck) > 0 && len(group) > 1 {
 			rest := slices.DeleteFunc(slices.Clone(group), func(h *host) bool { return !t.stuck[h].none() })
 			if len(rest) == 0 {
 				rest = group[:1]
 			}
-			t, err = s.try(ctx, rest, s.Engine.Effort, nil)
+			t = s.newTrial(rest)
+			err = s.try(ctx, t, s.Engine.Effort, nil)
 		}
 		if err == nil && len(t.stuck) == 0 {
 			err = s.take(t)

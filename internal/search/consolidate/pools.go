@@ -1,7 +1,6 @@
 package consolidate
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -152,21 +151,29 @@ func (c *state) stickPools(t *trial, plan *model.Plan) {
 	}
 }
 
-// lighterWeights returns the weights of the nodes that are not in a heaviest pool, from the highest down.
-func (c *state) lighterWeights(hosts []*host) []int32 {
-	heaviest := lo.MaxBy(c.Pools, func(a, b constraints.Pool) bool { return a.Weight > b.Weight }).Weight
-	weights := lo.Uniq(lo.FilterMap(hosts, func(h *host, _ int) (int32, bool) { return h.pool.Weight, h.pool.Weight < heaviest }))
-	slices.SortFunc(weights, func(a, b int32) int { return cmp.Compare(b, a) })
-	return weights
+func weightsOf(hosts []*host) []int32 {
+	return lo.Map(hosts, func(h *host, _ int) int32 { return h.pool.Weight })
 }
 
-// withWeightsUpTo returns the engine for which no pool is heavier than ceiling.
-func (m Market) withWeightsUpTo(ceiling int32) (search.Engine, error) {
-	pools := slices.Clone(m.Pools)
+// engineUpTo returns the engine for which no pool is heavier than ceiling.
+// Pods may sit in a light pool although a heavier, dearer one could take them, and must not be sent there for a saving.
+func (c *state) engineUpTo(ceiling int32) (search.Engine, error) {
+	engine, known := c.engines[ceiling]
+	if known {
+		return engine, nil
+	}
+	if engine = c.Engine; !slices.ContainsFunc(c.Pools, func(p constraints.Pool) bool { return p.Weight > ceiling }) {
+		return engine, nil
+	}
+	pools := slices.Clone(c.Pools)
 	for i := range pools {
 		pools[i].Weight = min(pools[i].Weight, ceiling)
 	}
-	var err error
-	m.Engine.Catalog, err = compile.NewCatalog(m.Catalog, pools, m.Limits, m.MinOptions)
-	return m.Engine, err
+	catalog, err := compile.NewCatalog(c.Catalog, pools, c.Limits, c.MinOptions)
+	if err != nil {
+		return engine, err
+	}
+	engine.Catalog = catalog.SizedBy(c.request(nil, true).Nodes)
+	c.engines = lo.Assign(c.engines, map[int32]search.Engine{ceiling: engine})
+	return engine, nil
 }

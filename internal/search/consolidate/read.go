@@ -26,7 +26,7 @@ func newState(ctx context.Context, market Market, snapshot cluster.Snapshot, rul
 	mustGo := sets.New(rules.MustGo...).Delete(rules.Protected...)
 	snapshot.At = snapshot.Now()()
 	market.Engine.Catalog = market.Engine.Catalog.SizedBy(snapshot.Nodes) // which still holds once they are gone
-	c := &state{Market: market, rules: rules, pools: newPoolSizes(market.Pools), names: sets.New[string](), now: cmp.Or(rules.Now, snapshot.At)}
+	c := &state{Market: market, rules: rules, pools: newPoolSizes(market.Pools), names: sets.New[string](), sizer: sizer{}, now: cmp.Or(rules.Now, snapshot.At)}
 
 	// Pending pods have the first claim on room, and so have those that others are about to evict. Packing them also checks the input.
 	arriving := snapshot.Evacuated(func(node *corev1.Node) bool { return isGoingAnyway(node, mustGo) })
@@ -134,7 +134,7 @@ func (c *state) addPods(snapshot cluster.Snapshot, hosts map[string]*host, budge
 		}
 	}
 	templates := snapshot.Templates()
-	c.tenants = make(map[string]*tenant, len(snapshot.Pods))
+	c.tenants, c.replicas = make(map[string]*tenant, len(snapshot.Pods)), map[cluster.Workload][]*tenant{}
 	for _, h := range c.nodes {
 		pods := bound[h]
 		slices.SortFunc(pods, func(a, b *corev1.Pod) int {
@@ -167,9 +167,20 @@ func (c *state) addPod(h *host, pod *corev1.Pod, templates cluster.Templates, bu
 	if why != "" {
 		h.pin(objectionf(keptBudget, "pod %s %s", key, why))
 	}
-	t := &tenant{key: key, pod: pod, next: templates.Successor(pod), host: h, budget: budget}
-	t.load = policy.PodLoad(t.next)
-	h.tenants, c.tenants[key] = append(h.tenants, t), t
+	t := c.newTenant(key, pod, templates.Successor(pod))
+	t.host, t.budget = h, budget
+	h.tenants, h.churn = append(h.tenants, t), h.churn+t.churn
+	c.replicas[t.workload] = append(c.replicas[t.workload], t)
+}
+
+func (c *state) newTenant(key string, pod, next *corev1.Pod) *tenant {
+	t, load := &tenant{key: key, pod: pod, next: next, workload: cluster.WorkloadOf(pod)}, policy.PodLoad(next)
+	t.requests = c.sizer.requestsOf(next, sizeKey{t.workload, load})
+	if !c.rules.Now.IsZero() && !pod.CreationTimestamp.IsZero() {
+		t.churn = policy.Churn(load, c.rules.Now.Sub(pod.CreationTimestamp.Time))
+	}
+	c.tenants[key] = t
+	return t
 }
 
 // addArrivals keeps room for the pods that the plan puts on running nodes.
@@ -196,8 +207,7 @@ func (c *state) addUnplaceable(pods []*corev1.Pod, leftOut []model.Exclusion) {
 	pending := pendingByKey(pods)
 	for _, left := range leftOut {
 		if pod := pending[left.Pod]; pod != nil && left.Cause != model.CauseInvalidSpec {
-			c.tenants[left.Pod] = &tenant{key: left.Pod, pod: pod, next: pod, load: policy.PodLoad(pod)}
-			c.unplaceable = append(c.unplaceable, c.tenants[left.Pod])
+			c.unplaceable = append(c.unplaceable, c.newTenant(left.Pod, pod, pod))
 		}
 	}
 }

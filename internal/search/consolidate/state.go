@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/internal/model/cluster"
-	"github.com/nodepack/nodepack/internal/policy"
+	"github.com/nodepack/nodepack/internal/search"
 )
 
 // A state is the cluster that the search works on: the request, with the steps so far applied.
@@ -26,6 +26,11 @@ type state struct {
 	now time.Time
 	// tenants finds tenants and unplaceable pods by name.
 	tenants map[string]*tenant
+	sizer   sizer
+	// replicas lists each workload's tenants.
+	replicas map[cluster.Workload][]*tenant
+	// engines holds, by weight, those for which no pool is heavier.
+	engines map[int32]search.Engine
 	// unplaceable are the pending pods that no node can be found or bought for.
 	unplaceable []*tenant
 	// names holds the name and hostname of each node of the request.
@@ -45,11 +50,13 @@ type host struct {
 	// tenants need another place if the node goes. The other pods go with it, or have not arrived yet.
 	tenants []*tenant
 	others  []*corev1.Pod
+	// churn sums that of its tenants.
+	churn float64
 
 	mustGo bool
 	// outdated is its place, from 1, among the nodes to replace gently, or 0.
 	outdated int
-	// bought is set for a node that a step has launched, until nothing else is left to try.
+	// bought is set for a node that a step has launched, until the round ends.
 	bought bool
 	// closed nodes take no pods.
 	closed bool
@@ -62,10 +69,12 @@ type tenant struct {
 	key string
 	// pod is the pod as it runs, and next the pending one that takes its place if it is evicted.
 	pod, next *corev1.Pod
+	workload  cluster.Workload
 	host      *host
 	budget    *cluster.Budget
 	gang      *cluster.Gang
-	load      policy.Load
+	requests  []request
+	churn     float64
 	// value is its share of the price of a fresh plan.
 	value float64
 }
@@ -108,7 +117,7 @@ func (c *state) apply(t *trial) (Step, error) {
 	for _, move := range step.Moves {
 		pod, to := t.pods[move.Pod], hosts[move.To]
 		pod.host, pod.pod = to, cluster.On(pod.next, move.To)
-		to.tenants = append(to.tenants, pod)
+		to.tenants, to.churn = append(to.tenants, pod), to.churn+pod.churn
 		to.tried = objection{}
 		to.pin(to.pool.unsettled(0))
 	}

@@ -11,12 +11,12 @@ import (
 	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/cluster"
 	"github.com/nodepack/nodepack/internal/pack/solver"
-	"github.com/nodepack/nodepack/internal/search"
 )
 
 // A trial is what removing some nodes would take.
 type trial struct {
-	nodes []*host
+	// closed nodes get none of the pods.
+	nodes, closed []*host
 	// pods finds any pod of the cluster, and moves counts those on the nodes.
 	pods  map[string]*tenant
 	moves int
@@ -25,8 +25,8 @@ type trial struct {
 	plan  *model.Plan
 	// step is written only once it is needed.
 	step *Step
-	// removed and added are hourly prices.
-	removed, added float64
+	// removed and added are hourly prices, and gain is what a saving leaves of their difference.
+	removed, added, gain float64
 	// launched is the number in the name of the last new node.
 	launched int
 }
@@ -47,16 +47,20 @@ func (t *trial) stick(h *host, why objection) {
 
 // try packs the tenants of the nodes on the rest of the cluster and on new nodes.
 // For a saving, a pod gives up only what is listed in conceded.
-func (c *state) try(ctx context.Context, nodes []*host, effort solver.Effort, conceded sets.Set[concession]) (*trial, error) {
-	t, forced := c.newTrial(nodes), nodes[0].isNamed()
-	req := c.request(nodes, true)
-	packer := c.Engine.At(effort)
+func (c *state) try(ctx context.Context, t *trial, effort solver.Effort, conceded sets.Set[concession]) (err error) {
+	nodes, engine := t.nodes, c.Engine
+	forced := nodes[0].isNamed()
 	if forced {
-		packer.MinNewNodes = shortfalls(nodes)
+		engine.MinNewNodes = shortfalls(nodes)
+	} else if engine, err = c.engineUpTo(slices.Max(weightsOf(nodes))); err != nil {
+		return err
 	}
-	plan, err := packer.PackWhole(ctx, req)
+	if c.rules.Autoscaled && !forced {
+		engine = engine.Steered() // small nodes for the pods that are stranded cost less than a margin on every step
+	}
+	plan, err := engine.At(effort).PackWhole(ctx, c.request(nodes, true).Closing(namesOf(t.closed)...))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	t.plan, t.added = plan, plan.Cost
 	t.stickUnplaced(plan.Left)
@@ -69,10 +73,10 @@ func (c *state) try(ctx context.Context, nodes []*host, effort solver.Effort, co
 		c.keepSavingOptions(t)
 	}
 	if !nodes[0].mustGo && len(t.stuck) == 0 {
-		err = c.stickExempt(ctx, t, conceded)
+		err = c.stickExempt(ctx, t)
 	}
 	if err != nil || len(t.stuck) > 0 {
-		return t, err
+		return err
 	}
 	if !nodes[0].mustGo {
 		err = c.checkAfterwards(ctx, t)
@@ -80,10 +84,7 @@ func (c *state) try(ctx context.Context, nodes []*host, effort solver.Effort, co
 	if !nodes[0].mustGo && err == nil && len(nodes) == 1 {
 		err = c.checkWaves(ctx, t)
 	}
-	if !forced && err == nil && c.Engine.Unsteered {
-		_, err = c.stickStranded(ctx, t, search.FewStranded)
-	}
-	return t, err
+	return err
 }
 
 func (t *trial) stickUnplaced(unplaced []model.Exclusion) {
@@ -105,7 +106,7 @@ type concession struct {
 func (t *trial) concessionOf(r model.Relaxation) concession {
 	c := concession{workload: cluster.Workload{Name: r.Pod}, rule: cmp.Or(r.Guarantee.String(), r.Rule)}
 	if pod := t.pods[r.Pod]; pod != nil {
-		c.workload = cluster.WorkloadOf(pod.pod)
+		c.workload = pod.workload
 	}
 	return c
 }
@@ -138,10 +139,7 @@ func (c *state) stepOf(t *trial) *Step {
 	case len(plan.Packings) == 0:
 		step.Reason = stepUnderused
 	}
-	for _, h := range t.nodes {
-		step.Remove = append(step.Remove, h.node.Name)
-	}
-	slices.Sort(step.Remove)
+	step.Remove = slices.Sorted(slices.Values(namesOf(t.nodes)))
 
 	to := make(map[string]string, t.moves)
 	for _, assignment := range plan.Existing {
@@ -174,20 +172,4 @@ func (c *state) nextName(counter *int) string {
 			return name
 		}
 	}
-}
-
-// stickStranded returns the share of a trial's pods that the scheduler would find no place for, and keeps its nodes if that
-// is above the most. Buying for those pods again would undo the step.
-func (c *state) stickStranded(ctx context.Context, t *trial, most float64) (float64, error) {
-	req, err := c.requestWithNew(t, true)
-	if err != nil {
-		return 0, err
-	}
-	stranded := c.Engine.Stranded(ctx, req, t.plan.Order)
-	if stranded > most {
-		for _, h := range t.nodes {
-			t.stick(h, objection{keptNoRoom, "kube-scheduler would likely leave some of its pods pending"})
-		}
-	}
-	return stranded, ctx.Err()
 }

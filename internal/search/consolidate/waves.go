@@ -61,13 +61,11 @@ func (c *state) checkWaves(ctx context.Context, t *trial) error {
 	}
 	req.Pods = slices.Clip(slices.DeleteFunc(req.Pods, cluster.Pending))
 
-	if c.rules.MinSavingPerPod > 0 {
-		t.wavesByBudget(moves, lo.SliceToMap(req.Nodes, func(n *corev1.Node) (string, string) { return n.Name, n.Labels[corev1.LabelTopologyZone] }))
-		if blocked, err := c.blockedMove(ctx, t, req, lastWave(moves)+1); blocked == nil {
-			return err
-		}
-		t.wavesInOrder(moves)
+	t.wavesByBudget(moves, c.zonesWith(t.step))
+	if blocked, err := c.blockedMove(ctx, t, req, lastWave(moves)+1); blocked == nil {
+		return err
 	}
+	t.wavesInOrder(moves)
 	// The plan itself vouches for the last wave of its own order.
 	blocked, err := c.blockedMove(ctx, t, req, lastWave(moves))
 	if blocked != nil {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -142,68 +141,4 @@ func TestTheRankCountsThePodsThatWouldHaveToMove(t *testing.T) {
 	assert.Less(t, a, b)
 	a, b = tiers(1)
 	assert.Greater(t, a, b)
-}
-
-func TestANodeEndsSoonWithItsLastJob(t *testing.T) {
-	f, now := taught()
-	observe(f, now, jobPod("one", "short", "a", 8), jobPod("two", "short", "b", 8), jobPod("three", "long", "b", 8),
-		jobPod("four", "short", "c", 1), replica("web0", "1", "c", 10))
-	assert.Equal(t, map[string]bool{"a": true, "b": false, "c": false}, lo.MapValues(f.Nodes, func(n *Node, _ string) bool { return n.EndsSoon() }))
-}
-
-func cores(n int64) Load { return Load{MilliCPU: 1000 * n, Pods: 10 * n} }
-
-// host has 8 cores at 1 an hour, and could be replaced by 16 at 1.8.
-func host(zone string, pods ...int64) Host {
-	h := Host{Zone: zone, Price: 1, Room: cores(8), Free: cores(8), Offers: []Offer{{1, cores(8)}, {1.8, cores(16)}}}
-	for _, size := range pods {
-		load := Load{MilliCPU: 1000 * size, Pods: 1}
-		h.Pods, h.Free = append(h.Pods, Pod{Load: load, Zonal: true, Doubt: 1}), h.Free.Minus(load)
-	}
-	return h
-}
-
-func TestProposals(t *testing.T) {
-	young := host("a", 7)
-	young.Pods[0].Doubt = DoubtOf(cores(64), time.Minute)
-	tainted := host("a", 1, 1, 1)
-	tainted.Taints = 1
-	for name, c := range map[string]struct {
-		hosts []Host
-		terms Terms
-		want  []int
-	}{
-		"the node with the fewest pods goes": {[]Host{host("a", 1, 1, 1), host("a", 3)}, Terms{PerPod: 0.1}, []int{1}},
-		"a move can cost too much":           {[]Host{host("a", 1, 1, 1), host("a", 3)}, Terms{PerPod: 1.1}, nil},
-		"free room can be worth too much":    {[]Host{host("a", 1, 1, 1), host("a", 3)}, Terms{PerPod: 0.1, RoomWorth: 0.95}, nil},
-		"zones are kept":                     {[]Host{host("a", 3), host("b", 3)}, Terms{PerPod: 0.1}, nil},
-		"taints are heeded":                  {[]Host{tainted, host("a", 3)}, Terms{PerPod: 0.1}, []int{0}},
-		"a merger loses no room":             {[]Host{host("a", 7), host("a", 7)}, Terms{PerPod: 0.01, RoomWorth: 1}, []int{0, 1}},
-		"no node is bought for a young pod":  {[]Host{host("a", 7), young}, Terms{PerPod: 0.01}, nil},
-		"separate savings share a step":      {[]Host{host("a", 7), host("a", 7), host("b", 7), host("b", 7)}, Terms{PerPod: 0.01}, []int{0, 1, 2, 3}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			assert.Equal(t, c.want, lo.FirstOrEmpty(Propose(c.hosts, c.terms, func([]int) bool { return true })).Hosts)
-		})
-	}
-}
-
-func TestOnlyLargeYoungPodsAreInMuchDoubt(t *testing.T) {
-	assert.InDelta(t, mostDoubt, DoubtOf(cores(96), time.Minute), 0)
-	assert.InDelta(t, 1, DoubtOf(cores(96), settledAge), 0)
-	assert.Less(t, DoubtOf(cores(1), time.Minute), 2.0)
-}
-
-func TestProposalsKeepToWhatIsAllowed(t *testing.T) {
-	hosts := []Host{host("a", 1), host("a", 1), host("a", 1), host("a", 1)}
-	proposals := Propose(hosts, Terms{PerPod: 0.1}, func(group []int) bool { return len(group) <= 2 })
-	require.NotEmpty(t, proposals)
-	for _, p := range proposals {
-		assert.LessOrEqual(t, len(p.Hosts), 2)
-	}
-}
-
-func TestManyAlikeDoNotHideTheirPartner(t *testing.T) {
-	hosts := append(lo.Times(3*Suspects, func(int) Host { return host("a", 5) }), host("a", 7))
-	assert.Contains(t, worstBuys(hosts, Terms{}), 3*Suspects)
 }

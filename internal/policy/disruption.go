@@ -1,0 +1,80 @@
+package policy
+
+import (
+	"time"
+
+	"github.com/nodepack/nodepack/instancetype"
+)
+
+const (
+	// By default an eviction, and a minute that a pod waits, are worth what a core costs for this many hours.
+	evictionCoreHours = 0.13
+	waitCoreHours     = 0.3
+	// gatheringInMoves is how many moves it is worth to keep a workload's replicas from all sharing one node or zone.
+	gatheringInMoves = 20
+	// A stranded pod gets a small node at strandedPrice times its share of the old ones. Its wait and its likely next move count as strandedMoves.
+	strandedPrice, strandedMoves = 1.25, 2
+	// overlap is the share of the [Horizon] for which a step's new nodes run beside the old ones.
+	overlap = 0.01
+	// priceDrift is the move in prices, either way, that must not wake consolidation up.
+	priceDrift = 0.02
+	// mostChurn is the share of their price that new nodes are likely to waste on large pods that have only just started.
+	mostChurn = 0.28
+	// settledAge is from when a pod is taken to stay.
+	settledAge = 8 * time.Hour
+	// largePod is the size from which that counts in full. The room that a small pod leaves is soon taken by another.
+	largePod = 64
+)
+
+// DefaultEvictionCost returns what sparing a pod an eviction is worth, unless the caller says.
+func DefaultEvictionCost(catalog *instancetype.Catalog) float64 {
+	return evictionCoreHours * CorePrice(catalog)
+}
+
+// DefaultWaitCost returns what sparing a pod a minute without a node is worth, unless the caller says.
+func DefaultWaitCost(catalog *instancetype.Catalog) float64 {
+	return waitCoreHours * CorePrice(catalog)
+}
+
+// Churn returns the share of its price that a new node for this pod is likely to waste.
+// A pod stays about as long again as it has run, so a node bought for a young one seldom lasts.
+func Churn(load Load, age time.Duration) float64 {
+	const hours = float64(settledAge / time.Hour)
+	youth := (hours/min(max(age.Hours(), 1), hours) - 1) / (hours - 1)
+	return mostChurn * youth * min(1, load.Size()/largePod)
+}
+
+// A Step is one of consolidation, in figures.
+type Step struct {
+	// Removed and Added are the nodes' hourly prices.
+	Removed, Added float64
+	// Moves counts the pods that move, and Churn sums theirs.
+	Moves int
+	Churn float64
+	// Gathers counts the workloads whose replicas it brings onto one node, or into one zone.
+	Gathers int
+	// Stranded is the share of the pods that the scheduler is likely to leave pending.
+	Stranded float64
+}
+
+// An Objective is what consolidation maximises.
+type Objective struct {
+	// EvictionCost is the price of one move.
+	EvictionCost float64
+	// AtRest is set until a first step is taken. That one must gain even if prices have just drifted in its favour,
+	// so what a finished search left alone cannot start the next.
+	AtRest bool
+}
+
+// MoveCost returns what one move costs by the hour, over the [Horizon].
+func (o Objective) MoveCost() float64 { return o.EvictionCost / Horizon.Hours() }
+
+// Gain returns a step's hourly saving, less its disruption cost.
+func (o Objective) Gain(s Step) float64 {
+	s.Added += float64(s.Stranded * strandedPrice * s.Removed)
+	if o.AtRest {
+		s.Removed, s.Added = s.Removed/(1+priceDrift), s.Added/(1-priceDrift)
+	}
+	moves := float64(s.Moves+gatheringInMoves*s.Gathers) + float64(s.Stranded*strandedMoves*float64(s.Moves))
+	return s.Removed - float64(s.Added*(1+overlap+s.Churn/float64(max(s.Moves, 1)))) - float64(o.MoveCost()*moves)
+}

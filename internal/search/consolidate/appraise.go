@@ -1,0 +1,82 @@
+package consolidate
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodepack/nodepack/internal/model"
+	"github.com/nodepack/nodepack/internal/pack/solver"
+)
+
+// appraise packs the movable pods as if their nodes had never been bought, which tells what each should cost.
+// It pins the nodes whose pods would have no place.
+func (s *searcher) appraise(ctx context.Context) error {
+	for again := true; ; again = false {
+		t := s.newTrial(s.movable())
+		// Steps change the request only through the nodes that stay in it.
+		if len(t.nodes) == 0 || (s.appraisedAll && len(t.nodes) == len(s.nodes)) {
+			return nil
+		}
+		s.appraisedAll = len(t.nodes) == len(s.nodes)
+		plan, err := s.packAfresh(ctx, t.nodes, solver.Fast)
+		if err != nil {
+			return err
+		}
+		// A pod that only lost the contest for a limit or a domain may find a place when fewer pods move.
+		t.stickUnplaced(slices.DeleteFunc(plan.Left, func(u model.Exclusion) bool {
+			return u.Cause == model.CauseLimits || u.Cause == model.CauseTopology
+		}))
+		for h, why := range t.stuck {
+			h.pin(why)
+		}
+		if len(t.stuck) == 0 || !again {
+			s.share(t, plan)
+			return nil
+		}
+	}
+}
+
+// packAfresh makes a tight plan for the pods of these nodes. With the pods that were left out, that is the very request
+// that a new cluster was planned for.
+func (s *searcher) packAfresh(ctx context.Context, nodes []*host, effort solver.Effort) (*model.Plan, error) {
+	req := s.request(nodes, false)
+	for _, pod := range s.unplaceable {
+		req.Pods = append(req.Pods, pod.pod)
+	}
+	engine, err := s.engineUpTo(slices.Min(weightsOf(nodes)))
+	if err != nil {
+		return nil, err
+	}
+	return engine.Steered().Bare().At(effort).PackWhole(ctx, req)
+}
+
+// isAsGoodAsNew reports whether a cluster at rest costs no more than packing would make it. It is then left alone.
+func (s *searcher) isAsGoodAsNew(ctx context.Context) (bool, error) {
+	nodes := s.movable()
+	if len(s.steps) > 0 || len(nodes) == 0 || hourly(priceOf(nodes)-s.fresh) > 0 {
+		return false, nil
+	}
+	plan, err := s.packAfresh(ctx, nodes, s.Engine.Effort)
+	return err == nil && hourly(priceOf(nodes)-plan.Cost) <= 0, err
+}
+
+// share divides the price of each packing of the fresh plan among its pods.
+func (s *searcher) share(t *trial, plan *model.Plan) {
+	s.fresh, s.conceded = plan.Cost, sets.New[concession]()
+	for _, r := range plan.Relaxed {
+		s.conceded.Insert(t.concessionOf(r))
+	}
+	// Pods that need no new node keep a share of what is paid today.
+	divide(cmp.Or(plan.Cost, t.removed), lo.FlatMap(t.nodes, func(h *host, _ int) []*tenant { return h.tenants }), nil)
+	for _, packing := range plan.Packings {
+		pods := lo.Map(slices.Concat(packing.Nodes...), func(key string, _ int) *tenant { return t.pods[key] })
+		divide(packing.Price*float64(len(packing.Nodes)), pods, packing.Allocatable)
+	}
+	for _, pod := range s.unplaceable {
+		s.fresh, pod.value = s.fresh-pod.value, 0
+	}
+}

@@ -1,0 +1,208 @@
+package consolidate
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/pack/solver"
+	"github.com/nodepack/nodepack/internal/policy"
+	"github.com/nodepack/nodepack/internal/search"
+)
+
+// save takes steps while one gains.
+func (s *searcher) save(ctx context.Context) error {
+	if good, err := s.isAsGoodAsNew(ctx); good || err != nil {
+		return err
+	}
+	for {
+		t, err := s.bestStep(ctx)
+		if t == nil || err != nil {
+			return err
+		}
+		if t, err = s.trim(ctx, t); err != nil {
+			return err
+		}
+		if err := s.take(t); err != nil {
+			return err
+		}
+	}
+}
+
+// bestStep returns the trial that gains most, or nil.
+// Where budgets break the work into several steps, it first looks for one that fills no node that a later one will remove.
+func (s *searcher) bestStep(ctx context.Context) (*trial, error) {
+	candidates := s.candidates()
+	if len(candidates) == 0 {
+		return nil, nil
+	}
+	surplus := s.surplus(candidates)
+	if surplus.gain > clearGain*priceOf(surplus.nodes) && len(s.group(surplus.nodes, len(surplus.nodes))) < len(surplus.nodes) {
+		if t, err := s.bestAmong(ctx, candidates, surplus, surplus.nodes); t != nil || err != nil {
+			return t, err
+		}
+	}
+	return s.bestAmong(ctx, candidates, surplus, nil)
+}
+
+// bestAmong packs the most promising proposals under the true rules, with some nodes closed.
+func (s *searcher) bestAmong(ctx context.Context, candidates []*host, surplus proposal, closed []*host) (best *trial, err error) {
+	proposals, err := s.propose(candidates, surplus, closed)
+	for tries := s.tries(); tries > 0 && len(proposals) > 0 && err == nil; tries-- {
+		p := proposals[0]
+		if best != nil && p.gain <= best.gain {
+			break
+		}
+		var t *trial
+		if t, err = s.trySaving(ctx, p.nodes, closed); err == nil && t.gain > 0 && (best == nil || t.gain > best.gain) {
+			best = t
+		} else if err == nil && len(t.stuck) > 0 {
+			proposals = append(proposals, s.without(p, t.stuck)...)
+		}
+		proposals = afterTrial(proposals, p, t)
+	}
+	return best, err
+}
+
+// trySaving returns a trial with its gain, which is not above 0 unless it makes a step.
+func (s *searcher) trySaving(ctx context.Context, nodes, closed []*host) (*trial, error) {
+	t := s.newTrial(nodes)
+	t.closed, t.gain = closed, math.Inf(-1)
+	err := s.try(ctx, t, lo.Ternary(len(nodes) <= widest, solver.Fast, s.Engine.Effort), s.conceded)
+	if err == nil && len(t.stuck) == 0 && t.removed-t.added >= s.rules.MinSaving {
+		err = s.weigh(ctx, t)
+	}
+	for h, why := range t.stuck {
+		h.tried = why
+	}
+	if t.gain <= 0 && len(t.stuck) == 0 && len(nodes) == 1 {
+		nodes[0].tried = objectionf(keptNoSaving,
+			"it costs %.4g an hour, and other room for its pods would cost %.4g: the saving, if any, is too small", t.removed, t.added)
+	}
+	return t, err
+}
+
+// mostStranded is the share of a step's pods that the scheduler may be expected to leave for an autoscaler to buy for.
+const mostStranded = 0.3
+
+// weigh gives a valid trial its gain. It keeps the nodes if the scheduler, left to itself, would strand too many of their pods.
+func (s *searcher) weigh(ctx context.Context, t *trial) error {
+	step := figuresOf(t.nodes, t.added)
+	step.Gathers = s.gatheredBy(t)
+	if s.Engine.Unsteered && s.objective().Gain(step) > 0 {
+		req, err := s.requestWithNew(t, true)
+		if err != nil {
+			return err
+		}
+		step.Stranded = s.Engine.Stranded(ctx, req, t.plan.Order)
+	}
+	if step.Stranded <= lo.Ternary(s.rules.Autoscaled, mostStranded, search.FewStranded) {
+		t.gain = s.objective().Gain(step)
+		return ctx.Err()
+	}
+	for _, h := range t.nodes {
+		t.stick(h, objection{keptNoRoom, "kube-scheduler would likely leave some of its pods pending"})
+	}
+	return ctx.Err()
+}
+
+func figuresOf(nodes []*host, added float64) policy.Step {
+	step := policy.Step{Removed: priceOf(nodes), Added: added}
+	for _, h := range nodes {
+		step.Moves += len(h.tenants)
+		step.Churn += h.churn
+	}
+	return step
+}
+
+// trim drops the nodes that add nothing to a step's gain: first each part that loses by itself, and then of a small step each node in turn.
+func (s *searcher) trim(ctx context.Context, t *trial) (*trial, error) {
+	without := func(nodes []*host) error {
+		rest := lo.Without(t.nodes, nodes...)
+		if len(rest) == 0 || len(rest) == len(t.nodes) {
+			return nil
+		}
+		fewer, err := s.trySaving(ctx, rest, t.closed)
+		if err == nil && hourly(fewer.gain-t.gain) >= 0 {
+			t = fewer
+		}
+		return err
+	}
+	if err := without(s.losingParts(t)); err != nil || len(t.nodes) > widest {
+		return t, err
+	}
+	for _, h := range t.nodes {
+		if err := without([]*host{h}); err != nil {
+			return nil, err
+		}
+	}
+	return t, nil
+}
+
+// losingParts divides a step into parts whose pods share no new node, and returns the nodes of those that gain nothing.
+func (s *searcher) losingParts(t *trial) (losing []*host) {
+	parent, added := map[*host]*host{}, map[*host]float64{}
+	root := func(h *host) *host {
+		for parent[h] != nil {
+			h = parent[h]
+		}
+		return h
+	}
+	for _, packing := range t.plan.Packings {
+		for _, pods := range packing.Nodes {
+			if len(pods) == 0 {
+				return nil // spare room serves the whole
+			}
+			first := root(t.pods[pods[0]].host)
+			added[first] += packing.Price
+			for _, pod := range pods[1:] {
+				if other := root(t.pods[pod].host); other != first {
+					parent[other] = first
+					added[first] += added[other]
+				}
+			}
+		}
+	}
+	for first, part := range lo.GroupBy(t.nodes, root) {
+		if s.objective().Gain(figuresOf(part, added[first])) <= 0 {
+			losing = append(losing, part...)
+		}
+	}
+	return losing
+}
+
+// gatheredBy counts the replicated workloads that a trial would bring together on one node, or in one zone.
+func (c *state) gatheredBy(t *trial) int {
+	step := c.stepOf(t)
+	zones := c.zonesWith(step)
+	to := lo.SliceToMap(step.Moves, func(m Move) (string, string) { return m.Pod, m.To })
+	moved := lo.UniqMap(t.plan.Order, func(pod string, _ int) cluster.Workload { return t.pods[pod].workload })
+	return lo.CountBy(moved, func(w cluster.Workload) bool {
+		before := lo.Map(c.replicas[w], func(pod *tenant, _ int) string { return pod.host.node.Name })
+		after := lo.Map(c.replicas[w], func(pod *tenant, i int) string { return lo.ValueOr(to, pod.key, before[i]) })
+		gathers := func(domain func(node string) string) bool {
+			isApart := func(nodes []string) bool {
+				return slices.ContainsFunc(nodes, func(node string) bool { return domain(node) != domain(nodes[0]) })
+			}
+			return isApart(before) && !isApart(after)
+		}
+		return w.Kind != "Job" && (gathers(func(node string) string { return node }) || gathers(func(node string) string { return zones[node] }))
+	})
+}
+
+// zonesWith returns the zone of each node, with those that a step launches.
+func (c *state) zonesWith(step *Step) map[string]string {
+	zones := lo.SliceToMap(c.nodes, func(h *host) (string, string) { return h.node.Name, h.node.Labels[corev1.LabelTopologyZone] })
+	names := step.NewNodes
+	for _, packing := range step.Launch {
+		for _, name := range names[:len(packing.Nodes)] {
+			zones[name] = packing.Zone
+		}
+		names = names[len(packing.Nodes):]
+	}
+	return zones
+}
