@@ -9,6 +9,7 @@ import (
 	"io"
 
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/constraints"
@@ -58,12 +59,22 @@ type Warning struct {
 
 // Read reads files, folders and, for "-", [Options.Stdin]. An error names the file, the line, the object and the field.
 func Read(paths []string, options Options) (*Cluster, error) {
+	return readWith(manifest.Read, paths, options)
+}
+
+// ReadObjects is [Read] for objects that a client has fetched, such as Karpenter's NodePools and node classes.
+// They may be typed or unstructured, and are not changed. Each must be one object, not a list, with its kind set.
+func ReadObjects(objects []runtime.Object, options Options) (*Cluster, error) {
+	return readWith(manifest.ReadObjects, objects, options)
+}
+
+func readWith[T any](reader func(T, manifest.Options) (*manifest.Cluster, error), input T, options Options) (*Cluster, error) {
 	if options.Catalog == nil {
 		options.Catalog = instancetype.Builtin()
 	} else if err := options.Catalog.Validate(); err != nil {
 		return nil, err
 	}
-	read, err := manifest.Read(paths, manifest.Options(options))
+	read, err := reader(input, manifest.Options(options))
 	if err != nil {
 		return nil, err
 	}

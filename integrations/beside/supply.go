@@ -10,10 +10,12 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/runtime"
 	v1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/nodepack/nodepack/binpack"
@@ -38,9 +40,9 @@ type supplier struct {
 	*controller
 	catalogText []byte
 	catalog     *instancetype.Catalog
-	// documents are what the last supply was made from, and fault why there has been none since.
-	documents []byte
-	fault     string
+	// sources are what the last supply was made from, or nil if a new one is due. The fault is why there has been none since.
+	sources []runtime.Object
+	fault   string
 }
 
 func (s *supplier) keepUp(ctx context.Context) {
@@ -62,18 +64,18 @@ func (s *supplier) reload(ctx context.Context) error {
 		return badCatalog
 	}
 	pools := sortPools(s.cache.pools.all())
-	documents, err := s.describe(ctx, pools)
+	sources, err := s.gather(ctx, pools)
 	if err != nil {
 		return errors.Join(badCatalog, err)
 	}
-	if bytes.Equal(documents, s.documents) {
+	if s.sources != nil && reflect.DeepEqual(sources, s.sources) {
 		return badCatalog
 	}
-	next, warnings, err := s.build(pools, documents)
+	next, warnings, err := s.build(pools, sources)
 	if err != nil {
 		return errors.Join(badCatalog, err)
 	}
-	s.documents = documents
+	s.sources = sources
 	s.supply.Store(next)
 	s.resupplied.send()
 	s.report(ctx, pools, next, warnings)
@@ -101,7 +103,7 @@ func (s *supplier) readCatalog() error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", s.CatalogFile, err)
 	}
-	s.catalog, s.catalogText, s.documents = catalog, text, nil
+	s.catalog, s.catalogText, s.sources = catalog, text, nil
 	return nil
 }
 
@@ -123,8 +125,8 @@ func sortPools(given []*v1.NodePool) []sortedPool {
 	return pools
 }
 
-func (s *supplier) build(pools []sortedPool, documents []byte) (*supply, []manifests.Warning, error) {
-	read, err := manifests.Read([]string{"-"}, manifests.Options{Catalog: s.catalog, Stdin: bytes.NewReader(documents)})
+func (s *supplier) build(pools []sortedPool, sources []runtime.Object) (*supply, []manifests.Warning, error) {
+	read, err := manifests.ReadObjects(sources, manifests.Options{Catalog: s.catalog})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -168,7 +170,7 @@ func (s *supplier) report(ctx context.Context, pools []sortedPool, next *supply,
 	}
 	s.metrics.warnings.Reset()
 	for _, w := range warnings {
-		if w.ChangesFigures && w.Event != "noPods" && w.Event != "unknownKind" { // The documents hold no workloads.
+		if w.ChangesFigures && w.Event != "noPods" && w.Event != "unknownKind" { // The sources hold no workloads.
 			s.metrics.warnings.WithLabelValues(w.Event).Set(1)
 			s.log.LogAttrs(ctx, slog.LevelWarn, w.Message, slog.String("event", w.Event))
 		}

@@ -10,19 +10,22 @@ import (
 	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	v1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	provisioning "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 
+	"github.com/nodepack/nodepack/binpack/manifests"
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
 )
 
-// A pool is a NodePool, Karpenter's reading of it, and the provider's types that it admits.
+// A pool is a NodePool, Karpenter's reading of it and nodepack's, and the provider's types that it admits.
 type pool struct {
 	*v1.NodePool
 	template *provisioning.NodeClaimTemplate
+	read     constraints.Pool
 	types    map[string]*cloudprovider.InstanceType
 	choices  choices
 }
@@ -40,11 +43,12 @@ func activePools(nodePools []*v1.NodePool) ([]*pool, error) {
 		if notReady || nodePool.Spec.Replicas != nil || nodePool.DeletionTimestamp != nil {
 			continue
 		}
-		if err := validate(nodePool.Spec.Template.Spec); err != nil {
-			return nil, fmt.Errorf("NodePool %q: spec.template.spec.%w", nodePool.Name, err)
+		read, err := readPool(nodePool)
+		if err != nil {
+			return nil, err
 		}
 		own := nodePool.DeepCopy() // Karpenter normalises a requirement's values in place.
-		pools = append(pools, &pool{NodePool: own, template: provisioning.NewNodeClaimTemplate(own), types: map[string]*cloudprovider.InstanceType{}})
+		pools = append(pools, &pool{NodePool: own, template: provisioning.NewNodeClaimTemplate(own), read: read, types: map[string]*cloudprovider.InstanceType{}})
 	}
 	if len(pools) == 0 {
 		return nil, errors.New("NodePools: none can launch nodes")
@@ -55,23 +59,27 @@ func activePools(nodePools []*v1.NodePool) ([]*pool, error) {
 	return pools, nil
 }
 
-// validate checks what Karpenter's own code takes for granted.
-func validate(spec v1.NodeClaimTemplateSpec) error {
-	if spec.NodeClassRef == nil {
-		return errors.New("nodeClassRef: is missing")
+// readPool converts a NodePool as the command does. It thereby checks what Karpenter's own code takes for granted.
+func readPool(nodePool *v1.NodePool) (constraints.Pool, error) {
+	bare := &v1.NodePool{Spec: nodePool.Spec}
+	bare.Kind, bare.Name = "NodePool", nodePool.Name
+	if bare.Spec.Template.Spec.NodeClassRef == nil {
+		return constraints.Pool{}, fmt.Errorf("NodePool %s: spec.template.spec.nodeClassRef: is missing", bare.Name)
 	}
-	for i, r := range spec.Requirements {
-		if err := requirementOf(r).Validate(); err != nil {
-			return fmt.Errorf("requirements[%d].%w", i, err)
-		}
+	// The provider's types reflect the class already, and disruption is left to Karpenter.
+	bare.Spec.Template.Spec.NodeClassRef, bare.Spec.Disruption = nil, v1.Disruption{}
+	read, err := manifests.ReadObjects([]runtime.Object{bare}, manifests.Options{Catalog: &instancetype.Catalog{}})
+	if err != nil {
+		return constraints.Pool{}, err
 	}
-	return nil
+	return read.Pools[0], nil
 }
 
-func requirementOf(r v1.NodeSelectorRequirementWithMinValues) constraints.Requirement {
-	return constraints.Requirement{
-		Key: cmp.Or(v1.NormalizedLabels[r.Key], r.Key), Operator: r.Operator, Values: r.Values, MinValues: lo.FromPtr(r.MinValues),
-	}
+// normalized spells a requirement as Karpenter does for the provider's types.
+func normalized(r constraints.Requirement) constraints.Requirement {
+	r.Key = cmp.Or(v1.NormalizedLabels[r.Key], r.Key)
+	r.Values = lo.Map(r.Values, func(value string, _ int) string { return lo.ValueOr(v1.NormalizedLabelValues[r.Key], value, value) })
+	return r
 }
 
 // withheldKey is a label on the offerings that a pool cannot use. One catalog serves all pools,
@@ -90,26 +98,21 @@ func (m *market) constraints(catalog *instancetype.Catalog) []constraints.Pool {
 }
 
 func (p *pool) constraints(catalogKeys sets.Set[string]) constraints.Pool {
-	spec := p.Spec.Template.Spec
-	converted := constraints.Pool{
-		Name:   p.Name,
-		Weight: p.template.NodePoolWeight,
-		// DaemonSets may select the labels that Karpenter adds once a node is up.
-		Labels:        lo.Assign(p.template.Labels, map[string]string{v1.NodeRegisteredLabelKey: "true", v1.NodeInitializedLabelKey: "true"}),
-		Taints:        spec.Taints,
-		StartupTaints: slices.Concat(spec.StartupTaints, []corev1.Taint{v1.UnregisteredNoExecuteTaint}),
-		Limits:        corev1.ResourceList(p.Spec.Limits),
-	}
+	converted := p.read
+	converted.Requirements = nil
+	converted.StartupTaints = slices.Concat(p.read.StartupTaints, []corev1.Taint{v1.UnregisteredNoExecuteTaint})
+	// DaemonSets may select the labels that Karpenter adds once a node is up.
+	converted.Labels = lo.Assign(p.template.Labels, map[string]string{v1.NodeRegisteredLabelKey: "true", v1.NodeInitializedLabelKey: "true"})
 	delete(converted.Labels, v1.NodePoolLabelKey)
 	for _, key := range slices.Sorted(maps.Keys(p.choices)) {
 		if values := p.admitted(key, p.choices[key]); len(values) > 0 {
 			converted.Requirements = append(converted.Requirements, constraints.Requirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: values})
 		}
 	}
-	for _, r := range spec.Requirements {
+	for _, r := range p.read.Requirements {
 		// Karpenter has already judged reservations, and those of the provider's keys that no type has,
 		// which the packer would take for labels of the pool's own.
-		r := requirementOf(r)
+		r := normalized(r)
 		if judged := r.Key == cloudprovider.ReservationIDLabel || v1.WellKnownLabels.Has(r.Key) && !catalogKeys.Has(r.Key); !judged {
 			converted.Requirements = append(converted.Requirements, r)
 		}

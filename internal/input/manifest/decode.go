@@ -24,7 +24,11 @@ type entry struct {
 }
 
 func (e *entry) errorf(format string, args ...any) error {
-	return e.origin.errorf("%s: %w", e.id, fmt.Errorf(format, args...))
+	err := fmt.Errorf("%s: %w", e.id, fmt.Errorf(format, args...))
+	if e.file == "" {
+		return err
+	}
+	return e.origin.errorf("%w", err)
 }
 
 // decode returns nil for an object of a kind that is not read.

@@ -11,11 +11,14 @@ import (
 type origin struct {
 	file string
 	line int
-	// item counts from 1 in a list. It is set where the line alone would not find the object.
+	// item counts from 1 in a list. It is set where the line alone would not find the object, or there is no file.
 	item int
 }
 
 func (o origin) String() string {
+	if o.file == "" && o.item > 0 {
+		return fmt.Sprintf("objects[%d]", o.item-1)
+	}
 	if o.item > 0 {
 		return fmt.Sprintf("%s:%d: items[%d]", o.file, o.line, o.item-1)
 	}

@@ -76,9 +76,8 @@ func (w Workload) String() string {
 
 // Read reads files, folders and, for "-", standard input. An error names the file, the line and the field.
 func Read(paths []string, options Options) (*Cluster, error) {
-	options.Namespace = cmp.Or(options.Namespace, corev1.NamespaceDefault)
-	r := &reader{Options: options, bytesLeft: maxInputBytes, byName: map[Workload]*entry{}, unread: map[typeMeta]int{}}
-	if err := r.readKinds(); err != nil {
+	r, err := newReader(options)
+	if err != nil {
 		return nil, err
 	}
 	for _, path := range paths {
@@ -87,6 +86,12 @@ func Read(paths []string, options Options) (*Cluster, error) {
 		}
 	}
 	return r.cluster()
+}
+
+func newReader(options Options) (*reader, error) {
+	options.Namespace = cmp.Or(options.Namespace, corev1.NamespaceDefault)
+	r := &reader{Options: options, bytesLeft: maxInputBytes, byName: map[Workload]*entry{}, unread: map[typeMeta]int{}}
+	return r, r.readKinds()
 }
 
 // cluster builds the result from all that was read.

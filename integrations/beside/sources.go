@@ -1,9 +1,7 @@
 package beside
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"strconv"
 
@@ -20,10 +18,10 @@ import (
 	v1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 )
 
-// describe writes the pools, their classes, the overlays and the cluster's region as manifests, so that they are
-// read just as the command reads them. The text leaves out what changes all the time, such as a pool's usage.
-func (s *supplier) describe(ctx context.Context, pools []sortedPool) ([]byte, error) {
-	var objects []runtime.Object
+// gather returns the pools, their classes, the overlays and the cluster's region, to be read just as the command
+// reads them. It leaves out what changes all the time, such as a pool's usage.
+func (s *supplier) gather(ctx context.Context, pools []sortedPool) ([]runtime.Object, error) {
+	objects := []runtime.Object{}
 	var classes []schema.GroupKind
 	for _, pool := range pools {
 		annotations := lo.Assign(pool.Annotations, map[string]string{"nodepack/can-launch": strconv.FormatBool(canLaunch(pool.NodePool))})
@@ -53,13 +51,7 @@ func (s *supplier) describe(ctx context.Context, pools []sortedPool) ([]byte, er
 			ObjectMeta: metav1.ObjectMeta{Name: region, Labels: map[string]string{corev1.LabelTopologyRegion: region}},
 		})
 	}
-
-	var text bytes.Buffer
-	err := json.NewEncoder(&text).Encode(struct {
-		metav1.TypeMeta
-		Items []runtime.Object `json:"items"`
-	}{metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, append([]runtime.Object{}, objects...)})
-	return text.Bytes(), err
+	return objects, nil
 }
 
 // list returns nothing for a kind that is not installed, or that is of a provider whom the manifests' role does not name.
