@@ -93,7 +93,7 @@ func ExampleUnschedulable() {
 
 // After a launch fails for lack of capacity, pack again without that offering. The Packer stays as it is.
 func ExamplePacker_Pack_unavailable() {
-	packer, err := binpack.New(instancetype.Builtin(), binpack.WithPools(constraints.DefaultAWSPool()))
+	packer, err := binpack.New(instancetype.Builtin())
 	if err != nil {
 		log.Fatal(err)
 	}

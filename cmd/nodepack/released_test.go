@@ -12,9 +12,11 @@ import (
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/binpack/manifests"
 	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/internal/report"
 )
@@ -38,6 +40,25 @@ func TestReleasedFilesOpenWhole(t *testing.T) {
 			data := lo.Must(os.ReadFile(path))
 			assert.Subset(t, leaves(t, rewrite(bytes.NewReader(data))), leaves(t, lo.Must(yaml.YAMLToJSON(data))), path)
 		}
+	}
+}
+
+// kinds-v1-pods.json is what the release made of the objects, as they are and at their peak.
+func TestReleasedKindsMakeTheSamePods(t *testing.T) {
+	type made struct {
+		Pods       []*corev1.Pod
+		Groups     []binpack.Group
+		Occasional map[string]string
+		Warnings   []string
+	}
+	var want map[string]made
+	require.NoError(t, json.Unmarshal(lo.Must(os.ReadFile(releasedFolder+"kinds-v1-pods.json")), &want))
+	for name, peak := range map[string]bool{"now": false, "peak": true} {
+		options := manifests.Options{KindFiles: []string{releasedFolder + "kinds-v1.yaml"}, HPAMax: peak}
+		c, err := manifests.Read([]string{releasedFolder + "kinds-objects.yaml"}, options)
+		require.NoError(t, err)
+		got := made{c.Request.Pods, c.Request.Groups, c.Occasional, lo.Map(c.Warnings, func(w manifests.Warning, _ int) string { return w.Event })}
+		assert.JSONEq(t, string(lo.Must(json.Marshal(want[name]))), string(lo.Must(json.Marshal(got))), name)
 	}
 }
 
