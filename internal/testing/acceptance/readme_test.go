@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -63,20 +62,19 @@ func TestREADMECommands(t *testing.T) {
 				require.NoError(t, os.WriteFile(readmePath, []byte(strings.Replace(page(t, readmePath), b.text, command+"\n"+got, 1)), 0o644))
 				continue
 			}
-			assert.Equal(t, wording(shown), wording(got), updateHint)
-			assert.InEpsilonSlice(t, costs(t, shown), costs(t, got), 0.02, updateHint)
+			assert.Equal(t, shown, got, updateHint)
 		}
 	}
 	assert.Positive(t, outputs)
 }
 
-// excerpt returns the paragraphs of output that begin as those of shown do.
+// excerpt returns the paragraphs of output that begin with the same words as those of shown.
 func excerpt(t *testing.T, output, shown string) string {
 	t.Helper()
 	split := func(text string) []string { return strings.Split(strings.TrimRight(text, "\n"), "\n\n") }
 	paragraphs, rest := split(shown), split(output)
 	for i, paragraph := range paragraphs {
-		at := slices.IndexFunc(rest, func(candidate string) bool { return wording(candidate)[0] == wording(paragraph)[0] })
+		at := slices.IndexFunc(rest, func(candidate string) bool { return firstWord(candidate) == firstWord(paragraph) })
 		require.GreaterOrEqual(t, at, 0, "the output has no paragraph like\n%s\n\nIt is:\n%s", paragraph, output)
 		paragraphs[i], rest = rest[at], rest[at+1:]
 		if head, cut := strings.CutSuffix(paragraph, "\n"+ellipsis); cut {
@@ -87,25 +85,9 @@ func excerpt(t *testing.T, output, shown string) string {
 	return strings.Join(paragraphs, "\n\n") + "\n"
 }
 
-// wording returns the lines of text without what a slightly different plan changes: figures, padding, and the number of like rows.
-func wording(text string) []string {
-	text = regexp.MustCompile(`\S*\d\S*`).ReplaceAllString(text, "#")
-	var lines []string
-	for line := range strings.Lines(text) {
-		lines = append(lines, strings.Join(strings.Fields(line), " "))
-	}
-	return slices.Compact(lines)
-}
-
-func costs(t *testing.T, text string) []float64 {
-	t.Helper()
-	costs := []float64{}
-	for _, match := range regexp.MustCompile(`([\d,.]+) an hour`).FindAllStringSubmatch(text, -1) {
-		cost, err := strconv.ParseFloat(strings.ReplaceAll(match[1], ",", ""), 64)
-		require.NoError(t, err)
-		costs = append(costs, cost)
-	}
-	return costs
+func firstWord(text string) string {
+	word, _, _ := strings.Cut(strings.TrimSpace(text), " ")
+	return word
 }
 
 func TestLinksLeadToFiles(t *testing.T) {
