@@ -91,9 +91,9 @@ func TestStrictReadsJSONAndYAMLAlike(t *testing.T) {
 
 func faults() map[string]string {
 	const cpu = "templates[1].spec.containers[0].resources.requests.cpu: "
-	bomb := "l0: &l0 lol\n"
+	bomb := []byte("l0: &l0 lol\n")
 	for i := 1; i <= 30; i++ {
-		bomb += fmt.Sprintf("l%d: &l%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*l%d,", i-1), 9))
+		bomb = fmt.Appendf(bomb, "l%d: &l%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*l%d,", i-1), 9))
 	}
 	return map[string]string{
 		"# nothing":                          "is empty",
@@ -111,7 +111,7 @@ func faults() map[string]string {
 		withCPU(`'1e-999999999'`):            cpu + `"1e-999999999" is out of range`,
 		withCPU(`"1e-999999999", "cpu": 1`):  "a key is given twice",
 		"name: a\ntemplates: &a [*a]":        "line 2: an alias contains itself",
-		bomb:                                 "expand beyond the limit of 64 MiB",
+		string(bomb):                         "expand beyond the limit of 64 MiB",
 		`{"name": "\"1e999\"", "share": {}}`: "share: must be a number, not a mapping",
 	}
 }
