@@ -162,6 +162,7 @@ var errRunning = errors.New("provision: the loop is already running")
 
 func (l *Loop) start(ctx context.Context) error {
 	c := l.controller
+	c.catalog = nil // a failure leaves the controller half set up
 	if err := l.configure(c); err != nil {
 		return fmt.Errorf("provision: %w", err)
 	}
