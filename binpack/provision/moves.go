@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/internal/model/cluster"
@@ -27,6 +28,8 @@ type move struct {
 	// newlyProtected is set while something protects the pod that did not when the step was planned.
 	newlyProtected bool
 	gone           time.Time
+	// queued is when its replacement last had to wait for another to be ready, as a StatefulSet's pods do.
+	queued time.Time
 	// awaited is when its replacement last had a good reason to be pending.
 	awaited time.Time
 	// settled is set once the replacement is ready, or will not come.
@@ -54,7 +57,7 @@ func (s *step) observe(v *view, at *clock, ps places, claimed map[podID]bool) {
 	s.observeEvicted(v)
 	s.observeReplacements(v, ps, claimed)
 	for id, m := range s.standIns {
-		if !m.gone.IsZero() && at.reached(m.gone.Add(replacementPatience)) {
+		if !m.gone.IsZero() && at.reached(lo.Latest(m.gone, m.queued).Add(replacementPatience)) {
 			m.expected = false
 			delete(s.standIns, id)
 			continue
@@ -96,7 +99,7 @@ func (s *step) observeReplacements(v *view, ps places, claimed map[podID]bool) {
 			byOwner[o] = append(byOwner[o], m)
 		}
 	}
-	siblings, starting := map[podID]bool{}, map[*move]bool{}
+	siblings, starting, queues := map[podID]bool{}, map[*move]bool{}, map[cluster.Workload]bool{}
 	for _, pod := range v.state.Pods {
 		o := cluster.WorkloadOf(pod)
 		if byOwner[o] == nil || cluster.Finished(pod) {
@@ -111,12 +114,15 @@ func (s *step) observeReplacements(v *view, ps places, claimed map[podID]bool) {
 			}
 		}
 		if m := s.replacements[id]; m != nil && !cluster.PodReady(pod) && pod.DeletionTimestamp == nil {
-			starting[m] = true
+			starting[m], queues[o] = true, o.Kind == "StatefulSet"
 		}
 	}
 	s.siblings = siblings
 	for _, m := range s.moves {
 		m.settled = m.settled || m.evicted && !m.expected && !starting[m]
+		if queues[cluster.WorkloadOf(m.pod)] {
+			m.queued = v.taken
+		}
 	}
 }
 
