@@ -63,8 +63,12 @@ func (m *marker) advance(ctx context.Context, v *view, at *clock) {
 	}
 	m.taints.expire(at)
 	m.costs.expire(at)
-	ranks := m.steward.Ranks(policy.Objective{EvictionCost: m.steward.evictionCost}.MoveCost()/m.steward.corePrice, func(node string) bool {
-		return !m.steward.mayGo(node) || slices.Contains(m.guard.latest.Protected, node)
+	planned := m.places.byNode()
+	moveCost := policy.Objective{EvictionCost: m.steward.evictionCost}.MoveCost()
+	ranks := m.steward.Ranks(moveCost/m.steward.corePrice, func(node string) bool {
+		// A new node only looks like a poor buy, and a mark would drive its pods to where the plan has no room for them.
+		awaitsPods := len(planned[node]) > 0 && !m.steward.Nodes[node].WasUsed
+		return awaitsPods || !m.steward.mayGo(node) || slices.Contains(m.guard.latest.Protected, node)
 	})
 	began := at.now
 	for _, call := range slices.Concat(m.taintCalls(v, at, ranks), m.costCalls(at, ranks)) {
