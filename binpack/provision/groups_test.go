@@ -18,7 +18,7 @@ func (w *world) addGang() {
 	for i := range 4 {
 		group.Pods = append(group.Pods, fmt.Sprint("default/train-", i))
 	}
-	w.change(func() { w.storage.Groups = []binpack.Group{group} })
+	w.Edit(func(c *binpack.Request) { c.Groups = []binpack.Group{group} })
 	w.add("train", 4, "12")
 }
 
@@ -33,84 +33,66 @@ func (w *world) stock(left map[string]int) {
 	}
 }
 
-func (w *world) zonesOfInstances() map[string]int {
-	w.Lock()
-	defer w.Unlock()
-	zones := map[string]int{}
-	for _, instance := range w.instances {
-		zones[instance.Zone]++
-	}
-	return zones
-}
-
 func TestAGroupWhoseLaunchFailsInPartMovesWhole(t *testing.T) {
-	for _, steered := range []bool{false, true} {
-		inWorld(t, func(t *testing.T, w *world) {
-			w.steered = steered
-			w.stock(map[string]int{"a": 3, "b": 4})
-			w.addGang()
-			w.start()
-			time.Sleep(2 * time.Minute)
-			assert.Empty(t, w.pending())
-			assert.Equal(t, map[string]int{"b": 4}, w.zonesOfInstances())
-			assert.Len(t, w.called("terminate"), 3)
-			assert.Len(t, w.log.find("Giving back"), 3)
-		})
+	for _, options := range [][]option{nil, {steered}} {
+		w := newWorld(t, options...)
+		w.stock(map[string]int{"a": 3, "b": 4})
+		w.addGang()
+		w.start()
+		w.pass(2 * time.Minute)
+		assert.Empty(t, w.pending())
+		assert.Equal(t, map[string]int{"b": 4}, w.zones())
+		assert.Len(t, w.called("terminate"), 3)
+		assert.Len(t, w.log.find("Giving back"), 3)
 	}
 }
 
 func TestAGroupThatFitsNowhereKeepsNoNode(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world) {
-		w.steered = true
-		stock := map[string]int{"a": 3, "b": 2}
-		w.stock(stock)
-		w.addGang()
-		w.start()
-		time.Sleep(time.Minute)
-		assert.Len(t, w.pending(), 4)
-		assert.Empty(t, w.zonesOfInstances())
+	w := newWorld(t, steered)
+	stock := map[string]int{"a": 3, "b": 2}
+	w.stock(stock)
+	w.addGang()
+	w.start()
+	w.pass(time.Minute)
+	assert.Len(t, w.pending(), 4)
+	assert.Empty(t, w.zones())
 
-		w.change(func() { stock["b"] = 4 })
-		time.Sleep(15 * time.Minute)
-		assert.Empty(t, w.pending())
-		assert.Equal(t, map[string]int{"b": 4}, w.zonesOfInstances())
-	})
+	stock["b"] = 4
+	w.pass(15 * time.Minute)
+	assert.Empty(t, w.pending())
+	assert.Equal(t, map[string]int{"b": 4}, w.zones())
 }
 
 func TestNoMemberIsBoundBeforeTheGroupsNodesAreReady(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world) {
-		w.steered = true
-		w.onBoot = func(node *corev1.Node) time.Duration {
-			if node.Name == "node-4" {
-				return 4 * time.Minute
-			}
-			return bootTime
+	w := newWorld(t, steered)
+	w.onBoot = func(node *corev1.Node) time.Duration {
+		if node.Name == "node-4" {
+			return 4 * time.Minute
 		}
-		w.addGang()
-		w.start()
-		time.Sleep(3 * time.Minute)
-		assert.Len(t, w.pending(), 4)
-		time.Sleep(2 * time.Minute)
-		assert.Len(t, w.called("bind"), 4)
-		assert.Empty(t, w.called("terminate"))
-	})
+		return bootTime
+	}
+	w.addGang()
+	w.start()
+	w.pass(3 * time.Minute)
+	assert.Len(t, w.pending(), 4)
+	w.pass(2 * time.Minute)
+	assert.Len(t, w.called("bind"), 4)
+	assert.Empty(t, w.called("terminate"))
 }
 
 func TestAGroupWhoseNodeNeverJoinsGetsAnother(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world) {
-		w.steered = true
-		w.onBoot = func(node *corev1.Node) time.Duration {
-			if node.Name == "node-4" {
-				return 24 * time.Hour
-			}
-			return bootTime
+	w := newWorld(t, steered)
+	w.onBoot = func(node *corev1.Node) time.Duration {
+		if node.Name == "node-4" {
+			return never
 		}
-		w.addGang()
-		w.start()
-		time.Sleep(time.Hour)
-		assert.Len(t, w.called("bind"), 4, "none is left to the scheduler while the group is short")
-		zones := w.zonesOfInstances()
-		assert.Len(t, zones, 1)
-		assert.Equal(t, 4, zones["a"]+zones["b"])
-	})
+		return bootTime
+	}
+	w.addGang()
+	w.start()
+	w.pass(time.Hour)
+	assert.Len(t, w.called("bind"), 4, "none is left to the scheduler while the group is short")
+	zones := w.zones()
+	assert.Len(t, zones, 1)
+	assert.Equal(t, 4, zones["a"]+zones["b"])
 }

@@ -7,25 +7,20 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/nodepack/nodepack/binpack"
-	"github.com/nodepack/nodepack/binpack/provision"
+	"github.com/nodepack/nodepack/binpack/simulate"
 )
-
-func (w *world) guarantee(option binpack.Option) {
-	w.consolidating = true
-	w.also(func(loop *provision.Loop) { loop.Options, loop.Taint = append(loop.Options, option), w.taint })
-}
 
 func TestALostSpareNodeIsBoughtAgain(t *testing.T) {
 	inEachWorld(t, func(t *testing.T, w *world) {
-		w.guarantee(binpack.WithSurvive(binpack.DomainNode))
-		w.add("web", 1, "3", w.addNode("old", "small"))
-		w.restart()
-		time.Sleep(time.Hour)
+		w.packWith(binpack.WithSurvive(binpack.DomainNode))
+		w.addOn(w.addNode("old", "small"), "web", 1, "3")
+		w.start()
+		w.pass(time.Hour)
 		w.assertSettled("small", "small")
 
-		w.change(func() { w.lose("node-1") })
-		time.Sleep(time.Hour)
-		assert.Len(t, w.launches(), 2)
+		w.fail(simulate.FailureLost, "node-1")
+		w.pass(time.Hour)
+		assert.Len(t, w.launches, 2)
 		assert.Empty(t, w.called("terminate"))
 		w.assertSettled("small", "small")
 	})
@@ -33,16 +28,17 @@ func TestALostSpareNodeIsBoughtAgain(t *testing.T) {
 
 func TestHeadroomThatTheSchedulerFillsIsMadeUp(t *testing.T) {
 	inEachWorld(t, func(t *testing.T, w *world) {
-		w.guarantee(binpack.WithHeadroom(100))
-		w.add("web", 2, "1", w.addNode("old", "small"))
-		w.restart()
-		time.Sleep(10 * time.Minute)
-		assert.Empty(t, w.launches())
+		w.packWith(binpack.WithHeadroom(100))
+		w.addOn(w.addNode("old", "small"), "web", 2, "1")
+		w.start()
+		w.pass(10 * time.Minute)
+		assert.Empty(t, w.launches)
 
-		w.add("web", 2, "1")
+		w.grow("web", 2)
+		w.pass(100 * time.Millisecond)
 		assert.Empty(t, w.pending())
-		time.Sleep(time.Hour)
-		assert.Len(t, w.launches(), 1)
+		w.pass(time.Hour)
+		assert.Len(t, w.launches, 1)
 		w.assertSettled("small", "small")
 	})
 }
