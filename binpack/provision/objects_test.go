@@ -138,7 +138,7 @@ func (w *world) place(node, app string) {
 			}
 		})
 		if w.replicas[app] > 0 {
-			w.grow(app, 0)
+			w.grow(app, 0) // gives the controller a turn
 		}
 	}
 }
