@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodepack/nodepack/binpack/provision"
 	"github.com/nodepack/nodepack/binpack/simulate"
@@ -174,24 +173,20 @@ func TestAnEmptyNodeStaysWhileWaitingCostsMore(t *testing.T) {
 
 func TestPodsAreNotMovedToANodeThatIsAboutToGo(t *testing.T) {
 	for name, c := range map[string]struct {
-		replicas int
-		cpu, job string
-		jobAge   time.Duration
-		moves    bool
+		cpu   string
+		kind  func(*simulate.Workload)
+		moves bool
 	}{
-		"an empty node":                  {1, "3500m", "", 0, false},
-		"a long job's node":              {7, "500m", "8", time.Hour, false},
-		"a long job's node, a large pod": {1, "3500m", "8", time.Hour, true},
-		"a new job's node, a large pod":  {1, "3500m", "8", 0, false},
+		"an empty node":    {"", nil, false},
+		"a job's node":     {"14", asJob, false},
+		"a service's node": {"14", func(*simulate.Workload) {}, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, steered)
 			w.configure(func(loop *provision.Loop) { loop.EvictionCost = 0.001 })
-			w.addOn(w.addNode("home", "small"), "web", c.replicas, c.cpu)
-			if on := w.addNode("other", "large"); c.job != "" {
-				w.addOn(on, "job", 1, c.job, asJob)
-				started := metav1.NewTime(w.Now().Add(-c.jobAge))
-				w.editPod("job-0", func(pod *corev1.Pod) { pod.Status.StartTime = &started })
+			w.addOn(w.addNode("home", "small"), "web", 1, "2")
+			if on := w.addNode("other", "large"); c.cpu != "" {
+				w.addOn(on, "other", 1, c.cpu, c.kind)
 			}
 			w.start()
 			w.pass(10 * time.Minute)

@@ -89,7 +89,7 @@ func (c *Cluster) SetDeletionCost(ctx context.Context, object *corev1.Pod, cost 
 func (c *Cluster) Taint(ctx context.Context, node string, taint corev1.Taint, on bool) error {
 	defer c.lock()()
 	m := c.byName.machines[node]
-	if err := c.flake(ctx); err != nil || m == nil || m.node == nil {
+	if err := c.flake(ctx); err != nil || m == nil || m.node == nil || hasTaint(m.node.Spec.Taints, taint) == on {
 		return err
 	}
 	set := func(taints []corev1.Taint) []corev1.Taint {

@@ -63,7 +63,7 @@ func TestConsolidateReadsItsLimits(t *testing.T) {
 	const budget = "---\n{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, spec: {minAvailable: 2, selector: {matchLabels: {app: web}}}}"
 	assert.Contains(t, onTwoTypes(t, twoIdleNodes+budget, "consolidate").stdout, "default/web, which allows no eviction")
 	assert.Contains(t, onTwoTypes(t, twoIdleNodes, "consolidate", "--min-nodes", "default=2").stdout, "keeps at least 2")
-	assert.Contains(t, onTwoTypes(t, twoIdleNodes, "consolidate", "--max-nodes-per-step", "1", "--max-steps", "1").stdout, "After     5.0000")
+	assert.Contains(t, onTwoTypes(t, twoIdleNodes, "consolidate", "--max-nodes-per-step", "1", "--max-steps", "1").stdout, "After     6.0000", "one node is replaced, and the replicas stay apart")
 	assert.Contains(t, onTwoTypes(t, twoIdleNodes, "consolidate", "--must-go", "b").stdout, "Step 1 (MustGo)")
 
 	const tied = "---\n{apiVersion: v1, kind: Pod, metadata: {name: tied}, spec: {nodeName: b, nodeSelector: {disk: b}, containers: [{name: app}]}}"

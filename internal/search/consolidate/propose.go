@@ -13,6 +13,8 @@ import (
 const (
 	// Each of the worstAlone worst buys is estimated by itself, and the worstTogether also in groups of up to widest.
 	worstAlone, worstTogether, widest = 512, 16, 6
+	// largeStep is the number of nodes from which a step that gains as hoped has no rival among such groups.
+	largeStep = 64
 	// clearGain is the share of its price that the surplus must gain, for steps to aim at removing all of it.
 	clearGain = 0.1
 )
@@ -61,20 +63,20 @@ func (s *searcher) surplus(candidates []*host) proposal {
 	return best
 }
 
-// without returns what is left of a proposal without some nodes, if anything is. It is taken to gain its share.
-func (s *searcher) without(p proposal, nodes map[*host]objection) []proposal {
-	rest := lo.Reject(p.nodes, func(h *host, _ int) bool { return lo.HasKey(nodes, h) })
-	if len(rest) == 0 {
-		return nil
+// part returns the proposal for some of the nodes, which are taken to gain their share.
+func (p proposal) part(nodes []*host) proposal {
+	if len(nodes) == 0 {
+		return proposal{}
 	}
-	return []proposal{{rest, p.gain * priceOf(rest) / priceOf(p.nodes)}}
+	return proposal{nodes, p.gain * priceOf(nodes) / priceOf(p.nodes)}
 }
 
-// afterTrial returns the proposals that are still to be tried. Those with a node like one that was stuck go last,
+// afterTrial returns the proposals that are still to be tried. Those with a node like one that failed move back,
 // so that many such nodes cannot use up all the trials.
 func afterTrial(proposals []proposal, tried proposal, t *trial) []proposal {
-	proposals = slices.DeleteFunc(proposals, func(p proposal) bool { return slices.Equal(p.nodes, tried.nodes) })
 	failed := lo.Keys(t.stuck)
+	proposals = append(proposals, tried.part(lo.Without(tried.nodes, failed...)))
+	proposals = slices.DeleteFunc(proposals, func(p proposal) bool { return len(p.nodes) == 0 || slices.Equal(p.nodes, tried.nodes) })
 	if len(failed) == 0 && t.gain <= 0 {
 		failed = t.nodes
 	}
@@ -89,7 +91,7 @@ func afterTrial(proposals []proposal, tried proposal, t *trial) []proposal {
 }
 
 // propose compiles the cluster once, and returns the groups of nodes that seem to gain, the most gainful first.
-func (s *searcher) propose(candidates []*host, surplus proposal, closed []*host) ([]proposal, error) {
+func (s *searcher) propose(candidates []*host, bulk proposal, closed []*host) ([]proposal, error) {
 	e, err := s.newEstimator(candidates, closed)
 	if err != nil {
 		return nil, err
@@ -109,8 +111,8 @@ func (s *searcher) propose(candidates []*host, surplus proposal, closed []*host)
 	}
 	slices.SortStableFunc(proposals, byGain)
 	proposals = append(proposals, e.union(proposals)...)
-	if part := s.group(surplus.nodes, len(surplus.nodes)); len(part) > widest || len(proposals) == 0 && len(part) > 0 {
-		proposals = append(proposals, proposal{part, surplus.gain * priceOf(part) / priceOf(surplus.nodes)})
+	if len(bulk.nodes) > widest || len(proposals) == 0 && len(bulk.nodes) > 0 {
+		proposals = append(proposals, bulk)
 	}
 	proposals = append(proposals, unknown...)
 	slices.SortStableFunc(proposals, byGain)

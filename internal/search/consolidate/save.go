@@ -14,6 +14,10 @@ import (
 	"github.com/nodepack/nodepack/internal/search"
 )
 
+// polishWork ends the search of a large cluster, in which each step takes long, once steps have become small.
+// With a tenth as many pods, that is after a step that gains under a tenth of what the best did.
+const polishWork = 1_000_000
+
 // save takes steps while one gains.
 func (s *searcher) save(ctx context.Context) error {
 	if good, err := s.isAsGoodAsNew(ctx); good || err != nil {
@@ -30,6 +34,9 @@ func (s *searcher) save(ctx context.Context) error {
 		if err := s.take(t); err != nil {
 			return err
 		}
+		if s.bestGain = max(s.bestGain, t.gain); t.gain < s.bestGain*float64(s.podCount())/polishWork {
+			return errEnoughSteps
+		}
 	}
 }
 
@@ -41,29 +48,40 @@ func (s *searcher) bestStep(ctx context.Context) (*trial, error) {
 		return nil, nil
 	}
 	surplus := s.surplus(candidates)
-	if surplus.gain > clearGain*priceOf(surplus.nodes) && len(s.group(surplus.nodes, len(surplus.nodes))) < len(surplus.nodes) {
-		if t, err := s.bestAmong(ctx, candidates, surplus, surplus.nodes); t != nil || err != nil {
+	bulk := surplus.part(s.group(surplus.nodes, len(surplus.nodes)))
+	if surplus.gain > clearGain*priceOf(surplus.nodes) && len(bulk.nodes) < len(surplus.nodes) {
+		if t, err := s.bestAmong(ctx, candidates, bulk, surplus.nodes); t != nil || err != nil {
 			return t, err
 		}
 	}
-	return s.bestAmong(ctx, candidates, surplus, nil)
+	return s.bestAmong(ctx, candidates, bulk, nil)
 }
 
-// bestAmong packs the most promising proposals under the true rules, with some nodes closed.
-func (s *searcher) bestAmong(ctx context.Context, candidates []*host, surplus proposal, closed []*host) (best *trial, err error) {
-	proposals, err := s.propose(candidates, surplus, closed)
-	for tries := s.tries(); tries > 0 && len(proposals) > 0 && err == nil; tries-- {
-		p := proposals[0]
-		if best != nil && p.gain <= best.gain {
-			break
+// bestAmong packs the most promising proposals under the true rules, with some nodes closed. The bulk is one of them.
+func (s *searcher) bestAmong(ctx context.Context, candidates []*host, bulk proposal, closed []*host) (best *trial, err error) {
+	tries := s.tries()
+	tryEach := func(proposals []proposal) error {
+		for ; tries > 0 && len(proposals) > 0 && (best == nil || proposals[0].gain > best.gain); tries-- {
+			t, err := s.trySaving(ctx, proposals[0].nodes, closed)
+			if err != nil {
+				return err
+			}
+			if t.gain > 0 && (best == nil || t.gain > best.gain) {
+				best = t
+			}
+			proposals = afterTrial(proposals, proposals[0], t)
 		}
-		var t *trial
-		if t, err = s.trySaving(ctx, p.nodes, closed); err == nil && t.gain > 0 && (best == nil || t.gain > best.gain) {
-			best = t
-		} else if err == nil && len(t.stuck) > 0 {
-			proposals = append(proposals, s.without(p, t.stuck)...)
+		return nil
+	}
+	if len(bulk.nodes) >= largeStep {
+		if err := tryEach([]proposal{bulk}); err != nil || best != nil && best.gain > bulk.gain/2 {
+			return best, err
 		}
-		proposals = afterTrial(proposals, p, t)
+		bulk = proposal{}
+	}
+	proposals, err := s.propose(candidates, bulk, closed)
+	if err == nil {
+		err = tryEach(proposals)
 	}
 	return best, err
 }

@@ -19,7 +19,7 @@ const (
 	minTries, maxTries = 3, 16
 )
 
-// errEnoughSteps ends the search at [Rules.MaxSteps].
+// errEnoughSteps ends the search early, as at [Rules.MaxSteps].
 var errEnoughSteps = errors.New("enough steps")
 
 // A searcher finds steps. Each saving is the one that gains most under a [policy.Objective].
@@ -29,6 +29,7 @@ type searcher struct {
 	// fresh is the price of a fresh plan for the movable pods, and conceded what they give up even there.
 	fresh    float64
 	conceded sets.Set[concession]
+	bestGain float64
 	// appraisedAll is set if no node stayed in the request for that plan.
 	appraisedAll, finished bool
 }
