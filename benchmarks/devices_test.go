@@ -10,25 +10,23 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nodepack/nodepack/benchmarks/internal/synth"
+	"github.com/nodepack/nodepack/benchmarks/workloads"
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/binpack/celmatcher"
 	"github.com/nodepack/nodepack/instancetype"
-	"github.com/nodepack/nodepack/internal/testing/corpus"
 )
 
-const (
-	gpuResource = "nvidia.com/gpu"
-	gpuDriver   = "gpu.nvidia.com"
-)
+const gpuDriver = "gpu.nvidia.com"
 
 // withGPUDevices lists each type's GPUs as devices, so that claims have the same choice as requests.
 func withGPUDevices(catalog *instancetype.Catalog) *instancetype.Catalog {
 	catalog = catalog.Select(nil)
 	for i := range catalog.InstanceTypes {
 		t := &catalog.InstanceTypes[i]
-		if gpus := t.Capacity[gpuResource]; !gpus.IsZero() {
+		if gpus := t.Capacity[synth.GPU]; !gpus.IsZero() {
 			if t.Devices = instancetype.NVIDIADevices(t); t.Devices == nil {
-				t.Devices = []instancetype.Device{{Driver: gpuDriver, Count: int32(gpus.Value()), Resource: gpuResource,
+				t.Devices = []instancetype.Device{{Driver: gpuDriver, Count: int32(gpus.Value()), Resource: synth.GPU,
 					Attributes: map[resourcev1.QualifiedName]resourcev1.DeviceAttribute{"type": {StringValue: new("gpu")}}}}
 			}
 		}
@@ -47,12 +45,12 @@ func asClaims(req binpack.Request) binpack.Request {
 	for i := range req.Pods {
 		pod := req.Pods[i].DeepCopy()
 		resources := &pod.Spec.Containers[0].Resources
-		gpus := max(resources.Requests.Name(gpuResource, "").Value(), resources.Limits.Name(gpuResource, "").Value())
+		gpus := max(resources.Requests.Name(synth.GPU, "").Value(), resources.Limits.Name(synth.GPU, "").Value())
 		if gpus == 0 {
 			continue
 		}
-		delete(resources.Requests, gpuResource)
-		delete(resources.Limits, gpuResource)
+		delete(resources.Requests, synth.GPU)
+		delete(resources.Limits, synth.GPU)
 		claim := &resourcev1.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name + "-gpu"}}
 		claim.Spec.Devices.Requests = []resourcev1.DeviceRequest{
 			{Name: "gpu", Exactly: &resourcev1.ExactDeviceRequest{DeviceClassName: gpuDriver, Count: gpus}},
@@ -64,23 +62,26 @@ func asClaims(req binpack.Request) binpack.Request {
 	return req
 }
 
-// BenchmarkDeviceClaims packs a GPU cluster's trace with claims, against the same pods asking for nvidia.com/gpu.
+// BenchmarkDeviceClaims packs GPU jobs with claims, against the same pods asking for nvidia.com/gpu.
 func BenchmarkDeviceClaims(b *testing.B) {
-	in := corpus.Case(b, "alibaba-gpu", "aws")
-	catalog, claiming := withGPUDevices(in.Catalog), asClaims(in.Request)
-	require.NotEmpty(b, claiming.ResourceClaims)
+	onRequest(b)
+	name := fmt.Sprint("gpu-", scaled(5000))
+	b.Run(name, func(b *testing.B) { measureClaims(b, newBatch(b, name)) })
+	b.Run("corpus-alibaba-gpu", func(b *testing.B) { measureClaims(b, corpusBatch(b, "alibaba-gpu", "aws")) })
+}
+
+func measureClaims(b *testing.B, batch *workloads.Batch) {
+	claiming := &workloads.Batch{Catalog: withGPUDevices(batch.Catalog), Pools: batch.Pools, Request: asClaims(batch.Request)}
+	require.NotEmpty(b, claiming.Request.ResourceClaims)
 	for _, effort := range []binpack.Effort{binpack.EffortFast, binpack.EffortDefault} {
 		b.Run(string(effort), func(b *testing.B) {
-			pack := func(catalog *instancetype.Catalog, req binpack.Request) *binpack.Plan {
-				packer, err := binpack.New(catalog,
-					binpack.WithPools(in.Pools...), binpack.WithEffort(effort), binpack.WithDeviceMatcher(celmatcher.New()))
-				require.NoError(b, err)
-				return placeAll(b, packer, req)
+			planFor := func(batch *workloads.Batch) *binpack.Plan {
+				return pack(b, batch, binpack.WithEffort(effort), binpack.WithDeviceMatcher(celmatcher.New()))
 			}
 			var plain, claimed *binpack.Plan
-			compare(b, "x-time", afterGC(func() { claimed = pack(catalog, claiming) }), afterGC(func() { plain = pack(in.Catalog, in.Request) }))
+			compare(b, "x-time", afterGC(func() { claimed = planFor(claiming) }), afterGC(func() { plain = planFor(batch) }))
 			b.ReportMetric(claimed.Cost/plain.Cost, "x-cost")
-			require.Len(b, claimed.Devices, len(claiming.ResourceClaims))
+			require.Len(b, claimed.Devices, len(claiming.Request.ResourceClaims))
 			require.InEpsilon(b, plain.Cost, claimed.Cost, 0.005)
 		})
 	}

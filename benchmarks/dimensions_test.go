@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nodepack/nodepack/benchmarks/internal/synth"
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
@@ -27,54 +28,54 @@ type input struct {
 type dimension struct {
 	name string
 	size int
-	grow func(g *generator, in *input, n int)
+	grow func(g *synth.Generator, in *input, n int)
 }
 
 var dimensions = []dimension{
-	{"replicas", 2000, func(g *generator, in *input, n int) { in.Request = g.request(web, n) }},
-	{"sizes", 500, func(g *generator, in *input, n int) { in.Request = g.request(distinct, n) }},
-	{"spread-groups", 200, func(g *generator, in *input, n int) { in.Pods = g.services(n, apartEverywhere, nil) }},
-	{"preferences", 200, func(g *generator, in *input, n int) { in.Pods = g.services(n, preferablyApart, nil) }},
-	{"namespaces", 200, func(g *generator, in *input, n int) {
+	{"replicas", 2000, func(g *synth.Generator, in *input, n int) { in.Request = g.Request(g.Services(n)) }},
+	{"sizes", 500, func(g *synth.Generator, in *input, n int) { in.Request = g.Request(g.Distinct(n)) }},
+	{"spread-groups", 200, func(g *synth.Generator, in *input, n int) { in.Pods = services(g, n, apartEverywhere, nil) }},
+	{"preferences", 200, func(g *synth.Generator, in *input, n int) { in.Pods = services(g, n, preferablyApart, nil) }},
+	{"namespaces", 200, func(g *synth.Generator, in *input, n int) {
 		for i := range n {
-			a, _ := web(g)
-			a.name, a.rules = "web", apartEverywhere
-			for _, pod := range g.pods(a, 3) {
+			a := g.Service()
+			a.Name, a.Replicas, a.Rules = "web", 3, []synth.Rule{apartEverywhere}
+			for _, pod := range g.Pods(a) {
 				pod.Namespace, in.Pods = fmt.Sprint("tenant-", i), append(in.Pods, pod)
 			}
 		}
 	}},
-	{"priorities", 200, func(g *generator, in *input, n int) {
-		in.Pods = g.services(n, nil, func(i int, pod *corev1.Pod) { pod.Spec.Priority = new(int32(i)) })
+	{"priorities", 200, func(g *synth.Generator, in *input, n int) {
+		in.Pods = services(g, n, nil, func(i int, pod *corev1.Pod) { pod.Spec.Priority = new(int32(i)) })
 	}},
-	{"host-ports", 200, func(g *generator, in *input, n int) {
-		in.Pods = g.services(n, nil, func(i int, pod *corev1.Pod) { pod.Spec.Containers[0].Ports[0].HostPort = int32(1 + i) })
+	{"host-ports", 200, func(g *synth.Generator, in *input, n int) {
+		in.Pods = services(g, n, nil, func(i int, pod *corev1.Pod) { pod.Spec.Containers[0].Ports[0].HostPort = int32(1 + i) })
 	}},
-	{"volumes", 200, func(g *generator, in *input, n int) {
-		in.Pods = g.services(n, nil, func(_ int, pod *corev1.Pod) {
-			zone := pick(g, zones...)
+	{"volumes", 200, func(g *synth.Generator, in *input, n int) {
+		in.Pods = services(g, n, nil, func(_ int, pod *corev1.Pod) {
+			zone := synth.Pick(g, zones...)
 			for range 4 {
 				in.mount(pod, corev1.LabelTopologyZone, zone)
 			}
 		})
 	}},
-	{"running-nodes", 100, func(g *generator, in *input, n int) {
+	{"running-nodes", 100, func(g *synth.Generator, in *input, n int) {
 		in.run(g, n)
-		in.Pods = append(in.Pods, g.services(3*n, apartEverywhere, nil)...)
+		in.Pods = append(in.Pods, services(g, 3*n, apartEverywhere, nil)...)
 	}},
-	{"full-cluster", 100, func(g *generator, in *input, n int) {
+	{"full-cluster", 100, func(g *synth.Generator, in *input, n int) {
 		in.run(g, n)
-		in.Pods = append(in.Pods, g.services(3*n, apartEverywhere, nil)...)
+		in.Pods = append(in.Pods, services(g, 3*n, apartEverywhere, nil)...)
 		in.pools[0].Limits = corev1.ResourceList{corev1.ResourceCPU: {}}
 	}},
-	{"local-volumes", 100, func(g *generator, in *input, n int) {
+	{"local-volumes", 100, func(g *synth.Generator, in *input, n int) {
 		in.run(g, n)
-		for _, pod := range g.services(n/2, nil, nil) {
-			in.mount(pod, corev1.LabelHostname, pick(g, in.Nodes...).Name)
+		for _, pod := range services(g, n/2, nil, nil) {
+			in.mount(pod, corev1.LabelHostname, synth.Pick(g, in.Nodes...).Name)
 			in.Pods = append(in.Pods, pod)
 		}
 	}},
-	{"pools", 10, func(g *generator, in *input, n int) {
+	{"pools", 10, func(g *synth.Generator, in *input, n int) {
 		usual := in.pools[0]
 		in.pools = nil
 		for i := range n {
@@ -83,28 +84,30 @@ var dimensions = []dimension{
 			pool.Taints = []corev1.Taint{{Key: "team", Value: team, Effect: corev1.TaintEffectNoSchedule}}
 			pool.Limits = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1000")}
 			in.pools = append(in.pools, pool)
-			in.Pods = append(in.Pods, g.services(10, spreadOverZones, func(_ int, pod *corev1.Pod) {
+			in.Pods = append(in.Pods, services(g, 10, synth.OverZones, func(_ int, pod *corev1.Pod) {
 				pod.Spec.NodeSelector = map[string]string{"team": team}
 				pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Key: "team", Value: team})
 			})...)
 		}
 	}},
-	{"daemonsets", 10, func(g *generator, in *input, n int) {
-		in.Request = g.request(ruled, 1000)
+	{"daemonsets", 10, func(g *synth.Generator, in *input, n int) {
+		in.Request = g.Request(g.Web(1000))
 		for i := range n {
-			set := daemonSet(fmt.Sprint("agent-", i), 5, 16)
-			set.Spec.Template.Spec.NodeSelector = map[string]string{corev1.LabelInstanceTypeStable: pick(g, in.catalog.InstanceTypes...).Name}
+			set := synth.DaemonSet(fmt.Sprint("agent-", i), 5, 16)
+			set.Spec.Template.Spec.NodeSelector = map[string]string{corev1.LabelInstanceTypeStable: synth.Pick(g, in.catalog.InstanceTypes...).Name}
 			in.DaemonSets = append(in.DaemonSets, set)
 		}
 	}},
-	{"instance-types", 1000, func(g *generator, in *input, n int) { in.catalog, in.Request = catalogOf(n), g.request(ruled, 1000) }},
+	{"instance-types", 1000, func(g *synth.Generator, in *input, n int) {
+		in.catalog, in.Request = catalogOf(n), g.Request(g.Web(1000))
+	}},
 }
 
 var zones = []string{"us-east-1a", "us-east-1b", "us-east-1c"}
 
 func (d dimension) input(n int) *input {
-	in := &input{catalog: instancetype.Builtin(), pools: []constraints.Pool{usualPool()}}
-	d.grow(newGenerator(1), in, n)
+	in := &input{catalog: instancetype.Builtin(), pools: []constraints.Pool{synth.Pool("default")}}
+	d.grow(synth.New(1), in, n)
 	return in
 }
 
@@ -113,12 +116,15 @@ func (in *input) options(more ...binpack.Option) []binpack.Option {
 }
 
 // services returns the pods of n small apps. edit, if set, is given each pod and the number of its app.
-func (g *generator) services(n int, rules func(*corev1.PodSpec, *metav1.LabelSelector), edit func(int, *corev1.Pod)) []*corev1.Pod {
+func services(g *synth.Generator, n int, rule synth.Rule, edit func(int, *corev1.Pod)) []*corev1.Pod {
 	var pods []*corev1.Pod
 	for i := range n {
-		a, _ := web(g)
-		a.name, a.milliCPU, a.memoryMi, a.rules = "app-"+g.suffix(), min(a.milliCPU, 2000), min(a.memoryMi, 4096), rules
-		for _, pod := range g.pods(a, 2+g.IntN(5)) {
+		a := g.Service()
+		a.Replicas, a.MilliCPU, a.MemoryMi = 2+g.IntN(5), min(a.MilliCPU, 2000), min(a.MemoryMi, 4096)
+		if rule != nil {
+			a.Rules = []synth.Rule{rule}
+		}
+		for _, pod := range g.Pods(a) {
 			if pods = append(pods, pod); edit != nil {
 				edit(i, pod)
 			}
@@ -128,12 +134,12 @@ func (g *generator) services(n int, rules func(*corev1.PodSpec, *metav1.LabelSel
 }
 
 func apartEverywhere(spec *corev1.PodSpec, own *metav1.LabelSelector) {
-	spreadOverZones(spec, own)
-	onePerNode(spec, own)
+	synth.OverZones(spec, own)
+	synth.OnePerNode(spec, own)
 }
 
 func preferablyApart(spec *corev1.PodSpec, own *metav1.LabelSelector) {
-	spreadOverZones(spec, own)
+	synth.OverZones(spec, own)
 	spec.TopologySpreadConstraints[0].WhenUnsatisfiable = corev1.ScheduleAnyway
 	spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
 		PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{
@@ -143,17 +149,17 @@ func preferablyApart(spec *corev1.PodSpec, own *metav1.LabelSelector) {
 }
 
 // run adds n nodes of 16 cores, about half used by services whose replicas stand on nodes in a row, and so in all zones.
-func (in *input) run(g *generator, n int) {
+func (in *input) run(g *synth.Generator, n int) {
 	for i := range n {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("node-", i), Labels: map[string]string{
 			corev1.LabelHostname: fmt.Sprint("node-", i), corev1.LabelTopologyZone: zones[i%len(zones)], corev1.LabelArchStable: "amd64",
 			corev1.LabelInstanceTypeStable: "m6i.4xlarge", constraints.LabelCapacityType: instancetype.OnDemand, constraints.LabelPool: "default",
 		}}}
-		node.Status.Allocatable = requests(15_890, 57<<10)
+		node.Status.Allocatable = synth.Resources(15_890, 57<<10)
 		node.Status.Allocatable[corev1.ResourcePods] = resource.MustParse("234")
 		in.Nodes = append(in.Nodes, node)
 	}
-	for i, pod := range g.services(5*n/2, apartEverywhere, nil) {
+	for i, pod := range services(g, 5*n/2, apartEverywhere, nil) {
 		pod.Spec.NodeName, pod.Status = in.Nodes[i%(n-n%len(zones))].Name, corev1.PodStatus{Phase: corev1.PodRunning}
 		in.Pods = append(in.Pods, pod)
 	}

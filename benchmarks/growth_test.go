@@ -3,7 +3,6 @@
 package benchmarks
 
 import (
-	"flag"
 	"runtime"
 	"syscall"
 	"testing"
@@ -16,8 +15,6 @@ import (
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/internal/testing/scenario"
 )
-
-var growthScale = flag.Float64("scale", 1, "multiplies the sizes in BenchmarkGrowth")
 
 // An operation prepares what is to be measured on an input.
 type operation struct {
@@ -87,10 +84,11 @@ func (o *outlay) add(b *testing.B, run func() error) {
 
 // BenchmarkGrowth reports how many times the processor time and the memory each operation takes for ten times the size.
 func BenchmarkGrowth(b *testing.B) {
+	onRequest(b)
 	for _, op := range operations {
 		for _, d := range dimensions {
 			b.Run(op.name+"/"+d.name, func(b *testing.B) {
-				size := max(1, int(*growthScale*float64(d.size)))
+				size := scaled(d.size)
 				var small, large outlay
 				// The large input does not exist yet, or the collector would charge the small run for it.
 				const smallRuns = 3

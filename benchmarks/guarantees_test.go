@@ -1,18 +1,21 @@
 package benchmarks
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodepack/nodepack/benchmarks/internal/synth"
+	"github.com/nodepack/nodepack/benchmarks/workloads"
 	"github.com/nodepack/nodepack/binpack"
-	"github.com/nodepack/nodepack/internal/testing/corpus"
 )
 
-// BenchmarkGuarantees packs cases of the corpus with each guarantee, against the same case without.
+// BenchmarkGuarantees packs batches with each guarantee, against the same batch without.
 func BenchmarkGuarantees(b *testing.B) {
-	const zone, family = corev1.LabelTopologyZone, "karpenter.k8s.aws/instance-family"
+	onRequest(b)
+	const zone, family = corev1.LabelTopologyZone, synth.LabelFamily
 	guarantees := []struct {
 		name   string
 		option binpack.Option
@@ -22,20 +25,24 @@ func BenchmarkGuarantees(b *testing.B) {
 		{"zone-0.4", binpack.WithMaxShare(0.4, zone)}, {"family-0.25", binpack.WithMaxShare(0.25, family)},
 		{"headroom-10", binpack.WithHeadroom(10)},
 	}
-	for _, c := range []struct{ name, catalog string }{{"web-300", "aws"}, {"web-3000", "aws"}, {"spot-3000", "aws-spot"}} {
-		in := corpus.Case(b, c.name, c.catalog)
+	run := func(b *testing.B, batch *workloads.Batch) {
 		for _, guarantee := range guarantees {
-			b.Run(c.name+"/"+guarantee.name, func(b *testing.B) {
-				pack := func(options ...binpack.Option) *binpack.Plan {
-					packer, err := binpack.New(in.Catalog, append(options, binpack.WithPools(in.Pools...))...)
-					require.NoError(b, err)
-					return placeAll(b, packer, in.Request)
-				}
+			b.Run(guarantee.name, func(b *testing.B) {
 				var plain, safe *binpack.Plan
-				compare(b, "x-time", afterGC(func() { safe = pack(guarantee.option) }), afterGC(func() { plain = pack() }))
+				compare(b, "x-time", afterGC(func() { safe = pack(b, batch, guarantee.option) }), afterGC(func() { plain = pack(b, batch) }))
 				b.ReportMetric(safe.Cost/plain.Cost, "x-cost")
 				require.Empty(b, safe.Relaxed)
 			})
 		}
+	}
+	for _, c := range []struct {
+		kind    string
+		pods    int
+		catalog string
+	}{{"web", 300, "aws"}, {"web", 3000, "aws"}, {"spot", 3000, "aws-spot"}} {
+		name := fmt.Sprint(c.kind, "-", scaled(c.pods))
+		b.Run(name, func(b *testing.B) { run(b, newBatch(b, name)) })
+		name = fmt.Sprint(c.kind, "-", c.pods)
+		b.Run("corpus-"+name, func(b *testing.B) { run(b, corpusBatch(b, name, c.catalog)) })
 	}
 }

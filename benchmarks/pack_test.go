@@ -3,8 +3,6 @@ package benchmarks
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"runtime"
 	"testing"
 	"time"
@@ -12,23 +10,11 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodepack/nodepack/benchmarks/workloads"
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/testing/corpus"
 )
-
-var cases = []struct {
-	name     string
-	workload workload
-	pods     int
-	// thorough takes seconds, so only one case has it.
-	thorough bool
-}{
-	{"inflate", inflate, 2000, false},
-	{"web", web, 3000, false},
-	{"batch", batch, 5000, true},
-	{"distinct", distinct, 2000, false},
-	{"ruled", ruled, 3000, false},
-}
 
 func newPacker(tb testing.TB, catalog *instancetype.Catalog, effort binpack.Effort) *binpack.Packer {
 	packer, err := binpack.New(catalog, options(effort)...)
@@ -66,26 +52,33 @@ func compare(b *testing.B, unit string, subject, yardstick func() time.Duration)
 }
 
 func BenchmarkPack(b *testing.B) {
-	catalog := wideCatalog()
-	for _, c := range cases {
+	for _, name := range []string{
+		"web-3000", "small-nodes-3000", "spot-3000", "pools-3000", "batch-5000", "gpu-1000", "diverse-1000", "distinct-2000", "inflate-2000",
+	} {
+		b.Run(name, func(b *testing.B) { measurePack(b, newBatch(b, name), binpack.EffortDefault) })
+	}
+}
+
+func BenchmarkEffort(b *testing.B) {
+	onRequest(b)
+	for _, kind := range []string{"web", "batch", "distinct", "inflate"} {
+		name := fmt.Sprint(kind, "-", scaled(3000))
 		for _, effort := range []binpack.Effort{binpack.EffortFast, binpack.EffortDefault, binpack.EffortThorough} {
-			if effort == binpack.EffortThorough && !c.thorough {
-				continue
-			}
-			b.Run(fmt.Sprintf("%s-%d/%s", c.name, c.pods, effort), func(b *testing.B) {
-				req := newGenerator(1).request(c.workload, c.pods)
-				b.ReportAllocs()
-				var plan *binpack.Plan
-				for b.Loop() {
-					plan = placeAll(b, newPacker(b, catalog, effort), req)
-				}
-				b.ReportMetric(float64(c.pods*b.N)/b.Elapsed().Seconds(), "pods/s")
-				b.ReportMetric(float64(plan.NodeCount()), "nodes")
-				b.ReportMetric(plan.Cost, "cost")
-				b.ReportMetric(100*plan.Gap(), "gap-%")
-			})
+			b.Run(name+"/"+string(effort), func(b *testing.B) { measurePack(b, newBatch(b, name), effort) })
 		}
 	}
+}
+
+func measurePack(b *testing.B, batch *workloads.Batch, effort binpack.Effort) {
+	b.ReportAllocs()
+	var plan *binpack.Plan
+	for b.Loop() {
+		plan = pack(b, batch, binpack.WithEffort(effort))
+	}
+	b.ReportMetric(float64(plan.PodCount()*b.N)/b.Elapsed().Seconds(), "pods/s")
+	b.ReportMetric(float64(plan.NodeCount()), "nodes")
+	b.ReportMetric(plan.Cost, "cost")
+	b.ReportMetric(100*plan.Gap(), "gap-%")
 }
 
 func BenchmarkNew(b *testing.B) {
@@ -102,7 +95,7 @@ var copied *corev1.Pod
 func BenchmarkOnePod(b *testing.B) {
 	run := func(b *testing.B, catalog *instancetype.Catalog) {
 		const copies = 100 // one is too quick for the clock
-		packer, req := newPacker(b, catalog, binpack.EffortDefault), newGenerator(1).request(web, 1)
+		packer, req := newPacker(b, catalog, binpack.EffortDefault), newBatch(b, "web-1").Request
 		compare(b, "x-DeepCopy",
 			func() time.Duration { return timed(func() { placeAll(b, packer, req) }) },
 			func() time.Duration {
@@ -114,18 +107,7 @@ func BenchmarkOnePod(b *testing.B) {
 			})
 	}
 	b.Run("synthetic", func(b *testing.B) { run(b, wideCatalog()) })
-	b.Run("aws", func(b *testing.B) {
-		corpus := os.Getenv("NODEPACK_CORPUS")
-		if corpus == "" {
-			b.Skip("NODEPACK_CORPUS is not set")
-		}
-		file, err := os.Open(filepath.Join(corpus, "catalogs", "aws.json"))
-		require.NoError(b, err)
-		defer file.Close()
-		catalog, err := instancetype.Read(file)
-		require.NoError(b, err)
-		run(b, catalog)
-	})
+	b.Run("corpus", func(b *testing.B) { run(b, corpus.Catalog(b, "catalogs/aws.json")) })
 }
 
 // afterGC times f from a collected heap, so that it does not pay for the garbage of what ran before.
@@ -137,8 +119,9 @@ func afterGC(f func()) func() time.Duration {
 }
 
 func BenchmarkBusyCluster(b *testing.B) {
+	onRequest(b)
 	packer := newPacker(b, wideCatalog(), binpack.EffortDefault)
-	req := busyCluster(b, packer, 5000)
+	req := busyCluster(b, packer, scaled(5000))
 	compare(b, "x-DeepCopy", afterGC(func() { placeAll(b, packer, req) }), afterGC(func() {
 		for _, node := range req.Nodes {
 			runtime.KeepAlive(node.DeepCopy())
@@ -150,7 +133,7 @@ func BenchmarkBusyCluster(b *testing.B) {
 }
 
 func BenchmarkCancel(b *testing.B) {
-	catalog, req := wideCatalog(), newGenerator(1).request(distinct, 2000)
+	catalog, req := wideCatalog(), newBatch(b, "distinct-2000").Request
 	// The deadline must come after the first plan, or there is nothing to return.
 	first := timed(func() { placeAll(b, newPacker(b, catalog, binpack.EffortFast), req) })
 	packer := newPacker(b, catalog, binpack.EffortThorough)

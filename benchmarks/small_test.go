@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nodepack/nodepack/benchmarks/internal/synth"
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/instancetype"
 )
@@ -30,7 +30,7 @@ type smallCase struct {
 
 // A smallPod is all that exhaustive search has to know of a pod.
 type smallPod struct {
-	app
+	synth.App
 	arch  string
 	alone bool
 }
@@ -39,30 +39,27 @@ func smallCases() []smallCase {
 	types := wideCatalog().InstanceTypes
 	var cases []smallCase
 	for seed := uint64(0); len(cases) < smallRequests; seed++ {
-		g := newGenerator(seed)
+		g := synth.New(seed)
 		c := smallCase{catalog: &instancetype.Catalog{}}
 		for _, i := range g.Perm(len(types))[:2+g.IntN(60)] {
 			c.catalog.InstanceTypes = append(c.catalog.InstanceTypes, types[i])
 		}
-		daemon := app{milliCPU: g.Int64N(300), memoryMi: g.Int64N(500)}
-		c.request.DaemonSets = []*appsv1.DaemonSet{daemonSet("agent", daemon.milliCPU, daemon.memoryMi)}
+		daemon := synth.App{MilliCPU: g.Int64N(300), MemoryMi: g.Int64N(500)}
+		c.request.DaemonSets = []*appsv1.DaemonSet{synth.DaemonSet("agent", daemon.MilliCPU, daemon.MemoryMi)}
 
 		var pods []smallPod
 		for total := 1 + g.IntN(smallPods); len(pods) < total; {
-			p := smallPod{arch: pick(g, "", "", "", "amd64", "arm64"), alone: g.IntN(5) == 0}
-			p.app, _ = pick[workload](g, web, batch, distinct)(g)
-			p.name = fmt.Sprint("app", len(pods))
-			p.rules = func(spec *corev1.PodSpec, own *metav1.LabelSelector) {
-				if p.arch != "" {
-					spec.NodeSelector = map[string]string{corev1.LabelArchStable: p.arch}
-				}
-				if p.alone {
-					onePerNode(spec, own)
-				}
+			p := smallPod{arch: synth.Pick(g, "", "", "", "amd64", "arm64"), alone: g.IntN(5) == 0}
+			p.App = synth.Pick(g, g.Service, g.Job, g.Tuned)()
+			p.Replicas = min(1+g.IntN(3), total-len(pods))
+			if p.arch != "" {
+				p.Rules = append(p.Rules, synth.Select(corev1.LabelArchStable, p.arch))
 			}
-			replicas := min(1+g.IntN(3), total-len(pods))
-			pods = append(pods, slices.Repeat([]smallPod{p}, replicas)...)
-			c.request.Pods = append(c.request.Pods, g.pods(p.app, replicas)...)
+			if p.alone {
+				p.Rules = append(p.Rules, synth.OnePerNode)
+			}
+			pods = append(pods, slices.Repeat([]smallPod{p}, p.Replicas)...)
+			c.request.Pods = append(c.request.Pods, g.Pods(p.App)...)
 		}
 		if c.optimum = exhaustive(c.catalog, daemon, pods); !math.IsInf(c.optimum, 1) {
 			cases = append(cases, c)
@@ -72,7 +69,7 @@ func smallCases() []smallCase {
 }
 
 // exhaustive returns the cost of the cheapest way to split pods into nodes, or +Inf if there is none.
-func exhaustive(catalog *instancetype.Catalog, daemon app, pods []smallPod) float64 {
+func exhaustive(catalog *instancetype.Catalog, daemon synth.App, pods []smallPod) float64 {
 	type room struct {
 		milliCPU, memory, slots int64
 		arch                    string
@@ -81,8 +78,8 @@ func exhaustive(catalog *instancetype.Catalog, daemon app, pods []smallPod) floa
 	var rooms []room
 	for _, t := range catalog.InstanceTypes {
 		rooms = append(rooms, room{
-			t.Capacity.Cpu().MilliValue() - t.Overhead.Cpu().MilliValue() - daemon.milliCPU,
-			t.Capacity.Memory().Value() - t.Overhead.Memory().Value() - daemon.memoryMi<<20,
+			t.Capacity.Cpu().MilliValue() - t.Overhead.Cpu().MilliValue() - daemon.MilliCPU,
+			t.Capacity.Memory().Value() - t.Overhead.Memory().Value() - daemon.MemoryMi<<20,
 			t.Capacity.Pods().Value() - 1, t.Labels[corev1.LabelArchStable], t.Offerings[0].Price, // all zones have one price
 		})
 	}
@@ -91,12 +88,12 @@ func exhaustive(catalog *instancetype.Catalog, daemon app, pods []smallPod) floa
 			if set>>i&1 == 0 {
 				continue
 			}
-			r.milliCPU, r.memory, r.slots = r.milliCPU-p.milliCPU, r.memory-p.memoryMi<<20, r.slots-1
+			r.milliCPU, r.memory, r.slots = r.milliCPU-p.MilliCPU, r.memory-p.MemoryMi<<20, r.slots-1
 			if p.arch != "" && p.arch != r.arch {
 				return false
 			}
 			for j := range i {
-				if p.alone && set>>j&1 == 1 && pods[j].name == p.name {
+				if p.alone && set>>j&1 == 1 && pods[j].Name == p.Name {
 					return false
 				}
 			}

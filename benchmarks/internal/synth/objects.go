@@ -1,68 +1,42 @@
-package benchmarks
+package synth
 
 import (
 	"fmt"
-	"math/rand/v2"
+	"maps"
 	"time"
 
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/nodepack/nodepack/binpack"
 )
 
-// A generator makes the same objects for the same seed.
-type generator struct {
-	*rand.Rand
-	serial int
-}
-
-func newGenerator(seed uint64) *generator { return &generator{Rand: rand.New(rand.NewPCG(seed, 0))} }
-
-func pick[T any](g *generator, choices ...T) T { return choices[g.IntN(len(choices))] }
-
-// suffix returns five characters that look random and do not repeat.
-func (g *generator) suffix() string {
-	g.serial++
-	return fmt.Sprintf("%05x", g.serial*0x9e377%(1<<20))
-}
-
-func (g *generator) uid() types.UID {
-	return types.UID(fmt.Sprintf("%08x-0000-4000-8000-%012x", g.Uint32(), g.Uint64()>>16))
-}
-
-// An app is the pods of one controller.
-type app struct {
-	name               string
-	milliCPU, memoryMi int64
-	stateful           bool
-	// rules, if set, adds scheduling rules to each pod. The selector picks the app's pods.
-	rules func(spec *corev1.PodSpec, own *metav1.LabelSelector)
-}
-
-func requests(milliCPU, memoryMi int64) corev1.ResourceList {
+// Resources returns so much CPU and memory.
+func Resources(milliCPU, memoryMi int64) corev1.ResourceList {
 	return corev1.ResourceList{
 		corev1.ResourceCPU:    *resource.NewMilliQuantity(milliCPU, resource.DecimalSI),
 		corev1.ResourceMemory: *resource.NewQuantity(memoryMi<<20, resource.BinarySI),
 	}
 }
 
-// pods returns an app's replicas as an informer hands them over: with the API server's defaults, sharing
+// Pods returns an app's replicas as an informer hands them over: with the API server's defaults, sharing
 // no map, slice or pointer, and each with its own name, token volume and, in a StatefulSet, labels.
-func (g *generator) pods(a app, replicas int) []*corev1.Pod {
+func (g *Generator) Pods(a App) []*corev1.Pod {
 	owner, hash := g.uid(), g.suffix()
-	pods := make([]*corev1.Pod, replicas)
+	pods := make([]*corev1.Pod, a.Replicas)
 	for i := range pods {
 		created := metav1.NewTime(time.Unix(1_750_000_000+int64(g.serial), 0))
 		pod := &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{
-				Namespace: "default", GenerateName: a.name + "-" + hash + "-", Name: a.name + "-" + hash + "-" + g.suffix(),
+				Namespace: "default", GenerateName: a.Name + "-" + hash + "-", Name: a.Name + "-" + hash + "-" + g.suffix(),
 				UID: g.uid(), ResourceVersion: fmt.Sprint(g.serial), CreationTimestamp: created,
-				Labels: map[string]string{"app": a.name, appsv1.DefaultDeploymentUniqueLabelKey: hash},
+				Labels: map[string]string{"app": a.Name, appsv1.DefaultDeploymentUniqueLabelKey: hash},
 				OwnerReferences: []metav1.OwnerReference{{
-					APIVersion: "apps/v1", Kind: "ReplicaSet", Name: a.name + "-" + hash, UID: owner, Controller: new(true), BlockOwnerDeletion: new(true),
+					APIVersion: "apps/v1", Kind: "ReplicaSet", Name: a.Name + "-" + hash, UID: owner, Controller: new(true), BlockOwnerDeletion: new(true),
 				}},
 				ManagedFields: []metav1.ManagedFieldsEntry{{
 					Manager: "kube-controller-manager", Operation: metav1.ManagedFieldsOperationUpdate, APIVersion: "v1", Time: new(created),
@@ -75,17 +49,16 @@ func (g *generator) pods(a app, replicas int) []*corev1.Pod {
 			}}},
 		}
 		_ = pod.ManagedFields[0].FieldsV1.UnmarshalJSON([]byte(managedFields)) // it only copies
-		if a.stateful {
-			pod.Name = fmt.Sprint(a.name, "-", i)
-			pod.Spec.Hostname, pod.Spec.Subdomain = pod.Name, a.name
-			pod.OwnerReferences[0].Kind, pod.OwnerReferences[0].Name = "StatefulSet", a.name
+		if a.Stateful {
+			pod.Name = fmt.Sprint(a.Name, "-", i)
+			pod.Spec.Hostname, pod.Spec.Subdomain = pod.Name, a.Name
+			pod.OwnerReferences[0].Kind, pod.OwnerReferences[0].Name = "StatefulSet", a.Name
 			pod.Labels = map[string]string{
-				"app": a.name, appsv1.StatefulSetRevisionLabel: hash, appsv1.StatefulSetPodNameLabel: pod.Name, appsv1.PodIndexLabel: fmt.Sprint(i),
+				"app": a.Name, appsv1.StatefulSetRevisionLabel: hash, appsv1.StatefulSetPodNameLabel: pod.Name, appsv1.PodIndexLabel: fmt.Sprint(i),
 			}
 		}
-		if a.rules != nil {
-			a.rules(&pod.Spec, &metav1.LabelSelector{MatchLabels: map[string]string{"app": a.name}})
-		}
+		maps.Copy(pod.Labels, a.Labels)
+		a.addRules(&pod.Spec)
 		pods[i] = pod
 	}
 	return pods
@@ -95,17 +68,17 @@ const managedFields = `{"f:metadata":{"f:generateName":{},"f:labels":{".":{},"f:
 	`"f:spec":{"f:containers":{"k:{\"name\":\"main\"}":{".":{},"f:env":{},"f:image":{},"f:imagePullPolicy":{},"f:name":{},"f:ports":{},` +
 	`"f:readinessProbe":{},"f:resources":{".":{},"f:requests":{".":{},"f:cpu":{},"f:memory":{}}}}},"f:dnsPolicy":{},"f:restartPolicy":{}}}`
 
-func (g *generator) podSpec(a app) corev1.PodSpec {
+func (g *Generator) podSpec(a App) corev1.PodSpec {
 	token := "kube-api-access-" + g.suffix()
 	toleration := func(key string) corev1.Toleration {
 		return corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: new(int64(300))}
 	}
 	return corev1.PodSpec{
 		Containers: []corev1.Container{{
-			Name: "main", Image: "registry.example/" + a.name + ":1", ImagePullPolicy: corev1.PullIfNotPresent,
+			Name: "main", Image: "registry.example/" + a.Name + ":1", ImagePullPolicy: corev1.PullIfNotPresent,
 			Env:            []corev1.EnvVar{{Name: "LOG_LEVEL", Value: "info"}},
 			Ports:          []corev1.ContainerPort{{ContainerPort: 8080, Protocol: corev1.ProtocolTCP}},
-			Resources:      corev1.ResourceRequirements{Requests: requests(a.milliCPU, a.memoryMi)},
+			Resources:      corev1.ResourceRequirements{Requests: a.requests(), Limits: a.limits()},
 			ReadinessProbe: &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: "/ready", Port: intstr.FromInt32(8080)}}},
 			VolumeMounts:   []corev1.VolumeMount{{Name: token, ReadOnly: true, MountPath: "/var/run/secrets/kubernetes.io/serviceaccount"}},
 		}},
@@ -117,7 +90,7 @@ func (g *generator) podSpec(a app) corev1.PodSpec {
 					LocalObjectReference: corev1.LocalObjectReference{Name: "kube-root-ca.crt"}, Items: []corev1.KeyToPath{{Key: "ca.crt", Path: "ca.crt"}},
 				}},
 				{DownwardAPI: &corev1.DownwardAPIProjection{Items: []corev1.DownwardAPIVolumeFile{{
-					Path: "namespace", FieldRef: &corev1.ObjectFieldSelector{APIVersion: "v1", FieldPath: "metadata.namespace"},
+					Path: "namespace", FieldRef: &corev1.ObjectFieldSelector{APIVersion: "v1", FieldPath: "metadata.Namespace"},
 				}}}},
 			},
 		}}}},
@@ -128,13 +101,26 @@ func (g *generator) podSpec(a app) corev1.PodSpec {
 	}
 }
 
-func daemonSet(name string, milliCPU, memoryMi int64) *appsv1.DaemonSet {
+// DaemonSet returns one that runs on every node.
+func DaemonSet(name string, milliCPU, memoryMi int64) *appsv1.DaemonSet {
 	set := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: name}}
 	set.Spec.Template.Labels = map[string]string{"app": name}
 	set.Spec.Selector = metav1.SetAsLabelSelector(set.Spec.Template.Labels)
 	set.Spec.Template.Spec = corev1.PodSpec{
-		Containers:  []corev1.Container{{Name: name, Resources: corev1.ResourceRequirements{Requests: requests(milliCPU, memoryMi)}}},
+		Containers:  []corev1.Container{{Name: name, Resources: corev1.ResourceRequirements{Requests: Resources(milliCPU, memoryMi)}}},
 		Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
 	}
 	return set
+}
+
+// DaemonSets returns those that most clusters have.
+func DaemonSets() []*appsv1.DaemonSet {
+	return []*appsv1.DaemonSet{DaemonSet("cni", 50, 64), DaemonSet("kube-proxy", 100, 64), DaemonSet("logs", 100, 256), DaemonSet("metrics", 100, 128)}
+}
+
+// Request returns the apps' pods, pending and in no order, and the usual DaemonSets.
+func (g *Generator) Request(apps []App) binpack.Request {
+	pods := lo.FlatMap(apps, func(a App, _ int) []*corev1.Pod { return g.Pods(a) })
+	g.Shuffle(len(pods), func(i, j int) { pods[i], pods[j] = pods[j], pods[i] })
+	return binpack.Request{Pods: pods, DaemonSets: DaemonSets()}
 }
