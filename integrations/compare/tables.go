@@ -91,7 +91,7 @@ func mishaps(r *simulate.Report) []string {
 		found = append(found, fmt.Sprintf("a pod was left without a node for %.0f minutes", wait.Minutes()))
 	}
 	if r.Killed > 0 {
-		found = append(found, fmt.Sprintf("%d pods still ran when their node was lost", r.Killed))
+		found = append(found, fmt.Sprintf("lost nodes killed %d of its pods", r.Killed))
 	}
 	if r.Faults > 0 {
 		found = append(found, fmt.Sprintf("%d faults, the first %s", r.Faults, r.FirstFaults[0]))

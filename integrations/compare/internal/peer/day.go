@@ -3,7 +3,6 @@ package peer
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -56,7 +55,7 @@ func (d Day) play(ctx context.Context) (*simulate.Report, error) {
 
 	objects := newStore(&corev1.Pod{}, &corev1.Node{}, &appsv1.DaemonSet{}, &policyv1.PodDisruptionBudget{},
 		&v1.NodePool{}, &v1.NodeClaim{}, &v1alpha1.KWOKNodeClass{})
-	cloud := &provider{market: newMarket(d.Catalog), cluster: cluster, ties: rand.New(rand.NewPCG(d.Seed, 0)), created: map[string]*v1.NodeClaim{}}
+	cloud := &provider{market: newMarket(d.Catalog), cluster: cluster, created: map[string]*v1.NodeClaim{}}
 	if err := startControllers(running, &kubeClient{store: objects, cluster: cluster}, cloud, fail); err != nil {
 		return nil, err
 	}

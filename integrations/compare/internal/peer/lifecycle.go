@@ -66,6 +66,9 @@ func (l *lifecycle) launch(ctx context.Context, claim *v1.NodeClaim) error {
 	if err != nil {
 		return err
 	}
+	if err := l.kube.Get(ctx, client.ObjectKeyFromObject(claim), claim); err != nil { // others have written since
+		return err
+	}
 	claim = claimlifecycle.PopulateNodeClaimDetails(claim, created)
 	claim.StatusConditions().SetTrue(v1.ConditionTypeLaunched)
 	return l.kube.Update(ctx, claim)

@@ -1,9 +1,9 @@
 package peer
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/samber/lo"
@@ -22,8 +22,7 @@ import (
 type provider struct {
 	*market
 	cluster *simulate.Cluster
-	// Only Create uses these, and only one goroutine calls it.
-	ties    *rand.Rand
+	// created has no lock, since only one goroutine calls Create.
 	created map[string]*v1.NodeClaim
 }
 
@@ -54,9 +53,9 @@ func (p *provider) cheapestFirst(claim *v1.NodeClaim) []offer {
 	found := offers(lo.Filter(p.instanceTypes(), func(t *cloudprovider.InstanceType, _ int) bool {
 		return requirements.Intersects(t.Requirements) == nil && resources.Fits(claim.Spec.Resources.Requests, t.Allocatable())
 	}), requirements)
-	// Zones often have one price, and a cloud prefers none of them.
-	p.ties.Shuffle(len(found), func(i, j int) { found[i], found[j] = found[j], found[i] })
-	slices.SortStableFunc(found, byPrice)
+	// Zones often have one price. The emptiest is the kindest to Karpenter, since pods that spread can use it later.
+	instances := lo.CountValuesBy(p.cluster.Snapshot().Launching, func(l binpack.Launch) string { return l.Zone })
+	slices.SortStableFunc(found, func(a, b offer) int { return cmp.Or(byPrice(a, b), instances[a.Zone]-instances[b.Zone]) })
 	return found
 }
 
