@@ -1,6 +1,7 @@
 package benchmarks
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -15,8 +16,11 @@ func BenchmarkDay(b *testing.B) { measureDay(b, "web-50", 24*time.Hour) }
 func BenchmarkMoreDays(b *testing.B) {
 	onRequest(b)
 	length := time.Duration(max(10, scaled(24*60))) * time.Minute
-	for _, name := range []string{"web-300", "builds-1500", "mixed-150", "tail-100", "spot-100"} {
-		measureDay(b, name, length)
+	for _, day := range []struct {
+		kind string
+		size int
+	}{{"web", 300}, {"builds", 1500}, {"mixed", 150}, {"tail", 100}, {"spot", 100}} {
+		measureDay(b, fmt.Sprint(day.kind, "-", scaled(day.size)), length)
 	}
 }
 

@@ -17,7 +17,7 @@
 //
 //	go test -run '^$' -bench Growth/verify -benchtime 1x ./benchmarks -long -scale 0.5
 //
-//	MoreDays      as Day, for each kind of day; -scale multiplies the length
+//	MoreDays      as Day, for each kind of day; -scale multiplies their length too
 //	Effort        as Pack, at each effort
 //	BusyCluster   x-DeepCopy: 100 pods beside 5,000 nodes and 150,000 bound pods, over copying those
 //	Consolidate   x-Pack: shrinking a cluster that 150,000 pods were packed onto, over packing the rest afresh
