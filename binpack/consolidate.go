@@ -20,9 +20,6 @@ import (
 func (p *Packer) Consolidate(ctx context.Context, req Request, disruption Disruption) (*Consolidation, error) {
 	start := time.Now()
 	result, err := p.consolidate(ctx, req, disruption)
-	if err == nil {
-		p.noteGathered(req, result.Steps)
-	}
 	p.newLog(ctx, req.LogAttrs).consolidation(result, err, start)
 	return result, err
 }
@@ -38,7 +35,7 @@ func (p *Packer) consolidate(ctx context.Context, req Request, disruption Disrup
 	}
 	return &Consolidation{
 		CostBefore: found.CostBefore, CostAfter: found.CostAfter, Interrupted: found.Interrupted, Prices: p.catalog.Source,
-		Steps: each(found.Steps, stepOf),
+		Steps: each(found.Steps, p.stepOf),
 		Kept:  each(found.Kept, func(k consolidate.Kept) KeptNode { return KeptNode{k.Node, KeptCause(k.Cause), k.Reason} }),
 	}, nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/model/risk"
 	"github.com/nodepack/nodepack/internal/search/consolidate"
 )
 
@@ -75,12 +76,13 @@ func (g Guarantee) model() model.Guarantee {
 	return model.Guarantee{Kind: model.GuaranteeKind(g.Kind), Domain: string(g.Domain), Keys: g.Keys, Fraction: g.Fraction}
 }
 
-func stepOf(in consolidate.Step) Step {
+func (p *Packer) stepOf(in consolidate.Step) Step {
 	return Step{
 		Reason: StepReason(in.Reason), Saving: in.Saving, NewNodes: in.NewNodes, Remove: in.Remove,
 		Launch:  each(in.Launch, packingOf),
 		Moves:   each(in.Moves, func(m consolidate.Move) Move { return Move(m) }),
 		Relaxed: eachOrNil(in.Relaxed, relaxationOf),
+		Gathers: eachOrNil(in.Gathers, func(e risk.Exposure) Exposure { return p.exposureOf(e, true) }),
 	}
 }
 

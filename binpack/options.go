@@ -3,6 +3,7 @@ package binpack
 import (
 	"fmt"
 	"log/slog"
+	"slices"
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
@@ -120,8 +121,11 @@ func WithUnsteered() Option {
 
 var efforts = map[Effort]solver.Effort{EffortFast: solver.Fast, EffortDefault: solver.Default, EffortThorough: solver.Thorough}
 
-func newConfig(catalog *instancetype.Catalog, options []Option) (config, error) {
-	c := config{objective: ObjectiveCost, effort: EffortDefault, preferences: PreferencesBalanced, maxOptions: defaultMaxOptions}
+var defaults = config{objective: ObjectiveCost, effort: EffortDefault, preferences: PreferencesBalanced, maxOptions: defaultMaxOptions}
+
+// with returns a copy that has the options too.
+func (c config) with(catalog *instancetype.Catalog, options []Option) (config, error) {
+	c.pools, c.limits, c.guarantees.shares = slices.Clip(c.pools), slices.Clip(c.limits), slices.Clip(c.guarantees.shares)
 	for _, option := range options {
 		option(&c)
 	}

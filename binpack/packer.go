@@ -2,6 +2,7 @@ package binpack
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -24,7 +25,7 @@ type Packer struct {
 // The caller must not change either while the Packer is in use.
 func New(catalog *instancetype.Catalog, options ...Option) (*Packer, error) {
 	start := time.Now()
-	c, err := newConfig(catalog, options)
+	c, err := defaults.with(catalog, options)
 	if err != nil {
 		return nil, err
 	}
@@ -39,6 +40,22 @@ func New(catalog *instancetype.Catalog, options ...Option) (*Packer, error) {
 	p.newLog(context.Background(), nil).write(slog.LevelInfo, "catalogPrepared", "Prepared catalog",
 		slog.Int("instanceTypes", len(catalog.InstanceTypes)), slog.Int("pools", len(c.pools)), slog.Duration("duration", time.Since(start)))
 	return p, nil
+}
+
+// With returns a Packer that has more options, without preparing the catalog again.
+// They may not be those that bear on the catalog: pools, limits and [WithMinOptions].
+func (p *Packer) With(options ...Option) (*Packer, error) {
+	c, err := p.with(p.catalog, options)
+	if err != nil {
+		return nil, err
+	}
+	if len(c.pools) != len(p.pools) || len(c.limits) != len(p.limits) || c.minOptions != p.minOptions {
+		return nil, errors.New("options: pools, limits and min options need a new Packer")
+	}
+	if err := c.guarantees.checkLabels(p.engine.Catalog); err != nil {
+		return nil, err
+	}
+	return &Packer{config: c, catalog: p.catalog, engine: c.engineFor(p.engine.Catalog)}, nil
 }
 
 // Template returns the node that a launch would give once it is ready: its labels, the pool's taints

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -153,4 +154,17 @@ func TestWithoutPoolsTheCatalogsDefaultOnesServe(t *testing.T) {
 	anyType := validPlan(t, instancetype.Builtin(), req, binpack.WithPools(constraints.Pool{Name: "default"}))
 	assert.Less(t, anyType.Cost, plan.Cost)
 	assert.Error(t, binpack.Verify(instancetype.Builtin(), req, anyType), "the verifier applies them too")
+}
+
+func TestWithAddsOptionsToACopy(t *testing.T) {
+	req, plain := binpack.Request{Pods: podsOf("web", 4, "1")}, fastPacker(t, threeSizes())
+	narrow, err := plain.With(binpack.WithMaxOptions(1))
+	require.NoError(t, err)
+	assert.Len(t, lo.Must(narrow.Pack(t.Context(), req)).Packings[0].Options, 1)
+	assert.Greater(t, len(lo.Must(plain.Pack(t.Context(), req)).Packings[0].Options), 1)
+
+	for _, option := range []binpack.Option{binpack.WithPools(constraints.Pool{Name: "more"}), binpack.WithMinOptions(2), binpack.WithEffort("none")} {
+		_, err = plain.With(option)
+		assert.Error(t, err)
+	}
 }

@@ -139,30 +139,6 @@ func (p *Packer) exposureOf(e risk.Exposure, avoidable bool) Exposure {
 	return out
 }
 
-// noteGathered fills in what each step gathers.
-func (p *Packer) noteGathered(req Request, steps []Step) {
-	if !slices.ContainsFunc(steps, func(s Step) bool { return len(s.Moves) > 0 }) {
-		return
-	}
-	layout := p.layoutOf(req)
-	for i := range steps {
-		step, names := &steps[i], steps[i].NewNodes
-		for _, packing := range step.Launch {
-			for _, name := range names[:packing.NodeCount()] {
-				layout.AddNode(risk.Node{Name: name, Zone: packing.Zone})
-			}
-			names = names[packing.NodeCount():]
-		}
-		to := make(map[string]string, len(step.Moves))
-		for _, move := range step.Moves {
-			to[move.Pod] = move.To
-		}
-		for _, gathered := range layout.Move(to) {
-			step.Gathers = append(step.Gathers, p.exposureOf(gathered, true))
-		}
-	}
-}
-
 // layoutOf returns the running and launching nodes, with the pods that are bound to them.
 func (p *Packer) layoutOf(req Request) *risk.Layout {
 	layout := risk.NewLayout()

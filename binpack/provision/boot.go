@@ -83,14 +83,14 @@ func (l *launcher) await(ctx context.Context, v *view, at *clock) {
 			l.giveUp(v, t)
 			l.vanishings.lengthen(at)
 			l.supply.runOut(at, t.offering, nil, l.vanishings.delay)
-			l.doubt(ctx, at, t, t.offering, l.unavailableFor)
+			l.suspect(ctx, at, t, t.offering, l.unavailableFor)
 			t.ending, t.template = true, nil // Terminate makes sure
 		case at.reached(t.since.Add(l.timeout)):
 			l.log.neverReady(ctx, t, lack)
 			l.giveUp(v, t)
-			l.doubt(ctx, at, t, t.offering, l.unavailableFor)
+			l.suspect(ctx, at, t, t.offering, l.unavailableFor)
 			if zone := t.offering.Zone; zone != "" && l.supply.joined[zone].Before(t.since) {
-				l.doubt(ctx, at, t, binpack.OfferingKey{Zone: zone}, 3*l.timeout)
+				l.suspect(ctx, at, t, binpack.OfferingKey{Zone: zone}, 3*l.timeout)
 			}
 			t.ending, t.since, l.served[t.name] = l.mayEnd(ctx, v, t), at.now, at.now
 		}
@@ -118,10 +118,10 @@ func (l *launcher) giveUp(v *view, t *target) {
 	l.places.displace(t.name)
 }
 
-// doubt counts once for instances that were launched before the doubt began, since they fail together.
-func (l *launcher) doubt(ctx context.Context, at *clock, t *target, key binpack.OfferingKey, first time.Duration) {
-	if earlier := l.supply.doubts[key]; earlier == nil || earlier.waited(at) >= at.since(t.since) {
-		l.log.avoiding(ctx, t.round, key, l.supply.doubt(at, key, first))
+// suspect counts once for instances that were launched before the suspicion began, since they fail together.
+func (l *launcher) suspect(ctx context.Context, at *clock, t *target, key binpack.OfferingKey, first time.Duration) {
+	if earlier := l.supply.suspects[key]; earlier == nil || earlier.waited(at) >= at.since(t.since) {
+		l.log.avoiding(ctx, t.round, key, l.supply.suspect(at, key, first))
 	}
 }
 

@@ -12,21 +12,21 @@ import (
 
 // bestMove returns the step that saves most beyond the cost of its evictions, or nil.
 func (s *searcher) bestMove(ctx context.Context, req binpack.Request, rules binpack.Disruption) (*binpack.Step, error) {
-	for name, n := range s.steward.Nodes {
+	for name, n := range s.usage.Nodes {
 		if !n.EmptySince.IsZero() {
 			rules.Protected = append(rules.Protected, name)
 		}
 	}
 	best, kept, err := s.consolidate(ctx, s.withoutPassingRoom(req, nil), rules)
-	s.steward.learn(kept, rules.Protected)
+	s.usage.learn(kept, rules.Protected)
 	return best, err
 }
 
 // withoutPassingRoom keeps moved pods off the nodes that are about to go: the empty ones, and those that are there for jobs.
 func (s *searcher) withoutPassingRoom(req binpack.Request, except []string) binpack.Request {
 	req.Closed = slices.Clip(req.Closed)
-	for name, n := range s.steward.Nodes {
-		isIdle := !n.EmptySince.IsZero() && !s.steward.stays[name] && !slices.Contains(s.guard.latest.Protected, name)
+	for name, n := range s.usage.Nodes {
+		isIdle := !n.EmptySince.IsZero() && !s.usage.stays[name] && !slices.Contains(s.guard.latest.Protected, name)
 		if (isIdle || n.IsPassing()) && !slices.Contains(except, name) {
 			req.Closed = append(req.Closed, name)
 		}
@@ -38,7 +38,7 @@ func (s *searcher) withoutPassingRoom(req binpack.Request, except []string) binp
 // It reports whether that worked. The node is paid for meanwhile, so such a step does not wait.
 func (s *searcher) withSpares(ctx context.Context, v *view, req binpack.Request, rules binpack.Disruption, step *binpack.Step) (*binpack.Step, bool, error) {
 	var spares []string
-	for name, n := range s.steward.Nodes {
+	for name, n := range s.usage.Nodes {
 		isWanted := func(p binpack.Packing) bool { return p.InstanceType == v.offering(name).InstanceType }
 		if !n.EmptySince.IsZero() && slices.ContainsFunc(step.Launch, isWanted) {
 			spares = append(spares, name)
@@ -55,12 +55,12 @@ func (s *searcher) withSpares(ctx context.Context, v *view, req binpack.Request,
 	filled := lo.Filter(spares, func(name string, _ int) bool {
 		return slices.ContainsFunc(other.Moves, func(m binpack.Move) bool { return m.To == name })
 	})
-	saving := other.Saving - lo.SumBy(filled, func(name string) float64 { return s.steward.Nodes[name].Price })
+	saving := other.Saving - lo.SumBy(filled, func(name string) float64 { return s.usage.Nodes[name].Price })
 	return other, len(filled) > 0 && saving > step.Saving*0.99, nil
 }
 
 func (s *searcher) consolidate(ctx context.Context, req binpack.Request, rules binpack.Disruption) (*binpack.Step, []binpack.KeptNode, error) {
-	rules.EvictionCost, rules.Autoscaled = cmp.Or(rules.EvictionCost, s.steward.evictionCost), true
+	rules.EvictionCost, rules.Autoscaled = cmp.Or(rules.EvictionCost, s.usage.evictionCost), true
 	result, err := s.planner.silent.Consolidate(ctx, req, rules)
 	switch {
 	case err != nil:

@@ -23,7 +23,7 @@ type controller struct {
 	launcher *launcher
 	binder   *binder
 	drainer  *drainer
-	steward  *steward
+	usage    *usage
 	marker   *marker
 	reads    backoff
 }
@@ -35,15 +35,15 @@ func newController(loop *Loop) *controller {
 	l := newLedger(loop)
 	c := &controller{ledger: l, planner: &planner{ledger: l}}
 	g := &guard{ledger: l, rests: map[string]*backoff{}}
-	c.steward = &steward{ledger: l, stays: map[string]bool{}}
-	c.marker = &marker{ledger: l, steward: c.steward, guard: g, taints: unseenMarks[nodeTaint, bool]{}, costs: unseenMarks[podID, int]{}}
+	c.usage = &usage{ledger: l, stays: map[string]bool{}}
+	c.marker = &marker{ledger: l, usage: c.usage, guard: g, taints: unseenMarks[nodeTaint, bool]{}, costs: unseenMarks[podID, int]{}}
 	c.launcher = &launcher{ledger: l, planner: c.planner, guard: g, served: map[string]time.Time{}, forGroups: map[string]bool{}}
 	c.batcher = &batcher{ledger: l, launches: &c.launcher.failures}
 	c.binder = &binder{ledger: l, planner: c.planner}
 	c.drainer = &drainer{
 		ledger: l, planner: c.planner, launcher: c.launcher, guard: g,
 		retirer:  &retirer{ledger: l, planner: c.planner, guard: g, inVain: map[binpack.StepReason]search{}},
-		searcher: &searcher{ledger: l, planner: c.planner, guard: g, steward: c.steward},
+		searcher: &searcher{ledger: l, planner: c.planner, guard: g, usage: c.usage},
 	}
 	return c
 }
@@ -79,7 +79,7 @@ func (c *controller) look(ctx context.Context, at *clock) {
 		at.wake = c.reads.until
 		return
 	}
-	c.steward.observe(v, at)
+	c.usage.observe(v, at)
 	c.drainer.observe(v, at)
 	c.planner.observe(v, at)
 	for _, advance := range c.stages() {

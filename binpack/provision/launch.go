@@ -41,10 +41,10 @@ func (l *launcher) advance(ctx context.Context, v *view, at *clock) {
 		if !r.pack || !l.knowsItsInstances(v, at) {
 			continue
 		}
-		// What is in doubt is bought in a second plan, so that the pods that need it do not draw others there.
-		if plan := l.packAndLaunch(ctx, v, at, r, heedZones); plan != nil {
-			if bolder, heed := l.planner.lastResort(ctx, v, at, plan); bolder != nil {
-				l.packAndLaunch(ctx, v, at, r, heed)
+		// What is suspect is bought in a second plan, so that the pods that need it do not draw others there.
+		if plan := l.packAndLaunch(ctx, v, at, r, avoidZones); plan != nil {
+			if bolder, avoid := l.planner.lastResort(ctx, v, at, plan); bolder != nil {
+				l.packAndLaunch(ctx, v, at, r, avoid)
 			}
 		}
 	}
@@ -60,10 +60,10 @@ func (l *launcher) knowsItsInstances(v *view, at *clock) bool {
 }
 
 // packAndLaunch returns the plan if all of it was launched.
-func (l *launcher) packAndLaunch(ctx context.Context, v *view, at *clock, r *round, heed caution) *binpack.Plan {
-	req := l.planner.forTheDay(ctx, l.planner.toPack(v, at, heed))
-	req.LogAttrs = append(slices.Clip(req.LogAttrs), slog.Int(keyRound, r.id))
-	plan, err := l.planner.packer.Pack(ctx, req)
+func (l *launcher) packAndLaunch(ctx context.Context, v *view, at *clock, r *round, avoid avoidance) *binpack.Plan {
+	p := l.planner.forTheDay(ctx, l.planner.toPack(v, at, avoid))
+	p.req.LogAttrs = append(slices.Clip(p.req.LogAttrs), slog.Int(keyRound, r.id))
+	plan, err := p.plan(ctx, l.planner.packer)
 	if ctx.Err() != nil {
 		return nil
 	}

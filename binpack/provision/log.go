@@ -132,7 +132,7 @@ func (j journal) vanished(ctx context.Context, t *target) {
 
 func (j journal) avoiding(ctx context.Context, r *round, key binpack.OfferingKey, lasts time.Duration) {
 	event, message := "avoidingOffering", "Avoiding offering where possible"
-	if cautionFor(key) == heedZones {
+	if avoidanceOf(key) == avoidZones {
 		event, message = "avoidingZone", "Avoiding zone where possible"
 	}
 	attrs := slices.DeleteFunc(offeringAttrs(key), func(attr slog.Attr) bool { return attr.Value.String() == "" })

@@ -208,14 +208,13 @@ func (l *Loop) configure(c *controller) (err error) {
 		c.now, handler = l.Now, timedHandler{handler, l.Now}
 	}
 	c.log = journal{slog.New(handler), c.now}
-	options := slices.Clip(l.Options)
-	if c.planner.packer, err = binpack.New(l.Catalog, append(options, binpack.WithLogHandler(handler))...); err != nil {
+	if c.planner.packer, err = binpack.New(l.Catalog, append(slices.Clip(l.Options), binpack.WithLogHandler(handler))...); err != nil {
 		return err
 	}
-	if c.planner.silent, err = binpack.New(l.Catalog, append(options, binpack.WithLogHandler(slog.DiscardHandler))...); err != nil {
+	if c.planner.silent, err = c.planner.packer.With(binpack.WithLogHandler(slog.DiscardHandler)); err != nil {
 		return err
 	}
-	c.steward.configure()
+	c.usage.configure()
 	c.targets.reread(c.planner.silent)
 	return nil
 }

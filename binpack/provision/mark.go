@@ -26,8 +26,8 @@ const (
 // Its marks are only advice: if the loop dies, every pod still finds a node.
 type marker struct {
 	*ledger
-	steward *steward
-	guard   *guard
+	usage *usage
+	guard *guard
 
 	// marked is the appraisal that the marks are true to.
 	marked time.Time
@@ -58,17 +58,17 @@ func (marks unseenMarks[K, V]) expire(at *clock) {
 }
 
 func (m *marker) advance(ctx context.Context, v *view, at *clock) {
-	if m.loop.Evict == nil || m.marked.Equal(m.steward.appraised) || !at.reached(m.calls.until) {
+	if m.loop.Evict == nil || m.marked.Equal(m.usage.appraised) || !at.reached(m.calls.until) {
 		return
 	}
 	m.taints.expire(at)
 	m.costs.expire(at)
 	planned := m.places.byNode()
-	moveCost := policy.Objective{EvictionCost: m.steward.evictionCost}.MoveCost()
-	ranks := m.steward.Ranks(moveCost/m.steward.corePrice, func(node string) bool {
+	moveCost := policy.Objective{EvictionCost: m.usage.evictionCost}.MoveCost()
+	ranks := m.usage.Ranks(moveCost/m.usage.corePrice, func(node string) bool {
 		// A new node only looks like a poor buy, and a mark would drive its pods to where the plan has no room for them.
-		awaitsPods := len(planned[node]) > 0 && !m.steward.Nodes[node].WasUsed
-		return awaitsPods || !m.steward.mayGo(node) || slices.Contains(m.guard.latest.Protected, node)
+		awaitsPods := len(planned[node]) > 0 && !m.usage.Nodes[node].WasUsed
+		return awaitsPods || !m.usage.mayGo(node) || slices.Contains(m.guard.latest.Protected, node)
 	})
 	began := at.now
 	for _, call := range slices.Concat(m.taintCalls(v, at, ranks), m.costCalls(at, ranks)) {
@@ -82,7 +82,7 @@ func (m *marker) advance(ctx context.Context, v *view, at *clock) {
 			return
 		}
 	}
-	m.marked, m.calls = m.steward.appraised, backoff{}
+	m.marked, m.calls = m.usage.appraised, backoff{}
 }
 
 type markCall func(context.Context) error
@@ -117,7 +117,7 @@ func (m *marker) costCalls(at *clock, ranks map[string]policy.Rank) []markCall {
 		return nil
 	}
 	var calls []markCall
-	for _, turns := range m.steward.Turns(ranks) {
+	for _, turns := range m.usage.Turns(ranks) {
 		if slices.ContainsFunc(turns, func(t policy.Turn) bool { _, ours := tierOf(t.Pod); return !ours }) {
 			continue // its owner says which pods go first
 		}

@@ -59,7 +59,7 @@ func (pl *planner) check(ctx context.Context, v *view, at *clock) bool {
 	if !at.reached(pl.checks.until) {
 		return false
 	}
-	req := pl.toPack(v, at, heedZones)
+	req := pl.toPack(v, at, avoidZones)
 	input := pl.digestOf(req)
 	if input == pl.checkedFor {
 		pl.follow(pl.checked, at)
@@ -82,18 +82,18 @@ func (pl *planner) check(ctx context.Context, v *view, at *clock) bool {
 	return true
 }
 
-// lastResort returns a plan that buys what is in doubt, and its caution, if that places more pods than the given plan. Otherwise it returns nil.
-func (pl *planner) lastResort(ctx context.Context, v *view, at *clock, plan *binpack.Plan) (*binpack.Plan, caution) {
-	for heed := heedOfferings; heed >= heedNoDoubts && len(plan.Unschedulable) > 0; heed-- {
-		if len(pl.supply.unavailable(at, heed)) == len(pl.supply.unavailable(at, heed+1)) {
+// lastResort returns a plan that buys what is suspect, and its avoidance, if that places more pods than the given plan. Otherwise it returns nil.
+func (pl *planner) lastResort(ctx context.Context, v *view, at *clock, plan *binpack.Plan) (*binpack.Plan, avoidance) {
+	for avoid := avoidOfferings; avoid >= avoidNothing && len(plan.Unschedulable) > 0; avoid-- {
+		if len(pl.supply.unavailable(at, avoid)) == len(pl.supply.unavailable(at, avoid+1)) {
 			continue
 		}
-		bolder, err := pl.silent.Pack(ctx, pl.toPack(v, at, heed))
+		bolder, err := pl.silent.Pack(ctx, pl.toPack(v, at, avoid))
 		if err == nil && len(bolder.Packings) > 0 && len(bolder.Unschedulable) < len(plan.Unschedulable) {
-			return bolder, heed
+			return bolder, avoid
 		}
 	}
-	return nil, heedZones
+	return nil, avoidZones
 }
 
 // recheck looks after the pods that no launch is for: those that were unschedulable, and those left to the scheduler.

@@ -14,12 +14,12 @@ import (
 
 // request returns what to pack: the pending pods that a batch has let in, each held to its place so far.
 func (pl *planner) request(v *view, at *clock) binpack.Request {
-	return pl.requestWith(v, at, heedZones)
+	return pl.requestWith(v, at, avoidZones)
 }
 
 // toPack returns the request without the pods of draining nodes that are no evacuees. A step sees to those, so no plan may buy for them.
-func (pl *planner) toPack(v *view, at *clock, heed caution) binpack.Request {
-	req := pl.requestWith(v, at, heed)
+func (pl *planner) toPack(v *view, at *clock, avoid avoidance) binpack.Request {
+	req := pl.requestWith(v, at, avoid)
 	draining := sets.New[string]()
 	for _, node := range req.Nodes {
 		if cluster.IsDraining(node) {
@@ -30,10 +30,10 @@ func (pl *planner) toPack(v *view, at *clock, heed caution) binpack.Request {
 	return req
 }
 
-func (pl *planner) requestWith(v *view, at *clock, heed caution) binpack.Request {
+func (pl *planner) requestWith(v *view, at *clock, avoid avoidance) binpack.Request {
 	req := v.state
 	req.Pods, req.Nodes, req.Launching, req.Closed = slices.Clone(v.bound), nil, nil, slices.Clip(req.Closed)
-	req.Unavailable = slices.Concat(req.Unavailable, pl.supply.unavailable(at, heed))
+	req.Unavailable = slices.Concat(req.Unavailable, pl.supply.unavailable(at, avoid))
 	if len(pl.evacuees) > 0 {
 		req.Pods = slices.DeleteFunc(req.Pods, func(pod *corev1.Pod) bool { return pl.evacuees[idOf(pod)] != "" })
 	}

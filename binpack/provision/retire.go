@@ -182,7 +182,7 @@ func (r *retirer) isReplaceableOnceGone(ctx context.Context, v *view, at *clock,
 	req := r.planner.request(v, at)
 	after := cluster.Snapshot{Nodes: req.Nodes, Pods: req.Pods}.After(cluster.Change{Remove: []string{node}})
 	req.Nodes, req.Pods = after.Nodes, after.Pods
-	freed := slices.DeleteFunc(r.supply.unavailable(at, heedZones), covering(v.offering(node)))
+	freed := slices.DeleteFunc(r.supply.unavailable(at, avoidZones), covering(v.offering(node)))
 	req.Unavailable = slices.Concat(v.state.Unavailable, freed)
 	plan, err := r.planner.silent.Pack(ctx, req)
 	if at.catchUp(); err != nil {

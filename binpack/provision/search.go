@@ -27,7 +27,7 @@ type searcher struct {
 	*ledger
 	planner *planner
 	guard   *guard
-	steward *steward
+	usage   *usage
 
 	// due is zero until the first look.
 	due, emptiesDue time.Time
@@ -81,8 +81,8 @@ func (s *searcher) postpone(at *clock) {
 // findEmpties removes the nodes that have been empty for as long as they are worth keeping.
 func (s *searcher) findEmpties(ctx context.Context, v *view, at *clock) (*binpack.Step, error) {
 	var ripe []string
-	for name, n := range s.steward.Nodes {
-		linger := max(n.Linger(s.steward.waitCost), s.consolidateEvery)
+	for name, n := range s.usage.Nodes {
+		linger := max(n.Linger(s.usage.waitCost), s.consolidateEvery)
 		if !n.WasUsed && s.searched.at.Before(n.EmptySince) {
 			linger *= 3 // a step that was cut short may have bought it, and the next search would buy it again
 		}
@@ -100,7 +100,7 @@ func (s *searcher) findEmpties(ctx context.Context, v *view, at *clock) (*binpac
 	}
 	rules.Protected = append(rules.Protected, lo.Without(lo.Keys(v.nodes), ripe...)...)
 	step, kept, err := s.consolidate(ctx, s.planner.request(v, at), rules)
-	s.steward.learn(kept, rules.Protected)
+	s.usage.learn(kept, rules.Protected)
 	if s.emptiesDue = at.now; step == nil {
 		s.emptiesDue = at.now.Add(s.consolidateEvery)
 	}
@@ -139,7 +139,7 @@ func (s *searcher) findSaving(ctx context.Context, v *view, at *clock) (*binpack
 	if step, bought, err := s.withSpares(ctx, v, req, rules, step); bought || err != nil {
 		return step, err
 	}
-	proof := proofShare * cmp.Or(rules.EvictionCost, s.steward.evictionCost) * float64(len(step.Moves))
+	proof := proofShare * cmp.Or(rules.EvictionCost, s.usage.evictionCost) * float64(len(step.Moves))
 	if lacking := proof - s.chance.forgone; lacking > step.Saving*s.consolidateEvery.Hours() && !inherited {
 		s.chance.saving, s.chance.ripe = step.Saving, at.now.Add(time.Duration(lacking/step.Saving*float64(time.Hour)))
 		return nil, nil
@@ -155,8 +155,8 @@ func (s *searcher) inputOf(v *view, at *clock, rules binpack.Disruption) digest 
 		return digest(maphash.String(s.seed, b.Name)) * digest(1+b.Status.DisruptionsAllowed)
 	})
 	rules.Now, rules.Budgets = time.Time{}, nil
-	supply := binpack.Request{Nodes: lo.Values(v.nodes), Unavailable: slices.Concat(v.state.Unavailable, s.supply.unavailable(at, heedZones))}
-	return digest(s.steward.layout) + allowed + s.digestOf(supply, rules)
+	supply := binpack.Request{Nodes: lo.Values(v.nodes), Unavailable: slices.Concat(v.state.Unavailable, s.supply.unavailable(at, avoidZones))}
+	return digest(s.usage.layout) + allowed + s.digestOf(supply, rules)
 }
 
 // isGrowing reports whether pods are on their way to nodes, which makes it a poor time to judge the cluster.

@@ -41,38 +41,38 @@ func (e *CapacityError) Unwrap() error { return e.Err }
 type supply struct {
 	// outages are what the cloud has said it lacks.
 	outages map[binpack.OfferingKey]time.Time
-	// doubts are offerings and zones whose instances came to nothing. Nobody knows why,
+	// suspects are offerings and zones whose instances came to nothing. Nobody knows why,
 	// so they are still bought for pods that nothing else can hold.
-	doubts map[binpack.OfferingKey]*backoff
+	suspects map[binpack.OfferingKey]*backoff
 	// joined is when a node last became ready, by zone.
 	joined map[string]time.Time
 }
 
-// A caution says which doubts a plan heeds.
-type caution int
+// A avoidance says which suspects a plan avoids.
+type avoidance int
 
 const (
-	heedNoDoubts caution = iota
-	heedOfferings
-	heedZones // and offerings
+	avoidNothing avoidance = iota
+	avoidOfferings
+	avoidZones // and offerings
 )
 
-func cautionFor(doubt binpack.OfferingKey) caution {
-	if doubt.InstanceType == "" {
-		return heedZones
+func avoidanceOf(suspect binpack.OfferingKey) avoidance {
+	if suspect.InstanceType == "" {
+		return avoidZones
 	}
-	return heedOfferings
+	return avoidOfferings
 }
 
 func newSupply() supply {
-	return supply{outages: map[binpack.OfferingKey]time.Time{}, doubts: map[binpack.OfferingKey]*backoff{}, joined: map[string]time.Time{}}
+	return supply{outages: map[binpack.OfferingKey]time.Time{}, suspects: map[binpack.OfferingKey]*backoff{}, joined: map[string]time.Time{}}
 }
 
-func (s *supply) unavailable(at *clock, heed caution) []binpack.OfferingKey {
+func (s *supply) unavailable(at *clock, avoid avoidance) []binpack.OfferingKey {
 	maps.DeleteFunc(s.outages, func(_ binpack.OfferingKey, until time.Time) bool { return !at.now.Before(until) })
 	keys := slices.Collect(maps.Keys(s.outages))
-	for key, doubt := range s.doubts {
-		if cautionFor(key) <= heed && at.now.Before(doubt.until) {
+	for key, suspect := range s.suspects {
+		if avoidanceOf(key) <= avoid && at.now.Before(suspect.until) {
 			keys = append(keys, key)
 		}
 	}
@@ -80,7 +80,7 @@ func (s *supply) unavailable(at *clock, heed caution) []binpack.OfferingKey {
 }
 
 func (s *supply) isOut(at *clock, offering binpack.OfferingKey) bool {
-	return slices.ContainsFunc(s.unavailable(at, heedNoDoubts), covering(offering))
+	return slices.ContainsFunc(s.unavailable(at, avoidNothing), covering(offering))
 }
 
 // runOut notes a lack of capacity, and returns how long it is taken to last.
@@ -104,19 +104,19 @@ func (s *supply) giveBack(offering binpack.OfferingKey) {
 	maps.DeleteFunc(s.outages, func(key binpack.OfferingKey, _ time.Time) bool { return covering(offering)(key) })
 }
 
-// doubt returns how long the key is avoided, which doubles with each failure in a row, up to eight times the first.
-func (s *supply) doubt(at *clock, key binpack.OfferingKey, first time.Duration) time.Duration {
-	if s.doubts[key] == nil {
-		s.doubts[key] = &backoff{}
+// suspect returns how long the key is avoided, which doubles with each failure in a row, up to eight times the first.
+func (s *supply) suspect(at *clock, key binpack.OfferingKey, first time.Duration) time.Duration {
+	if s.suspects[key] == nil {
+		s.suspects[key] = &backoff{}
 	}
-	s.doubts[key].lengthenWithin(at, first, 8*first)
-	return s.doubts[key].delay
+	s.suspects[key].lengthenWithin(at, first, 8*first)
+	return s.suspects[key].delay
 }
 
 // trust notes that a node of this offering has become ready.
 func (s *supply) trust(at *clock, offering binpack.OfferingKey) {
 	s.joined[offering.Zone] = at.now
-	maps.DeleteFunc(s.doubts, func(key binpack.OfferingKey, _ *backoff) bool { return covering(offering)(key) })
+	maps.DeleteFunc(s.suspects, func(key binpack.OfferingKey, _ *backoff) bool { return covering(offering)(key) })
 }
 
 // covering returns a test for keys, in which an empty field matches anything.

@@ -86,7 +86,9 @@ func (s *surveyor) purchases(ctx context.Context, pools *supply, req binpack.Req
 }
 
 func (s *surveyor) removals(ctx context.Context, pools *supply, req binpack.Request, claims []*v1.NodeClaim) error {
-	result, err := pools.surveying.Consolidate(ctx, req, disruptionOf(s.cache.budgets.all(), claims, time.Now()))
+	rules := disruptionOf(s.cache.budgets.all(), claims, time.Now())
+	rules.Autoscaled, rules.EvictionCost = true, s.EvictionCost // as the loop has them
+	result, err := pools.surveying.Consolidate(ctx, req, rules)
 	if err != nil {
 		return err
 	}

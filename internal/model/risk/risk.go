@@ -53,7 +53,7 @@ func (l *Layout) Place(pod *corev1.Pod, node string) {
 	if !known || cluster.Finished(pod) || !cluster.NeedsPlace(pod) {
 		return
 	}
-	s := &seat{workloadOf(pod), n}
+	s := &seat{WorkloadOf(pod), n}
 	if l.workloads[s.workload] == nil {
 		l.workloads[s.workload] = &spread{nodes: map[string]int{}, zones: map[string]int{}}
 	}
@@ -64,8 +64,8 @@ func (l *Layout) Place(pod *corev1.Pod, node string) {
 	}
 }
 
-// workloadOf takes a Deployment's ReplicaSets together, since they serve as one and their names change with each release.
-func workloadOf(pod *corev1.Pod) cluster.Workload {
+// WorkloadOf takes a Deployment's ReplicaSets together, since they serve as one and their names change with each release.
+func WorkloadOf(pod *corev1.Pod) cluster.Workload {
 	w := cluster.WorkloadOf(pod)
 	name, hashed := strings.CutSuffix(w.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
 	if hashed && w.Kind == "ReplicaSet" {

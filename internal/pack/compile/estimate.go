@@ -260,7 +260,7 @@ func (e *Estimator) allows(k int, n *estimatedNode, pods evictee) int {
 	case counter.Rule == solver.Affinity:
 		return lo.Ternary(counts[to] > 0, pods.count, 0)
 	case counter.Rule == solver.Spread:
-		left = counts[from] + counter.Max - counts[to]
+		left = (counts[from] + pods.count + counter.Max - counts[to]) / 2 // the rest go back
 	default:
 		left = counter.Max - counts[to]
 	}

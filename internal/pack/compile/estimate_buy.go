@@ -66,8 +66,8 @@ func (e *Estimator) buyAmong(offers []int, pods []evictee) (spent float64) {
 			if own >= price {
 				continue
 			}
-			if own < price/2 && !math.IsInf(price, 1) {
-				break // the larger of two nodes costs at least half
+			if own < price/3 && !math.IsInf(price, 1) {
+				break // two such nodes are seldom enough
 			}
 			var value float64
 			if rest, value = e.fill(shape, pods, rest[:0]); value == 0 {

@@ -27,13 +27,13 @@ func (s *searcher) appraise(ctx context.Context) error {
 			return err
 		}
 		// A pod that only lost the contest for a limit or a domain may find a place when fewer pods move.
-		t.stickUnplaced(slices.DeleteFunc(plan.Left, func(u model.Exclusion) bool {
+		t.blockUnplaced(slices.DeleteFunc(plan.Left, func(u model.Exclusion) bool {
 			return u.Cause == model.CauseLimits || u.Cause == model.CauseTopology
 		}))
-		for h, why := range t.stuck {
+		for h, why := range t.blocked {
 			h.pin(why)
 		}
-		if len(t.stuck) == 0 || !again {
+		if len(t.blocked) == 0 || !again {
 			s.share(t, plan)
 			return nil
 		}

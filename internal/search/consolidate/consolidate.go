@@ -14,6 +14,7 @@ import (
 	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/model/risk"
 	"github.com/nodepack/nodepack/internal/policy"
 	"github.com/nodepack/nodepack/internal/search"
 )
@@ -61,6 +62,7 @@ type Step struct {
 	Moves    []Move
 	Remove   []string
 	Relaxed  []model.Relaxation
+	Gathers  []risk.Exposure
 }
 
 // A Move is a pod to evict, and the node for its replacement.

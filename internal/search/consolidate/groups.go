@@ -53,10 +53,10 @@ func (down gangsDown) take(h *host) objection {
 	return objection{}
 }
 
-// stickGroups keeps those of a trial's nodes that the groups cannot spare beside the others.
-func (t *trial) stickGroups() {
+// blockGangs keeps those of a trial's nodes that the groups cannot spare beside the others.
+func (t *trial) blockGangs() {
 	down := gangsDown{}
 	for _, h := range t.nodes {
-		t.stick(h, down.take(h))
+		t.block(h, down.take(h))
 	}
 }

@@ -14,8 +14,8 @@ import (
 
 // A trial is packed under the guarantees, so it pays for the spare room that the cluster needs afterwards.
 
-// stickExempt keeps the nodes of a trial that would exempt more from a guarantee than the cluster does now.
-func (c *state) stickExempt(ctx context.Context, t *trial) error {
+// blockExempt keeps the nodes of a trial that would exempt more from a guarantee than the cluster does now.
+func (c *state) blockExempt(ctx context.Context, t *trial) error {
 	for exemption, rule := range t.exemptions(t.plan) {
 		if c.exempt == nil {
 			today, err := c.Engine.At(solver.Fast).PackWhole(ctx, c.request(nil, true))
@@ -26,7 +26,7 @@ func (c *state) stickExempt(ctx context.Context, t *trial) error {
 		}
 		if !c.exempt.Has(exemption) {
 			for _, h := range t.nodes {
-				t.stick(h, objectionf(keptNoRoom, "a guarantee would no longer hold (%s)", rule))
+				t.block(h, objectionf(keptNoRoom, "a guarantee would no longer hold (%s)", rule))
 			}
 			break
 		}
@@ -63,7 +63,7 @@ func (s *searcher) removeNeedless(ctx context.Context, empty []*host) error {
 		switch err := s.try(ctx, t, solver.Fast, nil); {
 		case err != nil:
 			return err
-		case len(t.stuck) == 0 && (len(t.plan.Packings) == 0 || (len(group) == 1 && s.gainAt(t.added, group...) > 0 && t.removed-t.added >= s.rules.MinSaving)):
+		case len(t.blocked) == 0 && (len(t.plan.Packings) == 0 || (len(group) == 1 && s.gainAt(t.added, group...) > 0 && t.removed-t.added >= s.rules.MinSaving)):
 			if err := s.take(t); err != nil {
 				return err
 			}

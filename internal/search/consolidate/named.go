@@ -43,21 +43,21 @@ func (s *searcher) replace(ctx context.Context, named func(*host) bool) error {
 		t := s.newTrial(group)
 		err := s.try(ctx, t, s.Engine.Effort, nil)
 		// Where there is room for some of the pods, a node may do better alone than in the group.
-		if err == nil && len(t.stuck) > 0 && len(group) > 1 {
-			rest := slices.DeleteFunc(slices.Clone(group), func(h *host) bool { return !t.stuck[h].none() })
+		if err == nil && len(t.blocked) > 0 && len(group) > 1 {
+			rest := slices.DeleteFunc(slices.Clone(group), func(h *host) bool { return !t.blocked[h].none() })
 			if len(rest) == 0 {
 				rest = group[:1]
 			}
 			t = s.newTrial(rest)
 			err = s.try(ctx, t, s.Engine.Effort, nil)
 		}
-		if err == nil && len(t.stuck) == 0 {
+		if err == nil && len(t.blocked) == 0 {
 			err = s.take(t)
 		}
 		if err != nil {
 			return err
 		}
-		for h, why := range t.stuck {
+		for h, why := range t.blocked {
 			h.pinned = why
 		}
 	}

@@ -22,7 +22,7 @@ func (c *state) keepSavingOptions(t *trial) {
 		})
 		if len(packing.Options) < listed && !c.Engine.Catalog.IsBroadEnough(packing) {
 			for _, h := range t.nodes {
-				t.stick(h, objectionf(keptNoSaving, "too few instance types are cheaper for the options that pool %q needs", packing.Pool))
+				t.block(h, objectionf(keptNoSaving, "too few instance types are cheaper for the options that pool %q needs", packing.Pool))
 			}
 		}
 	}

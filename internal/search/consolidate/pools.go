@@ -124,9 +124,9 @@ func shortfalls(leaving []*host) map[string]int {
 	return short
 }
 
-// stickPools holds a saving to its pools' least sizes, budgets and policies. It also keeps a heavier pool's nodes from being
+// blockPools holds a saving to its pools' least sizes, budgets and policies. It also keeps a heavier pool's nodes from being
 // replaced by a lighter pool's only because they themselves use up its limit until they are gone.
-func (c *state) stickPools(t *trial, plan *model.Plan) {
+func (c *state) blockPools(t *trial, plan *model.Plan) {
 	added := map[*poolSize]int{}
 	var lightest *poolSize
 	for _, packing := range plan.Packings {
@@ -141,13 +141,13 @@ func (c *state) stickPools(t *trial, plan *model.Plan) {
 		p := h.pool
 		switch lost[p]++; {
 		case lightest != nil && p.Weight > lightest.Weight && (len(p.Limits) > 0 || len(c.Limits) > 0):
-			t.stick(h, objectionf(keptNoRoom, "its pods would go to pool %q, which has less weight", lightest.Name))
+			t.block(h, objectionf(keptNoRoom, "its pods would go to pool %q, which has less weight", lightest.Name))
 		case lost[p] > p.spare()+added[p]:
-			t.stick(h, p.atLeastSize())
+			t.block(h, p.atLeastSize())
 		case p.Disruption.Policy == constraints.ConsolidateBalanced && 2*(t.removed-t.added)*float64(p.pods) < p.price*float64(t.moves):
-			t.stick(h, objectionf(keptNoSaving, "the saving is too small for the pods moved, under the Balanced policy of pool %q", p.Name))
+			t.block(h, objectionf(keptNoSaving, "the saving is too small for the pods moved, under the Balanced policy of pool %q", p.Name))
 		}
-		t.stick(h, h.overBudget(lost[p]-1))
+		t.block(h, h.overBudget(lost[p]-1))
 	}
 }
 

@@ -74,7 +74,7 @@ func (p proposal) part(nodes []*host) proposal {
 // afterTrial returns the proposals that are still to be tried. Those with a node like one that failed move back,
 // so that many such nodes cannot use up all the trials.
 func afterTrial(proposals []proposal, tried proposal, t *trial) []proposal {
-	failed := lo.Keys(t.stuck)
+	failed := lo.Keys(t.blocked)
 	proposals = append(proposals, tried.part(lo.Without(tried.nodes, failed...)))
 	proposals = slices.DeleteFunc(proposals, func(p proposal) bool { return len(p.nodes) == 0 || slices.Equal(p.nodes, tried.nodes) })
 	if len(failed) == 0 && t.gain <= 0 {

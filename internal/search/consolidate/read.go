@@ -17,6 +17,7 @@ import (
 	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/cluster"
 	"github.com/nodepack/nodepack/internal/model/device"
+	"github.com/nodepack/nodepack/internal/model/risk"
 	"github.com/nodepack/nodepack/internal/pack/solver"
 	"github.com/nodepack/nodepack/internal/policy"
 )
@@ -170,7 +171,8 @@ func (c *state) addPod(h *host, pod *corev1.Pod, templates cluster.Templates, bu
 	t := c.newTenant(key, pod, templates.Successor(pod))
 	t.host, t.budget = h, budget
 	h.tenants, h.churn = append(h.tenants, t), h.churn+t.churn
-	c.replicas[t.workload] = append(c.replicas[t.workload], t)
+	service := risk.WorkloadOf(pod)
+	c.replicas[service] = append(c.replicas[service], t)
 }
 
 func (c *state) newTenant(key string, pod, next *corev1.Pod) *tenant {

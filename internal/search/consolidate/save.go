@@ -3,12 +3,10 @@ package consolidate
 import (
 	"context"
 	"math"
-	"slices"
 
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/model/risk"
 	"github.com/nodepack/nodepack/internal/pack/solver"
 	"github.com/nodepack/nodepack/internal/policy"
 	"github.com/nodepack/nodepack/internal/search"
@@ -91,13 +89,13 @@ func (s *searcher) trySaving(ctx context.Context, nodes, closed []*host) (*trial
 	t := s.newTrial(nodes)
 	t.closed, t.gain = closed, math.Inf(-1)
 	err := s.try(ctx, t, lo.Ternary(len(nodes) <= widest, solver.Fast, s.Engine.Effort), s.conceded)
-	if err == nil && len(t.stuck) == 0 && t.removed-t.added >= s.rules.MinSaving {
+	if err == nil && len(t.blocked) == 0 && t.removed-t.added >= s.rules.MinSaving {
 		err = s.weigh(ctx, t)
 	}
-	for h, why := range t.stuck {
+	for h, why := range t.blocked {
 		h.tried = why
 	}
-	if t.gain <= 0 && len(t.stuck) == 0 && len(nodes) == 1 {
+	if t.gain <= 0 && len(t.blocked) == 0 && len(nodes) == 1 {
 		nodes[0].tried = objectionf(keptNoSaving,
 			"it costs %.4g an hour, and other room for its pods would cost %.4g: the saving, if any, is too small", t.removed, t.added)
 	}
@@ -110,7 +108,7 @@ const mostStranded = 0.3
 // weigh gives a valid trial its gain. It keeps the nodes if the scheduler, left to itself, would strand too many of their pods.
 func (s *searcher) weigh(ctx context.Context, t *trial) error {
 	step := figuresOf(t.nodes, t.added)
-	step.Gathers = s.gatheredBy(t)
+	step.Gathers = lo.CountBy(s.stepOf(t).Gathers, func(e risk.Exposure) bool { return e.Kind != "Job" })
 	if s.Engine.Unsteered && s.objective().Gain(step) > 0 {
 		req, err := s.requestWithNew(t, true)
 		if err != nil {
@@ -123,7 +121,7 @@ func (s *searcher) weigh(ctx context.Context, t *trial) error {
 		return ctx.Err()
 	}
 	for _, h := range t.nodes {
-		t.stick(h, objection{keptNoRoom, "kube-scheduler would likely leave some of its pods pending"})
+		t.block(h, objection{keptNoRoom, "kube-scheduler would likely leave some of its pods pending"})
 	}
 	return ctx.Err()
 }
@@ -191,36 +189,4 @@ func (s *searcher) losingParts(t *trial) (losing []*host) {
 		}
 	}
 	return losing
-}
-
-// gatheredBy counts the replicated workloads that a trial would bring together on one node, or in one zone.
-func (c *state) gatheredBy(t *trial) int {
-	step := c.stepOf(t)
-	zones := c.zonesWith(step)
-	to := lo.SliceToMap(step.Moves, func(m Move) (string, string) { return m.Pod, m.To })
-	moved := lo.UniqMap(t.plan.Order, func(pod string, _ int) cluster.Workload { return t.pods[pod].workload })
-	return lo.CountBy(moved, func(w cluster.Workload) bool {
-		before := lo.Map(c.replicas[w], func(pod *tenant, _ int) string { return pod.host.node.Name })
-		after := lo.Map(c.replicas[w], func(pod *tenant, i int) string { return lo.ValueOr(to, pod.key, before[i]) })
-		gathers := func(domain func(node string) string) bool {
-			isApart := func(nodes []string) bool {
-				return slices.ContainsFunc(nodes, func(node string) bool { return domain(node) != domain(nodes[0]) })
-			}
-			return isApart(before) && !isApart(after)
-		}
-		return w.Kind != "Job" && (gathers(func(node string) string { return node }) || gathers(func(node string) string { return zones[node] }))
-	})
-}
-
-// zonesWith returns the zone of each node, with those that a step launches.
-func (c *state) zonesWith(step *Step) map[string]string {
-	zones := lo.SliceToMap(c.nodes, func(h *host) (string, string) { return h.node.Name, h.node.Labels[corev1.LabelTopologyZone] })
-	names := step.NewNodes
-	for _, packing := range step.Launch {
-		for _, name := range names[:len(packing.Nodes)] {
-			zones[name] = packing.Zone
-		}
-		names = names[len(packing.Nodes):]
-	}
-	return zones
 }

@@ -27,7 +27,7 @@ type state struct {
 	// tenants finds tenants and unplaceable pods by name.
 	tenants map[string]*tenant
 	sizer   sizer
-	// replicas lists each workload's tenants.
+	// replicas lists the tenants of each workload, as package risk tells them apart.
 	replicas map[cluster.Workload][]*tenant
 	// engines holds, by weight, those for which no pool is heavier.
 	engines map[int32]search.Engine

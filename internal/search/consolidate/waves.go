@@ -69,7 +69,7 @@ func (c *state) checkWaves(ctx context.Context, t *trial) error {
 	// The plan itself vouches for the last wave of its own order.
 	blocked, err := c.blockedMove(ctx, t, req, lastWave(moves))
 	if blocked != nil {
-		t.stick(blocked.host, objectionf(keptBudget, "pod %s can only move together with more pods than their budgets allow", blocked.key))
+		t.block(blocked.host, objectionf(keptBudget, "pod %s can only move together with more pods than their budgets allow", blocked.key))
 	}
 	return err
 }
@@ -135,7 +135,7 @@ func (c *state) checkAfterwards(ctx context.Context, t *trial) error {
 		}
 	}
 	if blocked != nil {
-		t.stick(blocked.host, objectionf(keptNoRoom, "the rules of pod %s would no longer hold once this node's DaemonSet pods are gone", blocked.key))
+		t.block(blocked.host, objectionf(keptNoRoom, "the rules of pod %s would no longer hold once this node's DaemonSet pods are gone", blocked.key))
 	}
 	return nil
 }

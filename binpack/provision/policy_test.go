@@ -1,6 +1,7 @@
 package provision_test
 
 import (
+	"context"
 	"errors"
 	"math"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/binpack/provision"
 	"github.com/nodepack/nodepack/binpack/simulate"
 )
@@ -233,5 +235,18 @@ func TestANewServiceIsKeptApartForASmallPremium(t *testing.T) {
 		w.start()
 		w.pass(time.Minute)
 		assert.Len(t, lo.UniqMap([]string{"web-0", "web-1", "web-2"}, func(name string, _ int) string { return w.pod(name).Spec.NodeName }), nodes)
+	}
+}
+
+func TestACallersOwnEvictionCostHolds(t *testing.T) {
+	for cost, moves := range map[float64]bool{0.001: true, 100: false} {
+		w := newWorld(t, steered)
+		w.configure(func(loop *provision.Loop) {
+			loop.Disruption = func(context.Context) (binpack.Disruption, error) { return binpack.Disruption{EvictionCost: cost}, nil }
+		})
+		w.addOn(w.addNode("home", "large"), "web", 1, "1")
+		w.start()
+		w.pass(time.Hour)
+		assert.Equal(t, moves, len(w.called("evict")) > 0, cost)
 	}
 }

@@ -18,8 +18,8 @@ const (
 	reappraiseEvery = time.Minute
 )
 
-// A steward keeps track of the use that is made of each node, and knows what disturbing pods is worth.
-type steward struct {
+// A usage keeps track of the use that is made of each node, and knows what disturbing pods is worth.
+type usage struct {
 	*ledger
 	policy.Fleet
 	prices                            cluster.Prices
@@ -32,7 +32,7 @@ type steward struct {
 	stays map[string]bool
 }
 
-func (s *steward) configure() {
+func (s *usage) configure() {
 	s.corePrice = policy.CorePrice(s.loop.Catalog)
 	s.prices, s.appraised = cluster.NewPrices(s.loop.Catalog), time.Time{}
 	s.evictionCost = cmp.Or(s.loop.EvictionCost, policy.DefaultEvictionCost(s.loop.Catalog))
@@ -40,7 +40,7 @@ func (s *steward) configure() {
 }
 
 // observe must see the view before the steps under way change it.
-func (s *steward) observe(v *view, at *clock) {
+func (s *usage) observe(v *view, at *clock) {
 	if s.loop.Evict == nil {
 		return
 	}
@@ -70,7 +70,7 @@ func (s *steward) observe(v *view, at *clock) {
 }
 
 // learn notes which nodes no saving can remove. It passes over those that the loop itself kept from the search.
-func (s *steward) learn(kept []binpack.KeptNode, withheld []string) {
+func (s *usage) learn(kept []binpack.KeptNode, withheld []string) {
 	unjudged := sets.New(withheld...)
 	for _, k := range kept {
 		if !unjudged.Has(k.Node) {
@@ -79,7 +79,7 @@ func (s *steward) learn(kept []binpack.KeptNode, withheld []string) {
 	}
 }
 
-func (s *steward) mayGo(node string) bool {
+func (s *usage) mayGo(node string) bool {
 	stays, judged := s.stays[node]
 	return judged && !stays
 }
