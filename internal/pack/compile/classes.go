@@ -68,6 +68,7 @@ func newRulebook(r *request, t *targets) *rulebook {
 		slices.Sort(b.classes[i].Feeds)
 	}
 	b.mergeClasses()
+	b.orderByContent()
 	b.keepMinNodes()
 	return b
 }

@@ -14,6 +14,7 @@ const everywhere = "\x00all"
 
 // A labelling gives each target the number of its value of one label, or -1. Layouts share it.
 type labelling struct {
+	key        string
 	id, values int
 	perNode    bool
 	domains    []int32
@@ -86,7 +87,7 @@ func (ls *layouts) labelling(key string) *labelling {
 		return l
 	}
 	t := ls.targets
-	l := &labelling{id: len(ls.labellings), values: 1, perNode: key == corev1.LabelHostname, domains: make([]int32, t.size), having: t.all}
+	l := &labelling{key: key, id: len(ls.labellings), values: 1, perNode: key == corev1.LabelHostname, domains: make([]int32, t.size), having: t.all}
 	if !l.perNode && key != everywhere {
 		offers, nodes := t.offerColumn(exists(key)), t.nodeColumn(key)
 		copy(l.domains, offers.ids)

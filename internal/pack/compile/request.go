@@ -49,6 +49,8 @@ type request struct {
 	storage   *storage
 	// replicaCounts is filled in once it is needed.
 	replicaCounts map[controller]int
+	// homes is filled in once it is needed.
+	homes map[cluster.Workload]digest
 	// standings is filled in once it is needed.
 	standings []standing
 	// The solver sees the first asked of the dims.

@@ -45,7 +45,7 @@ type seat struct {
 	pinned bool
 }
 
-// seat gives each step of a result its pods. Those that are on the node of their hint keep it, and the others go by name.
+// seat gives each step of a result its pods. Those that are on the node of their hint keep it, and the others go by controller.
 func (c *Compiled) seat(result *solver.Result) *seating {
 	m, existing := c.market, len(c.market.request.nodes)
 	s := &seating{c: c, plan: &model.Plan{}, usage: c.NewUsage(), hosts: make([]host, existing, existing+len(result.Nodes))}
@@ -110,7 +110,7 @@ func (s *seating) keepPromises() map[solver.Placement][]pending {
 	for id := range s.left {
 		cl := &c.market.classes[id]
 		if len(cl.groups) == 1 && len(spokenFor) == 0 {
-			s.left[id] = cl.groups[0].pods
+			s.left[id] = c.market.request.byController(cl.groups[0].pods)
 			continue
 		}
 		s.left[id] = make([]pending, 0, cl.Count)
@@ -120,6 +120,7 @@ func (s *seating) keepPromises() map[solver.Placement][]pending {
 		if len(spokenFor) > 0 {
 			s.left[id] = slices.DeleteFunc(s.left[id], func(p pending) bool { return spokenFor[p.Pod] })
 		}
+		s.left[id] = c.market.request.byController(s.left[id])
 	}
 	return promised
 }
