@@ -123,3 +123,8 @@ func (g guarantees) applyTo(e *search.Engine) {
 		e.SpreadOver = lo.Uniq([]string{corev1.LabelHostname, domainLabels[g.spreadReplicas]})
 	}
 }
+
+// Unmet returns the entries of [Plan.Relaxed] for the guarantees that do not hold: as a whole, or for any pod that they are about.
+func (p *Plan) Unmet() []Relaxation {
+	return lo.Filter(p.Relaxed, func(r Relaxation, _ int) bool { return r.Kind == RelaxedGuarantee && r.Pod == "" })
+}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -47,7 +48,6 @@ func guaranteesOf(seed uint64) []binpack.Option {
 func TestPropertyGuaranteesHoldAndLeaveNoPodOut(t *testing.T) {
 	t.Parallel()
 	generate := func(seed uint64) *scenario.Scenario { return withControllers(scenario.Generate(seed, 7)) }
-	whole := 0
 	forSeeds(t, 140, generate, func(seed uint64, s *scenario.Scenario) error {
 		plain, err := packAndVerify(t.Context(), s, binpack.WithEffort(binpack.EffortFast))
 		if err != nil {
@@ -77,12 +77,32 @@ func TestPropertyGuaranteesHoldAndLeaveNoPodOut(t *testing.T) {
 		if again, err := packer.Pack(t.Context(), reversed); err != nil || jsonOf(t, again) != jsonOf(t, plan) {
 			return errors.Join(errors.New("the order of the input matters"), err)
 		}
-		if !slices.ContainsFunc(plan.Relaxed, func(r binpack.Relaxation) bool { return r.Kind == binpack.RelaxedGuarantee }) {
-			whole++
-		}
 		return nil
 	})
-	assert.True(t, whole > 0 || *seedCount == 1, "every plan has exemptions")
+}
+
+// Verify takes a plan's word for what is exempt, so a search that gave up on everything would pass the test above.
+// Random clusters have limits, single zones and tied pods, so no guarantee holds in all of them.
+func TestPropertyGuaranteesMostlyHoldWithoutExemptions(t *testing.T) {
+	t.Parallel()
+	const seeds = 60
+	leastRates := []float64{0.8, 0.65, 0.75, 0.4, 0.7, 0.8, 0.7} // in the order of eachGuarantee
+	for i, guarantee := range eachGuarantee {
+		whole := 0
+		for seed := range uint64(seeds) {
+			s := withControllers(scenario.Generate(seed, 7))
+			packer, err := binpack.New(s.Catalog, s.Options(guarantee, binpack.WithEffort(binpack.EffortFast))...)
+			if err != nil {
+				continue // no pool can launch anything
+			}
+			plan, err := packer.Pack(t.Context(), s.Request)
+			require.NoError(t, err)
+			if !slices.ContainsFunc(plan.Relaxed, func(r binpack.Relaxation) bool { return r.Kind == binpack.RelaxedGuarantee }) {
+				whole++
+			}
+		}
+		assert.GreaterOrEqual(t, float64(whole)/seeds, leastRates[i], "guarantee %d", i)
+	}
 }
 
 func TestPropertyConsolidationKeepsTheGuarantees(t *testing.T) {
@@ -113,14 +133,33 @@ func TestOptionsThatMinValuesKeepsStayValidBesideSpareNodes(t *testing.T) {
 	}
 }
 
-// Gaps are only tried from the default effort up.
-func TestPropertyGuaranteesHoldWithGaps(t *testing.T) {
+// Several sizes of node are only tried from the default effort up.
+func TestPropertyGuaranteesHoldUnderCapsOnNodes(t *testing.T) {
 	t.Parallel()
 	forSeeds(t, 20, func(seed uint64) *scenario.Scenario { return scenario.Generate(seed, 20) }, func(_ uint64, s *scenario.Scenario) error {
 		options := s.Options(binpack.WithSurvive(binpack.DomainNode), binpack.WithEffort(binpack.EffortDefault))
 		packer, err := binpack.New(s.Catalog, options...)
 		if err != nil {
 			return err
+		}
+		plan, err := packer.Pack(t.Context(), s.Request)
+		if err != nil {
+			return err
+		}
+		return binpack.Verify(s.Catalog, s.Request, plan, options...)
+	})
+}
+
+func TestPropertyGuaranteesKeepGroupsWhole(t *testing.T) {
+	t.Parallel()
+	generate := func(seed uint64) *scenario.Scenario {
+		return withGroups(seed, withControllers(scenario.Generate(seed, 7)))
+	}
+	forSeeds(t, 56, generate, func(seed uint64, s *scenario.Scenario) error {
+		options := append(s.Options(guaranteesOf(seed)...), binpack.WithEffort(binpack.EffortFast))
+		packer, err := binpack.New(s.Catalog, options...)
+		if err != nil {
+			return lo.Ternary(strings.Contains(err.Error(), "has the label"), nil, err)
 		}
 		plan, err := packer.Pack(t.Context(), s.Request)
 		if err != nil {

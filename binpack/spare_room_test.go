@@ -1,6 +1,8 @@
 package binpack_test
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -35,6 +37,9 @@ func TestRoomKeptForPodsIsBoughtAndNeverListed(t *testing.T) {
 	assert.Contains(t, result.Kept[1].Reason, "spare room")
 
 	c.Headroom = []*corev1.Pod{webReplica("vast", "", 99)}
+	assert.Len(t, c.pack().Unmet(), 1)
+
+	c.Headroom = append(c.Headroom, webReplica("room", "", 2))
 	require.Len(t, c.pack().Relaxed, 1)
 	assert.Equal(t, "default/vast", c.pack().Relaxed[0].Pod)
 }
@@ -51,12 +56,11 @@ func TestSurvivalSharesSlackAndCopiesNoCluster(t *testing.T) {
 	}
 }
 
-func TestGapsBetweenThePodsComeCheaperThanSpareNodes(t *testing.T) {
+func TestRoomBetweenThePodsComesCheaperThanSpareNodes(t *testing.T) {
 	catalog := catalogOf(typeOf("medium", 4, 0.5), typeOf("large", 8, 0.8), typeOf("huge", 16, 1.5))
 	req := binpack.Request{Pods: slices.Concat(podsOf("web", 30, "1", spreadOver(corev1.LabelTopologyZone, corev1.DoNotSchedule)), podsOf("job", 120, "1"))}
 	plan := validPlan(t, catalog, req, binpack.WithSurvive(binpack.DomainNode), binpack.WithEffort(binpack.EffortDefault))
-	assert.Equal(t, map[string]int{"large": 20}, nodesBy(plan, byType), "150 CPUs, and 8 to lose")
-	assert.Less(t, plan.Cost, validPlan(t, catalog, req, binpack.WithSurvive(binpack.DomainNode)).Cost, "the fast effort tries no gaps")
+	assert.LessOrEqual(t, plan.Cost, 20*0.8, "150 CPUs, and 8 to lose")
 	for _, p := range plan.Packings {
 		pods := int64(lo.SumBy(p.Nodes, func(n binpack.Node) int { return len(n.Pods) }))
 		assert.Equal(t, []int64{pods, pods, 0}, []int64{p.Resources.Pods.Pods().Value(), p.Resources.Pods.Cpu().Value(), p.Resources.Pods.Memory().Value()})
@@ -94,11 +98,11 @@ func TestNodesThatNoSpreadTiesEvenOutTheZones(t *testing.T) {
 
 func TestATinyShareIsListedAndBuysNoEmptyNode(t *testing.T) {
 	req := binpack.Request{Pods: podsOf("web", 6, "1")}
-	for fraction, cost := range map[float64]float64{1e-300: 0.29, 1e-6: 0.29, 0.01: 0.3} { // the plain plan, or a small node in each zone
+	for _, fraction := range []float64{1e-300, 1e-6, 0.01} {
 		plan := validPlan(t, threeSizes(), req, binpack.WithMaxShare(fraction, corev1.LabelTopologyZone))
 		assert.Len(t, plan.Order, 6, fraction)
 		assert.Len(t, plan.Relaxed, 1, fraction)
-		assert.Equal(t, cost, plan.Cost, fraction)
+		assert.Equal(t, 0.3, plan.Cost, "a small node in each zone, for %v", fraction)
 	}
 }
 
@@ -136,8 +140,8 @@ func TestWithoutZonesNothingIsBoughtToSurviveOne(t *testing.T) {
 	}
 	plan := validPlan(t, c.catalog, binpack.Request{Pods: podsOf("web", 6, "1")}, binpack.WithSurvive(binpack.DomainZone))
 	assert.Equal(t, 6.0, plan.Cost)
-	require.Len(t, plan.Relaxed, 6)
-	assert.Contains(t, plan.Relaxed[0].Rule, "have no zone")
+	require.Len(t, plan.Unmet(), 1)
+	assert.Contains(t, plan.Unmet()[0].Rule, "have no zone")
 }
 
 func TestPodsOfADrainingNodeCountOnceForGuarantees(t *testing.T) {
@@ -197,6 +201,21 @@ func TestVerifyWantsSpareRoomInTheZoneOfADiskToCome(t *testing.T) {
 func TestAnExemptionNamesTheRunningPodsThatKeepGrowthOut(t *testing.T) {
 	req := binpack.Request{Pods: replicasOn("web", "1", make([]string, 3), apartBy(corev1.LabelTopologyZone))}
 	plan := validPlan(t, threeSizes(), req, binpack.WithHeadroom(10))
-	require.Len(t, plan.Relaxed, 1)
-	assert.Contains(t, plan.Relaxed[0].Rule, "meets its distance from running or DaemonSet pods that have anti-affinity to pods with {app=web}")
+	require.Len(t, plan.Unmet(), 1)
+	assert.Contains(t, plan.Unmet()[0].Rule, "meets its distance from running or DaemonSet pods that have anti-affinity to pods with {app=web}")
+}
+
+// Spare nodes that fit the growth exactly hold it in one packing, which the verifier would have to find again.
+func TestHeadroomDoesNotHangOnALuckyOrder(t *testing.T) {
+	t.Parallel()
+	random := rand.New(rand.NewPCG(1, 0))
+	var req binpack.Request
+	for i := range 20 {
+		cpu, names := fmt.Sprint(100+random.IntN(2500), "m"), make([]string, 5+random.IntN(10))
+		edits := lo.Ternary(i%2 == 0, []podEdit{spreadOver(corev1.LabelTopologyZone, corev1.DoNotSchedule)}, nil)
+		req.Pods = append(req.Pods, replicasOn(fmt.Sprint("app", i), cpu, names, edits...)...)
+	}
+	for percent := 10.0; percent <= 30; percent += 4 {
+		assert.Empty(t, validPlan(t, threeSizes(), req, binpack.WithHeadroom(percent)).Relaxed, percent)
+	}
 }

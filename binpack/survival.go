@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/pack/compile"
 	"github.com/nodepack/nodepack/internal/verify"
 )
 
@@ -32,7 +34,7 @@ type Loss struct {
 
 // Survival takes away each node, or zone, in turn, and looks for places for its pods on the nodes that are left. Nothing is bought,
 // and pending pods and those of draining nodes play no part.
-// A loss that is a close call costs up to three calls of [Packer.Pack].
+// A loss that is a close call costs up to nine calls of [Packer.Pack].
 //
 // If ctx ends, the answer so far comes back marked as interrupted, or its error if no loss was tried.
 func (p *Packer) Survival(ctx context.Context, req Request, domain Domain) (*Survival, error) {
@@ -97,7 +99,16 @@ func (p *Packer) advise(ctx context.Context, c config, s cluster.Snapshot, q ver
 		}
 		s.Nodes = append(s.Nodes, node)
 	}
-	plan, err := c.engineFor(p.engine.Catalog).Pack(ctx, s)
+	engine := c.engineFor(p.engine.Catalog)
+	engine.Directions = lo.MapValues(q.Zones, func(zone, _ string) compile.Direction {
+		return compile.Direction{Key: corev1.LabelTopologyZone, Value: zone}
+	})
+	for _, pod := range q.First {
+		direction := engine.Directions[pod]
+		direction.Rank = 1
+		engine.Directions[pod] = direction
+	}
+	plan, err := engine.Pack(ctx, s)
 	if err != nil {
 		return nil
 	}

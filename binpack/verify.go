@@ -11,6 +11,9 @@ import (
 
 const maxListedFaults = 100
 
+// ErrGuarantee matches the error of [Verify] for a plan that is valid, but breaks a guarantee.
+var ErrGuarantee = errors.New("a guarantee does not hold")
+
 // Verify checks any plan against the catalog, request and options that it was made for, and returns nil if it is valid.
 // Otherwise the error lists the first 100 faults, one to a line, or says what is wrong with the input.
 //
@@ -20,6 +23,7 @@ const maxListedFaults = 100
 //
 // It checks the guarantees among the options too, but for what the plan lists as exempt. Where its own first fit finds no room
 // for a lost node's pods, or for headroom, it asks the packer for a placement and judges that.
+// A plan that lists a whole guarantee as exempt passes: [Plan.Unmet] tells.
 func Verify(catalog *instancetype.Catalog, req Request, plan *Plan, options ...Option) error {
 	if plan == nil {
 		return errors.New("plan: is nil")
@@ -34,11 +38,20 @@ func Verify(catalog *instancetype.Catalog, req Request, plan *Plan, options ...O
 		return err
 	}
 	faults := cluster.Check(plan.model())
-	if len(faults) == 0 {
-		if faults, err = cluster.CheckGuarantees(plan.model(), guarantees); err != nil {
-			return err
-		}
+	if len(faults) > 0 {
+		return joined(faults)
 	}
+	if faults, err = cluster.CheckGuarantees(plan.model(), guarantees); err != nil || len(faults) == 0 {
+		return err
+	}
+	return brokenGuarantee{joined(faults)}
+}
+
+type brokenGuarantee struct{ error }
+
+func (b brokenGuarantee) Unwrap() []error { return []error{ErrGuarantee, b.error} }
+
+func joined(faults []verify.Fault) error {
 	var errs []error
 	for _, fault := range faults[:min(len(faults), maxListedFaults)] {
 		errs = append(errs, fault)

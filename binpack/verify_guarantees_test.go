@@ -1,6 +1,7 @@
 package binpack_test
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -38,6 +39,8 @@ func TestVerifyChecksEachGuarantee(t *testing.T) {
 	web, tied := binpack.Request{Pods: pending("web", "1", 3)}, binpack.Request{Pods: pending("web", "1", 3, selecting(zone, "a"))}
 	running := binpack.Request{Nodes: zonedNodes("4", "a1"), Pods: replicasOn("web", "1", []string{"", "a1", "a1", "a1"})}
 	spare := binpack.Request{Pods: web.Pods, Headroom: podsOf("spare", 2, "1")}
+	beside := binpack.Request{Pods: slices.Concat(web.Pods, pending("api", "1", 3))}
+	oneTied := binpack.Request{Pods: slices.Concat(tied.Pods[:1], pending("api", "1", 1))}
 	awkward := binpack.Request{Pods: slices.Concat(pending("big", "1600m", 2), pending("web", "1200m", 4))}
 	byNode, byZone := binpack.WithSpreadReplicas(binpack.DomainNode), binpack.WithSpreadReplicas(binpack.DomainZone)
 	loseNode, loseZone := binpack.WithSurvive(binpack.DomainNode), binpack.WithSurvive(binpack.DomainZone)
@@ -61,7 +64,8 @@ func TestVerifyChecksEachGuarantee(t *testing.T) {
 		{web, byNode, laidOut(two, "small a web-2"), ""},
 		{web, byZone, laidOut(two, "small a web-2"), `spread-replicas: zone "a" holds 3 of the 3 pods`},
 		{web, byZone, laidOut(two, third), ""},
-		{web, byZone, exempt(laidOut(two, "small a web-2"), "spread-replicas zone", "web-0"), ""},
+		{web, byZone, exempt(laidOut(two, "small a web-2"), "spread-replicas zone", "web-0"), "spread-replicas: it holds for no pod"},
+		{beside, byZone, exempt(laidOut(two, "small a web-2", "small b api-0 api-1", "small c api-2"), "spread-replicas zone", "web-0"), ""},
 		{web, byZone, exempt(laidOut(together), "spread-replicas zone", "web-0"), "spread-replicas: node"},
 		{web, byZone, exempt(laidOut(together), "survive zone", "web-0"), "spread-replicas"},
 		{running, byZone, laidOut("small a web-0"), `zone "a" holds 4 of the 4 pods`},
@@ -73,7 +77,9 @@ func TestVerifyChecksEachGuarantee(t *testing.T) {
 		{web, loseZone, laidOut(two, third, "small c"), ""},
 		{tied, loseZone, laidOut(together, "large b"), "no place for 3 pod(s)"},
 		{tied, loseZone, exempt(laidOut(together, "large b"), "survive zone", "web-0", "web-1"), `1 pod(s), such as ["default/web-2"]`},
-		{tied, loseZone, exempt(laidOut(together), "survive zone", "web-0", "web-1", "web-2"), ""},
+		{tied, loseZone, exempt(laidOut(together), "survive zone", "web-0", "web-1", "web-2"), "survive: it holds for no pod"},
+		{oneTied, loseZone, exempt(laidOut("small a web-0 api-0", "small b"), "survive zone", "web-0"), ""},
+		{web, binpack.WithHeadroom(34), exempt(laidOut(together), "headroom", "web-0"), "headroom: it holds for no pod"},
 		{tied, loseNode, exempt(laidOut(together), "survive zone", "web-0", "web-1", "web-2"), "no place for 3 pod(s)"},
 		{running, loseZone, laidOut("small b web-0"), `without zone "a" there is no place for 2 pod(s)`},
 		{running, loseZone, laidOut("medium b web-0"), ""},
@@ -103,6 +109,7 @@ func TestVerifyChecksEachGuarantee(t *testing.T) {
 			assert.NoError(t, err)
 		} else {
 			assert.ErrorContains(t, err, tc.fault)
+			assert.Equal(t, tc.fault != "-1", errors.Is(err, binpack.ErrGuarantee), tc.fault)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
@@ -94,4 +95,13 @@ func (f *guaranteeFlags) list() (list []sizing.Guarantee) {
 	}
 	add(f.headroom > 0, "--headroom "+number(f.headroom), binpack.WithHeadroom(f.headroom))
 	return list
+}
+
+// unmet returns an error that names the guarantees that do not hold in a plan, or nil.
+func unmet(plan *binpack.Plan) error {
+	names := lo.Map(plan.Unmet(), func(r binpack.Relaxation, _ int) string { return r.Guarantee.String() })
+	if len(names) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%w: %s", binpack.ErrGuarantee, strings.Join(names, ", "))
 }

@@ -39,7 +39,7 @@ func TestEachGuaranteeShowsItsPriceAndIsVerified(t *testing.T) {
 	} {
 		run := func(args ...string) outcome { return onTwoTypes(t, web, append(args, strings.Fields(line)...)...) }
 		refused := run("verify", plain)
-		assert.Equal(t, exitBadInput, refused.status, line)
+		assert.Equal(t, exitGuarantee, refused.status, line)
 		assert.Contains(t, refused.stderr, strings.Fields(line)[0][2:]+": ")
 
 		assert.Contains(t, run("pack").stdout, "Plain     1.0000 an hour, 730.00 a month: "+line+" adds "+adds)
@@ -62,4 +62,48 @@ func TestConsolidateSaysWhenTheClusterLacksSpareRoom(t *testing.T) {
 	assert.Contains(t, onTwoTypes(t, twoIdleNodes, "consolidate", "--headroom", "1000", "-o", "json").stdout, `"lacksSpareRoom": true`)
 	assert.NotContains(t, onTwoTypes(t, twoIdleNodes, "consolidate", "--survive", "node").stdout, notice)
 	assert.NotContains(t, onTwoTypes(t, twoIdleNodes, "consolidate", "--spread-replicas", "node").stdout, notice)
+}
+
+func TestAGuaranteeThatHoldsForNoPodFails(t *testing.T) {
+	web := deploymentYAML("web", 6, "1")
+	inOneZone := func(args ...string) outcome {
+		return nodepackContext(t.Context(), web, append(args, "-f", "-", "-l", "topology.kubernetes.io/zone=us-east-1a")...)
+	}
+	plainCost := leaves(t, []byte(inOneZone("pack", "-o", "json").stdout))[".cost"]
+	for _, line := range []string{"--survive zone", "--spread-replicas zone", "--max-share topology.kubernetes.io/zone=0.5"} {
+		run := func(args ...string) outcome { return inOneZone(append(args, strings.Fields(line)...)...) }
+		failure := "The guarantee " + line[2:] + " does not hold: "
+
+		table := run("pack")
+		assert.Equal(t, exitGuarantee, table.status, line)
+		assert.True(t, strings.HasPrefix(table.stdout, failure), table.stdout)
+		assert.NotContains(t, table.stdout, " adds ")
+		assert.Contains(t, table.stderr, "a guarantee does not hold: "+line[2:])
+
+		page := run("pack", "-o", "html").stdout
+		beforeFigures, _, _ := strings.Cut(page, "Cost per month")
+		assert.Contains(t, beforeFigures, failure)
+		assert.NotContains(t, page, line+" adds ")
+
+		plan := run("pack", "-o", "json").stdout
+		if line != "--spread-replicas zone" { // which still parts the pods by node
+			assert.Equal(t, plainCost, leaves(t, []byte(plan))[".cost"], line)
+		}
+		verdict := run("verify", tempFile(t, plan))
+		assert.Equal(t, exitGuarantee, verdict.status, line)
+		assert.Contains(t, verdict.stdout, failure)
+		assert.NotContains(t, verdict.stdout, "It keeps")
+	}
+}
+
+func TestSomeExemptPodsAreNoFailure(t *testing.T) {
+	tied := strings.Replace(deploymentYAML("db", 1, "1"), "{spec: {", "{spec: {nodeSelector: {topology.kubernetes.io/zone: us-east-1a}, ", 1)
+	run := func(args ...string) outcome {
+		return nodepackContext(t.Context(), tied+deploymentYAML("web", 3, "1"), append(args, "-f", "-", "--survive", "zone")...)
+	}
+	plan := run("pack", "-o", "json")
+	assert.Equal(t, exitOK, plan.status)
+	verdict := run("verify", tempFile(t, plan.stdout))
+	assert.Equal(t, exitOK, verdict.status)
+	assert.Contains(t, verdict.stdout, "It keeps --survive zone, with 1 exemption")
 }

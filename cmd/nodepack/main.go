@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/cmd/nodepack/internal/console"
 	"github.com/nodepack/nodepack/internal/report"
 )
@@ -23,6 +24,7 @@ const (
 	exitBadUsage      = 2
 	exitUnschedulable = 3
 	exitRefused       = 4
+	exitGuarantee     = 5
 	exitInterrupted   = 130
 )
 
@@ -78,6 +80,8 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return exitInterrupted
 	case errors.As(err, new(refusedError)):
 		return exitRefused
+	case errors.Is(err, binpack.ErrGuarantee):
+		return exitGuarantee
 	}
 	return exitBadInput
 }

@@ -17,7 +17,7 @@ func newPackCommand() *cobra.Command {
 		Long: `Pack places every pending pod in the manifests, on the nodes that they hold or on new ones,
 and prints what to launch and what it costs. Ctrl-C prints the best plan so far.
 
-It exits with 3 if the plan leaves pods out.`,
+It exits with 3 if the plan leaves pods out, and else with 5 if a guarantee does not hold.`,
 		Example: `  # A rendered chart, at built-in AWS prices
   helm template shop ./chart | nodepack pack -f -
 
@@ -58,7 +58,7 @@ It exits with 3 if the plan leaves pods out.`,
 		if len(result.Plan.Unschedulable) > 0 {
 			return errUnschedulable
 		}
-		return nil
+		return unmet(result.Plan)
 	}
 	return cmd
 }

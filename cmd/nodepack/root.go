@@ -13,7 +13,8 @@ func newRootCommand() *cobra.Command {
 		Long: `nodepack reads Kubernetes manifests and a catalog of priced instance types, and says
 which nodes to launch, what they cost, and why. It never contacts a cluster or a cloud.
 
-Exit status: 0 success, 1 bad input, 2 bad usage, 3 a plan that leaves pods out, 4 a change that --fail-above refuses.`,
+Exit status: 0 success, 1 bad input, 2 bad usage, 3 a plan that leaves pods out, 4 a change that --fail-above refuses,
+5 a guarantee that does not hold.`,
 		Example: `  nodepack pack -f manifests/
   helm template shop ./chart | nodepack pack -f -`,
 		Version:       version(),

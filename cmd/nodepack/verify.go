@@ -16,7 +16,8 @@ func newVerifyCommand() *cobra.Command {
 		Long: `Verify checks a plan file against the scheduling rules, with code that shares nothing with the packer.
 Give it the manifests, the catalog and the flags that the plan was made with. PLAN may be - for standard input.
 
-It exits with 0 if the plan is valid, even one that leaves pods out, and otherwise lists the faults and exits with 1.`,
+It exits with 0 if the plan is valid, even one that leaves pods out, and otherwise lists the faults and exits with 1.
+It exits with 5 if the plan is valid, but a guarantee does not hold.`,
 		Example: `  nodepack pack -f manifests/ -o json > plan.json
   nodepack verify plan.json -f manifests/`,
 		Args:              cobra.ExactArgs(1),
@@ -43,7 +44,10 @@ It exits with 0 if the plan is valid, even one that leaves pods out, and otherwi
 		if err != nil {
 			return err
 		}
-		return file.WriteVerdict(cmd.OutOrStdout(), flags.settings(in).Flags())
+		if err := file.WriteVerdict(cmd.OutOrStdout(), flags.settings(in).Flags()); err != nil {
+			return err
+		}
+		return unmet(&file.Plan)
 	}
 	return cmd
 }

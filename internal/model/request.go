@@ -35,12 +35,44 @@ type Request struct {
 	Closed sets.Set[string]
 	// Pinned gives pending pods, by name, the node that each keeps if it fits there.
 	Pinned map[string]string
+	// Lost names the nodes that have failed, with all that ran on them. They lie in no domain, but still count against limits.
+	Lost sets.Set[string]
+	// Arrivals are placed like pending pods.
+	Arrivals []Arrival
+	// Reservations are packed with the pods, and rank below all of them.
+	Reservations []Reservation
 	// BuysNothing leaves only the running and launching nodes.
 	BuysNothing bool
 	// Leaving names the nodes that a step removes. They count against limits until then, and for no guarantee.
 	Leaving []string
 	// At, unless it is zero, is the time of the whole cluster, of which this may be a part.
 	At time.Time
+}
+
+// An Arrival is a pod that does not exist yet: the successor of one on a lost node, or one more replica.
+// Its ephemeral volumes are new ones.
+type Arrival struct {
+	// Name is what a plan calls it. No pending pod may have the same.
+	Name string
+	// Like has its labels and spec.
+	Like *corev1.Pod
+	// Zone, if set, is where its disk will have been made, or where the rest of its group is.
+	Zone string
+	// OwnClaims is set if it mounts none of Like's claims, but others of which nothing is known.
+	OwnClaims bool
+}
+
+// A Reservation is room that a plan keeps free. No rule about other pods applies to it, and no pod sees it.
+type Reservation struct {
+	// Like is the pod whose node selectors and tolerations say where the room is of use. Without one, any node will do.
+	Like *corev1.Pod
+	// Requests is the size of one piece, if not that of Like, and Count the number of pieces.
+	Requests corev1.ResourceList
+	Count    int
+	// Zone, if set, is where the room must be.
+	Zone string
+	// ForTied is set if the room is for pods that cannot leave their zone. It then counts towards a node's cap on those.
+	ForTied bool
 }
 
 // An Offering names one way to buy an instance type.

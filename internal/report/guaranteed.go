@@ -42,13 +42,40 @@ func (g Guaranteed) writePrice(t *text, cost float64) {
 	}
 }
 
+// failures has a sentence for each guarantee that does not hold.
+func (f *File) failures() []string {
+	return lo.Map(f.Unmet(), func(r binpack.Relaxation, _ int) string {
+		return fmt.Sprintf("The guarantee %s does not hold: %s.", r.Guarantee, strings.TrimPrefix(r.Rule, r.Guarantee.String()+": "))
+	})
+}
+
+// price gives none for guarantees that do not all hold.
+func (f *File) price(cost float64) string {
+	if len(f.Unmet()) > 0 {
+		return "does not hold"
+	}
+	return f.Guaranteed.price(cost)
+}
+
+// writePrice writes the price of the guarantees, or else those that do not hold.
+func (f *File) writePrice(t *text, cost float64) {
+	if len(f.Unmet()) == 0 {
+		f.Guaranteed.writePrice(t, cost)
+	}
+	for _, failure := range f.failures() {
+		t.fact(red, "Failed", "%s", failure)
+	}
+}
+
 // WriteVerdict writes that the plan passed its check, which took in the given guarantees.
 func (f *File) WriteVerdict(w io.Writer, checked []string) error {
 	t := newText(w)
 	t.line(plain, "The plan is valid: %d pod(s) placed, %d new node(s), %d pod(s) left out", len(f.Order), f.NodeCount(), len(f.Unschedulable))
-	if len(checked) > 0 {
+	if len(checked) > 0 && len(f.Unmet()) == 0 {
 		exempt := lo.CountBy(f.Relaxed, func(r binpack.Relaxation) bool { return r.Kind == binpack.RelaxedGuarantee })
 		t.line(plain, "It keeps %s, with %s", strings.Join(checked, " "), count(exempt, "exemption"))
+	}
+	if len(checked)+len(f.Unmet()) > 0 {
 		f.writePrice(t, f.billed().Cost)
 	}
 	if unchecked := lo.Without(f.Guarantees, checked...); len(unchecked) > 0 {

@@ -90,12 +90,13 @@ func (f *File) missing() string {
 	return strings.Join(parts, " and ")
 }
 
-// caveat goes before all figures, where they must not be held against today's.
+// caveat goes before all figures, where a guarantee does not hold or they must not be held against today's.
 func (f *File) caveat() string {
-	if f.Today == nil || f.missing() == "" {
-		return ""
+	sentences := f.failures()
+	if f.Today != nil && f.missing() != "" {
+		sentences = append(sentences, "This plan "+f.missing()+", so its cost cannot be compared with today's.")
 	}
-	return "This plan " + f.missing() + ", so its cost cannot be compared with today's."
+	return strings.Join(sentences, " ")
 }
 
 // saving compares the plan with today's cost, and says so where the two do not cover the same.

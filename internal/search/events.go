@@ -14,7 +14,6 @@ import (
 
 	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/cluster"
-	"github.com/nodepack/nodepack/internal/model/nodelabel"
 )
 
 // An event is something that the cluster must have room for: the loss of a node or a zone, or growth.
@@ -22,70 +21,64 @@ type event struct {
 	guarantee model.Guarantee
 	// key and value are the label of the nodes that go, if any do.
 	key, value string
-	// pods need room, by name. They are not the cluster's own pods, so standsFor has the one that each would exempt.
-	pods      map[string]*corev1.Pod
+	// arrivals need room. standsFor has, by name, the pod that would be exempt for each, even once it is.
+	arrivals  []model.Arrival
 	standsFor map[string]string
-	// zone is where the pods have been running.
-	zone string
-	// homes has each pod's node from the last time that all found one. To check them is less work than to find them.
+	// homes has each arrival's node from the last time that all found one. To check them is less work than to find them.
 	homes map[string]string
 	// purchases counts those made for this event.
 	purchases int
 }
 
 func newEvent(guarantee model.Guarantee, key, value string) *event {
-	return &event{guarantee: guarantee, key: key, value: value, pods: map[string]*corev1.Pod{}, standsFor: map[string]string{}}
+	return &event{guarantee: guarantee, key: key, value: value, standsFor: map[string]string{}}
 }
 
 func (ev *event) takes(node *corev1.Node) bool {
 	return ev.key != "" && labelOf(node, ev.key) == ev.value
 }
 
-// lostZone returns the zone that goes, or "".
-func (ev *event) lostZone() string {
-	return lo.Ternary(ev.key == corev1.LabelTopologyZone, ev.value, "")
-}
-
-// tight is how many pods an event may have before it is played out with one more for each so many.
-// Whoever packs them after a real loss must not need a lucky order.
-const tight = 100
-
-// addMargin adds ballast, from the largest pods down.
-func (ev *event) addMargin() {
-	pods := lo.Map(ev.names(), func(name string, _ int) *corev1.Pod { return ev.pods[name] })
-	slices.SortStableFunc(pods, largerFirst)
-	for i := tight / 4; i < len(pods) && len(pods) > tight/2; i += tight {
-		extra := ballast(pods[i], "margin")
-		ev.pods[cluster.Key(extra)] = extra
+// lost names the nodes that the event takes.
+func (ev *event) lost(c *candidate) sets.Set[string] {
+	if ev.key == corev1.LabelHostname {
+		return sets.New(ev.value)
 	}
+	return sets.New(cluster.Names(lo.Filter(c.everyNode(), func(node *corev1.Node, _ int) bool { return ev.takes(node) }))...)
 }
 
-func (ev *event) names() []string { return slices.Sorted(maps.Keys(ev.pods)) }
+func names(arrivals []model.Arrival) []string {
+	return lo.Map(arrivals, func(a model.Arrival, _ int) string { return a.Name })
+}
 
-// losses returns an event for each node or zone that has pods, the largest first.
-func (g *guard) losses(o *outcome) []*event {
+// subjects counts the pods that the event could exempt.
+func (ev *event) subjects() int { return len(lo.Uniq(lo.Values(ev.standsFor))) }
+
+// losses returns an event for each node or zone, the largest first.
+func (g *guard) losses(c *candidate) []*event {
 	if g.Survive == "" {
 		return nil
 	}
-	onNode, templates := lo.GroupBy(o.snapshot.Pods, func(pod *corev1.Pod) string { return pod.Spec.NodeName }), o.snapshot.Templates()
-	claims := lo.KeyBy(o.snapshot.Claims, func(claim *corev1.PersistentVolumeClaim) string { return cluster.Key(claim) })
-	domains, sizes := lo.GroupBy(o.staying, func(node *corev1.Node) string { return labelOf(node, g.Survive) }), map[*event]int64{}
+	onNode, templates := lo.GroupBy(c.snapshot.Pods, func(pod *corev1.Pod) string { return pod.Spec.NodeName }), c.snapshot.Templates()
+	claims := lo.KeyBy(c.snapshot.Claims, func(claim *corev1.PersistentVolumeClaim) string { return cluster.Key(claim) })
+	domains, sizes := lo.GroupBy(c.staying, func(node *corev1.Node) string { return labelOf(node, g.Survive) }), map[*event]int64{}
 	var events []*event
 	for _, name := range slices.Sorted(maps.Keys(domains)) {
 		ev := newEvent(survival(g.Survive), g.Survive, name)
 		for _, node := range domains[name] {
-			ev.zone = labelOf(node, corev1.LabelTopologyZone)
 			sizes[ev] += milliCPU(node)
-			for _, pod := range lo.Filter(onNode[node.Name], func(pod *corev1.Pod, _ int) bool { return cluster.NeedsPlace(pod) }) {
-				next := templates.Successor(pod)
-				rename(next, "again")
-				if willHaveZonalDisk(pod, claims) {
-					next = inZone(next, ev.zone)
+			for _, pod := range onNode[node.Name] {
+				if !cluster.NeedsPlace(pod) {
+					continue
 				}
-				ev.add(o, next, cluster.Key(pod))
+				successor := model.Arrival{Name: cluster.Key(pod), Like: templates.Successor(pod)}
+				staysWithGang := g.Survive == corev1.LabelHostname && g.engine.Directions[successor.Name].Key == corev1.LabelTopologyZone
+				if staysWithGang || willHaveZonalDisk(pod, claims) {
+					successor.Zone = labelOf(node, corev1.LabelTopologyZone)
+				}
+				ev.add(c, successor, successor.Name)
 			}
 		}
-		ev.addMargin()
+		ev.sort()
 		events = append(events, ev)
 	}
 	slices.SortStableFunc(events, func(a, b *event) int { return cmp.Compare(sizes[b], sizes[a]) })
@@ -104,103 +97,93 @@ func willHaveZonalDisk(pod *corev1.Pod, claims map[string]*corev1.PersistentVolu
 }
 
 // growth returns the event, if any, in which every controller grows at once, and the pods that only keep room arrive.
-func (g *guard) growth(o *outcome) []*event {
+func (g *guard) growth(c *candidate) []*event {
 	if g.Growth == 0 && len(g.snapshot.Headroom) == 0 {
 		return nil
 	}
-	ev, templates := newEvent(headroom, "", ""), o.snapshot.Templates()
+	ev, templates := newEvent(headroom, "", ""), c.snapshot.Templates()
+	// No real pod's name has a plus.
 	for i, pod := range g.snapshot.Headroom {
-		ev.add(o, another(templates.Successor(pod), fmt.Sprint("room ", i)), cluster.Key(pod))
+		name := cluster.Key(pod)
+		ev.add(c, model.Arrival{Name: fmt.Sprintf("%s+room%d", name, i), Like: templates.Successor(pod), OwnClaims: true}, name)
 	}
-	for _, pods := range o.workloads() {
+	for _, pods := range c.workloads() {
 		first := slices.MinFunc(pods, func(a, b *corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
+		name, like := cluster.Key(first), templates.Successor(first)
 		for i := range int(math.Ceil(Tidy(g.Growth * float64(len(pods))))) {
-			ev.add(o, another(templates.Successor(first), fmt.Sprint("growth ", i)), cluster.Key(first))
+			ev.add(c, model.Arrival{Name: fmt.Sprintf("%s+%d", name, i+1), Like: like, OwnClaims: true}, name)
 		}
 	}
-	ev.addMargin()
+	ev.sort()
 	return []*event{ev}
 }
 
-// rename gives a pod a name that no real one has. Its ephemeral volumes are thereby new ones.
-func rename(pod *corev1.Pod, tag string) { pod.Name += " (" + tag + ")" }
-
-// another returns one more pod like the given one. It would have claims of its own, of which nothing is known.
-func another(pod *corev1.Pod, tag string) *corev1.Pod {
-	next := new(*pod)
-	rename(next, tag)
-	next.Spec.Volumes = lo.Filter(pod.Spec.Volumes, func(v corev1.Volume, _ int) bool { return v.PersistentVolumeClaim == nil })
-	return next
-}
-
-// ballast returns a pod that takes the same room on the same kinds of node, and has nothing to do with other pods.
-func ballast(pod *corev1.Pod, tag string) *corev1.Pod {
-	next := another(pod, tag)
-	next.Labels, next.OwnerReferences, next.Spec.Priority = nil, nil, new(int32(math.MinInt32))
-	if next.Spec.TopologySpreadConstraints = nil; next.Spec.Affinity != nil {
-		next.Spec.Affinity = &corev1.Affinity{NodeAffinity: next.Spec.Affinity.NodeAffinity}
-	}
-	return next
-}
-
-func inZone(pod *corev1.Pod, zone string) *corev1.Pod {
-	next := *pod
-	if zone != "" {
-		next.Spec.NodeSelector = lo.Assign(pod.Spec.NodeSelector, map[string]string{corev1.LabelTopologyZone: zone})
-	}
-	return &next
-}
-
-func (ev *event) add(o *outcome, pod *corev1.Pod, standsFor string) {
-	if len(pod.Spec.ResourceClaims) > 0 {
-		o.exempt(standsFor, ev.guarantee, "no spare room is kept for device claims")
+func (ev *event) add(c *candidate, a model.Arrival, standsFor string) {
+	ev.standsFor[a.Name] = standsFor
+	if len(a.Like.Spec.ResourceClaims) > 0 {
+		c.exempt(standsFor, ev.guarantee, "no spare room is kept for device claims")
 		return
 	}
-	// Only kube-scheduler's own choices depend on the owner. It is wasted work to part replicas that are never bound.
-	if !o.engine.Unsteered {
-		pod.OwnerReferences = nil
-	}
-	ev.pods[cluster.Key(pod)], ev.standsFor[cluster.Key(pod)] = pod, standsFor
+	ev.arrivals = append(ev.arrivals, a)
 }
 
-// giveUp exempts a pod for which not even new nodes would do.
-func (ev *event) giveUp(o *outcome, pod, reason string) {
-	if delete(ev.pods, pod); ev.standsFor[pod] == "" {
-		return
-	}
-	o.unprotected++
+func (ev *event) sort() {
+	slices.SortFunc(ev.arrivals, func(a, b model.Arrival) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// giveUp exempts the arrivals for which not even new nodes would do, given the reason for each by name.
+func (ev *event) giveUp(c *candidate, reasons map[string]string) {
 	who := "one more like it"
 	if ev.key != "" {
 		who = "without its " + domainName(ev.key) + " it"
 	}
-	o.exempt(ev.standsFor[pod], ev.guarantee, who+" has no place: "+reason)
-}
-
-// after returns the cluster once the event has come, and the nodes that it took.
-func (ev *event) after(o *outcome) (cluster.Snapshot, []*corev1.Node) {
-	s := o.snapshot
-	lost := lo.Filter(o.everyNode(), func(node *corev1.Node, _ int) bool { return ev.takes(node) })
-	gone := sets.New(lo.Map(lost, func(node *corev1.Node, _ int) string { return node.Name })...)
-	s.Pods = append(lo.Reject(s.Pods, func(pod *corev1.Pod, _ int) bool { return gone.Has(pod.Spec.NodeName) }), lo.Values(ev.pods)...)
-	s.Launching = lo.Reject(s.Launching, func(launch model.Launch, _ int) bool { return gone.Has(launch.Name) })
-	s.Nodes = lo.Reject(s.Nodes, func(node *corev1.Node, _ int) bool { return gone.Has(node.Name) })
-	return s, lost
-}
-
-// forBuying returns the cluster after the event. What is bought for it is bought today, so the lost nodes
-// stay to be charged to the limits. They have no room, and no zone if that is lost.
-func (ev *event) forBuying(o *outcome) cluster.Snapshot {
-	s, lost := ev.after(o)
-	s = s.Closing(cluster.Names(lost)...)
-	for _, node := range lost {
-		if ev.lostZone() != "" {
-			node = new(*node)
-			node.Labels = lo.OmitBy(node.Labels, func(key, _ string) bool { return nodelabel.Original(key) == corev1.LabelTopologyZone })
+	ev.arrivals = lo.Reject(ev.arrivals, func(a model.Arrival, _ int) bool {
+		reason, given := reasons[a.Name]
+		if given {
+			c.unprotected++
+			c.exempt(ev.standsFor[a.Name], ev.guarantee, who+" has no place: "+reason)
 		}
-		s.Nodes = append(s.Nodes, node)
+		return given
+	})
+}
+
+// sample returns one arrival in so many, evenly from the largest down. The largest are those that a search leaves out.
+func (ev *event) sample(every int) (sample []model.Arrival) {
+	arrivals := largestFirst(ev.arrivals, func(a model.Arrival) *corev1.Pod { return a.Like })
+	for i := 0; i < len(arrivals); i += every {
+		sample = append(sample, arrivals[i])
 	}
-	if ev.lostZone() != "" {
-		s.Unavailable = append(slices.Clip(s.Unavailable), model.Offering{Zone: ev.lostZone()})
+	return sample
+}
+
+// roomFor reserves room like that of some arrivals.
+func roomFor(arrivals []model.Arrival) []model.Reservation {
+	return lo.Map(arrivals, func(a model.Arrival, _ int) model.Reservation {
+		return model.Reservation{Like: a.Like, Count: 1, Zone: a.Zone}
+	})
+}
+
+// zoneGone returns a request in which nothing can be bought in the lost zone, if there is one.
+func (ev *event) zoneGone(s cluster.Snapshot) cluster.Snapshot {
+	if ev.key == corev1.LabelTopologyZone && ev.value != "" {
+		s.Unavailable = append(slices.Clip(s.Unavailable), model.Offering{Zone: ev.value})
 	}
 	return s
+}
+
+// forForecast returns the cluster once the event has come, as kube-scheduler would see it, and the names of its pending pods.
+func (ev *event) forForecast(c *candidate) (cluster.Snapshot, []string) {
+	s, lost := c.snapshot, ev.lost(c)
+	s.Nodes = lo.Reject(s.Nodes, func(node *corev1.Node, _ int) bool { return lost.Has(node.Name) })
+	s.Launching = lo.Reject(s.Launching, func(launch model.Launch, _ int) bool { return lost.Has(launch.Name) })
+	s.Pods = lo.Reject(s.Pods, func(pod *corev1.Pod, _ int) bool { return lost.Has(pod.Spec.NodeName) })
+	for _, a := range ev.arrivals {
+		pod := *a.Like
+		_, pod.Name, _ = strings.Cut(a.Name, "/")
+		if a.OwnClaims {
+			pod.Spec.Volumes = lo.Filter(pod.Spec.Volumes, func(v corev1.Volume, _ int) bool { return v.PersistentVolumeClaim == nil })
+		}
+		s.Pods = append(s.Pods, &pod)
+	}
+	return s, names(ev.arrivals)
 }

@@ -27,43 +27,65 @@ func survival(key string) model.Guarantee {
 	return model.Guarantee{Kind: model.Survive, Domain: domainName(key)}
 }
 
-func (o *outcome) exempt(pod string, guarantee model.Guarantee, why string) {
+func (c *candidate) exempt(pod string, guarantee model.Guarantee, why string) {
 	key := exemption{pod, guarantee}
-	o.exempted[key] = cmp.Or(o.exempted[key], why)
+	c.exempted[key] = cmp.Or(c.exempted[key], why)
 }
 
-func (g *guard) exemptAll(o *outcome, why string) {
+// exemptWhole lists a guarantee as not holding if each of the pods or workloads that it is about is exempt.
+func (c *candidate) exemptWhole(guarantee model.Guarantee, subjects int) {
+	var pods []string
+	for key := range c.exempted {
+		if key.guarantee == guarantee {
+			pods = append(pods, key.pod)
+		}
+	}
+	if subjects > 0 && len(pods) >= subjects {
+		first := slices.Min(pods)
+		c.exempt("", guarantee, fmt.Sprintf("it holds for no pod; for %s, %s", first, c.exempted[exemption{first, guarantee}]))
+	}
+}
+
+// fails reports whether a guarantee as a whole does not hold.
+func (c *candidate) fails(guarantee model.Guarantee) bool {
+	return c.exempted[exemption{guarantee: guarantee}] != ""
+}
+
+func (g *guard) exemptAll(c *candidate, why string) {
 	if g.Survive != "" {
-		o.exempt("", survival(g.Survive), why)
+		c.exempt("", survival(g.Survive), why)
 	}
 	for _, share := range g.Shares {
-		o.exempt("", share.Guarantee(), why)
+		c.exempt("", share.Guarantee(), why)
 	}
 	if g.Growth > 0 || len(g.snapshot.Headroom) > 0 {
-		o.exempt("", headroom, why)
+		c.exempt("", headroom, why)
 	}
 }
 
 // exemptCrowded lists a pod of each controller that has more than half of its pods, rounded up, in one domain.
-func (o *outcome) exemptCrowded(key string) {
-	o.plan.Relaxed = lo.Reject(o.plan.Relaxed, func(r model.Relaxation, _ int) bool { return r.Rule == compile.ReplicasApart })
+func (c *candidate) exemptCrowded(key string) {
+	c.plan.Relaxed = lo.Reject(c.plan.Relaxed, func(r model.Relaxation, _ int) bool { return r.Rule == compile.ReplicasApart })
 	if key == "" {
 		return
 	}
-	nodes := lo.KeyBy(o.everyNode(), func(node *corev1.Node) string { return node.Name })
-	for _, pods := range o.workloads() {
-		for _, key := range lo.Uniq([]string{key, corev1.LabelHostname}) {
+	nodes := lo.KeyBy(c.everyNode(), func(node *corev1.Node) string { return node.Name })
+	replicated := lo.PickBy(c.workloads(), func(_ cluster.Workload, pods []*corev1.Pod) bool { return len(pods) > 1 })
+	for _, key := range lo.Uniq([]string{key, corev1.LabelHostname}) {
+		guarantee := model.Guarantee{Kind: model.SpreadReplicas, Domain: domainName(key)}
+		for _, pods := range replicated {
 			for _, together := range lo.GroupBy(pods, func(pod *corev1.Pod) string { return labelOf(nodes[pod.Spec.NodeName], key) }) {
 				// Only a pod that the plan places is the plan's doing.
 				placed := lo.FilterMap(together, func(pod *corev1.Pod, _ int) (string, bool) {
-					return cluster.Key(pod), o.pending[cluster.Key(pod)] != nil
+					return cluster.Key(pod), c.pending[cluster.Key(pod)] != nil
 				})
 				if len(together) > (len(pods)+1)/2 && len(placed) > 0 {
-					o.exempt(slices.Min(placed), model.Guarantee{Kind: model.SpreadReplicas, Domain: domainName(key)},
-						fmt.Sprintf("one %s holds %d of its controller's %d pods", domainName(key), len(together), len(pods)))
+					why := fmt.Sprintf("one %s holds %d of its controller's %d pods", domainName(key), len(together), len(pods))
+					c.exempt(slices.Min(placed), guarantee, why)
 				}
 			}
 		}
+		c.exemptWhole(guarantee, len(replicated))
 	}
 }
 

@@ -1,16 +1,12 @@
 package search
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodepack/nodepack/internal/model/cluster"
 	"github.com/nodepack/nodepack/internal/pack/compile"
@@ -80,10 +76,13 @@ func needsPartner(pod *corev1.Pod) bool {
 // direct tells the members of a choice. Those beyond the minimum never go before other pods.
 func (g *gang) direct(c choice, directions map[string]compile.Direction) {
 	d := compile.Direction{Refused: c.refused, Rank: c.rank}
-	if g.isFixed {
+	switch {
+	case g.isFixed:
 		d.Key, d.Value = g.TopologyKey, g.fixed
-	} else if c.hasDomain {
+	case c.hasDomain:
 		d.Key, d.Value = g.TopologyKey, c.domain
+	case g.sharesNode:
+		d.SharesNode = g.Name
 	}
 	for i, pod := range g.members {
 		if i == g.needs && c.rank != 0 {
@@ -123,37 +122,4 @@ func (g *gang) reason() string {
 	}
 	return fmt.Sprintf("its group %s needs %d pods%s%s, and only %d can be placed%s; %s",
 		g.Name, g.Minimum(), within, running, g.nearest.placed, where, g.nearest.reason)
-}
-
-// companyLabel is only ever on the engine's copies of pods.
-const companyLabel = "nodepack/company"
-
-// withCompany ties together the members of each gang that must share a node. A new node has no name to direct
-// them to, but affinity to one another says the same.
-func withCompany(pods []*corev1.Pod, gangs []*gang) []*corev1.Pod {
-	copies := map[*corev1.Pod]*corev1.Pod{}
-	for i, g := range gangs {
-		if !g.sharesNode || g.hopeless != "" {
-			continue
-		}
-		mark := labels.Set{companyLabel: strconv.Itoa(i)}
-		for _, pod := range g.Pending {
-			copied := *pod
-			copied.Labels, copied.Spec.Affinity = labels.Merge(pod.Labels, mark), pod.Spec.Affinity.DeepCopy()
-			if copied.Spec.Affinity == nil {
-				copied.Spec.Affinity = &corev1.Affinity{}
-			}
-			if copied.Spec.Affinity.PodAffinity == nil {
-				copied.Spec.Affinity.PodAffinity = &corev1.PodAffinity{}
-			}
-			copied.Spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution = []corev1.PodAffinityTerm{{
-				TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: mark}, NamespaceSelector: &metav1.LabelSelector{},
-			}}
-			copies[pod] = &copied
-		}
-	}
-	if len(copies) == 0 {
-		return pods
-	}
-	return lo.Map(pods, func(pod *corev1.Pod, _ int) *corev1.Pod { return cmp.Or(copies[pod], pod) })
 }

@@ -23,6 +23,8 @@ import (
 //  2. Refused groups try the room that is left, in turn, and their other domains.
 //  3. Each that is still refused tries going before the other pods of its priority.
 //  4. If the domains cost pods or money, each group tries its others.
+//
+// None of that keeps spare room. The guarantees are met once, for the choices that did best.
 
 const (
 	// groupWork bounds stages 2 to 4, in pods and nodes packed. It allows at least fewestTrials and at most mostTrials.
@@ -77,7 +79,7 @@ func (e Engine) packGroups(ctx context.Context, snapshot cluster.Snapshot) (*mod
 	observer := e.Observer
 	e.Observer = nil
 	recalled := e.recallLaunches(ctx, &snapshot)
-	s := newGroupSearch(e.At(solver.Fast), snapshot, found)
+	s := newGroupSearch(e.Bare().At(solver.Fast), snapshot, found)
 
 	announcing := s.engine
 	announcing.Observer = observer
@@ -93,25 +95,34 @@ func (e Engine) packGroups(ctx context.Context, snapshot cluster.Snapshot) (*mod
 		}
 	}
 	if err == nil && e.Effort != solver.Fast {
-		err = s.polish(ctx, e)
+		err = s.polish(ctx, e.Bare())
 	}
 	if err == nil {
-		err = s.bound(ctx, e)
+		err = s.bound(ctx, e.Bare())
 	} else if s.hasChosenDomains() {
 		s.best.LowerBound = 0
 	}
 	// The input has been packed once, so only the context can have failed since.
 	s.best.Interrupted = s.best.Interrupted || err != nil || !recalled
 	s.wordReasons()
-	return s.best.Plan, nil //nolint:nilerr // The plan is marked instead.
+	if !e.Guards(snapshot) {
+		return s.best.Plan, nil //nolint:nilerr // The plan is marked instead.
+	}
+	e.Directions = s.directions(s.best.choices)
+	return e.guarantee(ctx, s.snapshot, s.best.Plan)
 }
 
 func (s *groupSearch) pack(ctx context.Context, e Engine, choices []choice) (*groupPlan, error) {
-	e.Directions = map[string]compile.Direction{}
-	for i, g := range s.gangs {
-		g.direct(choices[i], e.Directions)
-	}
+	e.Directions = s.directions(choices)
 	return s.packAsDirected(ctx, e, choices)
+}
+
+func (s *groupSearch) directions(choices []choice) map[string]compile.Direction {
+	directions := map[string]compile.Direction{}
+	for i, g := range s.gangs {
+		g.direct(choices[i], directions)
+	}
+	return directions
 }
 
 func (s *groupSearch) packAsDirected(ctx context.Context, e Engine, choices []choice) (*groupPlan, error) {
@@ -389,6 +400,5 @@ func newGroupSearch(e Engine, snapshot cluster.Snapshot, found []*cluster.Gang) 
 	}
 	// A large gang is the hardest to find room for later.
 	slices.SortStableFunc(s.gangs, func(a, b *gang) int { return cmp.Or(cmp.Compare(b.priority, a.priority), b.needs-a.needs) })
-	s.snapshot.Pods = withCompany(snapshot.Pods, s.gangs)
 	return s
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
+	"maps"
 	"slices"
 
 	"github.com/samber/lo"
@@ -41,8 +41,13 @@ func (e Engine) NeedsSpareRoom(snapshot cluster.Snapshot) bool {
 	return e.Survive != "" || len(e.Shares) > 0 || e.Growth > 0 || len(snapshot.Headroom) > 0
 }
 
-// A guard searches for the cheapest plan that gives the guarantees. It places the pods first, on nodes of a size that suits
-// the failures. Then it plays out each event that the cluster must be ready for, and buys spare nodes for what finds no room.
+// A guard searches for the cheapest plan that gives the guarantees. It has one method:
+//
+//  1. Pack the pods together with reservations: room that is kept free.
+//  2. Drill each event that the cluster must be ready for, and buy spare nodes for the pods that find no room.
+//  3. Add those pods' room to the reservations, and start again. Packed with the pods, it may cost less than spare nodes.
+//
+// Each round gives a candidate that keeps the guarantees, and the cheapest wins.
 type guard struct {
 	Guarantees
 	// engine gives no guarantee but the spread of replicas.
@@ -50,29 +55,24 @@ type guard struct {
 	snapshot cluster.Snapshot
 	// plain is the plan without spare room. No other may serve the pods worse.
 	plain *model.Plan
-	// sketches are quick plans under each cap on the size of nodes.
-	sketches map[compile.NodeSize]*model.Plan
-	// running is the fleet before any plan.
-	running *outcome
+	// running is the cluster before any plan.
+	running *candidate
+	// zones are those on offer.
+	zones []string
 }
 
 // guarantee returns a plan that gives the guarantees, or lists what is exempt.
 func (e Engine) guarantee(ctx context.Context, snapshot cluster.Snapshot, plain *model.Plan) (*model.Plan, error) {
-	e.Catalog = e.Catalog.SizedBy(snapshot.Nodes) // which still holds once they are lost
-	g := &guard{Guarantees: e.Guarantees, engine: e, snapshot: snapshot, plain: plain, sketches: map[compile.NodeSize]*model.Plan{}}
-	g.engine.Guarantees = Guarantees{}
-	if i := slices.IndexFunc(snapshot.Headroom, func(pod *corev1.Pod) bool { return pod == nil || pod.Name == "" }); i >= 0 {
-		return nil, fmt.Errorf("headroom[%d]: is nil or has no metadata.name", i)
-	}
-	var err error
-	if g.running, err = newOutcome(e, snapshot); err != nil {
+	g, err := newGuard(e, snapshot, plain)
+	if err != nil {
 		return nil, err
 	}
-	var best *outcome
+	var best *candidate
 	if e.NeedsSpareRoom(snapshot) && !plain.Interrupted {
-		best, err = g.search(ctx)
+		best, err = g.searchWhatHolds(ctx)
 	}
-	interrupted := plain.Interrupted || (best != nil && stopper(ctx)()) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+	ended := errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+	interrupted := plain.Interrupted || ended || (best != nil && stopper(ctx)())
 	if err != nil && !interrupted {
 		return nil, err
 	}
@@ -86,102 +86,192 @@ func (e Engine) guarantee(ctx context.Context, snapshot cluster.Snapshot, plain 
 	return plan, nil
 }
 
-// search returns the best outcome so far, if any, even with an error.
-func (g *guard) search(ctx context.Context) (*outcome, error) {
-	starts, err := g.starts(ctx)
+func newGuard(e Engine, snapshot cluster.Snapshot, plain *model.Plan) (*guard, error) {
+	if i := slices.IndexFunc(snapshot.Headroom, func(pod *corev1.Pod) bool { return pod == nil || pod.Name == "" }); i >= 0 {
+		return nil, fmt.Errorf("headroom[%d]: is nil or has no metadata.name", i)
+	}
+	e.Catalog = e.Catalog.SizedBy(snapshot.Nodes) // which still holds once they are lost
+	running, err := newCandidate(e, snapshot)
 	if err != nil {
 		return nil, err
 	}
-	best, err := g.bestOf(ctx, nil, starts)
-	if err != nil || best == nil || len(starts) == 1 {
-		return best, err
+	g := &guard{Guarantees: e.Guarantees, engine: e, snapshot: snapshot, plain: plain, running: running}
+	g.engine.Guarantees = Guarantees{}
+	if g.Survive != "" {
+		zones, _ := e.Catalog.OfferGroups([]string{corev1.LabelTopologyZone}, snapshot.Unavailable)
+		g.zones = lo.Map(zones, func(zone compile.OfferGroup, _ int) string { return zone.Values[0] })
 	}
-	// A request that is small enough for several starts has the time to try gaps as well, on nodes of the size that did best.
-	loosest, _ := lo.Find(starts, func(o *outcome) bool { return o.nodeSize.Whole == best.nodeSize.Whole })
-	if starts, err = g.gappedStarts(ctx, loosest.nodeSize); err != nil {
-		return best, err
-	}
-	return g.bestOf(ctx, best, starts)
+	return g, nil
 }
 
-// bestOf secures each start that could beat the best outcome so far, which may be nil.
-func (g *guard) bestOf(ctx context.Context, best *outcome, starts []*outcome) (*outcome, error) {
-	for _, o := range starts {
-		if best != nil && !o.beats(best) {
-			continue
+// searchWhatHolds searches again without the guarantees that were paid for in vain: survival that holds for no pod,
+// and shares that neither hold nor come closer than in the plain plan.
+func (g *guard) searchWhatHolds(ctx context.Context) (*candidate, error) {
+	best, err := g.search(ctx)
+	if err != nil || best == nil || best.cost() <= g.plain.Cost {
+		return best, err
+	}
+	rest := *g
+	if best.fails(survival(g.Survive)) {
+		rest.Survive = ""
+	}
+	rest.Shares = lo.Reject(g.Shares, func(share model.Share, _ int) bool {
+		return best.fails(share.Guarantee()) && largestShare(share, best) >= largestShare(share, g.running.with(g.plain))
+	})
+	if rest.Survive == g.Survive && len(rest.Shares) == len(g.Shares) {
+		return best, nil
+	}
+	cheaper, err := rest.search(ctx)
+	if cheaper == nil {
+		return best, err
+	}
+	if rest.Survive != g.Survive {
+		maps.Copy(cheaper.exempted, lo.PickBy(best.exempted, func(key exemption, _ string) bool { return key.guarantee == survival(g.Survive) }))
+		cheaper.unprotected = best.unprotected
+	}
+	for _, share := range g.Shares {
+		if largestShare(share, cheaper) > share.Fraction && best.fails(share.Guarantee()) {
+			cheaper.exempt("", share.Guarantee(), whyNot(share, cheaper))
 		}
-		if err := g.secure(ctx, o); err != nil {
-			return best, err
+	}
+	return cheaper, err
+}
+
+const (
+	// searchWork, divided by the number of pods, is how many caps on the size of nodes are tried at the default effort, up to mostSizes.
+	searchWork, mostSizes = 1500, 4
+	// mostRounds is how often the pods are packed under one cap. A request with time for just one cap gets one round.
+	mostRounds = 2
+)
+
+// search returns the best candidate so far, if any, even with an error.
+func (g *guard) search(ctx context.Context) (best *candidate, _ error) {
+	affordable := searchWork / max(1, len(g.snapshot.Pods))
+	sizes, err := g.nodeSizes(lo.Clamp(affordable*int(g.engine.Effort-solver.Fast), 1, mostSizes))
+	if err != nil {
+		return nil, err
+	}
+	for _, size := range sizes {
+		// Without a cap, a plan can only win by the room that running nodes have, or by the luck of a small request.
+		if size == (compile.NodeSize{}) && best != nil && len(g.running.staying) == 0 && affordable == 0 {
+			break
 		}
-		holds, err := g.confirm(ctx, o)
-		if err != nil {
-			return best, err
-		}
-		if holds && (best == nil || o.beats(best)) {
-			best = o
+		room := g.firstReservations(size)
+		for range lo.Clamp(affordable, 1, mostRounds) {
+			c, err := g.place(ctx, size, room)
+			if err != nil {
+				return best, err
+			}
+			if c == nil || !c.beats(best) {
+				break
+			}
+			better, err := g.secure(ctx, c, best)
+			if err != nil {
+				return best, err
+			}
+			if better {
+				best = c
+			}
+			// The scheduler, left to itself, would not keep reserved room together.
+			if len(c.missed) == 0 || g.engine.Unsteered {
+				break
+			}
+			room = slices.Concat(room, c.missed)
 		}
 	}
 	return best, nil
 }
 
-// secure buys what the guarantees need beside the pods' own nodes. Each is met alone, so they share their spare room.
-func (g *guard) secure(ctx context.Context, o *outcome) error {
-	losses := g.losses(o)
-	if g.Survive == corev1.LabelHostname {
-		if err := g.poolSpare(ctx, o, losses); err != nil {
-			return err
+// place packs the pods and the reservations on nodes of at most a size. It returns nil if that serves the pods worse.
+func (g *guard) place(ctx context.Context, size compile.NodeSize, room []model.Reservation) (_ *candidate, err error) {
+	e, snapshot, plan := g.engine, g.snapshot, g.plain
+	e.NodeSize, snapshot.Reservations = size, room
+	if size != (compile.NodeSize{}) || len(room) > 0 {
+		if plan, err = e.packOnce(ctx, snapshot); err != nil || !g.servesAsWell(plan) || !g.keepsPools(plan) {
+			return nil, err
 		}
 	}
-	events := slices.Concat(losses, g.growth(o))
-	if err := g.withstand(ctx, o, events, math.Inf(1)); err != nil {
-		return err
+	if plan, err = g.underShares(ctx, e, snapshot, g.running.alive(), plan, g.servesAsWell); err != nil {
+		return nil, err
 	}
-	if err := g.trim(ctx, o, events); err != nil {
-		return err
+	// The reasons of the plain plan speak of no cap.
+	if g.leavesTheSame(plan) {
+		plan.Left = g.plain.Left
 	}
-	for {
-		// Nodes in a new domain change what a spread allows.
-		if padded, err := g.pad(ctx, o); err != nil || !padded || !o.hasSpreads() {
-			return err
-		}
-		if err := g.withstand(ctx, o, events, math.Inf(1)); err != nil {
-			return err
-		}
-	}
+	c := g.running.with(plan)
+	c.nodeSize = size
+	return c, nil
 }
 
-// confirm makes sure that the pods' places are still valid beside the spare nodes, which may add domains and DaemonSet pods,
-// and without the pods that kept any gaps, which a wide selector may have counted.
-func (g *guard) confirm(ctx context.Context, o *outcome) (bool, error) {
-	if (len(o.spare) == 0 && o.nodeSize.Tied == 0) || !slices.ContainsFunc(o.placed, cluster.SeesOtherPods) {
-		return true, nil
+// servesAsWell reports whether a plan leaves out and relaxes no more than the plain one. With gangs, it must leave out the very same pods.
+func (g *guard) servesAsWell(plan *model.Plan) bool {
+	if len(g.engine.Directions) > 0 && !g.leavesTheSame(plan) {
+		return false
 	}
-	if slices.ContainsFunc(o.spare, o.hasOptionInAnotherDomain) {
+	firm := func(r model.Relaxation) bool { return r.Spread || r.Rule == compile.ReplicasApart }
+	return len(plan.Left) <= len(g.plain.Left) && lo.CountBy(plan.Relaxed, firm) <= lo.CountBy(g.plain.Relaxed, firm)
+}
+
+func (g *guard) leavesTheSame(plan *model.Plan) bool {
+	return slices.EqualFunc(plan.Left, g.plain.Left, func(a, b model.Exclusion) bool { return a.Pod == b.Pod })
+}
+
+// keepsPools reports whether a plan leaves the pods in the pools that their weights give them.
+func (g *guard) keepsPools(plan *model.Plan) bool {
+	poolOf := func(p model.Packing, _ int) string { return p.Pool }
+	withPods := lo.Reject(plan.Packings, func(p model.Packing, _ int) bool { return p.Pods.Pods().IsZero() })
+	return lo.Every(lo.Map(g.plain.Packings, poolOf), lo.Map(withPods, poolOf))
+}
+
+// secure buys what the guarantees need beside the pods' own nodes, and reports whether the candidate is then valid and beats the best.
+// Each guarantee is met alone, so they share their spare room.
+func (g *guard) secure(ctx context.Context, c, best *candidate) (bool, error) {
+	losses, growth := g.losses(c), g.growth(c)
+	for again := true; again; {
+		if err := g.drill(ctx, c, slices.Concat(losses, growth), best); err != nil || !c.beats(best) {
+			return false, err
+		}
+		padded, err := g.pad(ctx, c)
+		if err != nil {
+			return false, err
+		}
+		// Nodes in a new domain change what a spread allows.
+		again = padded && c.hasSpreads()
+	}
+	c.exemptWhole(survival(g.Survive), lo.SumBy(losses, (*event).subjects))
+	c.exemptWhole(headroom, lo.SumBy(growth, (*event).subjects))
+	if !c.beats(best) {
 		return false, nil
 	}
-	snapshot := o.snapshot
-	snapshot.Pods, snapshot.Pinned, snapshot.Groups = slices.Clone(g.running.snapshot.Pods), map[string]string{}, nil
-	for _, pod := range o.placed {
-		snapshot.Pods, snapshot.Pinned[cluster.Key(pod)] = append(snapshot.Pods, cluster.On(pod, "")), pod.Spec.NodeName
+	return g.confirm(ctx, c)
+}
+
+// confirm makes sure that the pods' places are still valid beside the spare nodes, which may add domains and DaemonSet pods.
+func (g *guard) confirm(ctx context.Context, c *candidate) (bool, error) {
+	if len(c.spare) == 0 || !slices.ContainsFunc(c.placed, cluster.SeesOtherPods) {
+		return true, nil
 	}
-	misplaced, plan, err := g.drill().Check(ctx, snapshot)
+	if slices.ContainsFunc(c.spare, c.hasOptionInAnotherDomain) {
+		return false, nil
+	}
+	snapshot := c.snapshot
+	snapshot.Pods, snapshot.Pinned, snapshot.Groups = slices.Clone(g.running.snapshot.Pods), map[string]string{}, nil
+	for _, pod := range c.placed {
+		name := cluster.Key(pod)
+		snapshot.Pods, snapshot.Pinned[name] = append(snapshot.Pods, c.pending[name]), pod.Spec.NodeName
+	}
+	misplaced, plan, err := g.required().Check(ctx, snapshot)
 	if err != nil || misplaced != "" {
 		return false, err
 	}
-	o.plan.Order = plan.Order
-	o.plan.Relaxed = append(lo.Reject(o.plan.Relaxed, func(r model.Relaxation, _ int) bool { return r.Spread }), plan.Relaxed...)
+	c.plan.Order = plan.Order
+	c.plan.Relaxed = append(lo.Reject(c.plan.Relaxed, func(r model.Relaxation, _ int) bool { return r.Spread }), plan.Relaxed...)
 	return true, nil
 }
 
-// drill returns the engine that plays out events. There only the required rules count.
-func (g *guard) drill() Engine {
+// required returns an engine for which only the required rules count.
+func (g *guard) required() Engine {
 	e := g.engine.Steered().At(solver.Fast)
-	e.KeepPreferences, e.SpreadOver, e.MinNewNodes = false, nil, nil
+	e.KeepPreferences, e.SpreadOver, e.MinNewNodes, e.Directions = false, nil, nil, nil
 	return e
-}
-
-// byOverhead guesses a plan's cost from how many more nodes it has than the plain one, which has so many millicores.
-func (g *guard) byOverhead(plan *model.Plan, milliCPU int64) float64 {
-	more := nodeCount(plan) - nodeCount(g.plain)
-	return float64(g.plain.Cost * (1 + float64(nodeOverhead*more)/float64(milliCPU)))
 }

@@ -3,8 +3,6 @@ package search
 import (
 	"cmp"
 	"context"
-	"maps"
-	"math"
 	"slices"
 	"strings"
 
@@ -17,207 +15,187 @@ import (
 	"github.com/nodepack/nodepack/internal/pack/solver"
 )
 
-// A group is the nodes with equal values of a share's keys.
-type group struct {
-	share int
-	// values are joined by a character that no label has.
-	values string
-}
-
-// A tally sums millicores by group.
-type tally struct {
-	shares []model.Share
-	groups map[group]int64
-	total  int64
-}
-
-func newTally(shares []model.Share, nodes []*corev1.Node) *tally {
-	t := &tally{shares: shares, groups: map[group]int64{}}
-	for _, node := range nodes {
-		t.add(node, 1)
-	}
-	return t
-}
-
-// add counts n such nodes. One that lacks a share's key is in none of its groups.
-func (t *tally) add(node *corev1.Node, n int) {
-	amount := milliCPU(node) * int64(n)
-	t.total += amount
-	for i, share := range t.shares {
-		if values := lo.Map(share.Keys, func(key string, _ int) string { return labelOf(node, key) }); !slices.Contains(values, "") {
-			t.groups[group{i, strings.Join(values, "\x00")}] += amount
-		}
-	}
-}
-
-func (t *tally) with(o *outcome, plan *model.Plan) *tally {
-	next := &tally{shares: t.shares, groups: maps.Clone(t.groups), total: t.total}
-	for _, packing := range plan.Packings {
-		next.add(o.template("", packing.Spec, packing.InstanceType), len(packing.Nodes))
-	}
-	return next
-}
-
-// allowed is what a group may hold of a total.
-func (t *tally) allowed(g group, total int64) int64 {
-	return int64(Tidy(t.shares[g.share].Fraction * float64(total)))
-}
-
-// over returns the groups that hold more than their share of a total.
-func (t *tally) over(total int64) []group {
-	over := lo.Filter(lo.Keys(t.groups), func(g group, _ int) bool { return t.groups[g] > t.allowed(g, total) })
-	slices.SortFunc(over, func(a, b group) int { return cmp.Or(a.share-b.share, strings.Compare(a.values, b.values)) })
-	return over
-}
-
-// vast is more millicores than any cluster has. It keeps a tiny fraction from overflowing a total.
-const vast = 1 << 50
-
-// needed is the least total of which no group holds more than its share.
-func (t *tally) needed() (total int64) {
-	for g, amount := range t.groups {
-		total = max(total, int64(min(math.Ceil(Tidy(float64(amount)/t.shares[g.share].Fraction)), vast)))
-	}
-	return total
-}
-
-// capOf returns what new nodes may add to a group in a cluster of the given total.
-func (t *tally) capOf(g group, total int64) compile.Cap {
-	labels := map[string]string{}
-	for i, value := range strings.Split(g.values, "\x00") {
-		labels[t.shares[g.share].Keys[i]] = value
-	}
-	return compile.Cap{Labels: labels, MilliCPU: max(0, t.allowed(g, total)-t.groups[g])}
-}
+// This file packs under the shares. A share is a part of a total that is not known before the plan is. So each group gets a cap
+// from the total of the last plan, and the total grows by what did not fit.
 
 const (
-	// Surviving the loss of a zone costs least if the other zones can each hold an equal part of all pods. A zone may
-	// have uneven times that part before caps are set, which then allow it evenness times.
-	uneven, evenness = 1.03, 1.01
-	// firstGrowth is the least part by which caps are raised when the pods do not fit under them. It doubles each time.
-	firstGrowth, mostGrowths = 0.01, 11
+	// Surviving the loss of a zone costs least if all zones come out even. One may have so many times its part before caps are set,
+	// and so many under them. The pods' own nodes may be further off, as spare nodes still even them out.
+	unevenPods, evenPods   = 1.15, 1.03
+	unevenSpare, evenSpare = 1.03, 1.01
+	// mostTotals is how many totals are tried.
+	mostTotals = 12
 	// mostShrinks is how often caps are lowered because the plan under them came out smaller than they assumed.
 	mostShrinks = 2
-	// A total that suffices is left as it is within one part in closeEnough of one that does not.
-	closeEnough = 20
+	// manyGroups is how many are capped before large nodes are ruled out. Until then, one may raise the total enough by itself.
+	manyGroups = 8
 )
 
-// shared returns a plan for the snapshot that keeps the shares as far as the pods allow, given one that heeds none.
-// If the loss of a zone must be survived, it also keeps even the zones other than the lost one.
-func (g *guard) shared(
-	ctx context.Context, e Engine, snapshot cluster.Snapshot, o *outcome, lostZone string, first *model.Plan, suffices func(*model.Plan) bool,
-) (*model.Plan, error) {
-	c := capper{outcome: o, before: newTally(g.Shares, o.alive()), snapshot: snapshot, suffices: suffices}
-	if zones := len(e.Catalog.Zones()) - 1; g.Survive == corev1.LabelTopologyZone && zones > 1 {
-		nodes := lo.Reject(o.alive(), func(node *corev1.Node, _ int) bool { return lostZone != "" && labelOf(node, g.Survive) == lostZone })
-		byZone := func(factor float64) []model.Share {
-			return []model.Share{{Keys: []string{g.Survive}, Fraction: factor / float64(zones)}}
-		}
-		if t := newTally(byZone(uneven), nodes).with(o, first); len(t.over(t.total)) > 0 {
-			c.before = newTally(slices.Concat(g.Shares, byZone(evenness)), nodes)
-		}
-	}
-	after := c.before.with(o, first)
-	if len(first.Packings) == 0 || len(after.over(after.total)) == 0 {
-		return first, nil
-	}
-	// What one zone may not take would only overfill the next.
-	evened := lo.Filter(after.over(0), func(group group, _ int) bool { return group.share == len(g.Shares) })
-	c.total, c.capped = after.total, lo.Union(after.over(after.total), evened)
-	plan, err := c.pack(ctx, e.Steered().At(solver.Fast))
-	if plan != nil && (e.Effort != solver.Fast || e.Unsteered) {
-		var better *model.Plan
-		if better, err = c.pack(ctx, e); better != nil && (e.Unsteered || c.price(better) < c.price(plan)) {
-			plan = better
-		}
-	}
-	return cmp.Or(plan, first), err
-}
-
-// A capper packs under caps on groups. A share is a part of a total that is not known before the plan is,
-// so it guesses the total and corrects it. It caps only the groups that some plan has overfilled.
+// A capper packs under caps on groups. Each cap is a limit that slows the solver, so it sets only those that may bind.
 type capper struct {
-	*outcome
-	before   *tally
-	snapshot cluster.Snapshot
-	suffices func(*model.Plan) bool
+	running *candidate
+	// before tallies the nodes that are there already.
+	before *tally
+	// onOffer has each share's groups, the cheapest first.
+	onOffer [][]compile.OfferGroup
+	// complete says for each share whether every node that can be bought is in one of those.
+	complete []bool
 	total    int64
 	capped   []group
-	// grown is set once a total has been too small for the pods.
-	grown bool
 }
 
-// pack returns a plan under the caps, or nil. The total of that plan may be too small for its largest groups.
-func (c *capper) pack(ctx context.Context, e Engine) (best *model.Plan, err error) {
-	var tooSmall int64
-	for growths, shrinks := 0, 0; growths < mostGrowths; {
-		plan, after, err := c.packOnce(ctx, e)
+func (g *guard) newCapper(shares []model.Share, nodes []*corev1.Node, unavailable []model.Offering) *capper {
+	c := &capper{running: g.running, before: newTally(slices.Clone(shares), nodes)}
+	for _, share := range shares {
+		groups, complete := g.engine.Catalog.OfferGroups(share.Keys, unavailable)
+		c.onOffer, c.complete = append(c.onOffer, groups), append(c.complete, complete)
+	}
+	return c
+}
+
+// underShares returns a plan for the snapshot that keeps the shares as far as the pods allow, given one that heeds none
+// and the nodes that count beside the new ones. If the loss of a zone must be survived, it also keeps the zones even.
+func (g *guard) underShares(
+	ctx context.Context, e Engine, snapshot cluster.Snapshot, nodes []*corev1.Node, first *model.Plan, suffices func(*model.Plan) bool,
+) (*model.Plan, error) {
+	shares := slices.Concat(g.Shares, g.evenZones(snapshot, nodes, first))
+	if len(first.Packings) == 0 || newTally(shares, nodes).with(g.running, first).holds() {
+		return first, nil
+	}
+	c := g.newCapper(shares, nodes, snapshot.Unavailable)
+	c.ease()
+	after := c.before.with(g.running, first)
+	if after.holds() {
+		return first, nil
+	}
+	c.total = after.total
+	c.cap(after.over(after.total))
+	best, err := c.fit(ctx, e.Steered().At(solver.Fast), snapshot, suffices)
+	if best == nil || (e.Effort == solver.Fast && !e.Unsteered) {
+		return cmp.Or(best, first), err
+	}
+	better, err := c.fit(ctx, e, snapshot, suffices)
+	if better != nil && (e.Unsteered || c.price(better) < c.price(best)) {
+		return better, err
+	}
+	return best, err
+}
+
+// evenZones returns a share that evens out the zones, if one must be survived and a plan leaves them uneven.
+func (g *guard) evenZones(snapshot cluster.Snapshot, nodes []*corev1.Node, plan *model.Plan) []model.Share {
+	zones, uneven, even := len(g.zones), unevenPods, evenPods
+	if len(snapshot.Lost) > 0 {
+		zones, uneven, even = zones-1, unevenSpare, evenSpare
+	}
+	if g.Survive != corev1.LabelTopologyZone || len(g.zones) < 3 {
+		return nil
+	}
+	byZone := func(factor float64) []model.Share {
+		return []model.Share{{Keys: []string{g.Survive}, Fraction: factor / float64(zones)}}
+	}
+	if newTally(byZone(uneven), nodes).with(g.running, plan).holds() {
+		return nil
+	}
+	return byZone(even)
+}
+
+// ease raises each share that has too few groups to hold, to the one at which they are even.
+func (c *capper) ease() {
+	for i := range c.before.shares {
+		offered, elsewhere := c.offered(i)
+		if share := &c.before.shares[i]; c.complete[i] && elsewhere == 0 {
+			share.Fraction = max(share.Fraction, 1/float64(max(1, len(offered))))
+		}
+	}
+}
+
+// offered returns the groups of a share that are on offer, and the millicores that are there already outside them.
+func (c *capper) offered(share int) (groups []group, elsewhere int64) {
+	groups = lo.Map(c.onOffer[share], func(g compile.OfferGroup, _ int) group { return group{share, strings.Join(g.Values, separator)} })
+	return groups, c.before.total - lo.SumBy(groups, func(g group) int64 { return c.before.groups[g] })
+}
+
+// cap adds groups to the capped ones. What they may not take goes to the next cheapest, so as many of those are capped as were before.
+func (c *capper) cap(overfilled []group) {
+	ahead := max(1, len(c.capped))
+	c.capped = append(c.capped, overfilled...)
+	for _, share := range lo.Uniq(lo.Map(overfilled, func(g group, _ int) int { return g.share })) {
+		offered, _ := c.offered(share)
+		open := lo.Filter(offered, func(g group, i int) bool {
+			return c.onOffer[share][i].Smallest <= c.before.allowed(g, c.total) && !slices.Contains(c.capped, g)
+		})
+		c.capped = append(c.capped, open[:min(len(open), ahead)]...)
+	}
+}
+
+// caps returns what new nodes may add to each capped group.
+// Once those are many, a node that is larger than a whole share is ruled out for all groups at once.
+func (c *capper) caps() []compile.Cap {
+	caps := lo.Map(c.capped, func(g group, _ int) compile.Cap {
+		return compile.Cap{Labels: c.before.labels(g), MilliCPU: max(0, c.before.allowed(g, c.total)-c.before.groups[g])}
+	})
+	if len(c.capped) < manyGroups {
+		return caps
+	}
+	for i, share := range c.before.shares {
+		anyValues := lo.SliceToMap(share.Keys, func(key string) (string, string) { return key, "" })
+		caps = append(caps, compile.Cap{Labels: anyValues, MilliCPU: c.before.allowed(group{share: i}, c.total), PerNode: true})
+	}
+	return caps
+}
+
+// pack packs under the caps of the present total, and caps each further group that this overfills.
+func (c *capper) pack(ctx context.Context, e Engine, snapshot cluster.Snapshot) (*model.Plan, *tally, error) {
+	for {
+		e.Caps = c.caps()
+		plan, err := e.packOnce(ctx, snapshot)
+		if err != nil {
+			return nil, nil, err
+		}
+		after := c.before.with(c.running, plan)
+		overfilled := lo.Without(after.over(c.total), c.capped...)
+		if len(overfilled) == 0 || after.holds() {
+			return plan, after, nil
+		}
+		c.cap(overfilled)
+	}
+}
+
+// fit returns a plan under the caps that suffices, or nil. The total of that plan may be too small for its largest groups.
+func (c *capper) fit(ctx context.Context, e Engine, snapshot cluster.Snapshot, suffices func(*model.Plan) bool) (best *model.Plan, _ error) {
+	growths, shrinks := 0, 0
+	for range mostTotals {
+		plan, after, err := c.pack(ctx, e, snapshot)
 		if err != nil {
 			return nil, err
 		}
-		if !c.suffices(plan) {
+		if !suffices(plan) {
 			if best != nil {
 				break
 			}
-			tooSmall, c.total, c.grown = c.total, c.total+int64(math.Ceil(firstGrowth*float64(c.total<<growths))), true
+			c.grow(c.total-after.total, growths)
 			growths++
 			continue
-		}
-		if tooSmall > 0 {
-			return c.tighten(ctx, e, plan, tooSmall)
 		}
 		if best == nil || c.price(plan) < c.price(best) {
 			best = plan
 		}
-		if shrinks++; after.needed() <= after.total || after.total >= c.total || shrinks > mostShrinks || c.grown {
+		if after.holds() || after.total >= c.total || growths > 0 || shrinks == mostShrinks {
 			break
 		}
 		c.total = after.total
+		shrinks++
 	}
 	return best, nil
 }
 
-// packOnce packs under the caps of the present total, and caps each further group that this overfills.
-func (c *capper) packOnce(ctx context.Context, e Engine) (*model.Plan, *tally, error) {
-	for {
-		e.Caps = lo.Map(c.capped, func(g group, _ int) compile.Cap { return c.before.capOf(g, c.total) })
-		plan, err := e.packOnce(ctx, c.snapshot)
-		if err != nil {
-			return nil, nil, err
-		}
-		after := c.before.with(c.outcome, plan)
-		fresh := lo.Without(after.over(min(c.total, after.total)), c.capped...)
-		if len(fresh) == 0 {
-			return plan, after, nil
-		}
-		c.capped = append(c.capped, fresh...)
-	}
-}
-
-// tighten bisects for the least total that the pods fit under. Where a share cannot hold, the last growth is a long one,
-// and leaves the caps too loose to even out the groups.
-func (c *capper) tighten(ctx context.Context, e Engine, best *model.Plan, tooSmall int64) (*model.Plan, error) {
-	enough := c.total
-	for enough-tooSmall > max(1, tooSmall/closeEnough) {
-		c.total = (tooSmall + enough) / 2
-		plan, _, err := c.packOnce(ctx, e)
-		switch {
-		case err != nil:
-			return nil, err
-		case !c.suffices(plan):
-			tooSmall = c.total
-		case c.price(plan) < c.price(best):
-			enough, best = c.total, plan
-		default:
-			enough = c.total
-		}
-	}
-	c.total = enough
-	return best, nil
+// grow raises the total by the millicores that were not bought, and by at least a hundredth, which doubles with each earlier growth.
+func (c *capper) grow(missing int64, earlier int) {
+	c.total += max(missing, (c.total/100+1)<<earlier)
 }
 
 // price guesses a plan's cost with the spare nodes that its shares would need.
 func (c *capper) price(plan *model.Plan) float64 {
-	after := c.before.with(c.outcome, plan)
+	after := c.before.with(c.running, plan)
 	return plan.Cost * (1 + float64(max(0, after.needed()-after.total))/float64(max(1, after.total-c.before.total)))
 }

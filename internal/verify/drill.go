@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	helpers "k8s.io/component-helpers/scheduling/corev1"
 
@@ -55,6 +54,10 @@ type Question struct {
 	Kept map[string]bool
 	New  []model.Launch
 	Pods []*corev1.Pod
+	// Zones has, by name, the zone of each pending pod whose disk will have been made there.
+	Zones map[string]string
+	// First names the pods that earlier advice has left out, which should go before others of their priority.
+	First []string
 }
 
 // A Binding puts a pod on a node.
@@ -71,6 +74,8 @@ type drill struct {
 	advisers []Adviser
 	// next holds, for each pod that would need another node, the pod that would look for it.
 	next map[*pod]*pod
+	// zones has the zone of each of those whose disk will have been made there.
+	zones map[*pod]string
 }
 
 // Losses yields each node or zone in turn, with the pods that would have no place without it once the plan is carried out.
@@ -91,6 +96,7 @@ func (c *Cluster) newDrill(plan model.Plan, spare []*corev1.Pod, r Recovery) (*d
 		return nil, err
 	}
 	d := &drill{nodes: again.nodesWith(plan), free: map[*node]amounts{}, specs: map[string]model.Spec{}, advisers: r.Advisers, next: map[*pod]*pod{}}
+	d.zones = map[*pod]string{}
 	launched := d.nodes[len(again.existing):]
 	for _, packing := range plan.Packings {
 		for range packing.Nodes {
@@ -105,10 +111,8 @@ func (c *Cluster) newDrill(plan model.Plan, spare []*corev1.Pod, r Recovery) (*d
 			} else if p.role == bound && (successor != nil || isMovable(p.object)) {
 				d.next[p] = again.readPod(cmp.Or(successor, boundTo(p.object, "")), pending)
 			}
-			if next, zone := d.next[p], Zone.of(n); next != nil && zone != "" && again.getsZonalDisk(p) {
-				tied := *next.object
-				tied.Spec.NodeSelector = labels.Merge(tied.Spec.NodeSelector, labels.Set{corev1.LabelTopologyZone: zone})
-				d.next[p] = again.readPod(&tied, pending)
+			if next := d.next[p]; next != nil && again.getsZonalDisk(p) {
+				d.zones[next] = Zone.of(n)
 			}
 		}
 	}
@@ -216,16 +220,29 @@ func (d *drill) rehome(pods []*pod) []string {
 			cmp.Compare(b.requests[corev1.ResourceMemory], a.requests[corev1.ResourceMemory]), cmp.Compare(a.name, b.name))
 	})
 	stranded := d.attempt(pods, d.firstFit)
-	for _, advise := range d.advisers {
-		if len(stranded) == 0 || d.isHopeless(pods, stranded) {
+	var first []string
+	for i, advise := range slices.Repeat(d.advisers, adviceRounds) {
+		if len(stranded) == 0 || d.isHopeless(pods, stranded) || (i >= len(d.advisers) && len(stranded) > nearMiss(len(pods))) {
 			break
 		}
-		if advised := d.attempt(pods, d.following(advise(d.question(pods)))); len(advised) < len(stranded) {
+		q := d.question(pods)
+		if i >= len(d.advisers) {
+			q.First = first
+		}
+		advised := d.attempt(pods, d.following(advise(q)))
+		if len(advised) < len(stranded) {
 			stranded = advised
 		}
+		first = append(first, advised[:min(len(advised), nearMiss(len(pods)))]...)
 	}
 	return stranded
 }
+
+// adviceRounds is how often each adviser is asked after a near miss. A search that just fails often succeeds in another order.
+const adviceRounds = 3
+
+// nearMiss is how many of some pods may be left out in one.
+func nearMiss(pods int) int { return 3 + pods/50 }
 
 // isHopeless reports whether no advice could place all pods: they ask for more than is free in all,
 // or no node would take any of the stranded ones even if it came first.
@@ -270,7 +287,7 @@ func (d *drill) firstFit(pods []*pod, bind func(*pod, *node) bool) {
 	var failed *pod
 	at := 0
 	for _, p := range pods {
-		if failed != nil && p.isLike(failed) {
+		if failed != nil && p.isLike(failed) && d.zones[p] == d.zones[failed] {
 			continue
 		}
 		tried := 0
@@ -322,6 +339,9 @@ func (d *drill) attempt(pods []*pod, try strategy) (stranded []string) {
 
 // admits asks what kube-scheduler would, with its own reading of spread.
 func (d *drill) admits(n *node, p *pod) bool {
+	if zone := d.zones[p]; zone != "" && zone != Zone.of(n) {
+		return false
+	}
 	for name, amount := range p.requests {
 		if amount > 0 && amount > d.free[n][name] {
 			return false
@@ -339,7 +359,7 @@ func (d *drill) admits(n *node, p *pod) bool {
 }
 
 func (d *drill) question(homeless []*pod) Question {
-	q := Question{Kept: map[string]bool{}}
+	q := Question{Kept: map[string]bool{}, Zones: map[string]string{}}
 	for _, n := range d.nodes {
 		if spec, isNew := d.specs[n.Name]; isNew {
 			q.New = append(q.New, model.Launch{Name: n.Name, Spec: spec})
@@ -354,6 +374,9 @@ func (d *drill) question(homeless []*pod) Question {
 	}
 	for _, p := range homeless {
 		q.Pods = append(q.Pods, p.object)
+		if zone := d.zones[p]; zone != "" {
+			q.Zones[p.name] = zone
+		}
 	}
 	return q
 }

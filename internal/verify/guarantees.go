@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -56,7 +57,10 @@ func (c *Cluster) CheckGuarantees(plan model.Plan, g Guarantees) ([]Fault, error
 	nodes := slices.DeleteFunc(c.nodesWith(plan), isLeaving)
 	for _, domain := range slices.Compact([]Domain{Node, cmp.Or(g.SpreadReplicas, Node)}) {
 		if exempt := exemptFrom(plan, model.Guarantee{Kind: model.SpreadReplicas, Domain: string(domain)}); g.SpreadReplicas != "" && !exempt[""] {
-			checkReplicas(workloadsOn(nodes), domain, exempt, report)
+			workloads := workloadsOn(nodes)
+			checkReplicas(workloads, domain, exempt, report)
+			replicated := slices.DeleteFunc(namesByWorkload(workloads), func(pods []string) bool { return len(pods) < 2 })
+			checkHoldsForAny(RuleReplicas, replicated, exempt, report)
 		}
 	}
 	for _, share := range g.MaxShares {
@@ -69,6 +73,11 @@ func (c *Cluster) CheckGuarantees(plan model.Plan, g Guarantees) ([]Fault, error
 		if err != nil {
 			return nil, err
 		}
+		var movable [][]string
+		for p := range d.next {
+			movable = append(movable, []string{p.name})
+		}
+		checkHoldsForAny(RuleSurvival, movable, exempt, report)
 		for lost, stranded := range d.losses(g.Survive, exempt) {
 			if len(stranded) > 0 {
 				report(RuleSurvival, "without %s %q there is no place for %s", g.Survive, lost, listed(stranded))
@@ -76,6 +85,7 @@ func (c *Cluster) CheckGuarantees(plan model.Plan, g Guarantees) ([]Fault, error
 		}
 	}
 	if exempt := exemptFrom(plan, model.Guarantee{Kind: model.Headroom}); (g.Headroom > 0 || len(g.Spare) > 0) && !exempt[""] {
+		checkHoldsForAny(RuleHeadroom, g.growing(nodes), exempt, report)
 		spare := slices.DeleteFunc(slices.Clone(g.Spare), func(p *corev1.Pod) bool { return p != nil && exempt[fullName(p)] })
 		d, err := c.newDrill(plan, append(spare, growth(workloadsOn(nodes), g.Headroom, exempt)...), g.Recovery)
 		if err != nil {
@@ -86,6 +96,38 @@ func (c *Cluster) CheckGuarantees(plan model.Plan, g Guarantees) ([]Fault, error
 		}
 	}
 	return faults, nil
+}
+
+// checkHoldsForAny refuses a plan that exempts all that a guarantee is about, one by one, and does not list it as not holding.
+// Each subject is the pods of which any one exempts it.
+func checkHoldsForAny(rule Rule, subjects [][]string, exempt map[string]bool, report reporter) {
+	covered := func(pods []string) bool {
+		return !slices.ContainsFunc(pods, func(pod string) bool { return exempt[pod] })
+	}
+	if len(subjects) > 0 && !slices.ContainsFunc(subjects, covered) {
+		report(rule, "it holds for no pod, since all are exempt")
+	}
+}
+
+// growing returns the subjects of headroom.
+func (g Guarantees) growing(nodes []*node) (subjects [][]string) {
+	if g.Headroom > 0 {
+		subjects = namesByWorkload(workloadsOn(nodes))
+	}
+	for _, p := range g.Spare {
+		if p != nil {
+			subjects = append(subjects, []string{fullName(p)})
+		}
+	}
+	return subjects
+}
+
+// namesByWorkload returns the names of each workload's pods, in no order.
+func namesByWorkload(workloads map[string][]member) (names [][]string) {
+	for _, members := range workloads {
+		names = append(names, lo.Map(members, func(m member, _ int) string { return m.name }))
+	}
+	return names
 }
 
 func listed(pods []string) string {

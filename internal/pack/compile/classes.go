@@ -11,7 +11,7 @@ import (
 // A class is the groups that compile to the same rules. Its sets index the masks until the shapes are chosen.
 type class struct {
 	solver.Class
-	// groups is empty for a class that only makes the solver buy nodes.
+	// groups is empty for a class that only keeps room, or makes the solver buy nodes.
 	groups []*group
 	mask   int
 	wishes []wish
@@ -70,6 +70,7 @@ func newRulebook(r *request, t *targets) *rulebook {
 	b.mergeClasses()
 	b.orderByContent()
 	b.keepMinNodes()
+	b.reserve()
 	return b
 }
 

@@ -234,7 +234,7 @@ func (d *diagnosis) describeSize(size []int64, chosen func(dim int) bool) string
 	for i, amount := range size {
 		dim := d.request.dims[i]
 		if chosen != nil && chosen(i) || chosen == nil && amount > 0 && dim.resource != corev1.ResourcePods {
-			parts = append(parts, describeAmount(cmp.Or(dim.resource, corev1.ResourceName("volumes of "+dim.driver)), amount))
+			parts = append(parts, describeAmount(cmp.Or(dim.resource, dim.tied, corev1.ResourceName("volumes of "+dim.driver)), amount))
 		}
 	}
 	return cmp.Or(joinWords(parts), "one pod")

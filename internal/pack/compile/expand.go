@@ -14,7 +14,8 @@ import (
 func (c *Compiled) Expand(result *solver.Result) *model.Plan {
 	s := c.seat(result)
 	s.chooseZones()
-	if c.market.request.abandoned() == nil {
+	// Arrivals are never bound, so parting them would be wasted work.
+	if r := c.market.request; r.abandoned() == nil && len(r.Arrivals) == 0 {
 		s.scatter()
 	}
 	return s.finish()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/pack/solver"
 )
 
 // A Direction is what has been decided for a pod's group. The zero value leaves the pod alone.
@@ -18,6 +19,8 @@ type Direction struct {
 	Refused bool
 	// Rank orders pods of one priority where there is not room for all, the highest first.
 	Rank int
+	// SharesNode, if set, names the group with whose other members it must share one node.
+	SharesNode string
 }
 
 // groupsRule follows [Settings.Directions]. Unlike a node selector, a direction does not narrow the domains of a spread.
@@ -27,7 +30,7 @@ var groupsRule = rule{
 			return key
 		}
 		d := r.Directions[cluster.Key(pod)]
-		return appendInts(appendBool(appendStrings(key, d.Key, d.Value), d.Refused), d.Rank)
+		return appendInts(appendBool(appendStrings(key, d.Key, d.Value, d.SharesNode), d.Refused), d.Rank)
 	},
 	read: func(r *request, w *workload) *fault {
 		if w.direction = r.Directions[w.pods[0].name]; w.direction.Refused {
@@ -45,6 +48,15 @@ var groupsRule = rule{
 			where := r.Key + "=" + r.Values[0]
 			return refusal{rule: "its group's " + where, cause: model.CauseGroup, reason: "no node that it could use has its group's " + where}
 		}})
+	},
+	constrain: func(d *draft) {
+		if d.direction.SharesNode == "" {
+			return
+		}
+		members := text("the one node of its group " + d.direction.SharesNode)
+		key := counterKey{about: members, rule: solver.Affinity, layout: d.layouts.plain(corev1.LabelHostname)}
+		d.marks = append(d.marks, members)
+		d.own(d.counters.add(key, model.CauseGroup, members, members))
 	},
 }
 

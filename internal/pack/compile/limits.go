@@ -32,14 +32,16 @@ type limits struct {
 	// The pools' own limits stand first in the list, up to shared. ofPool gives the range of each pool's.
 	ofPool map[*pool][2]int
 	shared int
+	// oversized holds, for each cap on single nodes, the offers above it.
+	oversized []bitset.Set
 }
 
-func findLimits(t *targets, pods int) *limits {
+func findLimits(t *targets, nodes []*node, pods int) *limits {
 	catalog, ls := t.table.catalog, &limits{table: t.table, ofPool: map[*pool][2]int{}}
 	add := func(owner string, resources corev1.ResourceList, offers bitset.Set, covers func(*node) bool) {
 		for _, name := range slices.Sorted(maps.Keys(resources)) {
 			l := limit{owner: owner, resource: name, amount: units.Amount(name, resources[name]), offers: offers}
-			headroom, largest := l.leftBy(t.nodes, covers), int64(1)
+			headroom, largest := l.leftBy(nodes, covers), int64(1)
 			if catalog.capacity[name] != nil {
 				largest = catalog.largestCapacity(name)
 			}

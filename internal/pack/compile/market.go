@@ -49,8 +49,11 @@ func newMarket(r *request, table *table, pods int) *market {
 	for _, n := range r.MinNewNodes {
 		pods += n
 	}
+	for _, res := range r.reserved {
+		pods += res.Count
+	}
 	t.stocks = r.findStocks(t, m.awaited)
-	m.limits, m.rulebook = findLimits(t, pods), newRulebook(r, t)
+	m.limits, m.rulebook = findLimits(t, slices.Concat(r.nodes, r.lost), pods), newRulebook(r, t)
 	m.limits.addCaps(t, r.Caps)
 	return m
 }
@@ -92,8 +95,8 @@ func (m *market) roomOf(offer int, room []int64) bool {
 		switch dim := &m.request.dims[d]; {
 		case m.rooms[d] != nil && !shrunk:
 			room[d] = m.rooms[d][machine]
-		case *dim == tiedDims[0] || *dim == tiedDims[1]:
-			room[d] = m.request.NodeSize.Tied
+		case dim.tied != "":
+			room[d] = m.request.NodeSize.Tied.of(dim.tied)
 		case dim.driver != "":
 			room[d] = attachRoom(m.table.typeOf(offer).VolumeLimits, dim.driver)
 		default:

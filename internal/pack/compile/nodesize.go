@@ -11,39 +11,52 @@ import (
 	"github.com/nodepack/nodepack/internal/model/bitset"
 )
 
-// A NodeSize caps what is lost with a new node, in millicores and at 4 GiB a core. A zero field caps nothing.
+// A NodeSize caps what is lost with a new node. A zero field caps nothing.
 type NodeSize struct {
-	// Whole caps the node's capacity, and Tied the requests of those of its pods that could not leave its zone.
-	Whole, Tied int64
+	// Whole caps the node's capacity, as [Room.Size] measures it.
+	Whole int64
+	// Tied caps the requests of those of its pods that could not leave its zone.
+	Tied Room
 }
 
-// tiedDims are what the pods that are tied to a zone take of a new node. Like attach limits, they do not bind on other nodes.
-var tiedDims = [...]dimension{{driver: "\x00tied cpu"}, {driver: "\x00tied memory"}}
+// A Room is an amount of CPU and memory.
+type Room struct{ MilliCPU, Bytes int64 }
 
-// bytesPerMilliCPU is the memory of general-purpose types, 4 GiB a core, rounded up. With that capped too, one such node can stand in for any.
-const bytesPerMilliCPU = 4<<30/1000 + 1
+// Size is in millicores, with memory at 4 GiB a core, as general-purpose types have it.
+func (r Room) Size() int64 {
+	const bytesPerMilliCPU = 4<<30/1000 + 1
+	return max(r.MilliCPU, r.Bytes/bytesPerMilliCPU)
+}
 
-// nodeSizeRule keeps pods off new nodes above [Settings.NodeSize]. A pod that might need a larger one gets it.
+// AtLeast returns the larger amount of each resource.
+func (r Room) AtLeast(other Room) Room {
+	return Room{max(r.MilliCPU, other.MilliCPU), max(r.Bytes, other.Bytes)}
+}
+
+func (r Room) plus(other Room, n int) Room {
+	return Room{plus(r.MilliCPU, times(other.MilliCPU, n)), plus(r.Bytes, times(other.Bytes, n))}
+}
+
+func (r Room) of(name corev1.ResourceName) int64 {
+	return lo.Ternary(name == corev1.ResourceCPU, r.MilliCPU, r.Bytes)
+}
+
+func (r requests) room() Room { return Room{r[corev1.ResourceCPU], r[corev1.ResourceMemory]} }
+
+// tiedDims bind on new nodes only.
+var tiedDims = [...]dimension{{tied: corev1.ResourceCPU}, {tied: corev1.ResourceMemory}}
+
+// nodeSizeRule keeps pods off new nodes above [Settings.NodeSize].
 var nodeSizeRule = rule{
 	read: func(r *request, w *workload) *fault {
-		if r.NodeSize.Whole == 0 {
-			return nil
-		}
-		most := r.NodeSize.Whole
-		// A node must hold the pod beside the system's reserve and its DaemonSets.
-		for most < 1<<40 && (w.requests[corev1.ResourceCPU] > most/2 || w.requests[corev1.ResourceMemory]/bytesPerMilliCPU > most/2) {
-			most *= 2
-		}
-		if !slices.ContainsFunc(lo.Keys(w.requests), isExtended) && len(w.pod.Spec.ResourceClaims) == 0 {
-			w.maxNodeCPU = most
+		if len(w.pod.Spec.ResourceClaims) == 0 {
+			w.maxNodeCPU = r.NodeSize.largestFor(w.requests)
 		}
 		return nil
 	},
 	constrain: func(d *draft) {
-		if most := d.request.NodeSize.Tied; most > 0 && d.isTiedToAZone() {
-			for i, amount := range [...]int64{d.requests[corev1.ResourceCPU], d.requests[corev1.ResourceMemory] / bytesPerMilliCPU} {
-				d.class.Size[d.request.attachDim(tiedDims[i].driver)] = min(amount, most)
-			}
+		if d.request.NodeSize.Tied != (Room{}) && d.isTiedToAZone() {
+			d.request.chargeTied(d.class.Size, d.requests)
 		}
 	},
 	filterKey: func(key []byte, w *workload) []byte { return appendInts(key, w.maxNodeCPU) },
@@ -57,12 +70,54 @@ var nodeSizeRule = rule{
 				return false
 			}
 			machine := t.table.offers[i].machine
-			return max(capacity[corev1.ResourceCPU][machine], capacity[corev1.ResourceMemory][machine]/bytesPerMilliCPU) > w.maxNodeCPU
+			return Room{capacity[corev1.ResourceCPU][machine], capacity[corev1.ResourceMemory][machine]}.Size() > w.maxNodeCPU
 		})
 		return append(filters, filter{targets: large, bars: true, explain: func() refusal {
 			return refusal{rule: "node size", cause: model.CauseResources, reason: "only nodes that are too large to lose would hold it"}
 		}})
 	},
+}
+
+// largestFor returns the cap on the nodes for a pod, or 0. A pod that might need a larger node gets it.
+func (s NodeSize) largestFor(asked requests) int64 {
+	if s.Whole == 0 || slices.ContainsFunc(lo.Keys(asked), isExtended) {
+		return 0
+	}
+	most := s.Whole
+	// A node must hold the pod beside the system's reserve and its DaemonSets.
+	for most < unlimited && asked.room().Size() > most/2 {
+		most *= 2
+	}
+	return most
+}
+
+// chargeTied counts a class against the cap on what is tied to a zone. One that is larger takes the whole cap.
+func (r *request) chargeTied(size []int64, asked requests) {
+	for d, dim := range r.dims {
+		if dim.tied != "" {
+			size[d] = min(asked[dim.tied], r.NodeSize.Tied.of(dim.tied))
+		}
+	}
+}
+
+// A Load is what some pods ask for.
+type Load struct {
+	// All is for all of them together, and Tied for those that could not leave their zone.
+	All, Tied Room
+	// LargestTied is the most that one of those asks for of each resource.
+	LargestTied Room
+}
+
+// Load returns that of the pending pods that pass a test.
+func (c *Compiled) Load(counts func(pod string) bool) (load Load) {
+	for _, g := range c.market.request.groups {
+		n, room := lo.CountBy(g.pods, func(p pending) bool { return counts(p.name) }), g.requests.room()
+		load.All = load.All.plus(room, n)
+		if n > 0 && g.isTiedToAZone() {
+			load.Tied, load.LargestTied = load.Tied.plus(room, n), load.LargestTied.AtLeast(room)
+		}
+	}
+	return load
 }
 
 func (w *workload) isTiedToAZone() bool {

@@ -94,6 +94,7 @@ func (m *market) packingOf(l lot) model.Packing {
 	for _, h := range l.nodes {
 		out.Nodes, pods = append(out.Nodes, h.names()), pods+len(h.seats)
 		addTo(used, h.Used)
+		m.deductReserved(used, h.Pods)
 	}
 	slices.SortFunc(out.Nodes, func(a, b []string) int { return cmp.Or(len(b)-len(a), slices.Compare(a, b)) })
 	out.Capacity, out.Allocatable = m.request.catalog.resourcesOf(m.table.setupOf(target).pool, m.table.offers[target].machine, len(l.nodes))

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/cluster"
 	"github.com/nodepack/nodepack/internal/model/device"
 )
@@ -27,12 +28,16 @@ type workload struct {
 	devices    *device.Demand
 	maxNodeCPU int64
 	direction  Direction
-	fault      *fault
+	// zone, if set, is the only one that suits it.
+	zone  string
+	fault *fault
 }
 
 type pending struct {
 	name string
 	*corev1.Pod
+	// arrival is set for a pod that does not exist yet. Several may share one Pod.
+	arrival *model.Arrival
 }
 
 func byName(a, b pending) int { return strings.Compare(a.name, b.name) }
@@ -71,7 +76,7 @@ func (r *request) sortPods(pods []*corev1.Pod, nodes map[string]*node) ([]pendin
 			if waiting == nil {
 				waiting = make([]pending, 0, len(pods)-i)
 			}
-			waiting = append(waiting, pending{name.String(), pod})
+			waiting = append(waiting, pending{name: name.String(), Pod: pod})
 			if n := nodes[pinnedTo(pod)]; n != nil {
 				n.noteDaemon(pod)
 			}
@@ -112,7 +117,7 @@ func (r *request) groupPods(waiting []pending) {
 	index := map[string]*workload{}
 	var key []byte
 	for _, p := range whileWanted(r.Input, waiting) {
-		key = r.appendWorkloadKey(key[:0], p.Pod)
+		key = r.appendArrivalKey(r.appendWorkloadKey(key[:0], p.Pod), p)
 		w := index[string(key)]
 		if w == nil {
 			w = &workload{}

@@ -85,7 +85,7 @@ func (u *Usage) exclusions(left [][]pending) []model.Exclusion {
 		for _, g := range u.c.market.classes[id].groups {
 			var f *fault
 			for i := 0; len(pods) > 0 && i < len(g.pods); i++ {
-				if g.pods[i].Pod == pods[0].Pod {
+				if g.pods[i].name == pods[0].name {
 					if f == nil {
 						f = u.diagnose(id, g).fault
 					}

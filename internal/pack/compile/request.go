@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/internal/model"
@@ -41,8 +42,12 @@ type Settings struct {
 // A request is the input, read as far as can be without knowing the offers.
 type request struct {
 	*Input
-	catalog   *Catalog
-	nodes     []*node
+	catalog *Catalog
+	nodes   []*node
+	// lost nodes only count against limits.
+	lost []*node
+	// reserved holds the reservations that are well formed.
+	reserved  []reservation
 	daemons   []*daemon
 	workloads []*workload
 	groups    []*group
@@ -82,7 +87,11 @@ func (c *Catalog) read(in *Input) (*request, error) {
 	if err := cmp.Or(namespaceErr, nodeErr, daemonErr, storageErr); err != nil {
 		return nil, err
 	}
-	r.nodes, r.daemons, r.storage = nodes, daemons, storage
+	r.daemons, r.storage = daemons, storage
+	r.lost, r.nodes = lo.FilterReject(nodes, func(n *node, _ int) bool { return in.Lost.Has(n.name) })
+	for _, n := range r.lost {
+		delete(nodesByName, n.name)
+	}
 	waiting, err := r.sortPods(in.Pods, nodesByName)
 	if err != nil {
 		return nil, err
@@ -90,6 +99,8 @@ func (c *Catalog) read(in *Input) (*request, error) {
 	if err := cmp.Or(in.abandoned(), r.readDevices(nodesByName)); err != nil {
 		return nil, err
 	}
+	waiting = r.appendArrivals(waiting)
+	r.readReservations()
 	r.readBans(waiting)
 	r.groupPods(waiting)
 	for _, w := range whileWanted(in, r.workloads) {
@@ -100,7 +111,7 @@ func (c *Catalog) read(in *Input) (*request, error) {
 			r.splitByLabels(w)
 		}
 	}
-	if len(r.groups)+len(r.MinNewNodes) == 0 || in.abandoned() != nil {
+	if len(r.groups)+len(r.reserved)+len(r.MinNewNodes) == 0 || in.abandoned() != nil {
 		return r, in.abandoned()
 	}
 	return r, r.readResidents()

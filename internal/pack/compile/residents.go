@@ -8,10 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// A dimension is a resource, or the attach limit of a CSI driver.
+// A dimension is a resource, the attach limit of a CSI driver, or a new node's cap on what pods that are tied to its zone take of a resource.
 type dimension struct {
 	resource corev1.ResourceName
 	driver   string
+	tied     corev1.ResourceName
 }
 
 // unlimited is the room under an attach limit that is not set.
@@ -26,6 +27,11 @@ func (r *request) findDimensions() {
 		}
 		for _, v := range g.volumes {
 			drivers[v.driver] = true
+		}
+	}
+	for _, res := range r.reserved {
+		for name := range res.workload.requests {
+			resources[name] = true
 		}
 	}
 	var unasked []dimension
@@ -45,7 +51,7 @@ func (r *request) findDimensions() {
 			r.dims = append(r.dims, dimension{driver: driver})
 		}
 	}
-	if r.NodeSize.Tied > 0 {
+	if r.NodeSize.Tied != (Room{}) {
 		r.dims = append(r.dims, tiedDims[:]...)
 	}
 	r.asked, r.dims = len(r.dims), append(r.dims, unasked...)

@@ -11,7 +11,7 @@ import (
 // A diagnosis applies them in this order.
 var rules = []rule{
 	requestsRule, nodeAffinityRule, poolDefaultsRule, taintsRule, gatesRule, tokensRule, volumesRule, bansRule, topologyRule, devicesRule,
-	replicasRule, nodeSizeRule,
+	replicasRule, nodeSizeRule, zoneRule,
 	groupsRule,
 }
 

@@ -3,8 +3,6 @@ package compile
 import (
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/pack/solver"
 )
@@ -96,13 +94,13 @@ func (c *Compiled) seat(result *solver.Result) *seating {
 // keepPromises returns the hinted pods for which the result has a place on their node, and lists all others as left.
 func (s *seating) keepPromises() map[solver.Placement][]pending {
 	c := s.c
-	promised, spokenFor := map[solver.Placement][]pending{}, map[*corev1.Pod]bool{}
+	promised, spokenFor := map[solver.Placement][]pending{}, map[string]bool{}
 	for i := 0; i < s.existing() && len(c.hinted) > 0; i++ {
 		for _, count := range s.hosts[i].Pods {
 			hint := solver.Placement{Node: s.hosts[i].Shape, Class: count.Of}
 			hinted := c.hinted[hint][len(promised[hint]):]
 			for _, p := range hinted[:min(count.N, len(hinted))] {
-				promised[hint], spokenFor[p.Pod] = append(promised[hint], p), true
+				promised[hint], spokenFor[p.name] = append(promised[hint], p), true
 			}
 		}
 	}
@@ -118,7 +116,7 @@ func (s *seating) keepPromises() map[solver.Placement][]pending {
 			s.left[id] = append(s.left[id], g.pods...)
 		}
 		if len(spokenFor) > 0 {
-			s.left[id] = slices.DeleteFunc(s.left[id], func(p pending) bool { return spokenFor[p.Pod] })
+			s.left[id] = slices.DeleteFunc(s.left[id], func(p pending) bool { return spokenFor[p.name] })
 		}
 		s.left[id] = c.market.request.byController(s.left[id])
 	}

@@ -23,7 +23,7 @@ func (m *market) nodeShape(target int) solver.Shape {
 	room, residents := m.tenancy(target)
 	for d, dim := range m.request.dims {
 		total := attachRoom(n.attachLimits, dim.driver)
-		if dim.driver == "" {
+		if dim.resource != "" {
 			total = units.Amount(dim.resource, n.allocatable[dim.resource])
 		}
 		room[d] = max(0, total-room[d])
@@ -46,7 +46,7 @@ func (m *market) undominated() []contender {
 		if inAnotherZone && len(m.limits.list)+len(p.minValues) == 0 {
 			continue
 		}
-		if !k.masks.Meets(wanted) || !m.roomOf(i, full) || !atMost(least, room) {
+		if !k.masks.Meets(wanted) || m.limits.isOversized(i) || !m.roomOf(i, full) || !atMost(least, room) {
 			continue
 		}
 		for d := range room {

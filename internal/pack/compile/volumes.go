@@ -21,7 +21,7 @@ var volumesRule = rule{
 		return appendVolumeKeys(key, r.storage.appendVolumes(make([]*volume, 0, 8), pod))
 	},
 	read: func(r *request, w *workload) (first *fault) {
-		w.volumes = r.storage.appendVolumes(nil, w.pod)
+		w.volumes = r.storage.volumesOf(w.pods[0])
 		for _, v := range w.volumes {
 			first = cmp.Or(first, v.fault)
 		}

@@ -66,6 +66,9 @@ func appendInts[T int | int64](key []byte, values ...T) []byte {
 // which would hold its floor at 0. Owners that are pinned go to no new domain.
 func (c *census) hazards(pods []load, pinned bool) bitset.Set {
 	m := c.m
+	if m.Offers == 0 {
+		return bitset.New(len(m.Shapes))
+	}
 	type key struct {
 		layout  int
 		lenient bool

@@ -40,6 +40,11 @@ func Solve(p *Problem, effort Effort, stopped func() bool) (*Result, error) {
 	return result, nil
 }
 
+// SolveInOnePass makes each choice once, with little care for cost, in time linear in the problem.
+func SolveInOnePass(p *Problem) (*Result, error) {
+	return Solve(p, Fast, func() bool { return true })
+}
+
 // startAll gives each island a search with a first plan, or nil if the problem is abandoned before that.
 func startAll(islands []*island, stopped func() bool) []*search {
 	searches := make([]*search, len(islands))
