@@ -114,7 +114,7 @@ func WithMaxOptions(n int) Option {
 // larger or more nodes only if too many pods would stay pending. Consolidation then proposes only what the scheduler can follow.
 //
 // Such a plan is as valid and repeatable as any, and its lower bound is the same, so the gap shows the price of not steering.
-// It is a forecast and no promise, and a large one takes seconds. The room it adds is the cheapest, whatever the objective.
+// It is a forecast and no promise, and takes several times as long as a tight plan. The room it adds is the cheapest, whatever the objective.
 func WithUnsteered() Option {
 	return func(c *config) { c.unsteered = true }
 }

@@ -4,29 +4,34 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/pack/compile"
 	"github.com/nodepack/nodepack/internal/search/forecast"
 	"github.com/nodepack/nodepack/internal/testing/corpus"
 	"github.com/nodepack/nodepack/internal/testing/scenario"
 )
 
-// meanStranded forecasts a plan in scenarios that the packer has not seen.
-func meanStranded(t *testing.T, packer *binpack.Packer, req binpack.Request, plan *binpack.Plan) float64 {
-	const first, count = 100, 20
+// strandedShares forecasts a plan in scenarios that the packer has not seen, and sorts the results.
+func strandedShares(t *testing.T, packer *binpack.Packer, req binpack.Request, plan *binpack.Plan) []float64 {
+	const first, count = 100, 100
 	running, err := scenario.AfterPlan(packer, req, plan)
 	require.NoError(t, err)
-	model, mean := forecast.New(forecast.Cluster{Pending: req.Pods, DaemonSets: req.DaemonSets, Nodes: running.Nodes}), 0.0
-	for i := range count {
-		mean += model.Run(t.Context(), nil, first+i).Stranded / count
-	}
-	return mean
+	view, err := compile.ViewAsIs(cluster.Snapshot{Pods: req.Pods, DaemonSets: req.DaemonSets, Nodes: running.Nodes})
+	require.NoError(t, err)
+	forecaster := forecast.New(view)
+	shares := lo.Times(count, func(i int) float64 { return forecaster.Run(t.Context(), nil, first+i).Stranded })
+	slices.Sort(shares)
+	return shares
 }
 
 func TestUnsteeredAddsRoomOnlyWherePodsWouldStrand(t *testing.T) {
@@ -39,7 +44,7 @@ func TestUnsteeredAddsRoomOnlyWherePodsWouldStrand(t *testing.T) {
 		require.NoError(t, err)
 		require.NoError(t, binpack.Verify(c.catalog, c.Request, plan, options...))
 		require.Empty(t, plan.Unschedulable)
-		return plan, meanStranded(t, packer, c.Request, plan)
+		return plan, lo.Mean(strandedShares(t, packer, c.Request, plan))
 	}
 	for i := range 40 {
 		c.Pods = append(c.Pods, webReplica(fmt.Sprint("small-", i), "", 1))
@@ -116,21 +121,24 @@ func TestPropertyUnsteeredPlansVerifyAndRepeat(t *testing.T) {
 }
 
 func TestCorpusUnsteeredPlansStrandLittle(t *testing.T) {
-	for _, name := range []string{"web-300", "web-3000-small-nodes", "alibaba-cpu"} {
+	for _, name := range []string{"web-30", "web-300", "web-3000", "spot-3000", "batch-5000", "distinct-2000", "diverse-1000"} {
 		t.Run(name, func(t *testing.T) {
-			in := corpus.Case(t, name, "aws")
-			forecast := func(options ...binpack.Option) float64 {
+			in := corpus.Case(t, name, lo.Ternary(name == "spot-3000", "aws-spot", "aws"))
+			ordersOverLimit := func(options ...binpack.Option) int {
+				options = append(options, binpack.WithPools(in.Pools...))
 				packer, err := binpack.New(in.Catalog, options...)
 				require.NoError(t, err)
 				plan, err := packer.Pack(t.Context(), in.Request)
 				require.NoError(t, err)
 				require.NoError(t, binpack.Verify(in.Catalog, in.Request, plan, options...))
-				stranded := meanStranded(t, packer, in.Request, plan)
-				t.Logf("%v at %.4f an hour, %.2f%% stranded on average", plan, plan.Cost, 100*stranded)
-				return stranded
+				shares := strandedShares(t, packer, in.Request, plan)
+				over := lo.CountBy(shares, func(share float64) bool { return share > 0.015 })
+				t.Logf("%v at %.4f an hour: %.2f%% pending on average, over 1.5%% in %d of %d orders",
+					plan, plan.Cost, 100*lo.Mean(shares), over, len(shares))
+				return over
 			}
-			assert.Greater(t, forecast(binpack.WithPools(in.Pools...)), 0.01)
-			assert.LessOrEqual(t, forecast(binpack.WithPools(in.Pools...), binpack.WithUnsteered()), 0.01)
+			assert.Greater(t, ordersOverLimit(), 25)
+			assert.LessOrEqual(t, ordersOverLimit(binpack.WithUnsteered()), 10)
 		})
 	}
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/cluster"
-	"github.com/nodepack/nodepack/internal/search/forecast"
 	"github.com/nodepack/nodepack/internal/verify"
 )
 
@@ -24,15 +23,20 @@ func (c *Cluster) schedule() {
 	if len(pending) == 0 {
 		return
 	}
-	seen := forecast.Cluster{Namespaces: c.others.Namespaces, Claims: c.others.Claims, Volumes: c.others.Volumes}
-	seen.Pending = lo.Map(pending, func(p *pod, _ int) *corev1.Pod { return p.Pod })
+	o := c.others
+	seen := cluster.Snapshot{Namespaces: o.Namespaces, Claims: o.Claims, Volumes: o.Volumes, StorageClasses: o.StorageClasses, CSINodes: o.CSINodes}
+	seen.Pods = lo.Map(pending, func(p *pod, _ int) *corev1.Pod { return p.Pod })
 	for _, m := range c.machines {
 		if m.node != nil {
 			seen.Nodes = append(seen.Nodes, asScheduled(m.node))
-			seen.Bound = append(seen.Bound, m.occupants()...)
+			seen.Pods = append(seen.Pods, m.occupants()...)
 		}
 	}
-	for _, binding := range c.scheduler.Schedule(seen) {
+	bindings, err := c.scheduler.Schedule(seen)
+	if err != nil {
+		c.fault("the scheduler cannot read the cluster: %v", err)
+	}
+	for _, binding := range bindings {
 		p, m := c.byName.pods[cluster.Key(binding.Pod)], c.byName.machines[binding.Node]
 		if err := c.refusal(p.Pod, m, nil); err != nil {
 			if !p.misplaced {

@@ -141,7 +141,7 @@ func (f *packFlags) settings(in *sizing.Input) sizing.Settings {
 	if f.unsteered {
 		options = append(options, binpack.WithUnsteered())
 	}
-	return sizing.Settings{Plain: options, Guarantees: f.guarantees.list()}
+	return sizing.Settings{Plain: options, Guarantees: f.guarantees.list(), Unsteered: f.unsteered}
 }
 
 // search gives work a packer, and a context that Ctrl-C or the timeout ends. At any other time, or a second time, Ctrl-C kills.

@@ -46,7 +46,9 @@ It exits with 3 if the plan leaves pods out, and else with 5 if a guarantee does
 		}
 		var result *report.Report
 		err = flags.search(in, func(ctx context.Context, packer *binpack.Packer) (err error) {
-			result, err = in.Pack(ctx, packer, flags.settings(in))
+			settings := flags.settings(in)
+			settings.StatesSaving = output == "table" || output == "html"
+			result, err = in.Pack(ctx, packer, settings)
 			return err
 		})
 		if err != nil {

@@ -21,6 +21,7 @@ type File struct {
 	Currency string `json:"currency,omitempty"`
 	Doubts
 	Guaranteed
+	Steering
 	Today  *Today  `json:"today,omitempty"`
 	Steady *Steady `json:"steady,omitempty"`
 	Risk   *Risk   `json:"risk,omitempty"`
@@ -47,7 +48,7 @@ func (d DaemonSet) workload() Workload {
 
 func (r *Report) file(l *ledger) *File {
 	f := &File{Version: fileVersion, Plan: *r.Plan, Currency: r.Currency, Today: r.Today, Risk: (*Risk)(r.Risk)}
-	f.Doubts, f.Guaranteed = r.Doubts, r.Guaranteed
+	f.Doubts, f.Guaranteed, f.Steering = r.Doubts, r.Guaranteed, r.Steering
 	f.Usage, f.Workloads = []Usage{}, []WorkloadShare{}
 	for _, packing := range f.Packings {
 		f.Usage = append(f.Usage, usageOf(packing.Resources))

@@ -82,6 +82,9 @@ func (f *File) tiles() []tile {
 		{Label: "New nodes", Value: strconv.Itoa(f.NodeCount()), Detail: "in " + count(len(f.Packings), "packing")},
 		{Label: "Pending pods", Value: strconv.Itoa(f.pendingPods()), Detail: f.requested().inFixedUnits()},
 	}
+	if f.mayNeedSteering() {
+		tiles = append(tiles, f.steeringTile())
+	}
 	if f.PlainCost != nil {
 		detail := f.flags() + " " + f.price(billed.Cost)
 		tiles = append(tiles, tile{Label: "Plain plan, per month", Value: perMonth(*f.PlainCost), Unit: f.Currency, Detail: detail})

@@ -26,6 +26,7 @@ type Report struct {
 	Currency string
 	Doubts
 	Guaranteed
+	Steering
 }
 
 // A Workload is what people manage pods by: a Deployment, a Job, or a bare Pod.

@@ -99,9 +99,10 @@ func (f *File) caveat() string {
 	return strings.Join(sentences, " ")
 }
 
-// saving compares the plan with today's cost, and says so where the two do not cover the same.
+// saving compares today's cost with the unsteered one, since kube-scheduler places today's pods.
+// It says so where the two do not cover the same.
 func (f *File) saving() string {
-	saved := f.Today.Cost - f.Cost
+	saved := f.Today.Cost - f.costWithoutSteering()
 	var sentence string
 	switch {
 	case f.missing() != "":
@@ -114,6 +115,12 @@ func (f *File) saving() string {
 		sentence = fmt.Sprintf("%s a month (%s)", perMonth(saved), percent(saved/f.Today.Cost, 1))
 	default:
 		sentence = fmt.Sprintf("none: the plan costs %s a month more", perMonth(-saved))
+	}
+	switch {
+	case f.unsteeredCostsMore():
+		sentence += ", unsteered"
+	case f.mayNeedSteering() && f.UnsteeredCost == nil:
+		sentence += ", if steered"
 	}
 	if n := len(f.Today.Unpriced); n > 0 {
 		sentence += ", not counting " + count(n, "node") + " with no price"

@@ -161,6 +161,9 @@ func (f *File) writeSummary(t *text) {
 	}
 	billed := f.billed()
 	t.fact(bold, "Cost", "%s an hour, %s a month (%s)", perHour(billed.Cost), perMonth(billed.Cost), billed.gapSentence())
+	if f.mayNeedSteering() {
+		t.fact(plain, "Steering", "%s", f.steeringSentence())
+	}
 	f.writePrice(t, billed.Cost)
 	if peak := f.peakSentence(); peak != "" {
 		t.fact(plain, "Peak", "%s", peak)

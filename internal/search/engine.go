@@ -100,7 +100,7 @@ func (e Engine) packOnce(ctx context.Context, snapshot cluster.Snapshot) (*model
 	}
 	plan := compiled.Expand(result)
 	if e.Unsteered {
-		if plan, err = e.loosen(ctx, snapshot, compiled, result, plan); err != nil {
+		if plan, err = e.loosen(ctx, compiled, result, plan); err != nil {
 			return nil, err
 		}
 	}

@@ -46,7 +46,7 @@ func (g *guard) nodeSizes(count int) ([]compile.NodeSize, error) {
 	for _, packing := range g.plain.Packings {
 		onNewNodes.Insert(slices.Concat(packing.Nodes...)...)
 	}
-	load, zones := compiled.Load(onNewNodes.Has), float64(max(1, len(g.zones)))
+	load, zones := compiled.Demand(onNewNodes.Has), float64(max(1, len(g.zones)))
 	total := float64(max(1, load.All.Size()))
 	// waste guesses the millicores that a cap costs: the overhead of its nodes, and the room that it needs.
 	waste := map[compile.NodeSize]float64{}
@@ -61,7 +61,7 @@ func (g *guard) nodeSizes(count int) ([]compile.NodeSize, error) {
 		for _, step := range tiedSteps {
 			// The reserved room has the shape of the whole load.
 			part := step * float64(whole) / zones / total
-			tied := compile.Room{MilliCPU: int64(part * float64(load.All.MilliCPU)), Bytes: int64(part * float64(load.All.Bytes))}
+			tied := compile.Compute{MilliCPU: int64(part * float64(load.All.MilliCPU)), Bytes: int64(part * float64(load.All.Bytes))}
 			tied = tied.AtLeast(load.LargestTied)
 			forTied := float64(load.Tied.Size()) / float64(max(1, tied.Size())) / usable
 			size := compile.NodeSize{Whole: whole, Tied: tied}
@@ -76,7 +76,7 @@ func (g *guard) nodeSizes(count int) ([]compile.NodeSize, error) {
 // firstReservations returns room in each zone for all that one node may tie to it, and for the largest pod if that is too little.
 // A zone's room is itself so tied, and leaves its own node no pod that would need it.
 func (g *guard) firstReservations(size compile.NodeSize) []model.Reservation {
-	if size.Tied == (compile.Room{}) || len(g.plain.Order) == 0 || g.engine.Unsteered {
+	if size.Tied == (compile.Compute{}) || len(g.plain.Order) == 0 || g.engine.Unsteered {
 		return nil
 	}
 	podOf := func(name string) *corev1.Pod { return g.running.pending[name] }
@@ -107,7 +107,7 @@ func largestFirst[T any](items []T, podOf func(T) *corev1.Pod) (sorted []T) {
 }
 
 // roomOf returns about what a pod asks for.
-func roomOf(pod *corev1.Pod) (room compile.Room) {
+func roomOf(pod *corev1.Pod) (room compile.Compute) {
 	for i := range pod.Spec.Containers {
 		requests := pod.Spec.Containers[i].Resources.Requests
 		room.MilliCPU += requests.Cpu().MilliValue()

@@ -3,10 +3,8 @@ package search
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/internal/model"
@@ -17,102 +15,91 @@ import (
 	"github.com/nodepack/nodepack/internal/search/forecast"
 )
 
-// forecastWork is, by effort, how many times the forecasts of one plan may look at a node.
-var forecastWork = map[solver.Effort]int{solver.Fast: 10e6, solver.Default: 60e6, solver.Thorough: 300e6}
+// forecastWork is, by effort and for each pod, how many times the forecasts of one plan may look at a node.
+var forecastWork = map[solver.Effort]int{solver.Fast: 5_000, solver.Default: 10_000, solver.Thorough: 60_000}
 
-// refusalWork is about what it costs, in the same unit and for each pod, to find that a fleet has no valid plan.
-const refusalWork = 1500
+// The budget counts extraPods more, so that a few pods get enough scenarios too, and so many running nodes as one pod.
+const extraPods, nodesPerPod = 100, 4
+
+// refusalWork is about what it costs, in the same unit, to find that a fleet has no valid plan.
+const refusalWork = 3_000
 
 // loosen returns the cheapest plan that it can find for the scheduler to fill, which may be the tight one.
-func (e Engine) loosen(
-	ctx context.Context, snapshot cluster.Snapshot, compiled *compile.Compiled, result *solver.Result, tight *model.Plan,
-) (*model.Plan, error) {
-	if len(tight.Packings) == 0 || result.Interrupted {
+func (e Engine) loosen(ctx context.Context, compiled *compile.Compiled, result *solver.Result, tight *model.Plan) (*model.Plan, error) {
+	if len(tight.Packings) == 0 || len(tight.Order) == 0 || result.Interrupted {
 		return tight, nil
 	}
-	refit, stopped := compiled.NewRefit(result), stopper(ctx)
-	snapshot.Nodes = refit.Existing()
-	model := newForecaster(compiled.Counted(snapshot), tight.Order, refit.Starting)
-	best, templates := tight, map[*compile.Offer]*corev1.Node{}
+	view, err := compiled.View(sets.New(tight.Order...).Has)
+	if err != nil {
+		return nil, err
+	}
+	refit, stopped, best := compiled.NewRefit(result), stopper(ctx), tight
 	solve := func(problem *solver.Problem) *solver.Result {
 		if result, err := solver.Solve(problem, solver.Fast, stopped); err == nil && !result.Interrupted {
 			return result
 		}
 		return nil
 	}
-	var failure error
 	search := fleet.Search{
-		Budget: forecastWork[e.Effort], Refusal: refusalWork * len(tight.Order), Hardest: forecast.Hardest, Allowed: refit.Allowed,
-		Forecast: func(f compile.Fleet, scenario int) (float64, int) {
-			nodes := make([]*corev1.Node, len(f))
-			for i, offer := range f {
-				if templates[offer] == nil && failure == nil {
-					templates[offer], failure = refit.Template(offer)
-					templates[offer] = compiled.CountedNode(templates[offer], offer.ID)
-				}
-				if nodes[i] = templates[offer]; failure != nil {
-					return 0, 0
-				}
-			}
-			forecast := model.Run(ctx, nodes, scenario)
-			return forecast.Stranded, forecast.Work
-		},
+		Budget:   forecastWork[e.Effort] * (len(tight.Order) + extraPods + len(view.Nodes)/nodesPerPod),
+		Refusal:  refusalWork * len(tight.Order),
+		Forecast: fleetForecast(ctx, view, refit), Allowed: refit.Allowed,
 		Holds: func(f compile.Fleet) bool {
 			plan := refit.Place(f, solve)
 			best = cmp.Or(plan, best)
 			return plan != nil
 		},
 	}
-	search.Run(ctx, refit.Groups)
+	search.Run(ctx, refit.Parts)
 	result.Interrupted = stopped()
-	return best, failure
+	return best, nil
 }
 
-// newForecaster models the scheduler for the pods that a plan places.
-func newForecaster(snapshot cluster.Snapshot, placed []string, starting func(*corev1.Node) bool) *forecast.Model {
-	seen := forecast.Cluster{
-		DaemonSets: snapshot.DaemonSets, Namespaces: snapshot.Namespaces, Claims: snapshot.Claims, Volumes: snapshot.Volumes,
-	}
-	seen.Starting, seen.Nodes = lo.FilterReject(snapshot.Nodes, func(node *corev1.Node, _ int) bool { return starting(node) })
-	pods := slices.SortedFunc(slices.Values(snapshot.Pods), func(a, b *corev1.Pod) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	})
-	isPlaced := sets.New(placed...)
-	for _, pod := range pods {
-		switch {
-		case cluster.Finished(pod):
-		case pod.Spec.NodeName != "":
-			seen.Bound = append(seen.Bound, pod)
-		case isPlaced.Has(cluster.Key(pod)):
-			seen.Pending = append(seen.Pending, pod)
+// fleetForecast returns a function that plays the scheduler on a fleet, and lays the pods left pending to its parts.
+func fleetForecast(ctx context.Context, view *compile.View, refit *compile.Refit) func(compile.Fleet, int) fleet.Outcome {
+	forecaster, stakes := forecast.New(view), refit.Stakes(view)
+	// Each pod weighs its CPU and a little more, so that one without requests counts too.
+	add := func(sums []float64, workload, pods int) {
+		weight := float64(float64(pods) * float64(view.Workloads[workload].Load.Requested.MilliCPU+1))
+		for _, stake := range stakes[workload] {
+			sums[stake.Part] += float64(stake.Share * weight)
 		}
 	}
-	return forecast.New(seen)
+	totals := make([]float64, len(refit.Parts))
+	for i := range view.Workloads {
+		add(totals, i, view.Workloads[i].Count)
+	}
+	return func(f compile.Fleet, scenario int) fleet.Outcome {
+		outcome := forecaster.Run(ctx, lo.Map(f, func(offer *compile.Offer, _ int) *compile.Host { return view.Offer(offer) }), scenario)
+		shortfalls := make([]float64, len(totals))
+		for _, workload := range outcome.Pending {
+			add(shortfalls, workload, 1)
+		}
+		for i, total := range totals {
+			shortfalls[i] /= max(total, 1)
+		}
+		return fleet.Outcome{Stranded: outcome.Stranded, Shortfalls: shortfalls, Work: outcome.Work}
+	}
 }
 
 // FewStranded is the share of pending pods that a forecast may show by chance.
-const FewStranded = 2 * fleet.Tolerance
+const FewStranded = 0.008
 
 // Stranded returns the share of the pods for which the scheduler, left to itself, would find no place on the snapshot's nodes,
-// on average over several orders of arrival.
+// on average over several orders of arrival. A malformed snapshot strands them all.
 func (e Engine) Stranded(ctx context.Context, snapshot cluster.Snapshot, pods []string) float64 {
 	const scenarios = 8
-	if len(snapshot.Devices.Classes) > 0 {
-		if compiled, err := e.Compile(snapshot); err == nil { // packing has found no fault in the same objects
-			snapshot = compiled.Counted(snapshot)
-		}
+	view, err := e.Catalog.View(snapshot, e.DeviceMatcher, sets.New(pods...).Has)
+	if err != nil {
+		return 1
 	}
-	snapshot.Nodes = lo.Map(snapshot.Nodes, func(node *corev1.Node, _ int) *corev1.Node {
-		if snapshot.Closed.Has(node.Name) {
-			node = new(*node)
-			node.Status.Allocatable = nil
-		}
-		return node
-	})
 	// Pods are evicted only once their new nodes are up.
-	model, stranded := newForecaster(snapshot, pods, func(*corev1.Node) bool { return false }), 0.0
+	for _, node := range view.Nodes {
+		node.Starting = false
+	}
+	forecaster, stranded := forecast.New(view), 0.0
 	for scenario := range scenarios {
-		stranded += model.Run(ctx, nil, scenario).Stranded / scenarios
+		stranded += float64(forecaster.Run(ctx, nil, scenario).Stranded / scenarios)
 	}
 	return stranded
 }

@@ -14,7 +14,14 @@ import (
 // poolDefaultsRule holds a pod to a pool's default for each label that it does not mention.
 // It reads only what nodeAffinityRule does, so it needs no keys.
 var poolDefaultsRule = rule{
+	read: func(r *request, w *workload) *fault {
+		w.heldToDefaults = r.reader == planner
+		return nil
+	},
 	filters: func(t *targets, filters []filter, w *workload) []filter {
+		if !w.heldToDefaults {
+			return filters
+		}
 		passing := t.byDefaults(&w.pod.Spec)
 		if passing == nil {
 			return filters

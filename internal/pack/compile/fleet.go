@@ -28,5 +28,8 @@ type FleetPart struct {
 	Planned Fleet
 	// Demand is what the plan puts on those nodes.
 	Demand []int64
-	Offers []*Offer
+	// LeastNodes is how many nodes its pods' rules need, however large.
+	LeastNodes int
+	// Offers returns what could stand in for the planned nodes, cheapest first.
+	Offers func() []*Offer
 }

@@ -94,7 +94,11 @@ func (c *Catalog) readNodes(in *Input) ([]*node, map[string]*node, error) {
 	drivers := device.Drivers(in.Devices.Slices)
 	for name, m := range members {
 		m.Drivers = drivers
-		n := c.newNode(m, m.State(now), templates[name])
+		state := cluster.Ready
+		if in.reader != presentScheduler || m.DeletionTimestamp != nil {
+			state = m.State(now)
+		}
+		n := c.newNode(m, state, templates[name])
 		n.closed = n.closed || in.Closed.Has(name)
 		byName[name] = n
 	}

@@ -13,35 +13,35 @@ import (
 
 // A NodeSize caps what is lost with a new node. A zero field caps nothing.
 type NodeSize struct {
-	// Whole caps the node's capacity, as [Room.Size] measures it.
+	// Whole caps the node's capacity, as [Compute.Size] measures it.
 	Whole int64
 	// Tied caps the requests of those of its pods that could not leave its zone.
-	Tied Room
+	Tied Compute
 }
 
-// A Room is an amount of CPU and memory.
-type Room struct{ MilliCPU, Bytes int64 }
+// A Compute is an amount of CPU and memory.
+type Compute struct{ MilliCPU, Bytes int64 }
 
 // Size is in millicores, with memory at 4 GiB a core, as general-purpose types have it.
-func (r Room) Size() int64 {
+func (c Compute) Size() int64 {
 	const bytesPerMilliCPU = 4<<30/1000 + 1
-	return max(r.MilliCPU, r.Bytes/bytesPerMilliCPU)
+	return max(c.MilliCPU, c.Bytes/bytesPerMilliCPU)
 }
 
 // AtLeast returns the larger amount of each resource.
-func (r Room) AtLeast(other Room) Room {
-	return Room{max(r.MilliCPU, other.MilliCPU), max(r.Bytes, other.Bytes)}
+func (c Compute) AtLeast(other Compute) Compute {
+	return Compute{max(c.MilliCPU, other.MilliCPU), max(c.Bytes, other.Bytes)}
 }
 
-func (r Room) plus(other Room, n int) Room {
-	return Room{plus(r.MilliCPU, times(other.MilliCPU, n)), plus(r.Bytes, times(other.Bytes, n))}
+func (c Compute) plus(other Compute, n int) Compute {
+	return Compute{plus(c.MilliCPU, times(other.MilliCPU, n)), plus(c.Bytes, times(other.Bytes, n))}
 }
 
-func (r Room) of(name corev1.ResourceName) int64 {
-	return lo.Ternary(name == corev1.ResourceCPU, r.MilliCPU, r.Bytes)
+func (c Compute) of(name corev1.ResourceName) int64 {
+	return lo.Ternary(name == corev1.ResourceCPU, c.MilliCPU, c.Bytes)
 }
 
-func (r requests) room() Room { return Room{r[corev1.ResourceCPU], r[corev1.ResourceMemory]} }
+func (r requests) compute() Compute { return Compute{r[corev1.ResourceCPU], r[corev1.ResourceMemory]} }
 
 // tiedDims bind on new nodes only.
 var tiedDims = [...]dimension{{tied: corev1.ResourceCPU}, {tied: corev1.ResourceMemory}}
@@ -55,7 +55,7 @@ var nodeSizeRule = rule{
 		return nil
 	},
 	constrain: func(d *draft) {
-		if d.request.NodeSize.Tied != (Room{}) && d.isTiedToAZone() {
+		if d.request.NodeSize.Tied != (Compute{}) && d.isTiedToAZone() {
 			d.request.chargeTied(d.class.Size, d.requests)
 		}
 	},
@@ -70,7 +70,7 @@ var nodeSizeRule = rule{
 				return false
 			}
 			machine := t.table.offers[i].machine
-			return Room{capacity[corev1.ResourceCPU][machine], capacity[corev1.ResourceMemory][machine]}.Size() > w.maxNodeCPU
+			return Compute{capacity[corev1.ResourceCPU][machine], capacity[corev1.ResourceMemory][machine]}.Size() > w.maxNodeCPU
 		})
 		return append(filters, filter{targets: large, bars: true, explain: func() refusal {
 			return refusal{rule: "node size", cause: model.CauseResources, reason: "only nodes that are too large to lose would hold it"}
@@ -85,7 +85,7 @@ func (s NodeSize) largestFor(asked requests) int64 {
 	}
 	most := s.Whole
 	// A node must hold the pod beside the system's reserve and its DaemonSets.
-	for most < unlimited && asked.room().Size() > most/2 {
+	for most < unlimited && asked.compute().Size() > most/2 {
 		most *= 2
 	}
 	return most
@@ -100,18 +100,18 @@ func (r *request) chargeTied(size []int64, asked requests) {
 	}
 }
 
-// A Load is what some pods ask for.
-type Load struct {
+// A Demand is what some pods ask for.
+type Demand struct {
 	// All is for all of them together, and Tied for those that could not leave their zone.
-	All, Tied Room
+	All, Tied Compute
 	// LargestTied is the most that one of those asks for of each resource.
-	LargestTied Room
+	LargestTied Compute
 }
 
-// Load returns that of the pending pods that pass a test.
-func (c *Compiled) Load(counts func(pod string) bool) (load Load) {
+// Demand returns that of the pending pods that pass a test.
+func (c *Compiled) Demand(counts func(pod string) bool) (load Demand) {
 	for _, g := range c.market.request.groups {
-		n, room := lo.CountBy(g.pods, func(p pending) bool { return counts(p.name) }), g.requests.room()
+		n, room := lo.CountBy(g.pods, func(p pending) bool { return counts(p.name) }), g.requests.compute()
 		load.All = load.All.plus(room, n)
 		if n > 0 && g.isTiedToAZone() {
 			load.Tied, load.LargestTied = load.Tied.plus(room, n), load.LargestTied.AtLeast(room)

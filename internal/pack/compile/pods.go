@@ -29,8 +29,10 @@ type workload struct {
 	maxNodeCPU int64
 	direction  Direction
 	// zone, if set, is the only one that suits it.
-	zone  string
-	fault *fault
+	zone string
+	// heldToDefaults is false for the scheduler, which knows nothing of pools.
+	heldToDefaults bool
+	fault          *fault
 }
 
 type pending struct {

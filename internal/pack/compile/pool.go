@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/constraints"
@@ -134,14 +133,6 @@ var progressKeys = [...]string{cluster.LabelRegistered, cluster.LabelInitialized
 // marksProgress reports whether a pool, which may be unknown, gives its nodes the progressKeys.
 // One that finds its members by other labels is not Karpenter's.
 func (p *pool) marksProgress() bool { return p == nil || len(p.Members) == 0 }
-
-// onceUp returns a node's labels with the progressKeys that it will get.
-func onceUp(labels map[string]string, p *pool) map[string]string {
-	if _, managed := labels[constraints.LabelPool]; !managed || !p.marksProgress() {
-		return labels
-	}
-	return lo.Assign(map[string]string{progressKeys[0]: "true", progressKeys[1]: "true"}, labels)
-}
 
 func equals(key, value string) constraints.Requirement {
 	return constraints.Requirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}}

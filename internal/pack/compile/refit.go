@@ -1,13 +1,9 @@
 package compile
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/pack/solver"
@@ -17,81 +13,17 @@ import (
 type Refit struct {
 	c    *Compiled
 	base *solver.Result
-	// Groups divides the result's new nodes by pool, capacity type and the pods that they admit.
-	Groups []FleetPart
+	// Parts divide the result's new nodes, and held counts each part's pods by class.
+	Parts  []FleetPart
+	held   []map[int]int
+	offers []*Offer
 }
 
 // NewRefit prepares to change the new nodes of a result.
 func (c *Compiled) NewRefit(base *solver.Result) *Refit {
-	r, m := &Refit{c: c, base: base}, c.market
-	index, offers, zoneLoad := map[string]int{}, map[int]*Offer{}, m.targets.zoneLoads()
-	for _, n := range base.Nodes {
-		if n.Shape >= c.problem.Offers {
-			continue
-		}
-		// The zone is the one that the plan names.
-		load := m.cargoOf(c.targetOf[n.Shape], n.Pods, n.Used)
-		load.moveToEmptiestZone(zoneLoad, c.problem.Headroom)
-		target := load.offer
-		o, masks, capacityType := m.table.offers[target], m.kind(target).masks, m.table.offeringOf(target).CapacityType
-		key := fmt.Sprint(o.setup, masks, capacityType)
-		if _, known := index[key]; !known {
-			g := FleetPart{Demand: make([]int64, m.request.asked)}
-			for i, other := range m.table.offers {
-				if other.setup != o.setup || m.table.offeringOf(i).CapacityType != capacityType || !masks.Within(m.kind(i).masks) {
-					continue
-				}
-				if offers[i] = cmp.Or(offers[i], m.fleetOffer(i)); offers[i] != nil {
-					g.Offers = append(g.Offers, offers[i])
-				}
-			}
-			index[key], r.Groups = len(r.Groups), append(r.Groups, g)
-		}
-		g := &r.Groups[index[key]]
-		g.Planned = append(g.Planned, offers[target])
-		addTo(g.Demand, n.Used)
-	}
+	r := &Refit{c: c, base: base, offers: make([]*Offer, c.market.targets.offerCount())}
+	r.divide()
 	return r
-}
-
-func (m *market) fleetOffer(target int) *Offer {
-	o, room := m.table.offers[target], m.newRoom()
-	if !m.roomOf(target, room) {
-		return nil
-	}
-	return &Offer{
-		ID: target, Type: m.table.typeOf(target).Name, Zone: m.table.offeringOf(target).Zone, Price: o.price,
-		Cores: m.table.catalog.capacity[corev1.ResourceCPU][o.machine] / 1000, Room: room[:m.request.asked],
-	}
-}
-
-// Template returns the node that an offer gives.
-func (r *Refit) Template(offer *Offer) (*corev1.Node, error) {
-	m := r.c.market
-	node, err := m.request.catalog.Template("(new)", m.targets.specOf(offer.ID))
-	if err == nil {
-		node.Labels = onceUp(node.Labels, m.table.setupOf(offer.ID).pool)
-	}
-	return node, err
-}
-
-// Existing returns the running and launching nodes as they will be once all are ready.
-func (r *Refit) Existing() []*corev1.Node {
-	nodes := make([]*corev1.Node, len(r.c.market.request.nodes))
-	for i, n := range r.c.market.request.nodes {
-		nodes[i] = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.name, Labels: onceUp(n.labels, n.pool)}, Spec: corev1.NodeSpec{Taints: n.taints}}
-		nodes[i].Spec.Unschedulable = n.cordoned
-		if !n.closed {
-			nodes[i].Status.Allocatable = n.allocatable
-		}
-	}
-	return nodes
-}
-
-// Starting reports whether one of the existing nodes is not up yet.
-func (r *Refit) Starting(node *corev1.Node) bool {
-	shape, known := r.c.shapeOf(node.Name)
-	return known && r.c.market.targets.node(r.c.targetOf[shape]).starting
 }
 
 func (r *Refit) headroom(f Fleet) []int64 {
@@ -131,7 +63,6 @@ func (r *Refit) Place(f Fleet, solve func(*solver.Problem) *solver.Result) *mode
 	if !flexible || len(s.hosts)-s.existing() < len(f) {
 		return nil
 	}
-	s.chooseZones()
 	return s.finish()
 }
 
@@ -153,62 +84,110 @@ func (r *Refit) restricted(f Fleet) *Compiled {
 
 // solve packs onto the fleet as if it existed already, with nothing to buy.
 func (r *Refit) solve(c *Compiled, solve func(*solver.Problem) *solver.Result) *solver.Result {
-	for _, dealCapped := range []bool{false, true} {
+	from := func(hints map[solver.Placement]int) *solver.Result {
 		fixed := c.problem
-		fixed.Offers, fixed.Hints, fixed.AllOrNothing = 0, r.hints(c, dealCapped), r.isWhole()
+		fixed.Offers, fixed.Hints, fixed.AllOrNothing = 0, hintsOf(lo.OmitByValues(hints, []int{0})), r.isWhole()
 		if result := solve(&fixed); result != nil && r.servesAsWell(result) {
 			return result
 		}
+		return nil
 	}
-	return nil
+	hints, left := r.onExisting(c)
+	result := from(hints)
+	if result == nil && c.dealCapped(hints, left) {
+		result = from(hints)
+	}
+	if result == nil {
+		return nil
+	}
+	if hints, moved := c.occupyAll(result); moved {
+		return from(hints)
+	}
+	return result
 }
 
-// hints keep what the first result put on existing nodes, and start each new node with a pod, so that none stays empty.
-// With dealCapped, pods of which a node takes only a few are dealt out too, since they may need every node.
-func (r *Refit) hints(c *Compiled, dealCapped bool) []solver.Placement {
-	newNodes, classes := c.problem.Offers, c.problem.Classes
-	counts, left := map[solver.Placement]int{}, make([]int, len(classes))
+// onExisting returns what the first result put on existing nodes, as hints for the fleet's problem, and each class's other pods.
+func (r *Refit) onExisting(c *Compiled) (hints map[solver.Placement]int, left []int) {
+	hints, left = map[solver.Placement]int{}, make([]int, len(c.problem.Classes))
 	for _, n := range r.base.Nodes {
 		for _, count := range n.Pods {
 			if existing := n.Shape - r.c.problem.Offers; existing >= 0 {
-				counts[solver.Placement{Node: newNodes + existing, Class: count.Of}] += count.N
+				hints[solver.Placement{Node: c.problem.Offers + existing, Class: count.Of}] += count.N
 			} else {
 				left[count.Of] += count.N
 			}
 		}
 	}
-	started := make([]bool, newNodes)
-	give := func(shape, id int) bool {
-		cl := &classes[id]
-		if left[id] == 0 || !cl.Allowed.Has(shape) || !atMost(cl.Size, c.problem.Shapes[shape].Room) ||
-			slices.ContainsFunc(cl.Preferences, func(p solver.Preference) bool { return !p.Allowed.Has(shape) && !p.Allowed.Empty() }) {
-			return false
-		}
-		counts[solver.Placement{Node: shape, Class: id}]++
-		left[id], started[shape] = left[id]-1, true
-		return true
-	}
-	next := 0
-	for id := range classes {
-		if !dealCapped || !slices.ContainsFunc(classes[id].Owns, c.market.perNode) {
+	return hints, left
+}
+
+// suits reports whether a pod could be alone on a new node, and keep its preferences about nodes.
+func (c *Compiled) suits(class, shape int) bool {
+	cl := &c.problem.Classes[class]
+	return cl.Allowed.Has(shape) && atMost(cl.Size, c.problem.Shapes[shape].Room) &&
+		!slices.ContainsFunc(cl.Preferences, func(p solver.Preference) bool { return !p.Allowed.Has(shape) && !p.Allowed.Empty() })
+}
+
+// dealCapped deals out the pods of which a node takes only a few, since they may need every node. It reports whether there are any.
+func (c *Compiled) dealCapped(hints map[solver.Placement]int, left []int) (dealt bool) {
+	nodes, next := c.problem.Offers, 0
+	for id := range c.problem.Classes {
+		if !slices.ContainsFunc(c.problem.Classes[id].Owns, c.market.perNode) {
 			continue
 		}
-		for refused := 0; left[id] > 0 && refused < newNodes; next = (next + 1) % newNodes {
-			refused = (refused + 1) * oneIf(!give(next, id))
+		for refused := 0; left[id] > 0 && refused < nodes; next = (next + 1) % nodes {
+			if refused++; c.suits(id, next) {
+				hints[solver.Placement{Node: next, Class: id}]++
+				left[id], refused, dealt = left[id]-1, 0, true
+			}
 		}
 	}
-	// The best pod to start with is one which few other nodes take, and then one that no rule ties to other pods.
-	seeds, choices := make([]int, len(classes)), make([]int, len(classes))
-	for id := range seeds {
-		seeds[id], choices[id] = id, classes[id].Allowed.Count()
-	}
-	slices.SortStableFunc(seeds, func(a, b int) int { return cmp.Or(choices[a]-choices[b], len(classes[a].Owns)-len(classes[b].Owns)) })
-	for shape := range newNodes {
-		for i := 0; i < len(seeds) && !started[shape]; i++ {
-			give(shape, seeds[i])
+	return dealt
+}
+
+// occupyAll returns a result as hints, with a pod moved to each new node that it leaves empty, and whether it moved any.
+// A pod from the same site is best, as that move changes no count that spans nodes.
+func (c *Compiled) occupyAll(result *solver.Result) (hints map[solver.Placement]int, moved bool) {
+	p := &c.problem
+	hints, pods := map[solver.Placement]int{}, make([]int, len(p.Shapes))
+	var movable []solver.Placement
+	for _, n := range result.Nodes {
+		for _, count := range n.Pods {
+			at := solver.Placement{Node: n.Shape, Class: count.Of}
+			hints[at] += count.N
+			pods[n.Shape] += count.N
+			if n.Shape < p.Offers && !c.needsCompany(count.Of) {
+				movable = append(movable, at)
+			}
 		}
 	}
-	return hintsOf(counts)
+	for shape := range p.Offers {
+		if pods[shape] > 0 {
+			continue
+		}
+		canMove := func(at solver.Placement) bool { return pods[at.Node] > 1 && c.suits(at.Class, shape) && hints[at] > 0 }
+		from, found := lo.Find(movable, func(at solver.Placement) bool { return p.Shapes[at.Node].Site == p.Shapes[shape].Site && canMove(at) })
+		if !found {
+			from, found = lo.Find(movable, canMove)
+		}
+		if !found {
+			return nil, false
+		}
+		hints[from]--
+		pods[from.Node]--
+		hints[solver.Placement{Node: shape, Class: from.Class}], moved = 1, true
+	}
+	return hints, moved
+}
+
+// needsCompany reports whether a class has a part in an affinity over hostnames.
+func (c *Compiled) needsCompany(class int) bool {
+	cl := &c.market.classes[class]
+	isCompany := func(k int) bool {
+		return k != solver.NoCounter && c.problem.Counters[k].Rule == solver.Affinity && c.market.perNode(k)
+	}
+	return slices.ContainsFunc(cl.Owns, isCompany) || slices.ContainsFunc(cl.Feeds, isCompany) ||
+		slices.ContainsFunc(cl.wishes, func(w wish) bool { return isCompany(w.counter) })
 }
 
 // isWhole reports whether the first result places every pod and gives up nothing.

@@ -20,6 +20,7 @@ type Input struct {
 	Settings
 	// Abandoned, if set, reports that nobody waits any more. Compiling then ends with [context.Canceled], and expanding hurries.
 	Abandoned func() bool
+	reader    reader
 }
 
 // Settings say how to read the rules, and what to aim for.

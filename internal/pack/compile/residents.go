@@ -51,7 +51,7 @@ func (r *request) findDimensions() {
 			r.dims = append(r.dims, dimension{driver: driver})
 		}
 	}
-	if r.NodeSize.Tied != (Room{}) {
+	if r.NodeSize.Tied != (Compute{}) {
 		r.dims = append(r.dims, tiedDims[:]...)
 	}
 	r.asked, r.dims = len(r.dims), append(r.dims, unasked...)

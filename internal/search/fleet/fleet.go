@@ -1,14 +1,15 @@
 // Package fleet looks for the cheapest set of nodes that a scheduler fills by itself.
 //
-// A scheduler that spreads leaves its free room in equal scraps, so the last large pods find none. Few large nodes of
-// one size gather the scraps, and cost much less than adding nodes to a tight plan. The search therefore builds a ladder
-// of ever roomier fleets for each size, and bisects each ladder with forecasts.
+// A scheduler that spreads leaves some room on every node, so the last large pods find none. Nodes of one size, as large as
+// the pods' rules allow, waste the least, and often cost much less than adding nodes to a tight plan.
+//
+// Each mix of instance types gives a ladder of ever larger fleets. The search always forecasts the cheapest fleet that
+// has not failed, so all ladders climb together, and a further instance type only adds competitors.
 package fleet
 
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
 
 	"github.com/samber/lo"
@@ -17,147 +18,135 @@ import (
 )
 
 const (
-	// Tolerance is the share of the pods that may be stranded, on average over the scenarios.
-	Tolerance = 0.004
-	// penalty prices what is stranded beyond that: a hundredth of the pods is as bad as a tenth more cost.
-	penalty = 10
-
-	minScenarios, maxScenarios = 2, 32
-	// leastForecasts is how many fleets the budget must be enough for.
-	leastForecasts = 12
-	// mostParts is how many parts of a fleet are sized one by one. Each takes forecasts of the whole.
-	mostParts = 6
+	// stride is the room that a step adds for each share of the pods that was stranded beyond the tolerance.
+	// New room is spread as thinly as the old, so it takes two to five times as much.
+	stride = 2
+	// leastStep is the smallest step while the budget lasts.
+	leastStep = 0.015
+	// refusalStep is what all parts grow by after one refusal, and twice that after two.
+	refusalStep = 0.02
+	// mostRefusals ends a search that has spent its budget.
+	mostRefusals = 3
 )
 
-// A part is sized by itself.
-type part compile.FleetPart
+// An Outcome is the forecast for one fleet in one scenario.
+type Outcome struct {
+	// Stranded is the share of all pods that stays pending.
+	Stranded float64
+	// Shortfalls gives that share for each part's own pods.
+	Shortfalls []float64
+	Work       int
+}
 
 // A Search says how to judge fleets.
 type Search struct {
-	// Forecast returns the share of the pods that is stranded in a scenario, and the work that it took to tell.
-	Forecast func(f compile.Fleet, scenario int) (stranded float64, work int)
-	// Hardest is a scenario that is always run. It alone may strand twice what is allowed on average.
-	Hardest int
+	Forecast func(f compile.Fleet, scenario int) Outcome
 	// Allowed reports quickly whether the limits allow the fleet.
 	Allowed func(compile.Fleet) bool
-	// Holds reports whether there is a valid plan for the fleet. The last fleet for which it says so is the result.
+	// Holds reports whether there is a valid plan for the fleet.
 	Holds func(compile.Fleet) bool
-	// Budget is the work after which no further ladder is begun.
+	// Budget is the work after which only the best ladders are climbed, in ever longer steps. It must be above 0.
 	Budget int
 	// Refusal is the work that is charged each time that Holds says no.
 	Refusal int
 
-	scenarios int
-	// parts has the best fleet so far, group by group, and stranded its forecast.
-	parts    []compile.Fleet
-	stranded float64
+	spent int
+	// scenarios has first those that a fleet failed last, which the next is likely to fail too.
+	scenarios []int
+	parts     []*part
+	trials    []*trial
 }
 
-// Run improves on the planned fleet, and returns the share that the best one strands. It stops early if the context ends.
-func (s *Search) Run(ctx context.Context, plan []compile.FleetPart) float64 {
-	groups := lo.Map(plan, func(p compile.FleetPart, _ int) part { return part(p) })
-	slices.SortStableFunc(groups, func(a, b part) int { return cmp.Compare(b.Planned.Cost(), a.Planned.Cost()) })
-	bundles := bundled(groups)
-	for _, b := range bundles {
-		s.parts = append(s.parts, lo.FlatMap(b, func(g part, _ int) []*compile.Offer { return g.Planned }))
+// Run returns the last fleet that Holds accepted, or else the planned one. It stops early if the context ends.
+func (s *Search) Run(ctx context.Context, plan []compile.FleetPart) compile.Fleet {
+	s.parts = lo.Map(plan, func(p compile.FleetPart, _ int) *part { return newPart(p) })
+	planned := s.propose()
+	s.begin(planned)
+	if best := s.race(ctx, planned); best != planned {
+		return s.trim(ctx, s.stepBack(ctx, best)).fleet
 	}
-	planned := slices.Concat(s.parts...)
-	_, work := s.Forecast(planned, 0)
-	s.scenarios = min(max(s.Budget/leastForecasts/(work+1), minScenarios), maxScenarios)
-	if s.stranded = s.forecast(ctx, planned, math.Inf(1)); s.stranded <= Tolerance {
-		return s.stranded
-	}
-	// A second pass takes back what a group got only because those after it were still short.
-	for range min(len(groups), 2) {
-		for i := range bundles {
-			first := true
-			for ladder := range bundles[i].ladders() {
-				if ctx.Err() != nil || (s.Budget <= 0 && (!first || s.stranded <= Tolerance)) {
-					break
-				}
-				s.climb(ctx, i, ladder)
-				first = false
+	return planned.fleet
+}
+
+// race returns the best trial that has a valid plan.
+// A score can only rise as more scenarios are played, so the lowest is the best once it has played them all.
+func (s *Search) race(ctx context.Context, planned *trial) *trial {
+	s.trials = []*trial{planned}
+	for newest, refusals := planned, 0; ctx.Err() == nil; {
+		switch best := s.best(); {
+		case newest != nil && s.fails(newest):
+			newest = s.climb(stepsFor(s.decisive(newest)))
+		case !s.isComplete(best):
+			s.play(best)
+		case best == planned || s.holds(best):
+			return best
+		case s.spent > s.Budget && refusals >= mostRefusals:
+			return planned
+		default:
+			refusals++
+			s.trials = lo.Without(s.trials, best)
+			if best == newest {
+				newest = s.climb(slices.Repeat([]float64{refusalStep * float64(refusals)}, len(s.parts)))
 			}
 		}
 	}
-	return s.stranded
+	return planned
 }
 
-// bundled leaves the first groups by themselves, and joins all that would be too many.
-func bundled(groups []part) []bundle {
-	var bundles []bundle
-	for len(groups) > 1 && len(bundles) < mostParts-1 {
-		bundles, groups = append(bundles, groups[:1]), groups[1:]
+func (s *Search) holds(t *trial) bool {
+	holds := s.Holds(t.fleet)
+	if !holds {
+		s.spent += s.Refusal
 	}
-	return append(bundles, groups)
+	return holds
 }
 
-// forecast returns the mean share stranded, or infinity as soon as it must be above limit.
-func (s *Search) forecast(ctx context.Context, f compile.Fleet, limit float64) float64 {
-	mean, hardest := 0.0, 0.0
-	for scenario := range s.scenarios {
-		stranded, work := s.Forecast(f, scenario)
-		s.Budget -= work
-		mean += stranded / float64(s.scenarios)
-		if scenario == s.Hardest {
-			hardest = stranded
+func (s *Search) best() *trial {
+	return slices.MinFunc(s.trials, func(a, b *trial) int { return cmp.Compare(s.score(a), s.score(b)) })
+}
+
+// propose joins each part's current rung.
+func (s *Search) propose() *trial {
+	return newTrial(lo.Map(s.parts, func(p *part, _ int) rung { return p.current }))
+}
+
+// stepsFor returns the share by which each part should grow: those beyond the tolerance, or else the worst.
+func stepsFor(o Outcome) []float64 {
+	blamedFrom := min(slices.Max(o.Shortfalls), tolerance)
+	return lo.Map(o.Shortfalls, func(shortfall float64, _ int) float64 {
+		if shortfall == 0 || shortfall < blamedFrom {
+			return 0
 		}
-		if max(mean, hardest/2) > limit || ctx.Err() != nil {
-			return math.Inf(1)
-		}
-	}
-	return max(mean, hardest/2)
-}
-
-func score(cost, stranded float64) float64 {
-	return cost * (1 + float64(penalty*max(0, stranded-Tolerance)))
-}
-
-// climb looks for a better fleet with one group's nodes taken from a ladder, which rises in cost.
-func (s *Search) climb(ctx context.Context, group int, ladder []compile.Fleet) {
-	with := func(part compile.Fleet) compile.Fleet {
-		return slices.Concat(slices.Concat(s.parts[:group]...), part, slices.Concat(s.parts[group+1:]...))
-	}
-	best := score(with(s.parts[group]).Cost(), s.stranded)
-	ladder = slices.DeleteFunc(ladder, func(part compile.Fleet) bool {
-		f := with(part)
-		return f.Cost() >= best || !s.Allowed(f)
+		return max(stride*(shortfall-tolerance), leastStep)
 	})
-	if len(ladder) == 0 {
-		return
-	}
-	// The top rung shows how little this ladder can strand. The lowest rung that does as well is wanted.
-	low, high := -1, len(ladder)-1
-	stranded := s.forecast(ctx, with(ladder[high]), max(Tolerance, s.stranded))
-	if math.IsInf(stranded, 1) {
-		return
-	}
-	goal := stranded + Tolerance
-	if stranded <= Tolerance {
-		goal = Tolerance
-	}
-	type rung struct {
-		part     compile.Fleet
-		stranded float64
-	}
-	passed := []rung{{ladder[high], stranded}}
-	for high-low > 1 {
-		middle := (low + high) / 2
-		if stranded := s.forecast(ctx, with(ladder[middle]), goal); stranded <= goal {
-			high, passed = middle, append(passed, rung{ladder[middle], stranded})
-		} else {
-			low = middle
-		}
-	}
-	for _, r := range slices.Backward(passed) {
-		f := with(r.part)
-		if score(f.Cost(), r.stranded) >= best {
+}
+
+// climb takes the current rung as failed in each part that has a step, and adds the next trial. It returns nil if there is none.
+func (s *Search) climb(steps []float64) *trial {
+	best, moved := s.best(), false
+	overspent := float64(s.spent) / float64(s.Budget)
+	for i, p := range s.parts {
+		if steps[i] == 0 {
 			continue
 		}
-		if s.Holds(f) {
-			s.parts[group], s.stranded = r.part, r.stranded
-			return
+		p.raise(max(steps[i], leastStep*overspent*overspent), s.Allowed)
+		if overspent > 1 {
+			p.narrow(best.rungs[i].ladder)
 		}
-		s.Budget -= s.Refusal
+		moved = p.takeCheapest(best.rungs[i]) || moved
 	}
+	if !moved {
+		return nil
+	}
+	t := s.propose()
+	// Parts that share a limit may each keep it and break it together. The one that has grown most then gives way.
+	for !s.Allowed(t.fleet) {
+		p := slices.MaxFunc(s.parts, func(a, b *part) int { return cmp.Compare(a.premium(), b.premium()) })
+		if !p.dropCurrent() {
+			return nil
+		}
+		t = s.propose()
+	}
+	s.trials = append(s.trials, t)
+	return t
 }

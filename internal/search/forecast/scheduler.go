@@ -2,23 +2,22 @@ package forecast
 
 import (
 	"cmp"
+	"context"
 	"math/rand/v2"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/pack/compile"
 )
 
-// A Scheduler follows a cluster as it changes, and says where each pending pod goes.
-type Scheduler struct {
-	random *rand.Rand
-	// signatures are those of the last turn's pods, most of which are the same objects in the next.
-	signatures map[*corev1.Pod]string
-}
+// A Scheduler says where each pending pod of a simulated cluster goes.
+type Scheduler struct{ random *rand.Rand }
 
 // NewScheduler takes the source of its choices among equal nodes.
-func NewScheduler(random *rand.Rand) *Scheduler {
-	return &Scheduler{random: random, signatures: map[*corev1.Pod]string{}}
-}
+func NewScheduler(random *rand.Rand) *Scheduler { return &Scheduler{random} }
 
 // A Binding is a pod and the node that it gets.
 type Binding struct {
@@ -26,14 +25,25 @@ type Binding struct {
 	Node string
 }
 
-// Schedule takes the pending pods by priority and then in their order, and returns those that find one of the running nodes, in turn.
-func (s *Scheduler) Schedule(seen Cluster) []Binding {
-	m, signatures := newModel(seen, s.signatures)
-	s.signatures = signatures
-	queue := slices.Clone(m.arrivals)
-	slices.SortStableFunc(queue, func(a, b arrival) int { return cmp.Compare(b.class.priority, a.class.priority) })
-	var bindings []Binding
-	run := m.newRun(m.running, s.random)
-	run.drain(queue, func(a arrival, node int) { bindings = append(bindings, Binding{a.pod, run.nodes[node].object.Name}) })
-	return bindings
+// Schedule takes the pending pods by priority and then in their order, and returns those that find a node, in turn.
+// It takes the nodes as they are, so one that is not ready needs its taint. An error means a malformed cluster.
+func (s *Scheduler) Schedule(snapshot cluster.Snapshot) ([]Binding, error) {
+	view, err := compile.ViewAsIs(snapshot)
+	if err != nil || len(view.Nodes) == 0 {
+		return nil, err
+	}
+	r, workloadOf := newRun(newModel(view)), map[*corev1.Pod]*workload{}
+	for _, w := range r.workloads {
+		for _, pod := range w.Pods {
+			workloadOf[pod] = w
+		}
+	}
+	queue := lo.FilterMap(snapshot.Pods, func(pod *corev1.Pod, _ int) (arrival, bool) {
+		w, pending := workloadOf[pod]
+		return arrival{w, pod}, pending
+	})
+	slices.SortStableFunc(queue, func(a, b arrival) int { return cmp.Compare(b.priority(), a.priority()) })
+	r.reset(view.Nodes, nil, s.random)
+	r.drain(context.Background(), queue)
+	return lo.Map(r.bound, func(b binding, _ int) Binding { return Binding{b.pod, view.Nodes[b.host].Name} }), nil
 }

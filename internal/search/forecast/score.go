@@ -3,6 +3,8 @@ package forecast
 import (
 	"math"
 	"slices"
+
+	"github.com/nodepack/nodepack/internal/pack/compile"
 )
 
 // The default profile's weights. Both scores for resources weigh 1.
@@ -14,89 +16,144 @@ const (
 	weightPodAffinity  = 2
 )
 
+// scoresBalanceChange is the minor version from which the balanced score rates the change that a pod makes.
+const scoresBalanceChange = 36
+
 // choose returns the feasible node with the highest score, and one at random among equals.
-func (s *run) choose(c *class) int {
-	s.scores = s.scores[:0]
-	var softTaints, preference int64
-	for _, node := range s.feasible {
-		s.scores = append(s.scores, s.resourceScore(c, node))
-		w := s.nodes[node].welcomes[c.taste]
-		softTaints, preference = max(softTaints, int64(w.softTaints)), max(preference, int64(w.preference))
+func (r *run) choose(w *workload) int32 {
+	feasible, scores, verdicts := r.feasible, resized(r.scores, len(r.feasible)), r.verdicts
+	for i, place := range feasible {
+		scores[i] = int64(verdicts[place])
 	}
-	if softTaints+preference > 0 {
-		for i, node := range s.feasible {
-			w := s.nodes[node].welcomes[c.taste]
-			s.scores[i] += weightNodeAffinity*(maxScore*int64(w.preference)/max(preference, 1)) -
-				weightTaints*(maxScore*int64(w.softTaints)/max(softTaints, 1))
+	r.scores = scores
+	r.addSoftTaints(w)
+	r.addNodeAffinity(w)
+	r.addSpread(w)
+	r.addPodAffinity(w)
+	best, ties := slices.Max(scores), 0
+	for i, place := range feasible {
+		feasible[ties] = place
+		if scores[i] == best {
+			ties++
 		}
 	}
-	s.addSpread(c)
-	s.addPodAffinity(c)
-	best := slices.Max(s.scores)
-	ties := s.feasible[:0]
-	for i, node := range s.feasible {
-		if s.scores[i] == best {
-			ties = append(ties, node)
-		}
-	}
-	return ties[s.random.IntN(len(ties))]
+	return feasible[r.random.IntN(ties)]
 }
 
 // resourceScore favours the node that is emptiest once the pod is on it, and whose CPU and memory are then equally full.
-func (s *run) resourceScore(c *class, node int) int64 {
-	room, all := s.room(node), s.nodes[node].allocatable
-	freeCPU := float64(max(room[cpu]-c.requests[cpu], 0)) / float64(max(all[cpu], 1))
-	freeMemory := float64(max(room[memory]-c.requests[memory], 0)) / float64(max(all[memory], 1))
-	leastAllocated := (int64(freeCPU*maxScore) + int64(freeMemory*maxScore)) / 2
-	return leastAllocated + int64((1-math.Abs(freeCPU-freeMemory)/2)*maxScore)
+func (r *run) resourceScore(w *workload, n *node) int64 {
+	before, all := n.load.Requested, n.host.Allocatable
+	after := compile.Compute{MilliCPU: before.MilliCPU + w.Load.Requested.MilliCPU, Bytes: before.Bytes + w.Load.Requested.Bytes}
+	freeCPU := max(all.MilliCPU-after.MilliCPU-n.load.Assumed.MilliCPU-w.Load.Assumed.MilliCPU, 0)
+	freeMemory := max(all.Bytes-after.Bytes-n.load.Assumed.Bytes-w.Load.Assumed.Bytes, 0)
+	leastAllocated := (int64(float64(freeCPU)*n.perCPU) + int64(float64(freeMemory)*n.perByte)) / 2
+	switch {
+	case after == before: // a pod without requests gets no balanced score
+		return leastAllocated
+	case r.Minor < scoresBalanceChange:
+		return leastAllocated + n.balance(after)
+	default:
+		return leastAllocated + maxScore/2 + (maxScore/2+n.balance(after)-n.balance(before))/2
+	}
 }
 
-// addSpread favours the nodes whose domains hold the fewest of the pod's kind.
-func (s *run) addSpread(c *class) {
-	if len(c.softSpread) == 0 {
+func (n *node) balance(requested compile.Compute) int64 {
+	cpu := float64(float64(min(requested.MilliCPU, n.host.Allocatable.MilliCPU)) * n.perCPU)
+	memory := float64(float64(min(requested.Bytes, n.host.Allocatable.Bytes)) * n.perByte)
+	return int64(maxScore - float64(math.Abs(cpu-memory)/2))
+}
+
+func (r *run) addSoftTaints(w *workload) {
+	if len(w.SoftTaints) == 0 {
 		return
 	}
-	// A pod weighs more where there are more domains. In thousandths, so that sums are the same on every processor.
-	const unit = 1000
-	s.clearRaw()
-	for _, rule := range c.softSpread {
-		domains := min(s.sizes[s.counterKeys[rule.counter]], len(s.feasible))
-		weight := int64(math.Log(float64(domains+2)) * unit)
-		for i, node := range s.feasible {
-			if count, in := s.count(rule.counter, node); in {
-				s.raw[i] += int64(count)*weight + int64(rule.maxSkew-1)*unit
+	raw := r.zeroedRaw()
+	for _, untainted := range w.SoftTaints {
+		for i, place := range r.feasible {
+			if !untainted.Has(r.nodes[place].host.Target) {
+				raw[i]++
 			}
 		}
 	}
-	for i := range s.raw {
-		s.raw[i] = (s.raw[i] + unit/2) / unit
-	}
-	if low, high := slices.Min(s.raw), slices.Max(s.raw); low < high {
-		for i, raw := range s.raw {
-			s.scores[i] += weightSpread * int64(uint32(maxScore*(high+low-raw))/uint32(high))
-		}
-	}
+	r.addScaled(-weightTaints, 0)
 }
 
-func (s *run) addPodAffinity(c *class) {
-	if len(c.likes) == 0 {
+func (r *run) addNodeAffinity(w *workload) {
+	if len(w.PreferredNodes) == 0 {
 		return
 	}
-	s.clearRaw()
-	for _, like := range c.likes {
-		for i, node := range s.feasible {
-			count, _ := s.count(like.counter, node)
-			s.raw[i] += int64(count) * int64(like.weight)
+	raw := r.zeroedRaw()
+	for _, preferred := range w.PreferredNodes {
+		for i, place := range r.feasible {
+			if preferred.Term.Has(r.nodes[place].host.Target) {
+				raw[i] += preferred.Weight
+			}
 		}
 	}
-	if low, high := slices.Min(s.raw), slices.Max(s.raw); low < high {
-		for i, raw := range s.raw {
-			s.scores[i] += weightPodAffinity * (maxScore * (raw - low) / (high - low))
+	r.addScaled(weightNodeAffinity, 0)
+}
+
+func (r *run) addPodAffinity(w *workload) {
+	if len(w.affinities) == 0 {
+		return
+	}
+	raw := r.zeroedRaw()
+	for _, affinity := range w.affinities {
+		t := &r.tallies[affinity.Term]
+		for i, place := range r.feasible {
+			raw[i] += int64(t.at(place)) * affinity.Weight
+		}
+	}
+	r.addScaled(weightPodAffinity, slices.Min(raw))
+}
+
+// addScaled adds the raw scores, stretched so that low gives nothing and the highest gives maxScore.
+func (r *run) addScaled(weight, low int64) {
+	if high := slices.Max(r.raw); low < high {
+		for i, raw := range r.raw {
+			r.scores[i] += weight * (maxScore * (raw - low) / (high - low))
 		}
 	}
 }
 
-func (s *run) clearRaw() {
-	s.raw = slices.Grow(s.raw[:0], len(s.feasible))[:len(s.feasible)]
-	clear(s.raw)
+// addSpread favours the nodes whose domains hold the fewest of the pod's kind.
+func (r *run) addSpread(w *workload) {
+	if !slices.ContainsFunc(w.softSpreads, func(k int) bool { return r.tallies[k].total > 0 }) {
+		return
+	}
+	// A pod weighs more where there are more domains. In fixed point, so that sums are the same on every processor.
+	const bits = 10
+	raw, offset := r.zeroedRaw(), int64(1)<<(bits-1)
+	for _, k := range w.softSpreads {
+		t := &r.tallies[k]
+		if t.domains == 0 {
+			continue
+		}
+		weight := int64(math.Log(float64(min(t.domains, len(raw))+2)) * (1 << bits))
+		offset += int64(r.Counters[k].Max-1) << bits
+		counts, domainOf := t.counts, t.domainOf
+		for i, place := range r.feasible[:len(raw)] {
+			raw[i] += int64(counts[domainOf[place]]) * weight
+		}
+	}
+	low, high := raw[0], raw[0]
+	for _, sum := range raw {
+		low, high = min(low, sum), max(high, sum)
+	}
+	low, high = (low+offset)>>bits, (high+offset)>>bits
+	if low == high {
+		return
+	}
+	// A division for each node would take as long as all the rest.
+	scale, scores := maxScore<<32/high+1, r.scores[:len(raw)]
+	for i, sum := range raw {
+		rounded := (sum + offset) >> bits
+		scores[i] += weightSpread * ((high + low - rounded) * scale >> 32)
+	}
+}
+
+func (r *run) zeroedRaw() []int64 {
+	r.raw = resized(r.raw, len(r.feasible))
+	clear(r.raw)
+	return r.raw
 }

@@ -36,6 +36,8 @@ func (in *Input) Pack(ctx context.Context, packer *binpack.Packer, s Settings) (
 		return nil, err
 	}
 	r.Plan = plan
+	// This one comes afterwards, or it would take cores and time from the plan that was asked for.
+	r.Steering = report.Steering{Unsteered: s.Unsteered, UnsteeredCost: in.unsteeredCost(ctx, plan, s)}
 	if plain != nil {
 		r.PlainCost = &plain.Cost
 	}

@@ -13,6 +13,10 @@ import (
 type Settings struct {
 	Plain      []binpack.Option
 	Guarantees []Guarantee
+	// Unsteered is set if Plain asks for unsteered plans.
+	Unsteered bool
+	// StatesSaving is set if the output will compare a plan from scratch with today's cost.
+	StatesSaving bool
 }
 
 // A Guarantee is an option, and the flag that asked for it.
