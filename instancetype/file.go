@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -70,7 +71,7 @@ func (f *catalogFile) catalog() (*Catalog, error) {
 }
 
 func (f *fileType) instanceType() (InstanceType, error) {
-	t := InstanceType{Name: f.Name, Labels: f.Labels, VolumeLimits: f.VolumeLimits}
+	t := InstanceType{Name: f.Name, Labels: sharedLabels(f.Labels), VolumeLimits: f.VolumeLimits}
 	var err error
 	if t.Capacity, err = f.Capacity.parse(); err != nil {
 		return t, fmt.Errorf("capacity%w", err)
@@ -90,11 +91,26 @@ func (f *fileType) instanceType() (InstanceType, error) {
 			return t, fmt.Errorf("offerings[%d].price: is missing", i)
 		}
 		t.Offerings[i] = Offering{
-			Zone: o.Zone, CapacityType: o.CapacityType, Price: *o.Price,
+			Zone: shared(o.Zone), CapacityType: shared(o.CapacityType), Price: *o.Price,
 			Unavailable: o.Unavailable, Labels: o.Labels, Count: o.Count,
 		}
 	}
 	return t, nil
+}
+
+// shared returns one copy for equal strings. A catalog repeats a few keys and zones thousands of times, and whoever
+// indexes it would otherwise fetch each copy from memory to compare it.
+func shared[S ~string](text S) S { return unique.Make(text).Value() }
+
+func sharedLabels(labels map[string]string) map[string]string {
+	if labels == nil {
+		return nil
+	}
+	copied := make(map[string]string, len(labels))
+	for key, value := range labels {
+		copied[shared(key)] = shared(value)
+	}
+	return copied
 }
 
 func (f fileResources) parse() (corev1.ResourceList, error) {
@@ -103,7 +119,7 @@ func (f fileResources) parse() (corev1.ResourceList, error) {
 		list = make(corev1.ResourceList, len(f))
 	}
 	err := firstFault(f, func(name corev1.ResourceName, text quantityText) (err error) {
-		list[name], err = units.Parse(string(text))
+		list[shared(name)], err = units.Parse(string(text))
 		return err
 	})
 	return list, err

@@ -131,8 +131,14 @@ func (c *Catalog) sortedOfferings() []offer {
 		}
 		slices.SortFunc(offers[start:], func(a, b offer) int {
 			first, second := &offerings[a.offering], &offerings[b.offering]
-			return cmp.Or(cmp.Compare(a.price, b.price),
-				strings.Compare(first.Zone, second.Zone), strings.Compare(first.CapacityType, second.CapacityType))
+			switch {
+			case a.price != b.price:
+				return cmp.Compare(a.price, b.price)
+			case first.Zone != second.Zone:
+				return strings.Compare(first.Zone, second.Zone)
+			default:
+				return strings.Compare(first.CapacityType, second.CapacityType)
+			}
 		})
 		for o := start; o < len(offers); o++ {
 			if o == start || offers[o].price != offers[o-1].price {

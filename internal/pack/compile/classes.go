@@ -68,7 +68,9 @@ func newRulebook(r *request, t *targets) *rulebook {
 		slices.Sort(b.classes[i].Feeds)
 	}
 	b.mergeClasses()
-	b.orderByContent()
+	if r.abandoned() == nil { // or some classes are blank
+		b.orderByContent()
+	}
 	b.keepMinNodes()
 	b.reserve()
 	return b

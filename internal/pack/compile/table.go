@@ -69,17 +69,24 @@ func (c *Catalog) newTable(asked map[string][]constraints.Requirement) (*table, 
 	}
 	t.offers = make([]offer, 0, count)
 	zones, capacityTypes := c.offerings.column(corev1.LabelTopologyZone), c.offerings.column(constraints.LabelCapacityType)
-	markets := map[[3]int32]int32{}
+	// markets holds, for a zone and a capacity type, each setup's market or -1.
+	markets := map[[2]int32][]int32{}
 	for i, o := range c.offerings.offers {
+		var bySetup []int32
 		for s := range t.setups {
 			if !t.setups[s].allows.Has(i) {
 				continue
 			}
-			key := [3]int32{int32(s), zones.id(i), capacityTypes.id(i)}
-			market, known := markets[key]
-			if !known {
-				market, markets[key], t.markets = int32(len(t.markets)), int32(len(t.markets)), append(t.markets, nil)
+			if key := [2]int32{zones.id(i), capacityTypes.id(i)}; bySetup == nil {
+				if bySetup = markets[key]; bySetup == nil {
+					bySetup = slices.Repeat([]int32{-1}, len(t.setups))
+					markets[key] = bySetup
+				}
 			}
+			if bySetup[s] < 0 {
+				bySetup[s], t.markets = int32(len(t.markets)), append(t.markets, nil)
+			}
+			market := bySetup[s]
 			o.setup, o.market = int32(s), market
 			if c.offering(o).Unavailable {
 				t.unavailable = append(t.unavailable, len(t.offers))
