@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
@@ -150,4 +151,20 @@ func BenchmarkCancel(b *testing.B) {
 		}
 	}
 	b.ReportMetric(worst.Seconds()*1000, "ms-late")
+}
+
+// BenchmarkSmallBatches reports how far the default effort is over the thorough one, on many batches of 30 pods.
+func BenchmarkSmallBatches(b *testing.B) {
+	onRequest(b)
+	const firstSeed = 1000
+	var excess []float64
+	for b.Loop() {
+		for seed := range uint64(scaled(20)) {
+			batch, err := workloads.NewBatch("web-30", firstSeed+seed)
+			require.NoError(b, err)
+			excess = append(excess, 100*(pack(b, batch).Cost/pack(b, batch, binpack.WithEffort(binpack.EffortThorough)).Cost-1))
+		}
+	}
+	b.ReportMetric(lo.Mean(excess), "mean-%")
+	b.ReportMetric(lo.Max(excess), "worst-%")
 }

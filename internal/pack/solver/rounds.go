@@ -63,19 +63,15 @@ func (p *packing) afresh(seed int, noise float64) []node {
 	return nil
 }
 
-// restart goes on from the best of a few new packings, and reports whether it did. That pays only on a small
-// plan, where an early choice of shapes can be too much for any move to undo.
-func (r *rounds) restart() bool {
-	if !r.isSmall() {
-		return false
-	}
+// restart goes on from the best of a few new packings, since on a small plan an early choice of shapes
+// can be too much for any move to undo.
+func (r *rounds) restart() {
 	var starts [4][]node
 	inParallel(len(starts), func(_, i int) { starts[i] = r.afresh(r.played*len(starts)+i, restartNoise) })
 	complete := slices.DeleteFunc(starts[:], func(nodes []node) bool { return nodes == nil })
 	if len(complete) > 0 {
 		r.nodes = slices.MinFunc(complete, func(a, b []node) int { return compareCost(r.m.costOf(a), r.m.costOf(b)) })
 	}
-	return len(complete) > 0
 }
 
 func (r *rounds) isSmall() bool {
@@ -93,7 +89,7 @@ func (r *rounds) play(work int) float64 {
 		return 0
 	}
 	meanCost, overflow := m.costOf(r.nodes)/float64(len(favourites)), r.overflows()
-	parts := make([]*part, len(hands))
+	parts, boldness := make([]*part, len(hands)), lo.Ternary(len(favourites) < fewNodes, bold, careful)
 	inParallel(len(hands), func(worker, i int) {
 		if r.stocks[worker] == nil {
 			r.stocks[worker] = newStock(m, r.job)
@@ -105,7 +101,7 @@ func (r *rounds) play(work int) float64 {
 		for _, slack := range shares[i].quotas {
 			s.quotas[slack.Of] = slack.N
 		}
-		parts[i] = &part{stock: s, meanCost: meanCost, favourites: favourites, overflow: overflow}
+		parts[i] = &part{stock: s, meanCost: meanCost, favourites: favourites, overflow: overflow, boldness: boldness}
 		parts[i].improve(hands[i], int(float64(work)*shares[i].work))
 	})
 	return r.join(parts, resting, whole)

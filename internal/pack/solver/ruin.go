@@ -26,6 +26,7 @@ type part struct {
 	favourites []int
 	// overflow is set if the plan has nodes that a heavier pool would have given but for its limit.
 	overflow bool
+	boldness
 
 	ruined, shapes []int
 	made, ending   []node
@@ -95,7 +96,7 @@ func (p *part) pickRuined() {
 	if p.oneIn(5) {
 		site = -1
 	}
-	more := 1 + p.rng.IntN(3)
+	more := 1 + p.rng.IntN(p.moreNodes)
 	if p.oneIn(10) {
 		more += 1 + p.rng.IntN(4)
 	}
@@ -137,7 +138,7 @@ func (p *part) move() bool {
 	}
 	// A little slack, mostly none, lets the search leave a dead end.
 	luck := p.rng.Float64()
-	found := p.rebuild(badness + float64(slack*p.meanCost*luck*luck*luck))
+	found := p.rebuild(badness + float64(p.slack*p.meanCost*luck*luck*luck))
 	p.clear()
 	if found {
 		for i := range p.ending {
@@ -181,7 +182,7 @@ func (p *part) rebuild(limit float64) (found bool) {
 	nodesLeft := func() float64 { return float64(max(1, len(p.ruined)-len(p.made))) }
 	for _, i := range p.ruined {
 		if shape := p.nodes[i].shape; !p.m.isOffer(shape) {
-			p.offer(p.waiting(), nodesLeft(), itemNoise)
+			p.offer(p.waiting(), nodesLeft(), p.itemNoise)
 			filled, _ := p.topUp(&node{shape: shape})
 			keep(filled)
 		}
@@ -192,7 +193,7 @@ func (p *part) rebuild(limit float64) (found bool) {
 				p.ending, limit, found = append(append(p.ending[:0], p.made...), last), badness+more, true
 			}
 		}
-		p.offer(p.waiting(), nodesLeft(), itemNoise)
+		p.offer(p.waiting(), nodesLeft(), p.itemNoise)
 		seed := p.pickSeed()
 		nd, built := p.bestNode(seed, p.pickShapes(seed))
 		if !built {
@@ -229,7 +230,7 @@ func (p *part) pickSeed() *item {
 }
 
 func (p *part) pickShapes(seed *item) []int {
-	p.shapes = p.shortlist(p.shapes[:0], seed, 1, shapeNoise*p.rng.Float64())
+	p.shapes = p.shortlist(p.shapes[:0], seed, 1, p.shapeNoise*p.rng.Float64())
 	ruined := p.nodes[p.ruined[p.rng.IntN(len(p.ruined))]].shape
 	favourite := p.favourites[p.rng.IntN(len(p.favourites))]
 	for _, like := range [...]int{ruined, favourite} {

@@ -128,14 +128,19 @@ func (s *search) ruin(st *stage, values map[*class]float64) {
 	}
 	s.seeds++
 	r, mark, idle, restarts := p.newRounds(s.seeds), math.Inf(1), 0, 0
+	work := min(st.work(s.pods), st.podWork*s.pods)
 	for round := 0; round < st.rounds && !s.closed(st, r.bestCost); round++ {
 		if idle >= st.patience {
-			if restarts++; restarts > st.restarts || !r.restart() {
+			// A round on a small plan is a few dozen moves, so an idle one says little.
+			if !r.isSmall() {
 				break
+			}
+			if restarts++; restarts <= min(st.restarts, work/workPerRestart) {
+				r.restart()
 			}
 			mark, idle = math.Inf(1), 0
 		}
-		reached := r.play(min(st.work(s.pods), st.podWork*s.pods) / st.rounds)
+		reached := r.play(work / st.rounds)
 		if idle++; reached < mark*(1-st.worthwhile) {
 			mark, idle = reached, 0
 		}

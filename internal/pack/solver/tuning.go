@@ -115,15 +115,28 @@ const (
 	hiddenWaste = 0.003
 	// gathering is the weight of waste beside cost, enough to choose between moves of about equal cost.
 	gathering = 0.3
-	// slack is the most that a move may worsen things, as a share of a node's cost, so that the search can leave a dead end.
-	slack = 0.01
-	// The noises keep a refill, or a whole new packing, from putting back what was there.
-	itemNoise, shapeNoise, restartNoise = 0.2, 0.1, 0.2
+	// restartNoise keeps a whole new packing from putting back what was there.
+	restartNoise = 0.2
+	// A stage gets one restart for each workPerRestart. With less, the pricing that a restart needs would take most of the time.
+	workPerRestart = 500_000
 	// extraNodes is how many more nodes a move may make than it ruined, so that a large node can split.
 	extraNodes = 2
 	// maxWorkers caps the goroutines, each of which has a stock of its own.
 	maxWorkers = 32
 )
+
+// A boldness is how far ruin and recreate strays from the best that it has.
+type boldness struct {
+	// slack is the most that a move may worsen things, as a share of a node's cost, so that the search can leave a dead end.
+	slack float64
+	// The noises keep a refill from putting back what was there.
+	itemNoise, shapeNoise float64
+	// moreNodes is the most that a usual move ruins beside the first.
+	moreNodes int
+}
+
+// A plan of under fewNodes gains only by a wholly other choice of shapes, which careful moves do not reach.
+var careful, bold = boldness{0.01, 0.2, 0.1, 3}, boldness{0.15, 1, 0.5, 4}
 
 // Patterns.
 const (
