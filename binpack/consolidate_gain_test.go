@@ -25,16 +25,6 @@ func TestAPriceOnMovesLeavesDearSavings(t *testing.T) {
 	assert.Equal(t, binpack.KeptNoSaving, keptCauses(result)["many"])
 }
 
-func TestAPricedStepDoesNotGatherAllReplicasForLittle(t *testing.T) {
-	c := newRunningCluster(t)
-	c.node("a", "2", 1)
-	c.node("b", "2", 1)
-	c.EvictionCost = 0.5
-	assert.Empty(t, c.consolidate().Steps)
-	c.Pods[1].OwnerReferences[0].Name = "other"
-	assert.Len(t, c.consolidate().Steps, 1)
-}
-
 func TestPricedWavesLevelASpreadFirst(t *testing.T) {
 	c := newRunningCluster(t)
 	c.node("crowded", "old-8", 1, 1, 1)
@@ -108,7 +98,7 @@ func builtinCluster(t *testing.T, pools ...constraints.Pool) (c *runningCluster,
 }
 
 func ownedBy(owner string, pod *corev1.Pod) *corev1.Pod {
-	pod.Labels["app"], pod.OwnerReferences[0].Name = owner, owner
+	pod.Labels["app"], pod.OwnerReferences[0].Name = owner, owner+"-v1"
 	return pod
 }
 

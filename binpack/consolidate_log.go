@@ -34,6 +34,11 @@ func (l *callLog) steps(steps []Step) {
 			slog.Int("step", i+1), slog.String("reason", string(step.Reason)), slog.Float64("saving", step.Saving),
 			slog.Int("nodes", len(step.NewNodes)), slog.Int("pods", len(step.Moves)), slog.Int("removedNodes", len(step.Remove)),
 			slog.Any("nodeNames", step.Remove[:min(len(step.Remove), nodeNamesShown)]))
+		if len(step.Harms) > 0 {
+			first := step.Harms[0]
+			l.write(slog.LevelWarn, "stepHarms", fmt.Sprintf("The step cannot avoid %d loss(es)", len(step.Harms)),
+				slog.Int("step", i+1), slog.Int("pods", len(step.Harms)), slog.String("reason", "pod "+first.Pod+" "+first.Reason))
+		}
 	}
 }
 

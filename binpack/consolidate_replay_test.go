@@ -36,8 +36,8 @@ func consolidateAndReplay(
 	unaccounted := lo.Keyify(lo.Map(req.Nodes, func(node *corev1.Node, _ int) string { return node.Name }))
 	cost := result.CostBefore
 	for i, step := range result.Steps {
-		before, plan := scenario.AsPlan(req, step)
-		if err := errors.Join(binpack.Verify(catalog, before, plan, options...), checkStepLimits(step, disruption)); err != nil {
+		invalid := binpack.VerifySteps(catalog, req, disruption, result.Steps[i:i+1], options...)
+		if err := errors.Join(invalid, checkStepLimits(step, disruption)); err != nil {
 			return nil, req, fmt.Errorf("a step is not valid: %d: %w\n%+v", i, err, step)
 		}
 		if req, err = scenario.AfterStep(packer, req, step); err != nil {
@@ -65,10 +65,8 @@ func checkStepLimits(step binpack.Step, d binpack.Disruption) error {
 		return errors.New("it removes too many nodes")
 	case lo.Some(step.Remove, d.Protected):
 		return errors.New("it removes a protected node")
-	case step.Reason != binpack.StepMustGo && (step.Saving <= 0 || len(step.Moves) > 0 && step.Saving < d.MinSaving):
+	case step.Reason != binpack.StepMustGo && step.Reason != binpack.StepExposed && (step.Saving <= 0 || len(step.Moves) > 0 && step.Saving < d.MinSaving):
 		return errors.New("it saves too little")
-	case len(step.Remove) > 1 && slices.ContainsFunc(step.Moves, func(m binpack.Move) bool { return m.Wave > 0 }):
-		return errors.New("it drains several nodes in waves")
 	}
 	return nil
 }
@@ -87,7 +85,7 @@ func afterPack(ctx context.Context, catalog *instancetype.Catalog, req binpack.R
 	for i, pod := range req.Pods {
 		if len(pod.OwnerReferences) == 0 {
 			req.Pods[i] = pod.DeepCopy()
-			req.Pods[i].OwnerReferences = []metav1.OwnerReference{{Kind: "Job", Name: pod.Labels["app"], Controller: new(true)}}
+			req.Pods[i].OwnerReferences = []metav1.OwnerReference{{Kind: "ReplicaSet", Name: pod.Labels["app"], Controller: new(true)}}
 		}
 	}
 	return req, err

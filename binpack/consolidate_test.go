@@ -14,6 +14,7 @@ import (
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -65,8 +66,8 @@ func (c *runningCluster) node(name, instanceType string, cores ...int64) *corev1
 func webReplica(name, node string, cores int64) *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
-			Name: name, Labels: map[string]string{"app": "web"},
-			OwnerReferences: []metav1.OwnerReference{{Kind: "ReplicaSet", Name: "web", Controller: new(true)}},
+			Name: name, Labels: map[string]string{"app": "web", appsv1.DefaultDeploymentUniqueLabelKey: "v1"},
+			OwnerReferences: []metav1.OwnerReference{{Kind: "ReplicaSet", Name: "web-v1", Controller: new(true)}},
 		},
 		Spec: corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{
 			Name: "main", Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": *resource.NewQuantity(cores, resource.DecimalSI)}},
@@ -177,7 +178,7 @@ func TestConsolidateSaysWhyANodeStays(t *testing.T) {
 			},
 			binpack.KeptInFlux, "launching",
 		},
-		"awaited":  {func(c *runningCluster) { c.Pods = append(c.Pods, webReplica("late", "", 6)) }, binpack.KeptInFlux, "default/late"},
+		"awaited":  {func(c *runningCluster) { c.Pods = append(c.Pods, podsOf("late", 1, "6")...) }, binpack.KeptInFlux, "default/late"},
 		"bare pod": {func(c *runningCluster) { c.Pods[0].OwnerReferences = nil }, binpack.KeptPod, "default/n-0 has no controller"},
 		"budget":   {func(c *runningCluster) { c.budget(0) }, binpack.KeptBudget, "default/web"},
 		"tied to its node": {
@@ -277,7 +278,8 @@ func TestConsolidateReplacesNodesThatMustGo(t *testing.T) {
 	step := result.Steps[0]
 	assert.Equal(t, binpack.StepMustGo, step.Reason)
 	assert.Equal(t, -4.0, step.Saving)
-	assert.Equal(t, []binpack.Move{{Pod: "default/sick-0", From: "sick", To: "new-1"}, {Pod: "default/sick-1", From: "sick", To: "new-1", Wave: 1}}, step.Moves)
+	assert.Equal(t, []binpack.Move{{Pod: "default/sick-1", From: "sick", To: "new-1"}, {Pod: "default/sick-0", From: "sick", To: "new-1", Wave: 1}}, step.Moves)
+	assert.Equal(t, []binpack.Harm{{Pod: "default/sick-0", Kind: binpack.HarmPod, Reason: "has no controller to make it again"}}, step.Harms)
 	assert.Equal(t, map[string]binpack.KeptCause{"worse": binpack.KeptNoRoom}, keptCauses(result))
 }
 
@@ -356,6 +358,7 @@ func TestConsolidateLogsItsStepsAndNotItsTrials(t *testing.T) {
 	c := newRunningCluster(t)
 	c.node("a", "8", 1)
 	c.node("b", "8", 1, 1)
+	c.AllowDowntime = true
 	c.Protected, c.LogAttrs = []string{"b"}, []slog.Attr{slog.Int("round", 7)}
 	var log bytes.Buffer
 	packer, err := binpack.New(c.catalog, binpack.WithLogHandler(slog.NewJSONHandler(&log, nil)))

@@ -9,7 +9,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 )
 
-// A Disruption says what [Packer.Consolidate] may and must disturb. The zero value sets no limits of the caller's own.
+// A Disruption says what [Packer.Consolidate] may and must disturb. With the zero value, no step takes a service down or leaves it weaker.
 type Disruption struct {
 	// Budgets limit how many of their pods move at once.
 	Budgets []*policyv1.PodDisruptionBudget
@@ -40,6 +40,14 @@ type Disruption struct {
 	Now time.Time
 	// EvictEmptyDir lets pods with an emptyDir move, and lose what it holds.
 	EvictEmptyDir bool
+	// AllowDowntime is for clusters in which nobody minds. Replicas then move all at once unless a PodDisruptionBudget objects,
+	// may be gathered on one node, and an only replica is evicted like any pod.
+	AllowDowntime bool
+	// NoRestarts is for a caller that cannot restart a Deployment. No saving then moves an only replica.
+	NoRestarts bool
+	// PartReplicas adds steps that move one replica of each service that is all on one node, or all on spot in one zone.
+	// They remove no node, and may buy for up to a quarter of the cluster's cost. The provisioning loop sets it.
+	PartReplicas bool
 }
 
 func (d *Disruption) validate() error {
@@ -84,7 +92,7 @@ func (c *Consolidation) String() string {
 // A Step is one change: launch these nodes, move these pods, remove those nodes.
 type Step struct {
 	Reason StepReason `json:"reason"`
-	// Saving is per hour. It can be negative for [StepMustGo].
+	// Saving is per hour. It can be negative for [StepMustGo], [StepOutdated] and [StepExposed].
 	Saving float64 `json:"saving"`
 	// Launch lists the nodes to have ready before any pod moves.
 	Launch []Packing `json:"launch"`
@@ -96,19 +104,43 @@ type Step struct {
 	Remove []string `json:"remove"`
 	// Relaxed lists what moved pods give up.
 	Relaxed []Relaxation `json:"relaxed,omitempty"`
+	// Harms lists what is lost in a step for nodes that must go or are outdated. A saving has none.
+	Harms []Harm `json:"harms,omitempty"`
 	// Gathers lists the workloads that the step brings onto one node, or into one zone.
+	// Services are among them only for [StepMustGo], or under [Disruption.AllowDowntime].
 	Gathers []Exposure `json:"gathers,omitempty"`
 }
 
-// A Move is a pod to evict, and the node for its replacement.
+// A Move is a pod to evict or restart, and the node for its replacement.
 type Move struct {
 	Pod  string `json:"pod"`
 	From string `json:"from"`
 	To   string `json:"to"`
-	// Wave is 0 unless one node holds more of a budget's pods than may be down at once.
-	// Then each wave is evicted once the pods of the last are ready. Waves may interleave in Moves.
+	// Wave counts from 0. Each wave moves once the replacements of the last are ready. Waves may interleave in Moves.
 	Wave int `json:"wave,omitempty"`
+	// Restart is set for an only replica, which must not be evicted. Restart its Deployment, which is in the pod's namespace,
+	// as "kubectl rollout restart" does: the new pod is then ready before the old one goes.
+	Restart    bool   `json:"restart,omitempty"`
+	Deployment string `json:"deployment,omitempty"`
 }
+
+// A Harm is a loss that a step cannot avoid.
+type Harm struct {
+	Pod  string   `json:"pod"`
+	Kind HarmKind `json:"kind"`
+	// Reason completes a sentence that starts with the pod's name. Its wording may change.
+	Reason string `json:"reason"`
+}
+
+// A HarmKind says what a step loses. Later releases may add kinds.
+type HarmKind string
+
+// The kinds of [Harm].
+const (
+	HarmPod     HarmKind = "Pod"     // nothing makes the pod again
+	HarmData    HarmKind = "Data"    // what it has on the node's disk
+	HarmService HarmKind = "Service" // its workload has no ready pod until the replacement is
+)
 
 // A StepReason says why a step is proposed. Later releases may add reasons.
 type StepReason string
@@ -117,6 +149,7 @@ type StepReason string
 const (
 	StepMustGo    StepReason = "MustGo"    // the caller named the nodes
 	StepOutdated  StepReason = "Outdated"  // the caller named the nodes, and nothing protects them
+	StepExposed   StepReason = "Exposed"   // one failure would take all replicas of the pods' services
 	StepEmpty     StepReason = "Empty"     // no pod on the nodes needs another place
 	StepUnderused StepReason = "Underused" // their pods fit on the nodes that stay
 	StepCheaper   StepReason = "Cheaper"   // cheaper nodes can do their work
@@ -135,7 +168,7 @@ type KeptCause string
 
 // The causes of [KeptNode].
 const (
-	KeptProtected  KeptCause = "Protected"  // by the caller, its age, an annotation on it, or its pool's policy
+	KeptProtected  KeptCause = "Protected"  // by the caller, its role, its age, an annotation on it, or its pool's policy
 	KeptUnmanaged  KeptCause = "Unmanaged"  // it is in no pool, or the catalog has no price for it
 	KeptInFlux     KeptCause = "InFlux"     // it is starting or draining, or a pod is arriving or ending on it
 	KeptPod        KeptCause = "Pod"        // one of its pods must not be evicted

@@ -16,7 +16,8 @@ func (r Request) snapshot() cluster.Snapshot {
 	return cluster.Snapshot{
 		Pods: r.Pods, DaemonSets: r.DaemonSets, Nodes: r.Nodes, Namespaces: r.Namespaces,
 		Claims: r.Claims, Volumes: r.Volumes, StorageClasses: r.StorageClasses, CSINodes: r.CSINodes,
-		ReplicaSets: r.ReplicaSets, StatefulSets: r.StatefulSets, Headroom: r.Headroom, Closed: sets.New(r.Closed...),
+		ReplicaSets: r.ReplicaSets, StatefulSets: r.StatefulSets, Deployments: r.Deployments, Jobs: r.Jobs,
+		Headroom: r.Headroom, Closed: sets.New(r.Closed...),
 		Groups:      each(r.Groups, func(g Group) model.Group { return model.Group(g) }),
 		Launching:   each(r.Launching, func(l Launch) model.Launch { return model.Launch{Name: l.Name, Spec: l.spec(), Pods: l.Pods} }),
 		Unavailable: each(r.Unavailable, func(key OfferingKey) model.Offering { return model.Offering(key) }),
@@ -80,7 +81,8 @@ func (p *Packer) stepOf(in consolidate.Step) Step {
 	return Step{
 		Reason: StepReason(in.Reason), Saving: in.Saving, NewNodes: in.NewNodes, Remove: in.Remove,
 		Launch:  each(in.Launch, packingOf),
-		Moves:   each(in.Moves, func(m consolidate.Move) Move { return Move(m) }),
+		Moves:   each(in.Moves, func(m model.Move) Move { return Move(m) }),
+		Harms:   eachOrNil(in.Harms, func(l model.Harm) Harm { return Harm{l.Pod, HarmKind(l.Kind), l.Reason} }),
 		Relaxed: eachOrNil(in.Relaxed, relaxationOf),
 		Gathers: eachOrNil(in.Gathers, func(e risk.Exposure) Exposure { return p.exposureOf(e, true) }),
 	}
@@ -93,10 +95,22 @@ func (p *Plan) model() model.Plan {
 		Packings: each(p.Packings, Packing.model),
 		Existing: each(p.Existing, func(a Assignment) model.Assignment { return model.Assignment(a) }),
 		Left:     each(p.Unschedulable, func(u Unschedulable) model.Exclusion { return model.Exclusion{Pod: u.Pod, Reason: u.Reason} }),
-		Relaxed: each(p.Relaxed, func(r Relaxation) model.Relaxation {
-			return model.Relaxation{Pod: r.Pod, Spread: r.Kind == RelaxedSpread, Guarantee: r.Guarantee.model()}
-		}),
+		Relaxed:  each(p.Relaxed, Relaxation.model),
 	}
+}
+
+func (s *Step) model() model.Step {
+	return model.Step{
+		Reason: model.StepReason(s.Reason), NewNodes: s.NewNodes, Remove: s.Remove,
+		Launch:  each(s.Launch, Packing.model),
+		Moves:   each(s.Moves, func(m Move) model.Move { return model.Move(m) }),
+		Relaxed: each(s.Relaxed, Relaxation.model),
+		Harms:   each(s.Harms, func(l Harm) model.Harm { return model.Harm{Pod: l.Pod, Kind: model.HarmKind(l.Kind)} }),
+	}
+}
+
+func (r Relaxation) model() model.Relaxation {
+	return model.Relaxation{Pod: r.Pod, Spread: r.Kind == RelaxedSpread, Guarantee: r.Guarantee.model()}
 }
 
 func (p Packing) model() model.Packing {

@@ -43,8 +43,7 @@ func replayWithDevices(t *testing.T, catalog *instancetype.Catalog, req binpack.
 	packer := fastPacker(t, catalog, options...)
 	result, err := packer.Consolidate(t.Context(), req, d)
 	for i := 0; err == nil && i < len(result.Steps); i++ {
-		before, plan := scenario.AsPlan(req, result.Steps[i])
-		if err = binpack.Verify(catalog, before, plan, options...); err != nil {
+		if err = binpack.VerifySteps(catalog, req, d, result.Steps[i:i+1], options...); err != nil {
 			return nil, fmt.Errorf("a step is not valid: %d: %w\n%+v", i, err, result.Steps[i])
 		}
 		req, err = scenario.AfterStep(packer, req, result.Steps[i])
@@ -153,7 +152,7 @@ func TestPodsThatShareAClaimMoveOnlyTogether(t *testing.T) {
 	c := newDeviceCluster()
 	shared := c.named("shared", gpus(1), "a", "gpu-0")
 	c.runOn(t, "a", 2, func(int) podEdit { return shared })
-	result, err := replayWithDevices(t, gpuCatalog(), c.Request, binpack.Disruption{}, withCEL)
+	result, err := replayWithDevices(t, gpuCatalog(), c.Request, binpack.Disruption{AllowDowntime: true}, withCEL)
 	require.NoError(t, err)
 	assert.InDelta(t, 1, result.CostAfter, 1e-9)
 

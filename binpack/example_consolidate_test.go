@@ -25,7 +25,7 @@ func ExamplePacker_Consolidate() {
 		log.Fatal(err)
 	}
 
-	// Two large nodes are left with one pod each.
+	// Two large nodes are left with one replica each. One small node would hold both, but replicas are not gathered.
 	var req binpack.Request
 	for _, name := range []string{"a", "b"} {
 		node, err := packer.Template("worker-"+name, binpack.NodeSpec{Pool: "default", OfferingKey: binpack.OfferingKey{InstanceType: "large"}})
@@ -54,9 +54,9 @@ func ExamplePacker_Consolidate() {
 		fmt.Println("remove", step.Remove)
 	}
 	// Output:
-	// Computed 1 step(s) that take the hourly cost from 1.4 to 0.2
-	// launch 1 small
+	// Computed 1 step(s) that take the hourly cost from 1.4 to 0.4
+	// launch 2 small
 	// move default/web-a to new-1
-	// move default/web-b to new-1
+	// move default/web-b to new-2
 	// remove [worker-a worker-b]
 }

@@ -146,7 +146,7 @@ func TestAMovedPodComesBackAsItsTemplateHasIt(t *testing.T) {
 	c.node("b", "4", 1)
 	c.node("c", "4", 1)
 	assert.Equal(t, 4.0, c.consolidate().CostAfter)
-	set := &appsv1.ReplicaSet{ObjectMeta: metav1.ObjectMeta{Name: "web"}}
+	set := &appsv1.ReplicaSet{ObjectMeta: metav1.ObjectMeta{Name: "web-v1"}}
 	set.Spec.Template.Spec = webReplica("", "", 4).Spec
 	c.ReplicaSets = append(c.ReplicaSets, set)
 	assert.Empty(t, c.consolidate().Steps)
@@ -156,7 +156,7 @@ func TestAScratchVolumeDoesNotTieAMovedPod(t *testing.T) {
 	c := newRunningCluster(t)
 	c.node("near", "2", 1)
 	c.node("far", "2", 1).Labels[corev1.LabelTopologyZone] = "b"
-	c.Protected = []string{"far"}
+	c.Protected, c.AllowDowntime = []string{"far"}, true
 	pod, spec := c.Pods[0], corev1.PersistentVolumeClaimSpec{StorageClassName: new("disk")}
 	pod.Spec.Volumes = []corev1.Volume{{Name: "tmp", VolumeSource: corev1.VolumeSource{
 		Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{Spec: spec}},

@@ -54,6 +54,7 @@ const defaultMaxOptions = 20
 type Option func(*config)
 
 type config struct {
+	poolsAreDefault        bool
 	pools                  []constraints.Pool
 	limits                 []constraints.Limit
 	handler                slog.Handler
@@ -126,14 +127,14 @@ var defaults = config{objective: ObjectiveCost, effort: EffortDefault, preferenc
 // with returns a copy that has the options too.
 func (c config) with(catalog *instancetype.Catalog, options []Option) (config, error) {
 	c.pools, c.limits, c.guarantees.shares = slices.Clip(c.pools), slices.Clip(c.limits), slices.Clip(c.guarantees.shares)
+	if c.poolsAreDefault {
+		c.pools = nil
+	}
 	for _, option := range options {
 		option(&c)
 	}
-	if len(c.pools) == 0 && catalog != nil {
+	if c.poolsAreDefault = len(c.pools) == 0; c.poolsAreDefault && catalog != nil {
 		c.pools = catalog.Pools()
-	}
-	if len(c.pools) == 0 {
-		c.pools = []constraints.Pool{{Name: "default"}}
 	}
 	if c.handler == nil {
 		c.handler = slog.DiscardHandler

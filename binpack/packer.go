@@ -2,7 +2,6 @@ package binpack
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -29,33 +28,41 @@ func New(catalog *instancetype.Catalog, options ...Option) (*Packer, error) {
 	if err != nil {
 		return nil, err
 	}
-	compiled, err := compile.NewCatalog(catalog, c.pools, c.limits, c.minOptions)
+	p, err := c.prepare(catalog)
 	if err != nil {
 		return nil, err
 	}
-	if err := c.guarantees.checkLabels(compiled); err != nil {
-		return nil, err
-	}
-	p := &Packer{config: c, catalog: catalog, engine: c.engineFor(compiled)}
 	p.newLog(context.Background(), nil).write(slog.LevelInfo, "catalogPrepared", "Prepared catalog",
 		slog.Int("instanceTypes", len(catalog.InstanceTypes)), slog.Int("pools", len(c.pools)), slog.Duration("duration", time.Since(start)))
 	return p, nil
 }
 
-// With returns a Packer that has more options, without preparing the catalog again.
-// They may not be those that bear on the catalog: pools, limits and [WithMinOptions].
+// With returns a Packer that has more options. It prepares the catalog again only for pools, limits or [WithMinOptions].
 func (p *Packer) With(options ...Option) (*Packer, error) {
 	c, err := p.with(p.catalog, options)
 	if err != nil {
 		return nil, err
 	}
-	if len(c.pools) != len(p.pools) || len(c.limits) != len(p.limits) || c.minOptions != p.minOptions {
-		return nil, errors.New("options: pools, limits and min options need a new Packer")
+	samePools := c.poolsAreDefault == p.poolsAreDefault && len(c.pools) == len(p.pools)
+	if samePools && len(c.limits) == len(p.limits) && c.minOptions == p.minOptions {
+		return c.packer(p.catalog, p.engine.Catalog)
 	}
-	if err := c.guarantees.checkLabels(p.engine.Catalog); err != nil {
+	return c.prepare(p.catalog)
+}
+
+func (c config) prepare(catalog *instancetype.Catalog) (*Packer, error) {
+	compiled, err := compile.NewCatalog(catalog, c.pools, c.limits, c.minOptions)
+	if err != nil {
 		return nil, err
 	}
-	return &Packer{config: c, catalog: p.catalog, engine: c.engineFor(p.engine.Catalog)}, nil
+	return c.packer(catalog, compiled)
+}
+
+func (c config) packer(catalog *instancetype.Catalog, compiled *compile.Catalog) (*Packer, error) {
+	if err := c.guarantees.checkLabels(compiled); err != nil {
+		return nil, err
+	}
+	return &Packer{config: c, catalog: catalog, engine: c.engineFor(compiled)}, nil
 }
 
 // Template returns the node that a launch would give once it is ready: its labels, the pool's taints

@@ -42,6 +42,7 @@ func TestAPoolsDisruptionBlockLimitsTheSteps(t *testing.T) {
 			for i, age := range []time.Duration{time.Hour, time.Hour, time.Minute} {
 				aged(c.node(fmt.Sprint("idle", i), "8"), age, corev1.ConditionTrue)
 			}
+			c.AllowDowntime = true
 			if test.After > 0 {
 				c.Protected = []string{"busy4"} // or it would be a fresh change that the first moves made
 			}
@@ -82,6 +83,7 @@ func TestAStaticPoolIsNeitherGrownNorShrunk(t *testing.T) {
 func TestALightPoolSavesDespiteADearerHeavyOne(t *testing.T) {
 	c := newRunningCluster(t, constraints.Pool{Name: "light", Requirements: oneOf(corev1.LabelInstanceTypeStable, "2", "4", "8")},
 		constraints.Pool{Name: "heavy", Weight: 9, Requirements: oneOf(corev1.LabelInstanceTypeStable, "old-8")})
+	c.AllowDowntime = true
 	c.node("a", "2", 1)
 	c.node("b", "2", 1)
 	assert.Equal(t, 2.0, c.consolidate().CostAfter, "two nodes merge")

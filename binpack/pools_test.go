@@ -163,8 +163,8 @@ func TestWithAddsOptionsToACopy(t *testing.T) {
 	assert.Len(t, lo.Must(narrow.Pack(t.Context(), req)).Packings[0].Options, 1)
 	assert.Greater(t, len(lo.Must(plain.Pack(t.Context(), req)).Packings[0].Options), 1)
 
-	for _, option := range []binpack.Option{binpack.WithPools(constraints.Pool{Name: "more"}), binpack.WithMinOptions(2), binpack.WithEffort("none")} {
-		_, err = plain.With(option)
-		assert.Error(t, err)
-	}
+	pooled := lo.Must(plain.With(binpack.WithPools(constraints.Pool{Name: "more"})))
+	assert.Equal(t, "more", lo.Must(pooled.Pack(t.Context(), req)).Packings[0].Pool)
+	_, err = plain.With(binpack.WithEffort("none"))
+	assert.Error(t, err)
 }

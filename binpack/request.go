@@ -5,6 +5,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -49,6 +50,10 @@ type Request struct {
 	// Without its controller, a pod is taken to come back as it is.
 	ReplicaSets  []*appsv1.ReplicaSet
 	StatefulSets []*appsv1.StatefulSet
+	// Deployments tell whether an only replica can move by a rolling restart. One that is missing is taken to have the default strategy.
+	Deployments []*appsv1.Deployment
+	// Jobs tell whether their pods have a retry left. Consolidation moves no pod of a Job that is missing.
+	Jobs []*batchv1.Job
 
 	// DeviceClasses, ResourceClaims and ResourceClaimTemplates say what pods' device claims ask for. They need [WithDeviceMatcher].
 	DeviceClasses          []*resourcev1.DeviceClass

@@ -28,8 +28,14 @@ func Verify(catalog *instancetype.Catalog, req Request, plan *Plan, options ...O
 	if plan == nil {
 		return errors.New("plan: is nil")
 	}
-	req = req.toPlace()
-	cluster, err := verify.Read(verifyInput(catalog, req, options))
+	return verifyPlan(catalog, req.toPlace(), plan.model(), nil, options)
+}
+
+// verifyPlan takes, by name, the platforms that moved pods must keep.
+func verifyPlan(catalog *instancetype.Catalog, req Request, plan model.Plan, keeps map[string]model.Platform, options []Option) error {
+	in := verifyInput(catalog, req, options)
+	in.Platforms = keeps
+	cluster, err := verify.Read(in)
 	if err != nil {
 		return err
 	}
@@ -37,19 +43,19 @@ func Verify(catalog *instancetype.Catalog, req Request, plan *Plan, options ...O
 	if err != nil {
 		return err
 	}
-	faults := cluster.Check(plan.model())
+	faults := cluster.Check(plan)
 	if len(faults) > 0 {
 		return joined(faults)
 	}
-	if faults, err = cluster.CheckGuarantees(plan.model(), guarantees); err != nil || len(faults) == 0 {
+	if faults, err = cluster.CheckGuarantees(plan, guarantees); err != nil || len(faults) == 0 {
 		return err
 	}
-	return brokenGuarantee{joined(faults)}
+	return guaranteeError{joined(faults)}
 }
 
-type brokenGuarantee struct{ error }
+type guaranteeError struct{ error }
 
-func (b brokenGuarantee) Unwrap() []error { return []error{ErrGuarantee, b.error} }
+func (b guaranteeError) Unwrap() []error { return []error{ErrGuarantee, b.error} }
 
 func joined(faults []verify.Fault) error {
 	var errs []error

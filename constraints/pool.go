@@ -27,6 +27,9 @@ type Pool struct {
 	// Defaults is a node selector for new nodes of this pool, applied to each pod
 	// whose own node selector and required affinity do not mention the key.
 	Defaults map[string]string
+	// Keeps lists what a pod keeps when consolidation moves it off one of the pool's nodes: kubernetes.io/arch,
+	// [LabelCapacityType], or both, as in a catalog's default pools. It always keeps its operating system.
+	Keeps []string
 	// Taints go on every new node, and pods must tolerate them.
 	Taints []corev1.Taint
 	// StartupTaints are removed by an agent once the node is up, so pods need not tolerate them.
@@ -71,6 +74,7 @@ func DefaultAWSPool() Pool {
 	return Pool{
 		Name:     "default",
 		Defaults: map[string]string{corev1.LabelArchStable: "amd64"},
+		Keeps:    []string{corev1.LabelArchStable, LabelCapacityType},
 		Requirements: []Requirement{{
 			Key: "karpenter.k8s.aws/instance-category", Operator: corev1.NodeSelectorOpNotIn, Values: []string{"t", "hpc"},
 		}, {

@@ -48,6 +48,8 @@ type Offering struct {
 	// Price is per node and hour.
 	Price       float64 `json:"price"`
 	Unavailable bool    `json:"unavailable,omitempty"`
+	// InterruptionRate, if known, is the share of such spot nodes that the cloud takes back in a month, as 0.05 for 5%.
+	InterruptionRate float64 `json:"interruptionRate,omitempty"`
 	// Labels go on nodes bought this way, such as a CSI driver's zone key.
 	Labels map[string]string `json:"labels,omitempty"`
 	// Count, if set, is the size of a reservation: the most nodes of this offering

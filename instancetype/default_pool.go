@@ -20,18 +20,26 @@ type DefaultPool struct {
 	Taints       []corev1.Taint            `json:"taints,omitempty"       yaml:"taints"`
 }
 
-// Pools returns the default pools. A lone pool gives up any rule that no offering meets,
+// Pools returns the default pools, or else one, "default", that allows the whole catalog. Pods that move off their nodes
+// keep their architecture and capacity type. A pool gives up any default that no offering meets, and a lone one any requirement too,
 // so that a selection of only arm64 or only burstable types can still be bought from.
 func (c *Catalog) Pools() []constraints.Pool {
+	stated := cloneDefaultPools(c.DefaultPools)
+	if len(stated) == 0 {
+		stated = []DefaultPool{{Name: "default"}}
+	}
 	var pools []constraints.Pool
-	for _, p := range cloneDefaultPools(c.DefaultPools) {
-		if len(c.DefaultPools) == 1 {
+	for _, p := range stated {
+		if len(stated) == 1 {
 			p.Requirements = slices.DeleteFunc(p.Requirements, c.nothingMeets)
-			maps.DeleteFunc(p.Defaults, func(key, value string) bool {
-				return c.nothingMeets(constraints.Requirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}})
-			})
 		}
-		pools = append(pools, constraints.Pool{Name: p.Name, Requirements: p.Requirements, Defaults: p.Defaults, Taints: p.Taints})
+		maps.DeleteFunc(p.Defaults, func(key, value string) bool {
+			return c.nothingMeets(constraints.Requirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}})
+		})
+		pools = append(pools, constraints.Pool{
+			Name: p.Name, Requirements: p.Requirements, Defaults: p.Defaults, Taints: p.Taints,
+			Keeps: []string{corev1.LabelArchStable, constraints.LabelCapacityType},
+		})
 	}
 	return pools
 }

@@ -34,12 +34,13 @@ type (
 		Offerings    []*fileOffering   `json:"offerings"    yaml:"offerings"`
 	}
 	fileOffering struct {
-		Zone         string            `json:"zone"         yaml:"zone"`
-		CapacityType string            `json:"capacityType" yaml:"capacityType"`
-		Price        *float64          `json:"price"        yaml:"price"`
-		Unavailable  bool              `json:"unavailable"  yaml:"unavailable"`
-		Labels       map[string]string `json:"labels"       yaml:"labels"`
-		Count        *int32            `json:"count"        yaml:"count"`
+		Zone             string            `json:"zone"         yaml:"zone"`
+		CapacityType     string            `json:"capacityType" yaml:"capacityType"`
+		Price            *float64          `json:"price"        yaml:"price"`
+		Unavailable      bool              `json:"unavailable"  yaml:"unavailable"`
+		InterruptionRate float64           `json:"interruptionRate" yaml:"interruptionRate"`
+		Labels           map[string]string `json:"labels"       yaml:"labels"`
+		Count            *int32            `json:"count"        yaml:"count"`
 	}
 	fileResources map[corev1.ResourceName]quantityText
 	quantityText  string
@@ -92,7 +93,7 @@ func (f *fileType) instanceType() (InstanceType, error) {
 		}
 		t.Offerings[i] = Offering{
 			Zone: shared(o.Zone), CapacityType: shared(o.CapacityType), Price: *o.Price,
-			Unavailable: o.Unavailable, Labels: o.Labels, Count: o.Count,
+			Unavailable: o.Unavailable, InterruptionRate: o.InterruptionRate, Labels: o.Labels, Count: o.Count,
 		}
 	}
 	return t, nil

@@ -11,7 +11,7 @@ import (
 // Merge joins two valid descriptions of one type, such as two nodes of it, into what holds for both,
 // since a catalog names each type once. It keeps the labels that they share, the greater capacity,
 // and the lesser allocatable and volume limits, and the devices if both have the same. It has the offerings of both. Where both have one, it keeps
-// the shared labels, the higher price and the lesser count, and is unavailable if either is.
+// the shared labels, the higher price and interruption rate and the lesser count, and is unavailable if either is.
 func Merge(a, b InstanceType) InstanceType {
 	merged, other := a.clone(), b.clone()
 	keepShared(merged.Labels, other.Labels)
@@ -63,6 +63,7 @@ func (t *InstanceType) mergeOffering(o Offering) {
 	held := &t.Offerings[i]
 	keepShared(held.Labels, o.Labels)
 	held.Price, held.Unavailable = max(held.Price, o.Price), held.Unavailable || o.Unavailable
+	held.InterruptionRate = max(held.InterruptionRate, o.InterruptionRate)
 	if held.Count == nil || o.Count != nil && *o.Count < *held.Count {
 		held.Count = o.Count
 	}

@@ -26,7 +26,7 @@ func FromNode(node *corev1.Node, price float64) (InstanceType, error) {
 	}
 	offering := Offering{
 		Zone:         cmp.Or(node.Labels[corev1.LabelTopologyZone], node.Labels[corev1.LabelFailureDomainBetaZone]),
-		CapacityType: capacityTypeOf(node.Labels),
+		CapacityType: nodelabel.CapacityType(node.Labels),
 		Price:        price,
 	}
 	t := InstanceType{Name: cmp.Or(node.Labels[corev1.LabelInstanceTypeStable], node.Labels[corev1.LabelInstanceType], node.Name)}
@@ -92,31 +92,6 @@ func (t *InstanceType) setResources(status corev1.NodeStatus) error {
 	return nil
 }
 
-// The managed services' own labels for the way a node was bought.
-const (
-	labelEKSCapacityType = "eks.amazonaws.com/capacityType"
-	labelGKESpot         = "cloud.google.com/gke-spot"
-	labelGKEPreemptible  = "cloud.google.com/gke-preemptible"
-	labelGKEProvisioning = "cloud.google.com/gke-provisioning"
-	labelAKSPriority     = "kubernetes.azure.com/scalesetpriority"
-	labelAKSCluster      = "kubernetes.azure.com/cluster"
-	labelGKENodePool     = "cloud.google.com/gke-nodepool"
-)
-
-func capacityTypeOf(labels map[string]string) string {
-	switch {
-	case labels[constraints.LabelCapacityType] != "":
-		return labels[constraints.LabelCapacityType]
-	case labels[labelEKSCapacityType] == "SPOT", labels[labelAKSPriority] == "spot",
-		labels[labelGKESpot] == "true", labels[labelGKEPreemptible] == "true":
-		return Spot
-	case labels[labelEKSCapacityType] == "ON_DEMAND", labels[labelGKENodePool] != "", labels[labelAKSCluster] != "":
-		return OnDemand
-	default:
-		return ""
-	}
-}
-
 // isDerivedLabel reports whether a new node gets the label from its name, type, offering, pool or state.
 func isDerivedLabel(key string) bool {
 	switch key {
@@ -130,11 +105,6 @@ func isDerivedLabel(key string) bool {
 }
 
 func isOfferingLabel(key string) bool {
-	switch key {
-	case labelEKSCapacityType, labelGKESpot, labelGKEPreemptible, labelGKEProvisioning, labelAKSPriority,
-		"kubernetes.azure.com/priority", corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaRegion:
-		return true
-	default:
-		return strings.HasSuffix(key, "/zone") || strings.HasSuffix(key, "/zone-id")
-	}
+	return nodelabel.TellsCapacityType(key) || nodelabel.Original(key) == corev1.LabelTopologyRegion ||
+		strings.HasSuffix(key, "/zone") || strings.HasSuffix(key, "/zone-id")
 }

@@ -181,3 +181,13 @@ func FuzzRead(f *testing.F) {
 		assert.JSONEq(t, first.String(), second.String())
 	})
 }
+
+func TestAnInterruptionRateIsWrittenAndRead(t *testing.T) {
+	catalog := everyField()
+	catalog.InstanceTypes[1].Offerings[0].InterruptionRate = 0.1
+	var text bytes.Buffer
+	require.NoError(t, catalog.Write(&text))
+	read, err := instancetype.Read(&text)
+	require.NoError(t, err)
+	assert.InDelta(t, 0.1, read.InstanceTypes[1].Offerings[0].InterruptionRate, 0)
+}

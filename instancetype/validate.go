@@ -125,6 +125,9 @@ func (t *InstanceType) validateOfferings() error {
 		if !(o.Price >= 0 && o.Price <= maxPrice) {
 			return fmt.Errorf("offerings[%d].price: %g is not between 0 and %.0f", i, o.Price, maxPrice)
 		}
+		if !(o.InterruptionRate >= 0 && o.InterruptionRate <= 1) {
+			return fmt.Errorf("offerings[%d].interruptionRate: %g is not between 0 and 1", i, o.InterruptionRate)
+		}
 		if o.Count != nil && *o.Count < 0 {
 			return fmt.Errorf("offerings[%d].count: %d is negative", i, *o.Count)
 		}

@@ -124,7 +124,7 @@ func (b *binder) release(ctx context.Context, v *view, at *clock) {
 		inRound[t.round] += onNode[name]
 	}
 	for _, t := range b.targets.sorted() {
-		if t.booting || t.ending || !at.reached(t.calls.until) {
+		if t.booting || t.ending || t.shunned || !at.reached(t.calls.until) {
 			continue
 		}
 		if v.nodes[t.name] != nil && (t.held || v.held[t.name] || onNode[t.name] > 0) {

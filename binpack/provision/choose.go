@@ -8,6 +8,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/internal/policy"
 )
 
 // bestMove returns the step that saves most beyond the cost of its evictions, or nil.
@@ -17,6 +18,7 @@ func (s *searcher) bestMove(ctx context.Context, req binpack.Request, rules binp
 			rules.Protected = append(rules.Protected, name)
 		}
 	}
+	rules.PartReplicas = true
 	best, kept, err := s.consolidate(ctx, s.withoutPassingRoom(req, nil), rules)
 	s.usage.learn(kept, rules.Protected)
 	return best, err
@@ -57,6 +59,20 @@ func (s *searcher) withSpares(ctx context.Context, v *view, req binpack.Request,
 	})
 	saving := other.Saving - lo.SumBy(filled, func(name string) float64 { return s.usage.Nodes[name].Price })
 	return other, len(filled) > 0 && saving > step.Saving*0.99, nil
+}
+
+// partWithSpares prefers, to a step that buys a node to part replicas, one that uses a node that stands empty.
+func (s *searcher) partWithSpares(ctx context.Context, req binpack.Request, rules binpack.Disruption, step *binpack.Step) (*binpack.Step, error) {
+	spares := lo.Keys(lo.PickBy(s.usage.Nodes, func(_ string, n *policy.Node) bool { return !n.EmptySince.IsZero() }))
+	if len(step.Launch) == 0 || len(spares) == 0 {
+		return step, nil
+	}
+	rules.Protected, rules.PartReplicas = append(rules.Protected, spares...), true
+	other, _, err := s.consolidate(ctx, s.withoutPassingRoom(req, spares), rules)
+	if other == nil || other.Reason != binpack.StepExposed {
+		return step, err
+	}
+	return other, nil
 }
 
 func (s *searcher) consolidate(ctx context.Context, req binpack.Request, rules binpack.Disruption) (*binpack.Step, []binpack.KeptNode, error) {

@@ -34,7 +34,7 @@ type stage func(context.Context, *view, *clock)
 func newController(loop *Loop) *controller {
 	l := newLedger(loop)
 	c := &controller{ledger: l, planner: &planner{ledger: l}}
-	g := &guard{ledger: l, rests: map[string]*backoff{}}
+	g := &guard{ledger: l, rests: map[string]*backoff{}, unrestartable: map[podID]refusal{}}
 	c.usage = &usage{ledger: l, stays: map[string]bool{}}
 	c.marker = &marker{ledger: l, usage: c.usage, guard: g, taints: unseenMarks[nodeTaint, bool]{}, costs: unseenMarks[podID, int]{}}
 	c.launcher = &launcher{ledger: l, planner: c.planner, guard: g, served: map[string]time.Time{}, forGroups: map[string]bool{}}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/binpack"
@@ -18,6 +19,9 @@ const StepDeadline binpack.StepReason = "Deadline"
 
 // deadlineMargin is left between the end of a pod's grace period and its node's deadline, for a refusal or a slow call.
 const deadlineMargin = 15 * time.Second
+
+// wavesInABoot is about how many waves could end before new nodes are ready.
+const wavesInABoot = 4
 
 // meetDeadlines starts a step for the nodes that have just been given one. It waits for nothing: other steps give way.
 func (d *drainer) meetDeadlines(ctx context.Context, v *view, at *clock) {
@@ -55,6 +59,41 @@ func (d *drainer) meetDeadlines(ctx context.Context, v *view, at *clock) {
 	d.start(ctx, v, at, s)
 }
 
+// seatUrgent gives the room that is free now to the pods that gain most by not waiting for a boot:
+// one of each service that would lose all its replicas, and those that a budget makes the others wait for.
+func (d *drainer) seatUrgent(ctx context.Context, v *view, at *clock, s *step) {
+	budgets, err := cluster.NewBudgets(d.guard.latest.Budgets, v.state.Pods)
+	if err != nil {
+		return // a search reports it
+	}
+	services := cluster.NewServices(v.state.Pods)
+	var whole, queued []*move
+	for _, moves := range lo.PartitionBy(s.moves, func(m *move) cluster.Workload { return m.service }) {
+		budget, _ := budgets.Charged(moves[0].pod)
+		if service := services.Of(moves[0].pod); service != nil && service.Bound == len(moves) {
+			whole = append(whole, moves[0])
+		} else if budget != nil && budget.Allowed < len(moves) {
+			queued = append(queued, lo.Slice(moves, 0, wavesInABoot*max(1, budget.Allowed))...)
+		}
+	}
+	waiting := map[string]*place{}
+	for id := range s.standIns {
+		waiting[id.name] = d.places[id.name]
+		delete(d.places, id.name)
+	}
+	for _, urgent := range [...][]*move{whole, queued} {
+		for _, m := range urgent {
+			if p := waiting[m.id.name]; p != nil {
+				d.places[m.id.name] = p
+			}
+		}
+		if len(urgent) > 0 {
+			d.planner.check(ctx, v, at)
+		}
+	}
+	maps.Copy(d.places, waiting)
+}
+
 // race does what is due in a step with deadlines. Nothing abandons it, since its nodes go in any case.
 func (d *drainer) race(ctx context.Context, v *view, at *clock, s *step) error {
 	held := d.holdLeaving(ctx, v, at, s)
@@ -62,8 +101,8 @@ func (d *drainer) race(ctx context.Context, v *view, at *clock, s *step) error {
 	for name := range s.leaving {
 		for _, pod := range workloads[name] {
 			// A pod that tolerates the hold may be put back here, so one that has arrived is left until its last moment.
-			if cluster.NeedsPlace(pod) && !at.reached(s.lastMoment(pod)) {
-				s.moves = append(s.moves, &move{pod: pod, id: idOf(pod)})
+			if cluster.NeedsPlace(pod) && !at.reached(s.lastMoment(pod, false)) {
+				s.moves = append(s.moves, &move{pod: pod, id: idOf(pod), service: cluster.ServiceOf(pod)})
 			}
 		}
 	}
@@ -74,9 +113,18 @@ func (d *drainer) race(ctx context.Context, v *view, at *clock, s *step) error {
 			}
 		}
 	}
-	err := d.evict(ctx, at, s, func(m *move) bool {
-		mayGoEarly := held && m.expected && cluster.PodObjectionWith(m.pod, at.now, true) == ""
-		return mayGoEarly && d.hasRoom(v, m) || at.reached(s.lastMoment(m.pod))
+	err := d.move(ctx, v, at, s, func(m *move, way way, service *cluster.Service) urgency {
+		switch {
+		case at.reached(s.lastMoment(m.pod, way != byEviction)):
+			return overdue
+		case !held || !m.expected || cluster.PodObjection(m.pod, at.now) != "":
+			return notYet
+		case way == byRestart:
+			return due
+		case !d.guard.latest.AllowDowntime && s.hasWaveUnderWay(m, service):
+			return notYet
+		}
+		return lo.Ternary(d.hasRoom(v, m), due, notYet)
 	})
 	occupied := s.occupied(v)
 	for _, name := range s.Remove {
@@ -88,13 +136,20 @@ func (d *drainer) race(ctx context.Context, v *view, at *clock, s *step) error {
 }
 
 // lastMoment is when a pod is evicted whether or not it has anywhere to go, so that it can still shut down in good order.
-func (s *step) lastMoment(pod *corev1.Pod) time.Time {
+// The last pod of a service that is ready serves for as long as it can.
+func (s *step) lastMoment(pod *corev1.Pod, isLast bool) time.Time {
 	const longestGrace = 365 * 24 * 60 * 60 // keeps the product in range
 	grace := int64(corev1.DefaultTerminationGracePeriodSeconds)
 	if given := pod.Spec.TerminationGracePeriodSeconds; given != nil {
 		grace = min(*given, longestGrace)
 	}
-	return s.deadlines[pod.Spec.NodeName].Add(-time.Duration(grace)*time.Second - deadlineMargin)
+	return s.deadlines[pod.Spec.NodeName].Add(-time.Duration(grace)*time.Second - lo.Ternary(isLast, busyInterval, deadlineMargin))
+}
+
+// hasWaveUnderWay reports whether as many of a service's pods are on their way as a wave would hold.
+func (s *step) hasWaveUnderWay(m *move, service *cluster.Service) bool {
+	moving := lo.CountBy(s.moves, func(other *move) bool { return other.service == m.service && other.evicted && !other.settled })
+	return service != nil && moving >= service.Wave()
 }
 
 // longestRetry shortens the wait after a refused eviction as a deadline nears.

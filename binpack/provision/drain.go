@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"github.com/samber/lo"
 
 	"github.com/nodepack/nodepack/internal/model/cluster"
 )
@@ -26,7 +26,7 @@ func (d *drainer) advanceStep(ctx context.Context, v *view, at *clock, s *step) 
 	if s.deadlines != nil {
 		drain = d.race
 	}
-	if err := drain(ctx, v, at, s); err != nil || len(s.leaving) > 0 {
+	if err := drain(ctx, v, at, s); err != nil || !s.isDrained() {
 		return err
 	}
 	unsettled := 0
@@ -53,7 +53,7 @@ func (d *drainer) advanceStep(ctx context.Context, v *view, at *clock, s *step) 
 
 // drain empties the nodes of a step that has no deadline, one wave at a time.
 func (d *drainer) drain(ctx context.Context, v *view, at *clock, s *step) error {
-	if len(s.leaving) == 0 {
+	if s.isDrained() {
 		return nil
 	}
 	if err := d.checkStillSound(v, at, s); err != nil {
@@ -72,7 +72,12 @@ func (d *drainer) drain(ctx context.Context, v *view, at *clock, s *step) error 
 			wave = min(wave, m.wave)
 		}
 	}
-	if err := d.evict(ctx, at, s, func(m *move) bool { return m.wave <= wave && (s.removeFirst || d.hasRoom(v, m)) }); err != nil {
+	if wave > s.wave {
+		s.wave, s.draining = wave, at.now
+	}
+	if err := d.move(ctx, v, at, s, func(m *move, _ way, _ *cluster.Service) urgency {
+		return lo.Ternary(m.wave <= wave && (s.removeFirst || d.hasRoom(v, m)), due, notYet)
+	}); err != nil {
 		return err
 	}
 	occupied := s.occupied(v)
@@ -81,7 +86,7 @@ func (d *drainer) drain(ctx context.Context, v *view, at *clock, s *step) error 
 			d.endNode(ctx, v, s, name, true)
 		}
 	}
-	if len(s.leaving) > 0 && at.reached(s.draining.Add(d.timeout)) {
+	if !s.isDrained() && at.reached(s.draining.Add(d.timeout)) {
 		return fmt.Errorf("%w: %d node(s) did not drain in %s", errTimedOut, len(s.leaving), d.timeout)
 	}
 	return nil
@@ -179,40 +184,6 @@ func (d *drainer) holdLeaving(ctx context.Context, v *view, at *clock, s *step) 
 func (d *drainer) hasRoom(v *view, m *move) bool {
 	p := d.places[m.id.name]
 	return !m.expected || p != nil && d.isOpen(v, p.node) && !d.targets.isBooting(p.node)
-}
-
-// evict takes the pods whose turn has come. Its only error is the context's.
-func (d *drainer) evict(ctx context.Context, at *clock, s *step, isDue func(*move) bool) error {
-	if !at.reached(s.evictions.until) {
-		return nil
-	}
-	var refused []error
-	began := at.now
-	for _, m := range s.moves {
-		if m.evicted || !isDue(m) {
-			continue
-		}
-		if at.isPassOver(began) {
-			break
-		}
-		err := d.loop.Evict(ctx, m.pod)
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if err != nil && !apierrors.IsNotFound(err) {
-			refused = append(refused, fmt.Errorf("pod %s: %w", m.id.name, err))
-			continue
-		}
-		m.evicted, d.unseen.evicted[m.id] = true, true
-		d.log.evicted(ctx, s.round, m)
-	}
-	if len(refused) == 0 {
-		s.evictions = backoff{}
-		return nil
-	}
-	s.evictions.lengthenWithin(at, firstBackoff, s.longestRetry(at))
-	d.log.evictionsRefused(ctx, s, refused)
-	return nil
 }
 
 // occupied names the nodes that hold pods, stopping ones too.

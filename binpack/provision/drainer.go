@@ -44,6 +44,7 @@ func (d *drainer) observe(v *view, at *clock) {
 	}
 	v.drains, v.going = d.drains(at), d.retirer.going()
 	d.addEvacuees(v)
+	d.unshun(v, at)
 }
 
 func (d *drainer) drains(at *clock) drains {

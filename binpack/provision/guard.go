@@ -8,12 +8,13 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/binpack"
-	"github.com/nodepack/nodepack/internal/model/cluster"
 )
+
+// refusalLasts keeps the loop from buying a node, again and again, for a pod that it then cannot move.
+const refusalLasts = 6 * time.Hour
 
 // A guard says which nodes must be left alone: the caller's choice, and the loop's own.
 type guard struct {
@@ -22,6 +23,13 @@ type guard struct {
 	latest binpack.Disruption
 	// rests keep the nodes of a failed step out of the next ones, so that they do not starve other work.
 	rests map[string]*backoff
+	// unrestartable has, by pod, the node of each only replica that Restart has refused, and when that was.
+	unrestartable map[podID]refusal
+}
+
+type refusal struct {
+	node string
+	at   time.Time
 }
 
 func (g *guard) read(ctx context.Context) (binpack.Disruption, error) {
@@ -32,6 +40,7 @@ func (g *guard) read(ctx context.Context) (binpack.Disruption, error) {
 			return rules, fmt.Errorf("reading what may be disrupted: %w", err)
 		}
 	}
+	rules.NoRestarts = rules.NoRestarts || g.loop.Restart == nil
 	g.latest = rules
 	return rules, nil
 }
@@ -53,6 +62,10 @@ func (g *guard) forSaving(ctx context.Context, v *view, at *clock) (binpack.Disr
 		if g.isPaidFor(v, at, name) {
 			kept.Insert(name)
 		}
+	}
+	maps.DeleteFunc(g.unrestartable, func(_ podID, r refusal) bool { return at.since(r.at) > refusalLasts })
+	for _, r := range g.unrestartable {
+		kept.Insert(r.node)
 	}
 	rules.MustGo, rules.Outdated, rules.Protected = nil, nil, sets.List(kept)
 	rules.MaxSteps, rules.Now = 1, at.now
@@ -77,13 +90,7 @@ func (g *guard) untouchable(v *view, at *clock) sets.Set[string] {
 
 // kept names the machines that stay unless they must go.
 func (g *guard) kept(v *view, at *clock) sets.Set[string] {
-	names := g.untouchable(v, at).Union(sets.KeySet(g.targets))
-	if g.loop.KeepOnlyReplicas {
-		for _, pod := range v.onlyReplicas() {
-			names.Insert(pod.Spec.NodeName)
-		}
-	}
-	return names
+	return g.untouchable(v, at).Union(sets.KeySet(g.targets))
 }
 
 // isPaidFor reports whether removing a node now would save nothing, as its billing period has long to run.
@@ -112,22 +119,4 @@ func (g *guard) rest(at *clock, nodes iter.Seq[string], timedOut bool) time.Dura
 		shortest = min(shortest, g.rests[name].delay)
 	}
 	return shortest
-}
-
-// onlyReplicas returns the running pods whose workload is down while they are. A Job serves nobody, and a bare pod is no replica.
-func (v *view) onlyReplicas() []*corev1.Pod {
-	replicas := map[cluster.Workload][]*corev1.Pod{}
-	for _, pod := range v.state.Pods {
-		workload := cluster.WorkloadOf(pod)
-		if workload.Kind != "" && workload.Kind != "Job" && pod.Spec.NodeName != "" && cluster.NeedsPlace(pod) && !cluster.Finished(pod) {
-			replicas[workload] = append(replicas[workload], pod)
-		}
-	}
-	var only []*corev1.Pod
-	for _, pods := range replicas {
-		if len(pods) == 1 {
-			only = append(only, pods[0])
-		}
-	}
-	return only
 }

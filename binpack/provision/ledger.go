@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 // A ledger is what the machines share: the settings, the log, and the work in hand.
@@ -35,6 +36,7 @@ type settings struct {
 	loop *Loop
 	// catalog is the one that the packers were made for.
 	catalog *instancetype.Catalog
+	prices  cluster.Prices
 	now     func() time.Time
 
 	idleWindow, maxWindow, timeout, unavailableFor, consolidateEvery time.Duration

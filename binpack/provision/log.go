@@ -184,16 +184,26 @@ func stepAttrs(s *step) []slog.Attr {
 
 func (j journal) stepStarting(ctx context.Context, s *step) {
 	event, message := "removing", fmt.Sprintf("Removing %d node(s)", len(s.Remove))
-	if len(s.NewNodes) > 0 {
+	if s.Reason == binpack.StepExposed {
+		event, message = "parting", fmt.Sprintf("Parting the replicas of %d workload(s)", len(s.Moves))
+	} else if len(s.NewNodes) > 0 {
 		event, message = "replacing", fmt.Sprintf("Replacing %d node(s) with %d", len(s.Remove), len(s.NewNodes))
 	}
 	j.write(ctx, s.round, slog.LevelInfo, event, message, append(stepAttrs(s), nodeNamesAttr(s.Remove))...)
 }
 
-func (j journal) onlyReplicas(ctx context.Context, s *step) {
-	pods := s.onlyReplicas
+func (j journal) onlyReplicas(ctx context.Context, s *step, pods []string) {
 	j.write(ctx, s.round, slog.LevelWarn, "evictingOnlyReplicas", fmt.Sprintf("About to evict the only replica of %d workload(s)", len(pods)),
 		slog.Int("pods", len(pods)), examplesAttr(pods))
+}
+
+func (j journal) losingPods(ctx context.Context, s *step, pods []string) {
+	j.write(ctx, s.round, slog.LevelWarn, "losingPods", fmt.Sprintf("About to evict %d pod(s) that will not come back, or lose local data", len(pods)),
+		slog.Int("pods", len(pods)), examplesAttr(pods))
+}
+
+func (j journal) restarted(ctx context.Context, r *round, m *move) {
+	j.write(ctx, r, slog.LevelInfo, "podRestarted", "Restarted the Deployment of an only replica", podAttr(m.id.name), nodeAttr(m.pod.Spec.NodeName))
 }
 
 func (j journal) gaveWay(ctx context.Context, s *step) {
@@ -229,8 +239,11 @@ func (j journal) awaitingPods(ctx context.Context, s *step, pods int, timeout ti
 }
 
 func (j journal) stepFinished(ctx context.Context, s *step) {
-	j.write(ctx, s.round, slog.LevelInfo, "stepFinished", fmt.Sprintf("Removed %d node(s)", len(s.Remove)),
-		append(stepAttrs(s), j.durationSince(s.round.started))...)
+	message := fmt.Sprintf("Removed %d node(s)", len(s.Remove))
+	if s.Reason == binpack.StepExposed {
+		message = fmt.Sprintf("Parted the replicas of %d workload(s)", len(s.Moves))
+	}
+	j.write(ctx, s.round, slog.LevelInfo, "stepFinished", message, append(stepAttrs(s), j.durationSince(s.round.started))...)
 }
 
 func (j journal) stepFailed(ctx context.Context, r *round, err error, delay time.Duration) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 // HoldTaint is the key of the NoSchedule taint that keeps kube-scheduler off a node
@@ -57,7 +58,7 @@ type Loop struct {
 	// A batch ends when no pod has joined it for IdleWindow (default 1s), or after MaxWindow (default 10s).
 	// Larger batches pack more cheaply.
 	IdleWindow, MaxWindow time.Duration
-	// Timeout (default 10m) is how long a node may take to become ready, or to drain.
+	// Timeout (default 10m) is how long a node may take to become ready, and a wave of pods to move.
 	Timeout time.Duration
 	// UnavailableFor (default 3m) is how long an offering is left out after [ErrNoCapacity].
 	UnavailableFor time.Duration
@@ -75,10 +76,13 @@ type Loop struct {
 	Bind func(ctx context.Context, pod *corev1.Pod, node string) error
 	// Evict, if set, makes the loop scale down. It should use the Eviction API, whose refusals are tried again.
 	Evict func(ctx context.Context, pod *corev1.Pod) error
-	// Disruption says what scaling down may and must disturb. The loop sets its MaxSteps, Now and Autoscaled.
+	// Restart rolls the pod's Deployment, as "kubectl rollout restart" does. With it, an only replica moves with no downtime.
+	// Without it, or after an error, no saving moves that pod, and it is evicted only from a node that is outdated or must go.
+	Restart func(ctx context.Context, pod *corev1.Pod) error
+	// Disruption says what scaling down may and must disturb. The loop sets its MaxSteps, Now, Autoscaled and PartReplicas.
 	Disruption func(ctx context.Context) (binpack.Disruption, error)
 	// Deadlines names the nodes that will be gone at a certain time, as after a spot notice. It needs Evict, and is called as often as State.
-	// Room is bought at once. Each pod is evicted when that is ready, or else in time for its grace period, whatever protects it
+	// Room is bought and only replicas are restarted at once. Each other pod is evicted when that is ready, or else in time for its grace period, whatever protects it
 	// or its node; only its budget can still refuse. A node is terminated once it is empty, or at its deadline.
 	// Deadlines that come beside an error count too.
 	Deadlines func(ctx context.Context) (map[string]time.Time, error)
@@ -86,8 +90,6 @@ type Loop struct {
 	// RemoveFirst lets a node that must go, or is outdated, be removed before its replacement is launched,
 	// if it is itself what fills a limit or the cloud's quota. Its pods are down meanwhile, so their budgets must allow that.
 	RemoveFirst bool
-	// KeepOnlyReplicas keeps a node that holds a workload's only replica, unless it must go. Otherwise the loop only warns.
-	KeepOnlyReplicas bool
 	// BillingPeriod is for clouds that round an instance's life up, as to the hour.
 	// A node is then removed for a saving only near the end of a period.
 	BillingPeriod time.Duration
@@ -197,7 +199,7 @@ func (l *Loop) configure(c *controller) (err error) {
 	c.unavailableFor = cmp.Or(l.UnavailableFor, 3*time.Minute)
 	c.consolidateEvery = cmp.Or(l.ConsolidateEvery, 30*time.Second)
 
-	c.seed = maphash.MakeSeed()
+	c.seed, c.prices = maphash.MakeSeed(), cluster.NewPrices(l.Catalog)
 
 	handler := l.LogHandler
 	if handler == nil {

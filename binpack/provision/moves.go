@@ -21,10 +21,20 @@ type move struct {
 	// next is the pod as it will come back.
 	pod, next *corev1.Pod
 	id        podID
+	service   cluster.Workload
 	wave      int
 	// expected is set while a replacement is still to come.
 	expected bool
-	evicted  bool
+	// evicted is set once the pod has been evicted, or its Deployment restarted, which was at began.
+	evicted bool
+	began   time.Time
+	// restarting is set from the restart until the pod is being deleted. restartErrors counts the calls that failed.
+	restarting    bool
+	restartErrors int
+	// ready says whether the pod serves, as of the last look.
+	ready bool
+	// shuns names the nodes that are held for it.
+	shuns []string
 	// newlyProtected is set while something protects the pod that did not when the step was planned.
 	newlyProtected bool
 	gone           time.Time
@@ -37,7 +47,7 @@ type move struct {
 }
 
 func (s *step) addMove(pod *corev1.Pod, templates cluster.Templates, wave int) *move {
-	m := &move{pod: pod, next: templates.Successor(pod), id: idOf(pod), wave: wave}
+	m := &move{pod: pod, next: templates.Successor(pod), id: idOf(pod), service: cluster.ServiceOf(pod), wave: wave}
 	if m.expected = cluster.WorkloadOf(pod).Kind != ""; m.expected {
 		s.standIns[m.id] = m
 	}
@@ -48,7 +58,7 @@ func (s *step) addMove(pod *corev1.Pod, templates cluster.Templates, wave int) *
 
 // isStopping reports whether an evicted pod is still on its node.
 func (s *step) isStopping() bool {
-	return slices.ContainsFunc(s.moves, func(m *move) bool { return m.evicted && m.gone.IsZero() })
+	return slices.ContainsFunc(s.moves, func(m *move) bool { return m.evicted && !m.restarting && m.gone.IsZero() })
 }
 
 // observe brings the moves up to date, and makes the view show the cluster as the step will leave it.
@@ -78,7 +88,8 @@ func (s *step) observeEvicted(v *view) {
 		}
 		m := missing[idOf(pod)]
 		if m != nil && !cluster.Overdue(pod, v.taken) {
-			m.evicted = m.evicted || pod.DeletionTimestamp != nil
+			m.evicted, m.ready = m.evicted || pod.DeletionTimestamp != nil, cluster.PodReady(pod)
+			m.restarting = m.restarting && pod.DeletionTimestamp == nil
 			objection := cluster.PodObjection(pod, v.taken)
 			m.newlyProtected = objection != "" && objection != cluster.PodObjection(m.pod, v.taken)
 			delete(missing, m.id)
@@ -87,7 +98,7 @@ func (s *step) observeEvicted(v *view) {
 	})
 	for _, m := range missing {
 		if m.gone.IsZero() {
-			m.evicted, m.gone = true, v.taken
+			m.evicted, m.restarting, m.gone = true, false, v.taken
 		}
 	}
 }
@@ -95,13 +106,13 @@ func (s *step) observeEvicted(v *view) {
 func (s *step) observeReplacements(v *view, ps places, claimed map[podID]bool) {
 	byOwner := map[cluster.Workload][]*move{}
 	for _, m := range s.moves {
-		if o := cluster.WorkloadOf(m.pod); o.Kind != "" {
-			byOwner[o] = append(byOwner[o], m)
+		if m.service.Kind != "" {
+			byOwner[m.service] = append(byOwner[m.service], m)
 		}
 	}
 	siblings, starting, queues := map[podID]bool{}, map[*move]bool{}, map[cluster.Workload]bool{}
 	for _, pod := range v.state.Pods {
-		o := cluster.WorkloadOf(pod)
+		o := cluster.ServiceOf(pod)
 		if byOwner[o] == nil || cluster.Finished(pod) {
 			continue
 		}
@@ -119,8 +130,10 @@ func (s *step) observeReplacements(v *view, ps places, claimed map[podID]bool) {
 	}
 	s.siblings = siblings
 	for _, m := range s.moves {
-		m.settled = m.settled || m.evicted && !m.expected && !starting[m]
-		if queues[cluster.WorkloadOf(m.pod)] {
+		if !m.settled && m.evicted && !m.expected && !m.restarting && !starting[m] {
+			m.settled, s.evictions = true, backoff{} // a budget that refused has room again
+		}
+		if queues[m.service] {
 			m.queued = v.taken
 		}
 	}

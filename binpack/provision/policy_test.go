@@ -192,7 +192,7 @@ func TestPodsAreNotMovedToANodeThatIsAboutToGo(t *testing.T) {
 			}
 			w.start()
 			w.pass(10 * time.Minute)
-			assert.Equal(t, c.moves, len(w.called("evict")) > 0)
+			assert.Equal(t, c.moves, len(w.called("restart")) > 0)
 		})
 	}
 }
@@ -247,6 +247,6 @@ func TestACallersOwnEvictionCostHolds(t *testing.T) {
 		w.addOn(w.addNode("home", "large"), "web", 1, "1")
 		w.start()
 		w.pass(time.Hour)
-		assert.Equal(t, moves, len(w.called("evict")) > 0, cost)
+		assert.Equal(t, moves, len(w.called("restart")) > 0, cost)
 	}
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/verify"
 )
 
 var (
@@ -60,9 +61,9 @@ type randomDay struct {
 
 func newRandomDay(seed uint64) *randomDay {
 	dice := rand.New(rand.NewPCG(seed, 0))
-	d := &randomDay{seed: seed, maxCPU: 48 + 16*dice.IntN(6), maxLeaving: 1 + dice.IntN(3), removeFirst: dice.IntN(2) == 0}
+	d := &randomDay{seed: seed, maxCPU: 48 + 16*dice.IntN(6), maxLeaving: 1 + dice.IntN(3), removeFirst: seed%4 == 3}
 	d.Boot, d.BootSpread, d.CacheLag = 20, 100, 0.4*simulate.Seconds(dice.IntN(3))
-	for i, traits := range [][]trait{{spreadOverZones}, {spreadOverZones}, {onePerNode}, {doNotDisrupt}, nil} {
+	for i, traits := range [][]trait{{spreadOverZones}, {spreadOverZones}, {onePerNode}, {doNotDisrupt}, nil, {asStatefulSet}} {
 		if maxUnavailable := dice.IntN(3); maxUnavailable > 0 {
 			traits = append(traits, withBudget(maxUnavailable))
 		}
@@ -121,8 +122,9 @@ func (d *randomDay) play(t *testing.T) *world {
 	pool := constraints.Pool{Name: "default"}
 	pool.Disruption.Budgets = []constraints.NodeBudget{{Nodes: fmt.Sprint(d.maxLeaving)}}
 	limit := constraints.Limit{Name: "quota", Resources: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(fmt.Sprint(d.maxCPU))}}
-	w.packWith(binpack.WithPools(pool), binpack.WithLimits(limit), binpack.WithEffort(binpack.EffortFast))
-	w.configure(func(loop *provision.Loop) { loop.RemoveFirst, loop.OnStep = d.removeFirst, d.budgetChecker(w) })
+	options := []binpack.Option{binpack.WithPools(pool), binpack.WithLimits(limit), binpack.WithEffort(binpack.EffortFast)}
+	w.packWith(options...)
+	w.configure(func(loop *provision.Loop) { loop.RemoveFirst, loop.OnStep = d.removeFirst, d.stepChecker(w, options) })
 	w.afterCall = func() {
 		cpus := lo.SumBy(w.bill(), func(name string) int { return map[string]int{"small": 4, "large": 16}[name] })
 		assert.LessOrEqual(t, cpus, d.maxCPU, "the limit is broken at %s", w.Now().Format(time.TimeOnly))
@@ -143,13 +145,17 @@ func (d *randomDay) play(t *testing.T) *world {
 	return w
 }
 
-// budgetChecker holds a new loop's steps that nothing forces to the pool's budget, and each of their waves to the pods' budgets.
-func (d *randomDay) budgetChecker(w *world) func(context.Context, provision.StepReport) {
-	var seen []*corev1.Pod
-	w.onState = func(state *binpack.Request) { seen = state.Pods }
+// stepChecker holds a new loop's steps to the rules for moving pods.
+// Those that nothing forces must also keep to the pool's budget, and each of their waves to the pods' budgets.
+func (d *randomDay) stepChecker(w *world, options []binpack.Option) func(context.Context, provision.StepReport) {
+	var seen binpack.Request
+	w.onState = func(state *binpack.Request) { seen = *state }
 	leaving := 0
 	return func(_ context.Context, report provision.StepReport) {
 		step := report.Step
+		if !report.Ended && step.Reason != provision.StepDeadline && !d.removeFirst {
+			assertHarmless(w, seen, step, options)
+		}
 		if step.Reason == binpack.StepMustGo || step.Reason == provision.StepDeadline {
 			return
 		}
@@ -160,16 +166,31 @@ func (d *randomDay) budgetChecker(w *world) func(context.Context, provision.Step
 		leaving += len(step.Remove)
 		assert.LessOrEqual(w.t, leaving, d.maxLeaving, "the pool's budget is broken")
 		// A pod that is not ready draws on no budget, and the loop knows only what State has shown.
-		pods := lo.KeyBy(seen, func(pod *corev1.Pod) string { return cluster.Key(pod) })
+		pods := lo.KeyBy(seen.Pods, func(pod *corev1.Pod) string { return cluster.Key(pod) })
 		for _, workload := range d.Workloads {
+			// A StatefulSet scales in slowly, and meanwhile its budget lets the pods that are left over go as well.
+			allowed := lo.FromPtr(workload.MaxUnavailable).IntVal
+			for _, budget := range w.budgets {
+				if workload.StatefulSet && budget.Name == workload.Name {
+					allowed = max(allowed, budget.Status.DisruptionsAllowed)
+				}
+			}
 			down := map[int]int{}
 			for _, move := range step.Moves {
 				if pod := pods[move.Pod]; workload.MaxUnavailable != nil && pod != nil && pod.Labels["app"] == workload.Name && cluster.PodReady(pod) {
 					down[move.Wave]++
-					assert.LessOrEqual(w.t, down[move.Wave], workload.MaxUnavailable.IntValue(), "wave %d breaks the budget of %s", move.Wave, workload.Name)
+					assert.LessOrEqual(w.t, down[move.Wave], int(allowed), "wave %d breaks the budget of %s", move.Wave, workload.Name)
 				}
 			}
 		}
+	}
+}
+
+// assertHarmless leaves out faults of placement, since the loop plans with pods and nodes that State does not show yet.
+func assertHarmless(w *world, seen binpack.Request, step binpack.Step, options []binpack.Option) {
+	rules := binpack.Disruption{Budgets: w.budgets}
+	if err := binpack.VerifySteps(w.config.Catalog, seen, rules, []binpack.Step{step}, options...); err != nil {
+		assert.NotRegexp(w.t, string(verify.RuleDowntime+":|"+verify.RuleLoss+":"), err.Error(), "%s step at %s", step.Reason, w.Now().Format(time.TimeOnly))
 	}
 }
 

@@ -20,6 +20,7 @@ func (pl *planner) request(v *view, at *clock) binpack.Request {
 // toPack returns the request without the pods of draining nodes that are no evacuees. A step sees to those, so no plan may buy for them.
 func (pl *planner) toPack(v *view, at *clock, avoid avoidance) binpack.Request {
 	req := pl.requestWith(v, at, avoid)
+	req.Deployments, req.Jobs = nil, nil // they change often, and no plan depends on them
 	draining := sets.New[string]()
 	for _, node := range req.Nodes {
 		if cluster.IsDraining(node) {

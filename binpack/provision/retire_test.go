@@ -44,6 +44,7 @@ func TestABindingIsJudgedByTheClusterAsItIs(t *testing.T) {
 			w := newWorld(t, steered, lagging)
 			w.addOn(w.addNodeIn("a", "old-a", "large"), "web", 2, "1", spreadOverZones)
 			w.growOn(w.addNodeIn("b", "old-b", "large"), "web", 2)
+			w.allowDowntime()
 			w.condemn("old-a", "old-b")
 			w.refuseEvictions(refused...)
 			w.start()
@@ -78,6 +79,7 @@ func TestAStuckNodeStarvesNoOtherWork(t *testing.T) {
 		w.addOn(w.addNode("later", "large"), "web", 1, "16")
 		w.addNodeIn("b", "empty-1", "small")
 		w.addNodeIn("b", "empty-2", "small")
+		w.allowDowntime()
 		w.condemn("stuck")
 		w.refuseEvictions("db-0")
 		w.start()
@@ -100,6 +102,7 @@ func TestASavingGivesWayToANodeThatMustGo(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inEachWorld(t, func(t *testing.T, w *world) {
 				oversized(w)
+				w.allowDowntime()
 				w.addOn(w.addNode("spot", "large"), "batch", 1, "16")
 				w.onBoot = func(node *corev1.Node) time.Duration {
 					return lo.Ternary(node.Name == "node-1", 5*time.Minute, bootTime)
@@ -142,6 +145,7 @@ func TestPodsLeaveBeforeADeadline(t *testing.T) {
 			inEachWorld(t, func(t *testing.T, w *world) {
 				w.onBoot = func(*corev1.Node) time.Duration { return c.boot }
 				w.addOn(w.addNode("spot", "large"), "web", 22, "700m", c.trait)
+				w.allowDowntime()
 				w.start()
 				w.pass(5 * time.Second)
 				w.fail(simulate.FailureNotice, "spot")
@@ -231,6 +235,7 @@ func TestPlansAndStepsAreGivenAsValues(t *testing.T) {
 	})
 	steps := w.watchSteps()
 	oversized(w)
+	w.allowDowntime()
 	w.start()
 	w.awaitRecord("Removed")
 	w.add("big", 2, "16")
@@ -241,30 +246,9 @@ func TestPlansAndStepsAreGivenAsValues(t *testing.T) {
 	assert.Equal(t, []string{"old"}, started.Step.Remove)
 	assert.Equal(t, []string{"node-1"}, started.Step.NewNodes)
 	assert.Equal(t, "node-1", started.Step.Moves[0].To)
-	assert.Equal(t, provision.StepReport{Step: started.Step, Ended: true}, ended)
+	assert.Equal(t, provision.StepReport{Step: started.Step, OnlyReplicas: []string{}, Ended: true}, ended)
 	require.Len(t, plans, 1)
 	assert.InDelta(t, 8, plans[0].Cost, 1e-9)
-}
-
-func TestAnOnlyReplicaIsWarnedOfOrKept(t *testing.T) {
-	for _, keep := range []bool{false, true} {
-		w := newWorld(t)
-		w.configure(func(loop *provision.Loop) { loop.KeepOnlyReplicas = keep })
-		steps := w.watchSteps()
-		old := w.addNode("old", "large")
-		w.addOn(old, "web", 2, "1")
-		w.addOn(old, "db", 1, "1")
-		w.start()
-		w.pass(time.Hour)
-		if keep {
-			assert.Empty(t, steps())
-			w.condemn("old")
-			w.pass(2 * time.Minute)
-		}
-		assert.Equal(t, []string{"default/db-0"}, steps()[0].OnlyReplicas)
-		assert.Equal(t, "[default/db-0]", w.log.find("About to evict the only replica")[0].attrs["examples"].String())
-		w.assertSettled("small")
-	}
 }
 
 func TestANodeIsKeptForTheTimeThatIsPaidFor(t *testing.T) {
@@ -298,6 +282,7 @@ func TestTheLoopDrainsAMarkedNodeThatItIsToldOf(t *testing.T) {
 	for _, deadline := range []bool{false, true} {
 		w := newWorld(t, steered)
 		w.addOn(w.addNode("old", "small"), "web", 3, "1")
+		w.allowDowntime()
 		w.addTaint("old", "aws-node-termination-handler/spot-itn")
 		if deadline {
 			w.fail(simulate.FailureNotice, "old")
@@ -320,6 +305,7 @@ func TestOutdatedNodesAreReplacedGentlyAndInOrder(t *testing.T) {
 		for _, name := range []string{"c", "annotated", "a", "budgeted", "b"} { // the oldest is named first
 			w.addOn(w.addNode(name, "large"), name, 2, "8", traits[name]...)
 		}
+		w.allowDowntime()
 		w.apply(simulate.Event{Drift: true})
 		w.start()
 		w.pass(10 * time.Minute)

@@ -27,6 +27,8 @@ type target struct {
 	booting bool
 	held    bool
 	ending  bool
+	// shunned is set while a step keeps the node held, so that a replica does not join all its others there.
+	shunned bool
 	// resumed is set for an instance that this loop did not launch, and listed is when State last listed it.
 	resumed bool
 	listed  time.Time

@@ -136,6 +136,10 @@ func (s *searcher) findSaving(ctx context.Context, v *view, at *clock) (*binpack
 		s.chance = chance{}
 		return nil, err
 	}
+	if step.Reason == binpack.StepExposed {
+		s.searched.input = 0
+		return s.partWithSpares(ctx, req, rules, step)
+	}
 	if step, bought, err := s.withSpares(ctx, v, req, rules, step); bought || err != nil {
 		return step, err
 	}

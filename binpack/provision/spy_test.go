@@ -12,6 +12,7 @@ import (
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/binpack/provision"
@@ -32,7 +33,11 @@ type spy struct {
 	refuse    func(call string) error
 	afterCall func()
 	// protected names the nodes that the caller wants kept.
-	protected []string
+	protected       []string
+	mindsNoDowntime bool
+
+	// budgets are those that the loop has last been told of.
+	budgets []*policyv1.PodDisruptionBudget
 
 	// calls has those that were not refused, and launches has the times of all calls of Launch.
 	calls    []string
@@ -71,6 +76,7 @@ func (s *spy) call(name string, apply func() error) error {
 // spyOn wraps the hooks that the loop has.
 func (w *world) spyOn(loop *provision.Loop) {
 	loop.Cluster, loop.Taint, loop.Evict, loop.Disruption = w, w.taint, w.evict, w.disruption
+	loop.Restart = w.restart
 	if loop.Bind != nil {
 		loop.Bind, loop.SetDeletionCost = w.bind, w.setDeletionCost
 	}
@@ -120,12 +126,19 @@ func (w *world) evict(ctx context.Context, pod *corev1.Pod) error {
 	return w.call("evict "+pod.Name, func() error { return w.Evict(ctx, pod) })
 }
 
+func (w *world) restart(ctx context.Context, pod *corev1.Pod) error {
+	return w.call("restart "+pod.Name, func() error { return w.Restart(ctx, pod) })
+}
+
 func (w *world) setDeletionCost(ctx context.Context, pod *corev1.Pod, cost int32) error {
 	return w.call("cost "+pod.Name, func() error { return w.SetDeletionCost(ctx, pod, cost) })
 }
 
 func (w *world) disruption(ctx context.Context) (binpack.Disruption, error) {
 	rules, err := w.Disruption(ctx)
-	rules.Protected = slices.Clip(w.protected)
+	if err == nil {
+		w.budgets = rules.Budgets
+	}
+	rules.Protected, rules.AllowDowntime = slices.Clip(w.protected), w.mindsNoDowntime
 	return rules, err
 }

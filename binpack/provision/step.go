@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/binpack"
@@ -18,7 +19,7 @@ import (
 type StepReport struct {
 	// Step has the real names of its new nodes. Its moves have no To if the pods leave before a place is found for them.
 	Step binpack.Step
-	// OnlyReplicas names the moved pods whose workload has no other running pod, and so will be down for a while.
+	// OnlyReplicas names the moved pods that cannot be restarted and whose workload has no other that is ready, and so will be down for a while.
 	OnlyReplicas []string
 	// Ended is false in the report that comes before any eviction. Err is then nil, and later says why the step was abandoned.
 	Ended bool
@@ -38,7 +39,6 @@ type step struct {
 	leaving      map[string]*target
 	destinations map[string]bool
 	moves        []*move
-	onlyReplicas []string
 	// standIns and replacements find a move by its evicted pod, and by the pod that took its place.
 	standIns, replacements map[podID]*move
 	// siblings are the pods of the moved pods' controllers, as of the last look.
@@ -46,6 +46,8 @@ type step struct {
 	// excludes is set if a moved pod's anti-affinity reaches beyond its own node.
 	excludes bool
 
+	// wave is the one under way, and draining when that began.
+	wave              int
 	draining, drained time.Time
 	evictions         backoff
 }
@@ -60,6 +62,18 @@ func newStep(planned binpack.Step) *step {
 // isForced reports whether the nodes go whatever their annotations say.
 func (s *step) isForced() bool { return s.Reason == binpack.StepMustGo || s.Reason == StepDeadline }
 
+// isOptional reports whether the step has to give way to a pod that cannot move safely.
+func (s *step) isOptional() bool { return !s.isForced() && s.Reason != binpack.StepOutdated }
+
+func (s *step) harming(kind binpack.HarmKind) []string {
+	return lo.FilterMap(s.Harms, func(l binpack.Harm, _ int) (string, bool) { return l.Pod, l.Kind == kind })
+}
+
+// isDrained reports whether its nodes are empty, and all its pods on their way.
+func (s *step) isDrained() bool {
+	return len(s.leaving) == 0 && (len(s.Remove) > 0 || !slices.ContainsFunc(s.moves, func(m *move) bool { return !m.evicted }))
+}
+
 // isPressing is false for a step that only waits for a distant deadline, and so must not hold up others.
 func (s *step) isPressing(at *clock, timeout time.Duration) bool {
 	return s.deadlines == nil || at.since(s.round.started) < timeout
@@ -72,13 +86,11 @@ func (d *drainer) start(ctx context.Context, v *view, at *clock, s *step) {
 	for _, name := range s.Remove {
 		d.takeOver(at, s, name)
 	}
-	for _, pod := range v.onlyReplicas() {
-		if s.leaving[pod.Spec.NodeName] != nil {
-			s.onlyReplicas = append(s.onlyReplicas, cluster.Key(pod))
-		}
+	if pods := s.harming(binpack.HarmService); len(pods) > 0 {
+		d.log.onlyReplicas(ctx, s, pods)
 	}
-	if slices.Sort(s.onlyReplicas); len(s.onlyReplicas) > 0 {
-		d.log.onlyReplicas(ctx, s)
+	if pods := lo.Union(s.harming(binpack.HarmPod), s.harming(binpack.HarmData)); len(pods) > 0 {
+		d.log.losingPods(ctx, s, pods)
 	}
 	err := d.launchFor(ctx, at, s)
 	if d.report(ctx, s, false, nil); err != nil {
@@ -87,12 +99,7 @@ func (d *drainer) start(ctx context.Context, v *view, at *clock, s *step) {
 	}
 
 	templates := cluster.Snapshot{ReplicaSets: v.state.ReplicaSets, StatefulSets: v.state.StatefulSets}.Templates()
-	pods := map[string]*corev1.Pod{}
-	for _, pod := range v.bound {
-		if s.leaving[pod.Spec.NodeName] != nil {
-			pods[cluster.Key(pod)] = pod
-		}
-	}
+	pods := lo.KeyBy(v.bound, func(pod *corev1.Pod) string { return cluster.Key(pod) })
 	for turn, planned := range s.Moves {
 		if planned.To != "" {
 			s.destinations[planned.To] = true
@@ -104,11 +111,12 @@ func (d *drainer) start(ctx context.Context, v *view, at *clock, s *step) {
 			d.places[m.id.name] = &place{uid: m.id.uid, node: planned.To, toBuy: s.deadlines != nil, turn: turn, since: at.now}
 		}
 	}
-	if s.deadlines != nil {
-		s.round.pack, s.draining = d.places.count(needsNode) > 0, at.now
-	}
 	s.observe(v, at, d.places, map[podID]bool{})
 	v.drains = d.drains(at)
+	if s.deadlines != nil {
+		d.seatUrgent(ctx, v, at, s)
+		s.round.pack, s.draining = d.places.count(needsNode) > 0, at.now
+	}
 	at.wakeBy(at.now)
 }
 
@@ -152,7 +160,7 @@ func (d *drainer) launchFor(ctx context.Context, at *clock, s *step) (err error)
 
 func (d *drainer) report(ctx context.Context, s *step, ended bool, err error) {
 	if d.loop.OnStep != nil {
-		d.loop.OnStep(ctx, StepReport{Step: s.Step, OnlyReplicas: s.onlyReplicas, Ended: ended, Err: err})
+		d.loop.OnStep(ctx, StepReport{Step: s.Step, OnlyReplicas: s.harming(binpack.HarmService), Ended: ended, Err: err})
 	}
 }
 

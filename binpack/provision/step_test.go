@@ -40,7 +40,7 @@ func TestANodeIsReplacedByACheaperOne(t *testing.T) {
 				w.start()
 				w.pass(time.Minute)
 				assert.Empty(t, w.called("evict"), "the new node is not ready yet")
-				w.pass(time.Minute + 2*startTime) // a StatefulSet's pods start one after another
+				w.pass(3 * time.Minute) // each pod waits for the one before
 
 				replacing := w.log.find("Replacing 1 node(s) with 1")
 				require.Len(t, replacing, 1)
@@ -81,6 +81,7 @@ func tightStep(w *world) {
 func TestReplacementsAreSteeredOnRunningNodes(t *testing.T) {
 	w := newWorld(t, steered, lagging)
 	tightStep(w)
+	w.allowDowntime()
 	w.start()
 	w.pass(time.Minute)
 	assert.ElementsMatch(t, []string{"a-1", "b-1"}, w.called("bind"))
@@ -184,6 +185,9 @@ func TestANewLoopRecoversFromAStepCutShort(t *testing.T) {
 		t.Run(moment.String(), func(t *testing.T) {
 			inEachWorld(t, func(t *testing.T, w *world) {
 				oversized(w)
+				if moment > time.Minute {
+					w.allowDowntime() // or else replicas that are on two nodes by then would stay on two
+				}
 				w.start()
 				w.pass(moment)
 				w.start()
@@ -200,7 +204,7 @@ func TestANodeThatMustGoIsReplacedInKind(t *testing.T) {
 		w.addOn(w.addNode("old", "large"), "web", 16, "1")
 		w.condemn("old")
 		w.start()
-		w.pass(2 * time.Minute)
+		w.pass(4 * time.Minute)
 		assert.Equal(t, []string{"old"}, w.called("terminate"))
 		w.assertSettled("large")
 	})

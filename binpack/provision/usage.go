@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/binpack"
-	"github.com/nodepack/nodepack/internal/model/cluster"
 	"github.com/nodepack/nodepack/internal/policy"
 )
 
@@ -22,7 +21,6 @@ const (
 type usage struct {
 	*ledger
 	policy.Fleet
-	prices                            cluster.Prices
 	corePrice, evictionCost, waitCost float64
 
 	// layout stands for which pod is on which node, and appraised is when the fleet last took that in.
@@ -34,7 +32,7 @@ type usage struct {
 
 func (s *usage) configure() {
 	s.corePrice = policy.CorePrice(s.loop.Catalog)
-	s.prices, s.appraised = cluster.NewPrices(s.loop.Catalog), time.Time{}
+	s.appraised = time.Time{}
 	s.evictionCost = cmp.Or(s.loop.EvictionCost, policy.DefaultEvictionCost(s.loop.Catalog))
 	s.waitCost = cmp.Or(s.loop.WaitCost, policy.DefaultWaitCost(s.loop.Catalog))
 }

@@ -172,7 +172,11 @@ func (v *view) offering(name string) binpack.OfferingKey {
 	if instance, listed := v.instances[name]; listed || v.nodes[name] == nil {
 		return instance.OfferingKey
 	}
-	labels := v.nodes[name].Labels
+	return offeringOf(v.nodes[name])
+}
+
+func offeringOf(node *corev1.Node) binpack.OfferingKey {
+	labels := node.Labels
 	return binpack.OfferingKey{
 		InstanceType: labels[corev1.LabelInstanceTypeStable], Zone: labels[corev1.LabelTopologyZone], CapacityType: labels[constraints.LabelCapacityType],
 	}

@@ -128,6 +128,9 @@ func (w *world) packWith(options ...binpack.Option) {
 	w.configure(func(loop *provision.Loop) { loop.Options = append(loop.Options, options...) })
 }
 
+// allowDowntime is for tests of other rules, which need pods to move all at once.
+func (w *world) allowDowntime() { w.mindsNoDowntime = true }
+
 func withoutEvict(loop *provision.Loop) { loop.Evict, loop.Deadlines = nil, nil }
 
 // start runs a new loop, which knows nothing of earlier ones. Its first State is current, as a new process's first list is.

@@ -75,6 +75,23 @@ func (c *Cluster) Evict(ctx context.Context, object *corev1.Pod) error {
 	return nil
 }
 
+// Restart rolls the pod's Deployment, unless a rollout is replacing the pod already. Each pod that it replaces counts as an eviction.
+func (c *Cluster) Restart(ctx context.Context, object *corev1.Pod) error {
+	defer c.lock()()
+	p, err := c.find(ctx, object)
+	if err != nil {
+		return err
+	}
+	switch w := p.workload; {
+	case w == nil || w.Job || w.StatefulSet:
+		return fmt.Errorf("pod %s has no Deployment", p.key)
+	case p.isLive() && p.revision == w.revision:
+		c.count(func(_ *Report, i *Interval) { i.Evictions += w.replicas })
+		c.happen(Event{Workload: w.Name, Roll: true})
+	}
+	return nil
+}
+
 // SetDeletionCost annotates a pod, so that its ReplicaSet drops it sooner or later.
 func (c *Cluster) SetDeletionCost(ctx context.Context, object *corev1.Pod, cost int32) error {
 	defer c.lock()()

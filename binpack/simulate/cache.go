@@ -56,8 +56,12 @@ func (c *Cluster) truth() *state {
 	}
 	s := &state{request: c.others}
 	r := &s.request
+	r.Deployments, r.Jobs = slices.Clone(r.Deployments), slices.Clone(r.Jobs)
 	for _, p := range c.pods {
 		r.Pods = append(r.Pods, p.Pod)
+		if p.job != nil && p.isLive() {
+			r.Jobs = append(r.Jobs, p.job)
+		}
 	}
 	for _, m := range c.machines {
 		if m.node != nil {
@@ -68,6 +72,9 @@ func (c *Cluster) truth() *state {
 		}
 	}
 	for _, w := range c.workloads {
+		if !w.Job && !w.StatefulSet {
+			r.Deployments = append(r.Deployments, w.deployment())
+		}
 		if w.MaxUnavailable != nil {
 			s.budgets = append(s.budgets, w.budget())
 		}

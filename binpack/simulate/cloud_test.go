@@ -1,7 +1,6 @@
 package simulate_test
 
 import (
-	"errors"
 	"testing"
 	"time"
 
@@ -17,7 +16,7 @@ import (
 	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
-var small = packingOf("s.small", "a", instancetype.OnDemand)
+var small = packingOf("a", instancetype.OnDemand)
 
 func TestTheBillRunsFromTheLaunch(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -61,7 +60,7 @@ func TestBootsVary(t *testing.T) {
 
 func TestAShortageTakesSpotNodesAfterANotice(t *testing.T) {
 	b := newBench(t, simulate.Day{Workloads: []simulate.Workload{service("web", "1")}})
-	spot := packingOf("s.small", "a", instancetype.Spot)
+	spot := packingOf("a", instancetype.Spot)
 	doomed := b.launch(spot)
 	b.do(100, scale("web", 2))
 	b.launch(small)
@@ -117,7 +116,7 @@ func TestTroubleSlowsAndFailsCalls(t *testing.T) {
 	failed := 0
 	for range 200 {
 		if _, err := b.Launch(t.Context(), small); err != nil {
-			assert.False(t, errors.Is(err, provision.ErrNoCapacity))
+			assert.NotErrorIs(t, err, provision.ErrNoCapacity)
 			failed++
 		}
 	}

@@ -70,7 +70,7 @@ type Event struct {
 	Trouble  *Trouble  `json:"trouble,omitempty"`
 }
 
-// In a Shortage, offerings are not sold until a time of the day, and their spot nodes get two minutes' notice.
+// A Shortage stops the sale of offerings until a time of the day, and gives their spot nodes two minutes' notice.
 type Shortage struct {
 	// Family is an instance type's name, or its part before the dot. An empty Family or Zone means all.
 	Family string `json:"family,omitempty"`

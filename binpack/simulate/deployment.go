@@ -9,7 +9,10 @@ import (
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 // reconcileDeployment is the Deployment controller and those of its ReplicaSets.
@@ -92,4 +95,17 @@ func (p *pod) progress() int { return lo.Count([]bool{p.machine != nil, p.isRead
 func (p *pod) deletionCost() int {
 	cost, _ := strconv.ParseInt(p.Annotations[corev1.PodDeletionCost], 10, 32) // none counts as 0
 	return int(cost)
+}
+
+// deployment returns the same object until it changes.
+func (w *workload) deployment() *appsv1.Deployment {
+	status := appsv1.DeploymentStatus{Replicas: int32(lo.Sum(lo.Values(w.sizes))), UpdatedReplicas: int32(w.sizes[w.revision])}
+	if d := w.shown; d == nil || int(*d.Spec.Replicas) != w.replicas || d.Status.Replicas != status.Replicas || d.Status.UpdatedReplicas != status.UpdatedReplicas {
+		w.shown = &appsv1.Deployment{
+			ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace(&w.Template), Name: w.Name},
+			Spec:       appsv1.DeploymentSpec{Replicas: new(int32(w.replicas)), Strategy: w.Strategy, Template: w.Template},
+			Status:     status,
+		}
+	}
+	return w.shown
 }

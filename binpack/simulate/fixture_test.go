@@ -58,8 +58,8 @@ func scale(workload string, replicas int) simulate.Event {
 	return simulate.Event{Workload: workload, Replicas: &replicas}
 }
 
-func packingOf(instanceType, zone, capacityType string) binpack.Packing {
-	offering := binpack.OfferingKey{InstanceType: instanceType, Zone: zone, CapacityType: capacityType}
+func packingOf(zone, capacityType string) binpack.Packing {
+	offering := binpack.OfferingKey{InstanceType: "s.small", Zone: zone, CapacityType: capacityType}
 	return binpack.Packing{NodeSpec: binpack.NodeSpec{Pool: "default", OfferingKey: offering}, Nodes: make([]binpack.Node, 1)}
 }
 
@@ -81,7 +81,7 @@ func withNodes(t *testing.T, zones []string, workloads ...simulate.Workload) ben
 	t.Helper()
 	b := newBench(t, simulate.Day{Workloads: workloads})
 	for _, zone := range zones {
-		b.launch(packingOf("s.small", zone, instancetype.OnDemand))
+		b.launch(packingOf(zone, instancetype.OnDemand))
 	}
 	b.pass(61 * time.Second)
 	return b
@@ -100,10 +100,10 @@ func (b bench) pass(d time.Duration) {
 }
 
 // do applies events, and lets so many seconds pass.
-func (b bench) do(seconds time.Duration, events ...simulate.Event) {
+func (b bench) do(seconds int, events ...simulate.Event) {
 	b.t.Helper()
 	require.NoError(b.t, b.Apply(events...))
-	b.pass(seconds * time.Second)
+	b.pass(time.Duration(seconds) * time.Second)
 }
 
 func (b bench) pods(test func(*corev1.Pod) bool) []string {

@@ -161,7 +161,7 @@ func TestADaemonSetsPodWaitsForATaintThatItDoesNotTolerate(t *testing.T) {
 	set := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: "agent"}, Spec: appsv1.DaemonSetSpec{Template: service("agent", "1").Template}}
 	b := newBench(t, simulate.Day{DaemonSets: []*appsv1.DaemonSet{set}})
 	b.RegisterWith(closed)
-	node := b.launch(packingOf("s.small", "a", instancetype.OnDemand))
+	node := b.launch(packingOf("a", instancetype.OnDemand))
 	b.do(100)
 	assert.Empty(t, b.Snapshot().Pods)
 	require.NoError(t, b.Taint(t.Context(), node, closed, false))

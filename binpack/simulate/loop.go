@@ -22,7 +22,7 @@ const (
 func (c *Cluster) Loop(mode Mode) *provision.Loop {
 	loop := &provision.Loop{
 		Cluster: c, Catalog: c.config.Catalog, Now: c.Now, BillingPeriod: c.config.Day.BillingPeriod.Duration(),
-		Taint: c.Taint, Evict: c.Evict, Disruption: c.Disruption, Deadlines: c.Deadlines,
+		Taint: c.Taint, Evict: c.Evict, Restart: c.Restart, Disruption: c.Disruption, Deadlines: c.Deadlines,
 	}
 	loop.Options = append(loop.Options, c.config.Options...)
 	if mode == Steered {

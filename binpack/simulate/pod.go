@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -24,6 +25,7 @@ type pod struct {
 	revision int
 	// run is how long a Job's pod must run.
 	run        Seconds
+	job        *batchv1.Job
 	readySince time.Time
 	// misplaced is set once the scheduler's choice for it has been refused.
 	misplaced bool

@@ -9,6 +9,7 @@ import (
 
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,6 +29,8 @@ type workload struct {
 	// jobs counts those that would be running if none ever waited.
 	jobs int
 	made int
+	// shown is its Deployment as last listed.
+	shown *appsv1.Deployment
 	// changed is when something other than the autoscaler last placed or deleted one of its pods.
 	changed time.Time
 }
@@ -92,7 +95,8 @@ func (c *Cluster) reconcile(w *workload) {
 }
 
 func (c *Cluster) startJob(w *workload, run Seconds) {
-	c.create(w, 0).run = run
+	p := c.create(w, 0)
+	p.run, p.job = run, &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: p.Namespace, Name: p.Name}, Spec: batchv1.JobSpec{Template: w.Template}}
 	w.jobs++
 	c.after((cmp.Or(w.Start, defaultStart) + run).Duration(), func() { w.jobs-- })
 }
@@ -101,7 +105,8 @@ func (c *Cluster) startJob(w *workload, run Seconds) {
 func (c *Cluster) retryJob(p *pod) {
 	if p.run > 0 && p.isLive() {
 		next := c.create(p.workload, 0)
-		next.run, next.OwnerReferences = p.run, p.OwnerReferences
+		next.run, next.OwnerReferences, next.job = p.run, p.OwnerReferences, new(*p.job)
+		next.job.Status.Failed++
 	}
 }
 

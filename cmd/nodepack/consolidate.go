@@ -25,10 +25,11 @@ func newConsolidateCommand() *cobra.Command {
 		Use:   "consolidate -f FILE|DIR|-",
 		Short: "Compute steps that make a running cluster cheaper",
 		Long: `Consolidate reads running nodes and pods, and prints steps that lower their cost: launch these nodes,
-move these pods, remove those nodes. It says why each other node stays. Ctrl-C prints the steps found so far.
+move these pods, remove those nodes. No saving takes a service down.
+It says why each other node stays. Ctrl-C prints the steps found so far.
 
 It exits with 3 if a node that must go has pods that fit nowhere else.`,
-		Example: `  kubectl get nodes,pods,daemonsets,replicasets,statefulsets,pdb,pvc,pv,storageclasses -A -o json > cluster.json
+		Example: `  kubectl get nodes,pods,daemonsets,deployments,replicasets,statefulsets,jobs,pdb,pvc,pv,storageclasses -A -o json > cluster.json
   nodepack consolidate -f cluster.json -f nodepools.yaml --max-nodes-per-step 5
 
   # Only replace a failing node
@@ -97,6 +98,8 @@ func addDisruptionFlags(cmd *cobra.Command) *disruptionFlags {
 	flags.BoolVar(&f.Autoscaled, "autoscaled", false, "with --unsteered, leave pods that find no room to an autoscaler, as the controller does")
 	flags.DurationVar(&f.MinAge, "min-age", 0, "keep nodes younger than this, such as 10m")
 	flags.BoolVar(&f.EvictEmptyDir, "evict-empty-dir", false, "let pods with an emptyDir move, and lose what it holds")
+	flags.BoolVar(&f.PartReplicas, "part-replicas", false, "also part the services that are all on one node, as the controller does")
+	flags.BoolVar(&f.AllowDowntime, "allow-downtime", false, "move replicas all at once and onto one node, and evict only replicas")
 	return f
 }
 

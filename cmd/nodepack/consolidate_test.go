@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -33,7 +34,7 @@ spec: {nodeName: %[1]q, containers: [{name: app, resources: {requests: {cpu: 1}}
 var twoIdleNodes = idleNodeYAML("a") + idleNodeYAML("b")
 
 func TestConsolidateTable(t *testing.T) {
-	got := onTwoTypes(t, twoIdleNodes+idleNodeYAML("c"), "consolidate", "--protect", "c")
+	got := onTwoTypes(t, twoIdleNodes+idleNodeYAML("c"), "consolidate", "--protect", "c", "--allow-downtime")
 	assert.Equal(t, outcome{stdout: `Step 1 (Underused) saves 10.0000 an hour
   move    default/web-a from a to c
   move    default/web-b from b to c
@@ -48,12 +49,50 @@ After     5.0000 an hour, 3,650.00 a month: 1 step to save 66.7%
 `}, got)
 }
 
+func TestConsolidateNamesWavesRestartsAndLosses(t *testing.T) {
+	const others = `---
+{apiVersion: v1, kind: Pod, metadata: {name: debug}, spec: {nodeName: a, containers: [{name: app}]}}
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: api-5c7d9-x
+  labels: {pod-template-hash: 5c7d9}
+  ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: api-5c7d9, uid: "2", controller: true}]
+spec: {nodeName: b, containers: [{name: app}]}
+`
+	got := onTwoTypes(t, twoIdleNodes+others, "consolidate", "--must-go", "a,b").stdout
+	assert.Regexp(t, "^Loss in step 1: pod default/debug has no controller to make it again\n", got)
+	assert.Regexp(t, `restart default/api-5c7d9-x from b to new-\d in wave 0: kubectl rollout restart -n default deployment/api\n`, got)
+	assert.Regexp(t, `default/web-. from . to new-\d in wave 1\n`, got)
+
+	hostile := strings.ReplaceAll(others, "name: api-5c7d9,", `name: "a;rm -5c7d9",`)
+	assert.Contains(t, onTwoTypes(t, twoIdleNodes+hostile, "consolidate", "--must-go", "b").stdout, "deployment/'a;rm '\n")
+}
+
+func TestTheControlPlaneIsInNeitherSumOfASaving(t *testing.T) {
+	controlPlane := strings.Replace(idleNodeYAML("c"), "labels: {", `labels: {node-role.kubernetes.io/control-plane: "", `, 1)
+	with := leaves(t, []byte(onTwoTypes(t, twoIdleNodes+controlPlane, "pack", "--from-scratch", "-o", "json").stdout))
+	assert.Subset(t, with, map[string]any{".today.cost": 10.0, ".cost": 1.0})
+	assert.Contains(t, onTwoTypes(t, twoIdleNodes+controlPlane, "consolidate", "--must-go", "c").stdout, "it is part of the control plane")
+}
+
+func TestASelectorBuysWhatTheDefaultPoolWouldNot(t *testing.T) {
+	for selector, want := range map[string]string{
+		"kubernetes.io/arch=arm64": "g.", "karpenter.k8s.aws/instance-family=m7g": "m7g.", "node.kubernetes.io/instance-type=t3.large": "t3.large",
+	} {
+		got := nodepackContext(t.Context(), deploymentYAML("web", 1, "1"), "pack", "-f", "-", "-l", selector)
+		assert.Equal(t, exitOK, got.status, selector)
+		assert.Contains(t, got.stdout, want)
+	}
+}
+
 func TestConsolidateFiles(t *testing.T) {
 	var fromJSON, fromYAML binpack.Consolidation
 	require.NoError(t, json.Unmarshal([]byte(onTwoTypes(t, twoIdleNodes, "consolidate", "-o", "json").stdout), &fromJSON))
 	require.NoError(t, yaml.Unmarshal([]byte(onTwoTypes(t, twoIdleNodes, "consolidate", "-o", "yaml").stdout), &fromYAML))
 	assert.Equal(t, fromJSON, fromYAML)
-	assert.Equal(t, []float64{10, 1}, []float64{fromJSON.CostBefore, fromJSON.CostAfter})
+	assert.Equal(t, []float64{10, 2}, []float64{fromJSON.CostBefore, fromJSON.CostAfter})
 	assert.Len(t, fromJSON.Steps, 1)
 
 	assert.Contains(t, onTwoTypes(t, twoIdleNodes, "consolidate", "-o", "json", "--min-saving", "20").stdout, `"steps": []`)
@@ -62,7 +101,7 @@ func TestConsolidateFiles(t *testing.T) {
 func TestConsolidateReadsItsLimits(t *testing.T) {
 	const budget = "---\n{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, spec: {minAvailable: 2, selector: {matchLabels: {app: web}}}}"
 	assert.Contains(t, onTwoTypes(t, twoIdleNodes+budget, "consolidate").stdout, "default/web, which allows no eviction")
-	assert.Contains(t, onTwoTypes(t, twoIdleNodes, "consolidate", "--min-nodes", "default=2").stdout, "keeps at least 2")
+	assert.Contains(t, onTwoTypes(t, twoIdleNodes, "consolidate", "--min-nodes", "default=2", "--allow-downtime").stdout, "keeps at least 2")
 	assert.Contains(t, onTwoTypes(t, twoIdleNodes, "consolidate", "--max-nodes-per-step", "1", "--max-steps", "1").stdout, "After     6.0000", "one node is replaced, and the replicas stay apart")
 	assert.Contains(t, onTwoTypes(t, twoIdleNodes, "consolidate", "--must-go", "b").stdout, "Step 1 (MustGo)")
 

@@ -147,7 +147,7 @@ func TestCronJobsStandApartFromTheMonthlyCost(t *testing.T) {
 func TestSelector(t *testing.T) {
 	const notSmall = "node.kubernetes.io/instance-type!=small"
 	assert.Contains(t, onTwoTypes(t, deploymentYAML("web", 1, "1"), "pack", "-l", notSmall).stdout, "Cost      5.0000")
-	assert.Contains(t, onTwoTypes(t, twoIdleNodes, "consolidate", "-l", notSmall).stdout, "After     5.0000")
+	assert.Contains(t, onTwoTypes(t, twoIdleNodes, "consolidate", "-l", notSmall, "--allow-downtime").stdout, "After     5.0000")
 	assert.Contains(t, onTwoTypes(t, twoIdleNodes, "consolidate", "-l", "node.kubernetes.io/instance-type=small").stdout,
 		"Before    10.0000", "running nodes keep their price")
 	for selector, want := range map[string]string{"a b": "--selector", "colour!=red": `"colour"`, "kubernetes.io/os=plan9": "no offering"} {

@@ -51,7 +51,7 @@ func TestEachGuaranteeShowsItsPriceAndIsVerified(t *testing.T) {
 }
 
 func TestConsolidateShowsThePriceOfAGuarantee(t *testing.T) {
-	got := onTwoTypes(t, twoIdleNodes, "consolidate", "--spread-replicas", "node").stdout
+	got := onTwoTypes(t, twoIdleNodes, "consolidate", "--spread-replicas", "node", "--allow-downtime").stdout
 	assert.Contains(t, got, "After     2.0000 an hour")
 	assert.Contains(t, got, "Plain     1.0000 an hour, 730.00 a month: --spread-replicas node adds 730.00 a month (100.0%)\n")
 }

@@ -16,7 +16,6 @@ import (
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/binpack/simulate"
-	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
 )
 
@@ -30,7 +29,7 @@ func main() {
 func run(ctx context.Context, out io.Writer) error {
 	cluster, err := simulate.New(simulate.Config{
 		Catalog: instancetype.Builtin(),
-		Options: []binpack.Option{binpack.WithPools(constraints.DefaultAWSPool()), binpack.WithMaxOptions(3)},
+		Options: []binpack.Option{binpack.WithMaxOptions(3)},
 		Day: simulate.Day{
 			Until:     240,
 			Workloads: []simulate.Workload{deployment("web", "1"), deployment("search", "4")},

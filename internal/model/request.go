@@ -6,6 +6,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -26,6 +27,8 @@ type Request struct {
 	Devices        Devices
 	ReplicaSets    []*appsv1.ReplicaSet
 	StatefulSets   []*appsv1.StatefulSet
+	Deployments    []*appsv1.Deployment
+	Jobs           []*batchv1.Job
 	Groups         []Group
 	// Unavailable names offerings, of which an empty field matches all.
 	Unavailable []Offering
@@ -35,6 +38,10 @@ type Request struct {
 	Closed sets.Set[string]
 	// Pinned gives pending pods, by name, the node that each keeps if it fits there.
 	Pinned map[string]string
+	// Keeps gives moved pods, which are pending, the labels that their next node must share with their last.
+	Keeps map[*corev1.Pod]Platform
+	// Lingering are bound pods that run until their successors, of the same names, are ready.
+	Lingering []*corev1.Pod
 	// Lost names the nodes that have failed, with all that ran on them. They lie in no domain, but still count against limits.
 	Lost sets.Set[string]
 	// Arrivals are placed like pending pods.
@@ -47,6 +54,11 @@ type Request struct {
 	Leaving []string
 	// At, unless it is zero, is the time of the whole cluster, of which this may be a part.
 	At time.Time
+}
+
+// A Platform is what a pod is known to run on. An empty field matches all.
+type Platform struct {
+	OS, Arch, CapacityType string
 }
 
 // An Arrival is a pod that does not exist yet: the successor of one on a lost node, or one more replica.

@@ -10,8 +10,6 @@ const (
 	// By default an eviction, and a minute that a pod waits, are worth what a core costs for this many hours.
 	evictionCoreHours = 0.13
 	waitCoreHours     = 0.3
-	// gatheringInMoves is how many moves it is worth to keep a workload's replicas from all sharing one node or zone.
-	gatheringInMoves = 20
 	// A stranded pod gets a small node at strandedPrice times its share of the old ones. Its wait and its likely next move count as strandedMoves.
 	strandedPrice, strandedMoves = 1.25, 2
 	// overlap is the share of the [Horizon] for which a step's new nodes run beside the old ones.
@@ -51,8 +49,6 @@ type Step struct {
 	// Moves counts the pods that move, and Churn sums theirs.
 	Moves int
 	Churn float64
-	// Gathers counts the workloads whose replicas it brings onto one node, or into one zone.
-	Gathers int
 	// Stranded is the share of the pods that the scheduler is likely to leave pending.
 	Stranded float64
 }
@@ -75,6 +71,6 @@ func (o Objective) Gain(s Step) float64 {
 	if o.AtRest {
 		s.Removed, s.Added = s.Removed/(1+priceDrift), s.Added/(1-priceDrift)
 	}
-	moves := float64(s.Moves+gatheringInMoves*s.Gathers) + float64(s.Stranded*strandedMoves*float64(s.Moves))
+	moves := float64(s.Moves) + float64(s.Stranded*strandedMoves*float64(s.Moves))
 	return s.Removed - float64(s.Added*(1+overlap+s.Churn/float64(max(s.Moves, 1)))) - float64(o.MoveCost()*moves)
 }

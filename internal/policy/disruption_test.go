@@ -17,7 +17,6 @@ func TestAStepPaysForWhatItDisturbs(t *testing.T) {
 		"new nodes": {Step{Removed: 10, Added: 5, Moves: 5}, 4.45},
 		"churn":     {Step{Removed: 10, Added: 5, Moves: 5, Churn: 1}, 3.45},
 		"stranding": {Step{Removed: 10, Moves: 5, Stranded: 0.2}, 6.775},
-		"gathering": {Step{Removed: 10, Moves: 5, Gathers: 1}, 7.5},
 	} {
 		assert.InDelta(t, c.gain, o.Gain(c.step), 1e-9, name)
 	}

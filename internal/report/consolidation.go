@@ -1,11 +1,14 @@
 package report
 
 import (
+	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/nodepack/nodepack/binpack"
 )
@@ -43,6 +46,7 @@ func (c Consolidation) WriteYAML(w io.Writer) error {
 // WriteTable writes the steps for a terminal. The summary comes last, where it does not scroll away.
 func (c Consolidation) WriteTable(w io.Writer) error {
 	t := newText(w)
+	c.writeHarms(t)
 	for i := range c.Steps {
 		writeStep(t, i+1, &c.Steps[i])
 	}
@@ -75,6 +79,23 @@ func (c Consolidation) WriteTable(w io.Writer) error {
 	return t.flush(w)
 }
 
+// writeHarms comes first and is never cut short: it is the last chance to save what is lost.
+func (c Consolidation) writeHarms(t *text) {
+	for i := range c.Steps {
+		for _, loss := range c.Steps[i].Harms {
+			t.line(red, "Loss in step %d: pod %s %s", i+1, loss.Pod, loss.Reason)
+		}
+	}
+}
+
+// shellWord quotes a name that Kubernetes would have refused, so that the line is safe to paste.
+func shellWord(name string) string {
+	if len(validation.IsDNS1123Subdomain(name)) == 0 {
+		return name
+	}
+	return "'" + strings.ReplaceAll(name, "'", `'\''`) + "'"
+}
+
 func writeStep(t *text, number int, step *binpack.Step) {
 	t.paragraph()
 	effect := "saves " + perHour(step.Saving)
@@ -88,12 +109,22 @@ func writeStep(t *text, number int, step *binpack.Step) {
 		t.line(plain, "  launch  %d x %s (%s) as %s", p.NodeCount(), p.InstanceType, where, some(names[:p.NodeCount()]))
 		names = names[p.NodeCount():]
 	}
-	inWaves := len(step.Moves) > 0 && step.Moves[len(step.Moves)-1].Wave > 0
-	for _, move := range step.Moves[:min(len(step.Moves), movesShown)] {
-		t.line(plain, "  move    %s from %s to %s%s", move.Pod, move.From, move.To, lo.Ternary(inWaves, " in wave "+strconv.Itoa(move.Wave), ""))
+	restarts, evictions := lo.FilterReject(step.Moves, func(m binpack.Move, _ int) bool { return m.Restart })
+	slices.SortStableFunc(evictions, func(a, b binpack.Move) int { return a.Wave - b.Wave })
+	inWaves := slices.ContainsFunc(step.Moves, func(m binpack.Move) bool { return m.Wave > 0 })
+	route := func(move binpack.Move) string {
+		return fmt.Sprintf("%s from %s to %s%s", move.Pod, move.From, move.To, lo.Ternary(inWaves, " in wave "+strconv.Itoa(move.Wave), ""))
 	}
-	if more := len(step.Moves) - movesShown; more > 0 {
-		t.line(faint, "          and %s", count(more, "more pod"))
+	// Each restart has its line, since a drain would evict any that was left out.
+	for _, move := range restarts {
+		namespace, _, _ := strings.Cut(move.Pod, "/")
+		t.line(plain, "  restart %s: kubectl rollout restart -n %s deployment/%s", route(move), shellWord(namespace), shellWord(move.Deployment))
+	}
+	for _, move := range lo.Slice(evictions, 0, movesShown) {
+		t.line(plain, "  move    %s", route(move))
+	}
+	if more := len(evictions) - movesShown; more > 0 {
+		t.line(faint, "          and %s%s", count(more, "more pod"), lo.Ternary(inWaves, ", whose waves -o json lists", ""))
 	}
 	for _, g := range groupPods(step.Relaxed, relaxationFields) {
 		t.line(yellow, "  relax   %s for %s", g.Reason, some(g.Pods))
@@ -104,5 +135,7 @@ func writeStep(t *text, number int, step *binpack.Step) {
 	if more := len(step.Gathers) - movesShown; more > 0 {
 		t.line(yellow, "          and gathers %s", count(more, "more workload"))
 	}
-	t.line(plain, "  remove  %s", strings.Join(step.Remove, ", "))
+	if len(step.Remove) > 0 {
+		t.line(plain, "  remove  %s", strings.Join(step.Remove, ", "))
+	}
 }

@@ -106,7 +106,7 @@ func (e Engine) packGroups(ctx context.Context, snapshot cluster.Snapshot) (*mod
 	s.best.Interrupted = s.best.Interrupted || err != nil || !recalled
 	s.wordReasons()
 	if !e.Guards(snapshot) {
-		return s.best.Plan, nil //nolint:nilerr // The plan is marked instead.
+		return s.best.Plan, nil // the plan is marked instead
 	}
 	e.Directions = s.directions(s.best.choices)
 	return e.guarantee(ctx, s.snapshot, s.best.Plan)

@@ -61,6 +61,19 @@ type guard struct {
 	zones []string
 }
 
+// unspreadIfNeedBe gives up parting replicas where that has cost a pod its place, since a guarantee leaves no pod out.
+func (e Engine) unspreadIfNeedBe(ctx context.Context, snapshot cluster.Snapshot, plan *model.Plan) (Engine, *model.Plan) {
+	if len(e.SpreadOver) == 0 || !slices.ContainsFunc(plan.Left, func(left model.Exclusion) bool { return left.Cause == model.CauseTopology }) {
+		return e, plan
+	}
+	unspread := e
+	unspread.SpreadOver = nil
+	if other, err := unspread.packOnce(ctx, snapshot); err == nil && len(other.Left) < len(plan.Left) {
+		return unspread, other
+	}
+	return e, plan
+}
+
 // guarantee returns a plan that gives the guarantees, or lists what is exempt.
 func (e Engine) guarantee(ctx context.Context, snapshot cluster.Snapshot, plain *model.Plan) (*model.Plan, error) {
 	g, err := newGuard(e, snapshot, plain)
@@ -272,6 +285,6 @@ func (g *guard) confirm(ctx context.Context, c *candidate) (bool, error) {
 // required returns an engine for which only the required rules count.
 func (g *guard) required() Engine {
 	e := g.engine.Steered().At(solver.Fast)
-	e.KeepPreferences, e.SpreadOver, e.MinNewNodes, e.Directions = false, nil, nil, nil
+	e.KeepPreferences, e.SpreadOver, e.Apart, e.MinNewNodes, e.Directions = false, nil, nil, nil, nil
 	return e
 }

@@ -30,10 +30,12 @@ const (
 	RuleOptions      Rule = "options"
 	RuleMinValues    Rule = "minValues"
 	RuleCost         Rule = "cost"
+	RuleDowntime     Rule = "downtime"
+	RuleLoss         Rule = "loss"
 )
 
 // A Fault is one thing that is wrong with a plan. Users' text in Message is quoted.
-type Fault struct {
+type Fault struct { //nolint:errname // It is a finding first.
 	Rule    Rule
 	Message string
 }

@@ -100,9 +100,6 @@ func (c *Cluster) readPools() error {
 	if len(c.in.Pools) == 0 {
 		c.in.Pools = c.in.Catalog.Pools()
 	}
-	if len(c.in.Pools) == 0 {
-		c.in.Pools = []constraints.Pool{{Name: "default"}}
-	}
 	c.pools = map[string]*constraints.Pool{}
 	for i := range c.in.Pools {
 		pool := &c.in.Pools[i]

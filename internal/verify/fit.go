@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/internal/model"
 )
 
 var cordon = []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}}
@@ -40,6 +42,14 @@ func checkAdmission(p *pod, n *node, report reporter) {
 	}
 	if !p.selects(n.Node) {
 		report(RuleSelector, "pod %q does not select node %q", p.name, n.Name)
+	}
+	if p.platform != (model.Platform{}) {
+		has, needs := labelsOf(n.platform()), labelsOf(p.platform)
+		for _, key := range slices.Sorted(maps.Keys(needs)) {
+			if needs[key] != "" && has[key] != "" && has[key] != needs[key] {
+				report(RuleSelector, "pod %q needs %s=%q, and node %q has %q", p.name, key, needs[key], n.Name, has[key])
+			}
+		}
 	}
 	if !n.isNew || len(n.pool.Defaults) == 0 {
 		return

@@ -14,9 +14,11 @@ import (
 // Input is all that a plan was made from.
 type Input struct {
 	model.Request
-	Catalog       *instancetype.Catalog
-	Pools         []constraints.Pool
-	Limits        []constraints.Limit
-	MinOptions    int
+	Catalog    *instancetype.Catalog
+	Pools      []constraints.Pool
+	Limits     []constraints.Limit
+	MinOptions int
+	// Platforms gives moved pods, by name, what their nodes must be.
+	Platforms     map[string]model.Platform
 	DeviceMatcher model.DeviceMatcher
 }

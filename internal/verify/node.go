@@ -13,6 +13,7 @@ import (
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/internal/model"
+	"github.com/nodepack/nodepack/internal/model/nodelabel"
 )
 
 // A node is a running, launching or new node as it will be once it is ready.
@@ -21,6 +22,8 @@ type node struct {
 	*corev1.Node
 	pool     *constraints.Pool
 	offering model.Offering
+	// typeArch is the architecture of its type, for a node whose labels have none.
+	typeArch string
 	isNew    bool
 	// shut says why the node takes no pod at all, if it does not.
 	shut                  string
@@ -91,6 +94,7 @@ func (c *Cluster) readNode(object *corev1.Node, launch *model.Launch, now time.T
 	}
 	if t := c.types[n.offering.InstanceType]; t != nil {
 		maps.Copy(n.volumeLimits, t.VolumeLimits)
+		n.typeArch = t.Labels[corev1.LabelArchStable]
 	}
 	if csi := c.csiNodes[n.Name]; csi != nil {
 		for _, driver := range csi.Spec.Drivers {
@@ -115,6 +119,17 @@ func (c *Cluster) poolOf(labels map[string]string) *constraints.Pool {
 		}
 	}
 	return heaviest
+}
+
+func (n *node) platform() model.Platform {
+	return model.Platform{
+		OS: nodelabel.OS(n.Labels), Arch: cmp.Or(nodelabel.Arch(n.Labels), n.typeArch),
+		CapacityType: cmp.Or(nodelabel.CapacityType(n.Labels), instancetype.OnDemand),
+	}
+}
+
+func labelsOf(p model.Platform) map[string]string {
+	return map[string]string{corev1.LabelOSStable: p.OS, corev1.LabelArchStable: p.Arch, constraints.LabelCapacityType: p.CapacityType}
 }
 
 // emptied returns a copy that can be given pods.

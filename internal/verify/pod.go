@@ -7,6 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/nodepack/nodepack/internal/model"
 )
 
 // A role says how a pod came to be in the cluster. Only pending pods are judged.
@@ -29,6 +31,7 @@ type pod struct {
 	requests  amounts
 	ports     []hostPort
 	selection nodeaffinity.RequiredNodeAffinity
+	platform  model.Platform
 	disks     []disk
 
 	devices       *deviceObjects
@@ -48,6 +51,9 @@ func (c *Cluster) readPod(object *corev1.Pod, role role) *pod {
 	p := &pod{
 		object: object, name: fullName(object), namespace: namespaceOf(object), role: role,
 		ports: hostPorts(&object.Spec), selection: nodeaffinity.GetRequiredNodeAffinity(object),
+	}
+	if p.platform = c.in.Platforms[p.name]; object.Spec.OS != nil {
+		p.platform.OS = string(object.Spec.OS.Name)
 	}
 	var legal bool
 	if p.requests, legal = requestsOf(object, role == bound); !legal {
@@ -89,8 +95,9 @@ func (p *pod) nodeTests() []corev1.NodeSelectorRequirement {
 	return tests
 }
 
+// mentions reports whether the pod has its own say on a label.
 func (p *pod) mentions(key string) bool {
-	return slices.ContainsFunc(p.nodeTests(), func(test corev1.NodeSelectorRequirement) bool {
+	return labelsOf(p.platform)[stableKey(key)] != "" || slices.ContainsFunc(p.nodeTests(), func(test corev1.NodeSelectorRequirement) bool {
 		return stableKey(test.Key) == stableKey(key)
 	})
 }

@@ -28,6 +28,7 @@ type Options struct {
 	// HPAMax sizes each autoscaled workload for its HorizontalPodAutoscaler's maximum.
 	HPAMax bool
 	// FromScratch takes running pods off their nodes and leaves the nodes out of the request.
+	// The pods on control-plane nodes are left out with them.
 	FromScratch bool
 	// KindFiles hold more rows for the table of operators' kinds.
 	KindFiles []string

@@ -98,9 +98,6 @@ func (r *reader) fillSupply(c *Cluster) (err error) {
 		if c.PoolsAreDefault = len(c.Pools) == 0; c.PoolsAreDefault {
 			c.Pools = r.Catalog.Pools()
 		}
-		if len(c.Pools) == 0 {
-			c.Pools = []constraints.Pool{{Name: "default"}}
-		}
 	}
 	r.keepToRegion(c, m)
 	if c.Catalog, err = s.overlay(c.Pools); err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/internal/input/decode"
 	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/model/nodelabel"
 )
 
 // A builder does what a cluster would do with the inventory.
@@ -100,6 +101,9 @@ func (b *builder) addGivenPods() (map[Workload][]*corev1.Pod, error) {
 		// These are never placed: a DaemonSet is charged as a whole, and a mirror pod goes with its node.
 		if (isDaemon || isMirror(pod) || deleting) && (!bound || b.FromScratch) {
 			continue
+		}
+		if node := find[*corev1.Node](b.reader, Workload{Kind: kindNode, Name: pod.Spec.NodeName}); b.FromScratch && node != nil && nodelabel.IsControlPlane(node.Labels) {
+			continue // it stays there
 		}
 		if b.FromScratch {
 			pod.Spec.NodeName, pod.Status = "", corev1.PodStatus{Phase: corev1.PodPending, ResourceClaimStatuses: pod.Status.ResourceClaimStatuses}

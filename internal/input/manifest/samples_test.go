@@ -84,8 +84,10 @@ func TestSampleDump(t *testing.T) {
 	room := c.Request.Nodes[0].Status.Allocatable
 	assert.Equal(t, totals{110, 14_000, 8024304 << 10}, totals{room.Pods().Value(), room.Cpu().MilliValue(), room.Memory().Value()})
 
+	assert.Len(t, pending(readWith(t, Options{FromScratch: true}, text)), 1, "its one node is the control plane, which keeps its pods")
 	const mirrors, daemons = 4, 3
-	assert.Len(t, pending(readWith(t, Options{FromScratch: true}, text)), 18+1-mirrors-daemons)
+	onAWorker := strings.ReplaceAll(text, "node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/worker")
+	assert.Len(t, pending(readWith(t, Options{FromScratch: true}, onAWorker)), 18+1-mirrors-daemons)
 }
 
 func TestSamplePools(t *testing.T) {

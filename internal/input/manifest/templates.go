@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -13,7 +14,8 @@ import (
 func (b *builder) addTemplates() {
 	req := &b.out.Request
 	req.ReplicaSets, req.StatefulSets = all[*appsv1.ReplicaSet](b.reader), all[*appsv1.StatefulSet](b.reader)
-	for _, deployment := range all[*appsv1.Deployment](b.reader) {
+	req.Deployments, req.Jobs = all[*appsv1.Deployment](b.reader), all[*batchv1.Job](b.reader)
+	for _, deployment := range req.Deployments {
 		pods := b.members[Workload{kindDeployment, deployment.Namespace, deployment.Name}]
 		if len(pods) == 0 {
 			continue

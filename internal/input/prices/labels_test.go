@@ -82,3 +82,19 @@ func TestOnlyPodsThatTolerateTheCloudsTaintGetItsNodes(t *testing.T) {
 		}
 	}
 }
+
+func TestAnImportedCatalogSellsAmd64OnDemandUnlessAPodAsks(t *testing.T) {
+	catalog, _, err := tryImport(prices.Options{Provider: prices.AWS, Zones: []string{"a"}},
+		"name,cpu,memory,price,spot price\nm6i.large,2,8,0.1,0.04\nm6g.large,2,8,0.08,0.03\nt3.large,2,8,0.01,0.01")
+	require.NoError(t, err)
+	packer, err := binpack.New(catalog)
+	require.NoError(t, err)
+	for cost, selector := range map[float64]map[string]string{
+		0.1: nil, 0.08: {corev1.LabelArchStable: "arm64"}, 0.04: {"karpenter.sh/capacity-type": "spot"},
+	} {
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "web"}, Spec: corev1.PodSpec{NodeSelector: selector}}
+		plan, err := packer.Pack(t.Context(), binpack.Request{Pods: []*corev1.Pod{pod}})
+		require.NoError(t, err)
+		assert.InDelta(t, cost, plan.Cost, 1e-9, selector)
+	}
+}

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// A Budget is a PodDisruptionBudget with its pods counted.
+// A Budget is a PodDisruptionBudget with its pods counted, or what stands in for one.
 type Budget struct {
 	// Name is "namespace/name".
 	Name string
@@ -145,6 +145,9 @@ func (b *Budget) scaled(field string, amount *intstr.IntOrString) (int, error) {
 	return n, nil
 }
 
+// Covers reports whether a PodDisruptionBudget selects the pod.
+func (s *Budgets) Covers(pod *corev1.Pod) bool { return len(s.byPod[pod]) > 0 }
+
 // Charged returns the budget that evicting the pod draws on, or nil.
 // If the Eviction API would refuse, objection says why, as the rest of a sentence that starts with the pod's name.
 func (s *Budgets) Charged(pod *corev1.Pod) (budget *Budget, objection string) {
@@ -176,6 +179,12 @@ func (t Tally) Take(b *Budget) bool {
 	}
 	t[b]++
 	return t[b] <= b.Allowed
+}
+
+// HasRoom reports whether one more eviction keeps all the budgets, which may be nil.
+// Each allows one at least, since only a node that must go has pods whose budget allows none.
+func (t Tally) HasRoom(budgets ...*Budget) bool {
+	return !slices.ContainsFunc(budgets, func(b *Budget) bool { return b != nil && t[b] >= max(1, b.Allowed) })
 }
 
 // TakeAll counts the evictions of other if every budget still holds then, and reports whether it did.

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const (
@@ -35,11 +34,8 @@ func InGracePeriod(pod *corev1.Pod, now time.Time) bool {
 	return pod.DeletionTimestamp != nil && !now.IsZero() && !Overdue(pod, now) && !OfNode(pod)
 }
 
-// PodObjection says why a bound pod keeps its node, as the rest of a sentence that starts with its name, or returns "".
-func PodObjection(pod *corev1.Pod, now time.Time) string { return PodObjectionWith(pod, now, false) }
-
-// PodObjectionWith is [PodObjection] for a caller who may hold an emptyDir to be expendable.
-func PodObjectionWith(pod *corev1.Pod, now time.Time, emptyDirExpendable bool) string {
+// PodObjection says which annotation of a bound pod keeps its node, as the rest of a sentence that starts with its name, or returns "".
+func PodObjection(pod *corev1.Pod, now time.Time) string {
 	switch {
 	case pod.DeletionTimestamp != nil:
 		return ""
@@ -49,12 +45,13 @@ func PodObjectionWith(pod *corev1.Pod, now time.Time, emptyDirExpendable bool) s
 		return "is annotated " + doNotEvict
 	case pod.Annotations[safeToEvict] == "false", pod.Annotations[safeToEvict] == "on-completion":
 		return "is annotated " + safeToEvict + "=" + pod.Annotations[safeToEvict]
-	case pod.Annotations[safeToEvict] == "true" || !NeedsPlace(pod):
-		return ""
-	case metav1.GetControllerOfNoCopy(pod) == nil:
-		return "has no controller to make it again"
 	}
-	if volume := localVolume(pod, emptyDirExpendable); volume != "" {
+	return ""
+}
+
+// LostData says in the same way what a pod would lose with its node. The caller may hold an emptyDir to be expendable.
+func LostData(pod *corev1.Pod, emptyDirExpendable bool) string {
+	if volume := localVolume(pod, emptyDirExpendable); volume != "" && pod.Annotations[safeToEvict] != "true" {
 		return fmt.Sprintf("would lose its local volume %q", volume)
 	}
 	return ""

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"fmt"
 	"testing"
 	"time"
@@ -73,7 +74,11 @@ func TestPodObjection(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got := PodObjection(tc.pod, noon); tc.want == "" {
+			got := PodObjection(tc.pod, noon)
+			if NeedsPlace(tc.pod) {
+				got = cmp.Or(got, Snapshot{}.Controllers().WhyGoneForGood(tc.pod), LostData(tc.pod, false))
+			}
+			if tc.want == "" {
 				assert.Empty(t, got)
 			} else {
 				assert.Contains(t, got, tc.want)

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/model"
+	"github.com/nodepack/nodepack/internal/model/nodelabel"
 )
 
 // A NodeState is a stage of a node's life.
@@ -202,4 +205,25 @@ const AvoidPrefix = "nodepack/avoid-"
 // IsAvoidMark reports whether a taint is one of those. It only ranks running nodes, and is no reason to buy one.
 func IsAvoidMark(taint corev1.Taint) bool {
 	return taint.Effect == corev1.TaintEffectPreferNoSchedule && strings.HasPrefix(taint.Key, AvoidPrefix)
+}
+
+// Platform returns what a pod that moves off the node must find on its next: the system, and what the node's pool keeps.
+func (m Member) Platform() model.Platform {
+	keeps := func(key string) bool { return m.Pool == nil || slices.Contains(m.Pool.Keeps, key) }
+	p := model.Platform{OS: nodelabel.OS(m.Labels)}
+	if keeps(corev1.LabelArchStable) {
+		p.Arch = m.Arch()
+	}
+	if keeps(constraints.LabelCapacityType) {
+		p.CapacityType = cmp.Or(nodelabel.CapacityType(m.Labels), instancetype.OnDemand)
+	}
+	return p
+}
+
+// Arch returns the node's architecture, or "" if neither its labels nor its type's say.
+func (m Member) Arch() string {
+	if arch := nodelabel.Arch(m.Labels); arch != "" || m.Type == nil {
+		return arch
+	}
+	return nodelabel.Arch(m.Type.Labels)
 }

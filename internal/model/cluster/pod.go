@@ -3,8 +3,10 @@ package cluster
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -27,6 +29,20 @@ func WorkloadOf(pod *corev1.Pod) Workload {
 	}
 	return Workload{Namespace: Namespace(pod), Name: pod.Name}
 }
+
+// ServiceOf takes a Deployment's ReplicaSets together, since they serve as one and their names change with each release.
+func ServiceOf(pod *corev1.Pod) Workload {
+	w := WorkloadOf(pod)
+	if hash := pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]; hash != "" && w.Kind == "ReplicaSet" {
+		if name, hashed := strings.CutSuffix(w.Name, "-"+hash); hashed {
+			w.Kind, w.Name = "Deployment", name
+		}
+	}
+	return w
+}
+
+// Serves reports whether the pod is a replica of a service. A Job serves nobody, and a bare pod is no replica.
+func Serves(pod *corev1.Pod) bool { return IsReplica(pod) && WorkloadOf(pod).Kind != "Job" }
 
 // Finished reports whether the pod has run to its end, and so holds nothing.
 func Finished(pod *corev1.Pod) bool {

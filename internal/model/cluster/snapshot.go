@@ -30,6 +30,8 @@ func (s *Snapshot) Now() func() time.Time {
 type Change struct {
 	Add    []*corev1.Node
 	Remove []string
+	// Evict names pods that make way for their successors although their nodes stay.
+	Evict sets.Set[string]
 	// Bind gives the node for each pod that is placed.
 	Bind map[string]string
 }
@@ -38,7 +40,9 @@ type Change struct {
 func (s Snapshot) After(change Change) Snapshot {
 	removed := sets.New(change.Remove...)
 	isRemoved := func(node *corev1.Node) bool { return removed.Has(node.Name) }
-	s = s.evicted(func(pod *corev1.Pod) bool { return removed.Has(pod.Spec.NodeName) && NeedsPlace(pod) && !Finished(pod) })
+	s = s.evicted(func(pod *corev1.Pod) bool {
+		return (removed.Has(pod.Spec.NodeName) || len(change.Evict) > 0 && change.Evict.Has(Key(pod))) && NeedsPlace(pod) && !Finished(pod)
+	})
 	s.Nodes = slices.DeleteFunc(slices.Concat(s.Nodes, change.Add), isRemoved)
 	before := s.Pods
 	s.Pods = make([]*corev1.Pod, 0, len(before))

@@ -5,9 +5,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/internal/model/cluster"
@@ -53,7 +51,7 @@ func (l *Layout) Place(pod *corev1.Pod, node string) {
 	if !known || cluster.Finished(pod) || !cluster.NeedsPlace(pod) {
 		return
 	}
-	s := &seat{WorkloadOf(pod), n}
+	s := &seat{cluster.ServiceOf(pod), n}
 	if l.workloads[s.workload] == nil {
 		l.workloads[s.workload] = &spread{nodes: map[string]int{}, zones: map[string]int{}}
 	}
@@ -62,16 +60,6 @@ func (l *Layout) Place(pod *corev1.Pod, node string) {
 	if pod.Spec.NodeName == "" {
 		l.workloads[s.workload].planned++
 	}
-}
-
-// WorkloadOf takes a Deployment's ReplicaSets together, since they serve as one and their names change with each release.
-func WorkloadOf(pod *corev1.Pod) cluster.Workload {
-	w := cluster.WorkloadOf(pod)
-	name, hashed := strings.CutSuffix(w.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
-	if hashed && w.Kind == "ReplicaSet" {
-		w.Kind, w.Name = "Deployment", name
-	}
-	return w
 }
 
 func (s *spread) count(node Node, change int) {
@@ -133,21 +121,23 @@ func (l *Layout) Exposures() (exposures []Exposure, replicated, single int) {
 
 // Move takes each pod, by "namespace/name", to another node. It returns the workloads that this gathers onto one node or into one zone.
 func (l *Layout) Move(to map[string]string) (gathered []Exposure) {
-	before := map[cluster.Workload]Exposure{}
+	type spans struct{ nodes, zones int }
+	before := map[cluster.Workload]spans{}
 	for pod, node := range to {
 		s := l.pods[pod]
 		if s == nil {
 			continue
 		}
 		if _, seen := before[s.workload]; !seen {
-			before[s.workload], _ = l.exposure(s.workload)
+			was := l.workloads[s.workload]
+			before[s.workload] = spans{len(was.nodes), len(was.zones) - min(1, was.zones[""])}
 		}
 		l.workloads[s.workload].count(s.node, -1)
 		s.node = l.nodes[node]
 		l.workloads[s.workload].count(s.node, 1)
 	}
 	for w, was := range before {
-		if is, exposed := l.exposure(w); exposed && (is.Node != "" && was.Node == "" || is.Zone != "" && was.Zone == "") {
+		if is, exposed := l.exposure(w); exposed && (is.Node != "" && was.nodes > 1 || is.Zone != "" && was.zones > 1) {
 			gathered = append(gathered, is)
 		}
 	}

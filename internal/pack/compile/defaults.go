@@ -12,7 +12,7 @@ import (
 )
 
 // poolDefaultsRule holds a pod to a pool's default for each label that it does not mention.
-// It reads only what nodeAffinityRule does, so it needs no keys.
+// It reads only what nodeAffinityRule and platformRule do, so it needs no keys.
 var poolDefaultsRule = rule{
 	read: func(r *request, w *workload) *fault {
 		w.heldToDefaults = r.reader == planner
@@ -22,7 +22,7 @@ var poolDefaultsRule = rule{
 		if !w.heldToDefaults {
 			return filters
 		}
-		passing := t.byDefaults(&w.pod.Spec)
+		passing := t.byDefaults(w)
 		if passing == nil {
 			return filters
 		}
@@ -37,11 +37,11 @@ var poolDefaultsRule = rule{
 }
 
 // byDefaults returns the targets that remain after each pool's defaults, or nil if none applies.
-func (t *targets) byDefaults(spec *corev1.PodSpec) bitset.Set {
+func (t *targets) byDefaults(w *workload) bitset.Set {
 	var set bitset.Set
 	for _, p := range t.table.catalog.pools {
 		for key, value := range p.Defaults {
-			if mentions(spec, nodelabel.Original(key)) {
+			if mentions(&w.pod.Spec, nodelabel.Original(key)) || w.keeps(nodelabel.Original(key)) {
 				continue
 			}
 			id := "\x00defaults" + p.Name + "\x00" + key

@@ -218,7 +218,8 @@ func (d *diagnosis) narrowByRoom() {
 		f, short := &fault{cause: model.CauseVolumes}, func(dim int) bool { return size[dim] > room[dim] }
 		for dim, amount := range size {
 			if name := d.request.dims[dim].resource; name != "" && short(dim) {
-				f.cause, f.shortfalls = model.CauseResources, append(f.shortfalls, model.Shortfall{name, units.Quantity(name, amount), units.Quantity(name, room[dim])})
+				shortfall := model.Shortfall{Resource: name, Requested: units.Quantity(name, amount), Offered: units.Quantity(name, room[dim])}
+				f.cause, f.shortfalls = model.CauseResources, append(f.shortfalls, shortfall)
 			}
 		}
 		target, offered := d.targets.describe(nearest), d.describeSize(room[:len(size)], short)

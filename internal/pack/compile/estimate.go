@@ -164,7 +164,7 @@ func (e *Estimator) Remove(nodes []int, weight int32, limit float64) float64 {
 func (e *Estimator) Commit() {
 	filled := lo.SliceToMap(e.undo, func(edit edit) (int, bool) { return edit.node, true })
 	rest, back := lo.FilterReject(e.open, func(i, _ int) bool { return !filled[i] })
-	e.open, e.undo = append(rest, back...), e.undo[:0]
+	e.open, e.undo = slices.Concat(rest, back), e.undo[:0]
 }
 
 // Undo takes back the edits since the last commit.

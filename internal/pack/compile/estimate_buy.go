@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
+
+	"github.com/nodepack/nodepack/internal/pack/solver"
 )
 
 // buy returns the price of new nodes for the pods, site by site. Those that rules tie to a site go first, and take the free ones along.
@@ -17,11 +19,19 @@ func (e *Estimator) buy(pods []evictee, weight int32) (price float64) {
 		}
 		var batch []evictee
 		batch, pods = lo.FilterReject(pods, func(other evictee, _ int) bool {
-			return other == first || e.sharesDomains(other, offers[0]) && e.problem.Classes[other.class].Allowed.Has(offers[0])
+			return other == first || e.suitsSite(other, offers[0])
 		})
 		price += e.buyAmong(offers, batch)
 	}
 	return price
+}
+
+// suitsSite reports whether the pods could go to a shape's site, under their rules and the caps that they prefer.
+func (e *Estimator) suitsSite(pods evictee, shape int) bool {
+	cl := &e.problem.Classes[pods.class]
+	return cl.Allowed.Has(shape) && e.sharesDomains(pods, shape) && !slices.ContainsFunc(cl.Preferences, func(p solver.Preference) bool {
+		return p.Counter != solver.NoCounter && e.counts[p.Counter] != nil && e.allows(p.Counter, e.newNode(shape), pods) < pods.count
+	})
 }
 
 // isTied reports whether the pods have a rule that spans nodes.

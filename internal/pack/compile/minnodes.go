@@ -18,7 +18,7 @@ func (b *rulebook) keepMinNodes() {
 			continue
 		}
 		offers := t.offersIn(p).Keep(t.available)
-		if byDefaults := t.byDefaults(&corev1.PodSpec{}); byDefaults != nil {
+		if byDefaults := t.byDefaults(&workload{pod: &corev1.Pod{}}); byDefaults != nil {
 			offers.Keep(byDefaults)
 		}
 		about := text("the least size of the pool")

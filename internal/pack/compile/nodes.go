@@ -22,7 +22,7 @@ import (
 
 // A node is a running or launching node.
 type node struct {
-	name                  string
+	name, arch            string
 	labels                map[string]string
 	taints                []corev1.Taint
 	capacity, allocatable corev1.ResourceList
@@ -100,6 +100,9 @@ func (c *Catalog) readNodes(in *Input) ([]*node, map[string]*node, error) {
 		}
 		n := c.newNode(m, state, templates[name])
 		n.closed = n.closed || in.Closed.Has(name)
+		if in.reader != presentScheduler && slices.ContainsFunc(n.taints, cluster.IsAvoidMark) {
+			n.taints = slices.DeleteFunc(slices.Clone(n.taints), cluster.IsAvoidMark)
+		}
 		byName[name] = n
 	}
 	for _, csi := range in.CSINodes {
@@ -112,17 +115,21 @@ func (c *Catalog) readNodes(in *Input) ([]*node, map[string]*node, error) {
 
 // Member finds a node's pool and type.
 func (c *Catalog) Member(node *corev1.Node) cluster.Member {
-	m := cluster.Member{Node: node, Pool: c.membership.Of(node)}
-	if machine, known := c.byName[cluster.TypeName(node)]; known {
-		m.Type = &c.types[machine]
+	return cluster.Member{Node: node, Pool: c.membership.Of(node), Type: c.Type(cluster.TypeName(node))}
+}
+
+// Type returns the instance type of a name, or nil.
+func (c *Catalog) Type(name string) *instancetype.InstanceType {
+	if machine, known := c.byName[name]; known {
+		return &c.types[machine]
 	}
-	return m
+	return nil
 }
 
 // newNode reads a node. The template is that of its launch, if it has one.
 func (c *Catalog) newNode(m cluster.Member, state cluster.NodeState, template *corev1.Node) *node {
 	n := &node{
-		name: m.Name, labels: m.Labels, taints: m.Spec.Taints, capacity: m.Status.Capacity, allocatable: m.Status.Allocatable,
+		name: m.Name, arch: m.Arch(), labels: m.Labels, taints: m.Spec.Taints, capacity: m.Status.Capacity, allocatable: m.Status.Allocatable,
 		cordoned: m.Spec.Unschedulable, closed: !state.Traits().TakesPending || holdsNoPods(m.Node), deleted: m.DeletionTimestamp != nil,
 		draining: state == cluster.Draining,
 	}
@@ -138,9 +145,6 @@ func (c *Catalog) newNode(m cluster.Member, state cluster.NodeState, template *c
 	if state.Traits().Anticipated || m.Launching {
 		n.starting, n.taints = true, cluster.LastingTaints(m.Node, m.Pool)
 		c.anticipate(n, m, template)
-	}
-	if slices.ContainsFunc(n.taints, cluster.IsAvoidMark) {
-		n.taints = slices.DeleteFunc(slices.Clone(n.taints), cluster.IsAvoidMark)
 	}
 	return n
 }

@@ -28,6 +28,7 @@ type workload struct {
 	devices    *device.Demand
 	maxNodeCPU int64
 	direction  Direction
+	platform   model.Platform
 	// zone, if set, is the only one that suits it.
 	zone string
 	// heldToDefaults is false for the scheduler, which knows nothing of pools.
@@ -86,6 +87,11 @@ func (r *request) sortPods(pods []*corev1.Pod, nodes map[string]*node) ([]pendin
 		volumes = r.storage.appendVolumes(volumes[:0], pod)
 		for _, v := range volumes {
 			v.users++
+		}
+	}
+	for _, pod := range r.Lingering {
+		if n := nodes[pod.Spec.NodeName]; n != nil {
+			n.bound = append(n.bound, pod)
 		}
 	}
 	return waiting, nil

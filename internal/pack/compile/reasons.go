@@ -74,7 +74,9 @@ func (u *Usage) Occupy(nodeOf map[string]string) {
 // exclusions gives a reason to the pods at fault and to those left of each class.
 func (u *Usage) exclusions(left [][]pending) []model.Exclusion {
 	var out []model.Exclusion
-	exclude := func(p pending, f *fault) { out = append(out, model.Exclusion{p.name, f.cause, f.reason, f.shortfalls}) }
+	exclude := func(p pending, f *fault) {
+		out = append(out, model.Exclusion{Pod: p.name, Cause: f.cause, Reason: f.reason, Shortfalls: f.shortfalls})
+	}
 	for _, w := range u.c.market.request.workloads {
 		for i := 0; w.fault != nil && i < len(w.pods); i++ {
 			exclude(w.pods[i], w.fault)

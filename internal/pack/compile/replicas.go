@@ -3,6 +3,7 @@ package compile
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -11,49 +12,85 @@ import (
 	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
-// ReplicasApart is the text of the wishes that [Settings.SpreadOver] makes.
-const ReplicasApart = "spread-replicas"
+// The texts of the wishes that [Settings.SpreadOver] and [Settings.Apart] make.
+const (
+	ReplicasApart = "spread-replicas"
+	NotGathered   = "having its replicas in several places"
+)
 
-// replicasRule wishes, above all that pods prefer, that no domain holds more than half of a controller's pods, rounded up.
+// A ReplicaCap is the most pods of a workload that nodes with one value of a label should hold.
+type ReplicaCap struct {
+	Key  string
+	Most int
+}
+
+// A parting is a cap on some replicas, and the text of the wish for it.
+type parting struct {
+	ReplicaCap
+	replicas controller
+	text     string
+}
+
+// replicasRule wishes, above all that pods prefer, that no domain holds too many of a workload's pods.
 var replicasRule = rule{
 	key: func(r *request, key []byte, pod *corev1.Pod) []byte {
-		if len(r.SpreadOver) == 0 {
+		if len(r.SpreadOver)+len(r.Apart) == 0 {
 			return key
 		}
-		if owner := controllerOf(pod); r.replicas()[owner] > 1 {
-			return appendStrings(key, owner.Namespace, owner.Kind, owner.Name)
+		var owner controller
+		if len(r.partings(pod)) > 0 {
+			owner = controllerOf(pod)
 		}
-		return appendStrings(key, "", "", "")
+		return appendStrings(key, owner.Namespace, owner.Kind, owner.Name)
 	},
 	observer: func(r *request) observer {
-		if len(r.SpreadOver) == 0 {
+		if len(r.SpreadOver)+len(r.Apart) == 0 {
 			return nil
 		}
 		counted := r.countedNodes()
 		return func(o *occupants, pod *corev1.Pod) {
-			if counted[pod.Spec.NodeName] {
-				o.marks = append(o.marks, controllerOf(pod))
+			// Of a lingering pod and its successor, only one stays.
+			if counted[pod.Spec.NodeName] && !slices.Contains(r.Lingering, pod) {
+				o.marks = appendReplicaMarks(o.marks, r.partings(pod))
 			}
 		}
 	},
 	constrain: func(d *draft) {
-		if len(d.request.SpreadOver) == 0 {
-			return
-		}
-		owner := controllerOf(d.pod)
-		replicas := d.request.replicas()[owner]
-		if replicas < 2 {
-			return
-		}
-		d.marks = append(d.marks, owner)
-		for i, key := range d.request.SpreadOver {
+		partings := d.request.partings(d.pod)
+		d.marks = appendReplicaMarks(d.marks, partings)
+		for i, p := range partings {
 			// A wish that cannot come true would take all lesser ones with it.
-			if layout := d.layouts.plain(key); d.hasChoice(layout) {
-				counter := d.counters.add(counterKey{about: owner, layout: layout, max: (replicas + 1) / 2, soft: true}, model.CauseTopology, owner, owner)
-				d.wish(d.targets.all, counter, math.MaxInt32-int32(i), ReplicasApart)
+			if layout := d.layouts.plain(p.Key); d.hasChoice(layout) {
+				key := counterKey{about: p.replicas, layout: layout, max: p.Most, soft: true}
+				d.wish(d.targets.all, d.counters.add(key, model.CauseTopology, p.replicas, p.replicas), math.MaxInt32-int32(i), p.text)
 			}
 		}
 	},
+}
+
+// partings returns the caps on a pod's replicas, the most important first.
+func (r *request) partings(pod *corev1.Pod) (partings []parting) {
+	if len(r.Apart) > 0 && cluster.IsReplica(pod) {
+		service := cluster.ServiceOf(pod)
+		for _, limit := range r.Apart[service] {
+			partings = append(partings, parting{limit, controller(service), NotGathered})
+		}
+	}
+	for _, key := range r.SpreadOver {
+		if owner := controllerOf(pod); r.replicas()[owner] > 1 {
+			partings = append(partings, parting{ReplicaCap{key, (r.replicas()[owner] + 1) / 2}, owner, ReplicasApart})
+		}
+	}
+	return partings
+}
+
+func appendReplicaMarks(marks []mark, partings []parting) []mark {
+	for i, p := range partings {
+		if i == 0 || p.replicas != partings[i-1].replicas {
+			marks = append(marks, p.replicas)
+		}
+	}
+	return marks
 }
 
 // A controller marks its pods. The zero value stands for none.

@@ -36,8 +36,10 @@ type Settings struct {
 	Directions map[string]Direction
 	// SpreadOver lists, most important first, the labels of whose values none should hold over half of a controller's pods.
 	SpreadOver []string
-	NodeSize   NodeSize
-	Caps       []Cap
+	// Apart lists, for each service that is to stay on several nodes or in several zones, the caps that see to it.
+	Apart    map[cluster.Workload][]ReplicaCap
+	NodeSize NodeSize
+	Caps     []Cap
 }
 
 // A request is the input, read as far as can be without knowing the offers.

@@ -60,7 +60,7 @@ func (b *rulebook) maskOf(res reservation) int {
 	}
 	t := b.targets
 	allowed := t.available.Clone()
-	if byDefaults := t.byDefaults(&corev1.PodSpec{}); byDefaults != nil {
+	if byDefaults := t.byDefaults(&workload{pod: &corev1.Pod{}}); byDefaults != nil {
 		allowed.Keep(byDefaults)
 	}
 	for _, f := range zoneRule.filters(t, nil, res.workload) {

@@ -1,10 +1,10 @@
 package compile
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/constraints"
@@ -60,15 +60,18 @@ func (t *targets) findAvailable(unavailable []model.Offering) {
 	for _, i := range t.table.unavailable {
 		t.available.Remove(i)
 	}
-	catalog := t.table.catalog
-	for _, gone := range unavailable {
-		machine, known := catalog.byName[gone.InstanceType]
-		for i, o := range t.table.offers {
-			if gone.InstanceType != "" && (!known || int(o.machine) != machine) {
-				continue
-			}
-			offering := catalog.offering(o)
-			if cmp.Or(gone.Zone, offering.Zone) == offering.Zone && cmp.Or(gone.CapacityType, offering.CapacityType) == offering.CapacityType {
+	// Each offer is looked up once for each way in which the list leaves fields empty.
+	type given struct{ instanceType, zone, capacityType bool }
+	patterns := lo.GroupBy(unavailable, func(o model.Offering) given { return given{o.InstanceType != "", o.Zone != "", o.CapacityType != ""} })
+	for fields, list := range patterns {
+		gone := lo.Keyify(list)
+		for i := range t.table.offers {
+			offering := t.table.offeringOf(i)
+			if lo.HasKey(gone, model.Offering{
+				InstanceType: lo.Ternary(fields.instanceType, t.table.typeOf(i).Name, ""),
+				Zone:         lo.Ternary(fields.zone, offering.Zone, ""),
+				CapacityType: lo.Ternary(fields.capacityType, offering.CapacityType, ""),
+			}) {
 				t.available.Remove(i)
 			}
 		}

@@ -81,7 +81,7 @@
 //	territory    sorts items into regions, the sets of shapes that they are confined to
 //	program      the linear program that covers a demand with fractions of nodes
 //	prices       its duals, as values of items and shapes; a facet is the prices of a nearby demand
-//	rents        bound the cost by what each pod pays for its share of a node; a lodger is pods that pay alike
+//	rents        bound the cost by what each pod pays for its share of a node; a payer is pods that pay alike
 //	confinement  pods that a spread forces into one domain
 //	knapsack     bounds the value of the goods that one node can hold
 package solver

@@ -13,8 +13,8 @@ import (
 // so the least rent of each pod, summed, is a bound. The divisions are improved step by step: pods lean towards the offers
 // where they pay least, and each offer moves its cost to the dimensions that they would fill first.
 
-// A lodger is the pods that pay the same rents.
-type lodger struct {
+// A payer is the pods that pay the same rents.
+type payer struct {
 	pods float64
 	// offers lists where they may go, and shares holds their share of each dimension of each of those.
 	offers []int
@@ -22,8 +22,8 @@ type lodger struct {
 }
 
 type rents struct {
-	cost    []float64
-	lodgers []*lodger
+	cost   []float64
+	payers []*payer
 	// width counts the dimensions, of which the last is the cap that forces the most nodes.
 	width int
 	// rate is each offer's cost by dimension, and demand what leans towards each dimension.
@@ -35,7 +35,7 @@ type rents struct {
 func rentBound(j *job, work int) float64 {
 	m := j.m
 	r := &rents{cost: m.cost, width: m.dims + 1}
-	pairs := r.findLodgers(j, work/fewestRentSteps)
+	pairs := r.findPayers(j, work/fewestRentSteps)
 	if pairs == 0 {
 		return 0
 	}
@@ -53,10 +53,10 @@ func rentBound(j *job, work int) float64 {
 	return best * (1 - 1e-9)
 }
 
-// findLodgers returns the number of their shares, or 0 if that is above the most.
-func (r *rents) findLodgers(j *job, most int) (shares int) {
+// findPayers returns the number of their shares, or 0 if that is above the most.
+func (r *rents) findPayers(j *job, most int) (shares int) {
 	m, tightest := j.m, tightestCap(j)
-	known := map[sizedReach]*lodger{}
+	known := map[sizedReach]*payer{}
 	for _, l := range j.items {
 		it, capShare := l.item, 0.0
 		if !it.allowed.Within(m.offers) || it.allowed.Empty() {
@@ -73,8 +73,8 @@ func (r *rents) findLodgers(j *job, most int) (shares int) {
 			if shares += it.allowed.Count() * r.width; shares > most {
 				return 0
 			}
-			known[key] = newLodger(m, it, capShare)
-			r.lodgers = append(r.lodgers, known[key])
+			known[key] = newPayer(m, it, capShare)
+			r.payers = append(r.payers, known[key])
 		}
 		known[key].pods += float64(l.n)
 	}
@@ -96,8 +96,8 @@ func tightestCap(j *job) int {
 	return tightest
 }
 
-func newLodger(m *model, it *item, capShare float64) *lodger {
-	l := &lodger{offers: slices.AppendSeq(make([]int, 0, it.allowed.Count()), it.allowed.All())}
+func newPayer(m *model, it *item, capShare float64) *payer {
+	l := &payer{offers: slices.AppendSeq(make([]int, 0, it.allowed.Count()), it.allowed.All())}
 	l.shares = make([]float64, 0, len(l.offers)*(m.dims+1))
 	for _, offer := range l.offers {
 		for dim, room := range m.Shapes[offer].Room {
@@ -108,12 +108,12 @@ func newLodger(m *model, it *item, capShare float64) *lodger {
 	return l
 }
 
-// collect returns the sum of the least rents, and sets the demand. An offer draws a lodger in proportion to its least
+// collect returns the sum of the least rents, and sets the demand. An offer draws a payer in proportion to its least
 // rent over its rent there, squared so many times.
 func (r *rents) collect(keenness int) (total float64) {
 	clear(r.demand)
 	width := r.width
-	for _, l := range r.lodgers {
+	for _, l := range r.payers {
 		r.scratch = slices.Grow(r.scratch[:0], len(l.offers))
 		draws, least := r.scratch[:len(l.offers)], math.Inf(1)
 		for i, offer := range l.offers {

@@ -55,12 +55,29 @@ func (s *searcher) packAfresh(ctx context.Context, nodes []*host, effort solver.
 }
 
 // isAsGoodAsNew reports whether a cluster at rest costs no more than packing would make it. It is then left alone.
+// Where pods keep their nodes, it is enough that this holds with those nodes or without them.
 func (s *searcher) isAsGoodAsNew(ctx context.Context) (bool, error) {
-	nodes := s.movable()
-	if len(s.steps) > 0 || len(nodes) == 0 || hourly(priceOf(nodes)-s.fresh) > 0 {
+	movable := s.movable()
+	if len(s.steps) > 0 || len(movable) == 0 {
 		return false, nil
 	}
-	plan, err := s.packAfresh(ctx, nodes, s.Engine.Effort)
+	if hourly(priceOf(movable)-s.fresh) <= 0 {
+		if good, err := s.costsNoMoreThanAfresh(ctx, movable, s.Engine.Effort); good || err != nil {
+			return good, err
+		}
+	}
+	all := lo.Filter(s.nodes, func(h *host, _ int) bool { return !h.frozen && len(h.tenants) > 0 })
+	if len(all) <= len(movable) {
+		return false, nil
+	}
+	if good, err := s.costsNoMoreThanAfresh(ctx, all, solver.Fast); !good {
+		return false, err
+	}
+	return s.costsNoMoreThanAfresh(ctx, all, s.Engine.Effort)
+}
+
+func (s *searcher) costsNoMoreThanAfresh(ctx context.Context, nodes []*host, effort solver.Effort) (bool, error) {
+	plan, err := s.packAfresh(ctx, nodes, effort)
 	return err == nil && hourly(priceOf(nodes)-plan.Cost) <= 0, err
 }
 

@@ -43,6 +43,9 @@ type Rules struct {
 	MinAge          time.Duration
 	Now             time.Time
 	EvictEmptyDir   bool
+	AllowDowntime   bool
+	NoRestarts      bool
+	PartReplicas    bool
 }
 
 // A Result is the steps found, and why the other nodes stay.
@@ -53,34 +56,11 @@ type Result struct {
 	Interrupted           bool
 }
 
-// A Step launches nodes, moves pods and removes nodes.
+// A Step is one with the workloads that it gathers.
 type Step struct {
-	Reason   Reason
-	Saving   float64
-	Launch   []model.Packing
-	NewNodes []string
-	Moves    []Move
-	Remove   []string
-	Relaxed  []model.Relaxation
-	Gathers  []risk.Exposure
+	model.Step
+	Gathers []risk.Exposure
 }
-
-// A Move is a pod to evict, and the node for its replacement.
-type Move struct {
-	Pod, From, To string
-	Wave          int
-}
-
-// A Reason says why a step is proposed.
-type Reason string
-
-const (
-	stepMustGo    Reason = "MustGo"
-	stepOutdated  Reason = "Outdated"
-	stepEmpty     Reason = "Empty"
-	stepUnderused Reason = "Underused"
-	stepCheaper   Reason = "Cheaper"
-)
 
 // Kept is a node that stays.
 type Kept struct {

@@ -40,16 +40,14 @@ func (s *searcher) replace(ctx context.Context, named func(*host) bool) error {
 		if len(group) == 0 {
 			return nil
 		}
-		t := s.newTrial(group)
-		err := s.try(ctx, t, s.Engine.Effort, nil)
+		t, err := s.tryReplacing(ctx, group)
 		// Where there is room for some of the pods, a node may do better alone than in the group.
 		if err == nil && len(t.blocked) > 0 && len(group) > 1 {
 			rest := slices.DeleteFunc(slices.Clone(group), func(h *host) bool { return !t.blocked[h].none() })
 			if len(rest) == 0 {
 				rest = group[:1]
 			}
-			t = s.newTrial(rest)
-			err = s.try(ctx, t, s.Engine.Effort, nil)
+			t, err = s.tryReplacing(ctx, rest)
 		}
 		if err == nil && len(t.blocked) == 0 {
 			err = s.take(t)
@@ -61,4 +59,12 @@ func (s *searcher) replace(ctx context.Context, named func(*host) bool) error {
 			h.pinned = why
 		}
 	}
+}
+
+func (s *searcher) tryReplacing(ctx context.Context, nodes []*host) (*trial, error) {
+	t := s.newTrial(nodes)
+	if err := s.try(ctx, t, s.Engine.Effort, nil); err != nil {
+		return nil, err
+	}
+	return t, s.confirm(ctx, t)
 }

@@ -20,7 +20,7 @@ func (c *state) keepSavingOptions(t *trial) {
 		packing.Options = slices.DeleteFunc(packing.Options, func(o model.Option) bool {
 			return o.Price > chosen.Price && hourly(dearest-o.Price) <= 0
 		})
-		if len(packing.Options) < listed && !c.Engine.Catalog.IsBroadEnough(packing) {
+		if len(packing.Options) < listed && (len(packing.Options) < t.leastOptions(packing, listed) || !c.Engine.Catalog.IsBroadEnough(packing)) {
 			for _, h := range t.nodes {
 				t.block(h, objectionf(keptNoSaving, "too few instance types are cheaper for the options that pool %q needs", packing.Pool))
 			}

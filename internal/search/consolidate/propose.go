@@ -151,6 +151,7 @@ func (s *searcher) newEstimator(candidates, closed []*host) (*estimator, error) 
 	estimated := lo.Union(lo.Slice(candidates, 0, worstAlone), lo.Flatten(s.worstBuys(candidates)))
 	req := s.request(estimated, true)
 	req.Closed.Clear()
+	req.Lingering, req.Unavailable = nil, slices.Concat(req.Unavailable, s.oftenInterrupted)
 	for _, h := range s.nodes {
 		if h.closed {
 			req.Closed.Insert(h.node.Name)
@@ -164,7 +165,9 @@ func (s *searcher) newEstimator(candidates, closed []*host) (*estimator, error) 
 			req.Pinned[pod.key] = h.node.Name
 		}
 	}
-	compiled, err := s.Engine.Compile(req)
+	engine := s.Engine
+	engine.Apart = s.apart(estimated)
+	compiled, err := engine.Compile(req)
 	if err != nil {
 		return nil, err
 	}

@@ -17,13 +17,18 @@ import (
 	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/cluster"
 	"github.com/nodepack/nodepack/internal/model/device"
-	"github.com/nodepack/nodepack/internal/model/risk"
+	"github.com/nodepack/nodepack/internal/model/nodelabel"
 	"github.com/nodepack/nodepack/internal/pack/solver"
 	"github.com/nodepack/nodepack/internal/policy"
 )
 
 // newState reads a snapshot: what each node costs and holds, and why it must stay.
 func newState(ctx context.Context, market Market, snapshot cluster.Snapshot, rules Rules) (*state, error) {
+	for _, node := range snapshot.Nodes {
+		if node != nil && nodelabel.IsControlPlane(node.Labels) {
+			rules.Protected = append(slices.Clip(rules.Protected), node.Name)
+		}
+	}
 	mustGo := sets.New(rules.MustGo...).Delete(rules.Protected...)
 	snapshot.At = snapshot.Now()()
 	market.Engine.Catalog = market.Engine.Catalog.SizedBy(snapshot.Nodes) // which still holds once they are gone
@@ -40,7 +45,7 @@ func newState(ctx context.Context, market Market, snapshot cluster.Snapshot, rul
 	if err != nil {
 		return nil, err
 	}
-	c.rest = snapshot
+	c.rest, c.oftenInterrupted = snapshot, policy.OftenInterrupted(market.Catalog)
 	c.rest.Pods, c.rest.Nodes, c.rest.Launching, c.rest.Claims = nil, nil, nil, snapshot.WithFreshScratch(snapshot.Pods)
 	hosts, err := c.addNodes(snapshot, mustGo)
 	if err != nil {
@@ -85,7 +90,7 @@ func (c *state) addNodes(snapshot cluster.Snapshot, mustGo sets.Set[string]) (ma
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		m := members[name]
 		m.Drivers = drivers
-		h := &host{node: m.Node, state: m.State(now), mustGo: mustGo.Has(name) && m.DeletionTimestamp == nil}
+		h := &host{node: m.Node, state: m.State(now), platform: m.Platform(), mustGo: mustGo.Has(name) && m.DeletionTimestamp == nil}
 		if !h.mustGo {
 			h.outdated = turns[name]
 		}
@@ -98,6 +103,7 @@ func (c *state) addNodes(snapshot cluster.Snapshot, mustGo sets.Set[string]) (ma
 			h.price, priced = prices.Of(m.Node)
 		}
 		h.pin(c.nodeObjection(h, protected.Has(name), priced || h.outdated > 0))
+		h.frozen = !h.pinned.none() || h.isNamed()
 		hosts[name], c.nodes = h, append(c.nodes, h)
 		c.names.Insert(name, m.Labels[corev1.LabelHostname])
 	}
@@ -108,6 +114,8 @@ func (c *state) nodeObjection(h *host, protected, priced bool) objection {
 	switch annotation := cluster.NodeObjection(h.node); {
 	case !h.state.Traits().Removable:
 		return objection{keptInFlux, "it is " + h.state.Traits().Phrase}
+	case nodelabel.IsControlPlane(h.node.Labels):
+		return objection{keptProtected, "it is part of the control plane"}
 	case protected:
 		return objection{keptProtected, "the caller protects it"}
 	case annotation != "":
@@ -134,7 +142,8 @@ func (c *state) addPods(snapshot cluster.Snapshot, hosts map[string]*host, budge
 			bound[h] = append(bound[h], pod)
 		}
 	}
-	templates := snapshot.Templates()
+	book := &rulebook{Rules: c.rules, controllers: snapshot.Controllers(), services: cluster.NewServices(snapshot.Pods), budgets: budgets}
+	c.rest.Keeps = make(map[*corev1.Pod]model.Platform, len(snapshot.Pods))
 	c.tenants, c.replicas = make(map[string]*tenant, len(snapshot.Pods)), map[cluster.Workload][]*tenant{}
 	for _, h := range c.nodes {
 		pods := bound[h]
@@ -143,19 +152,22 @@ func (c *state) addPods(snapshot cluster.Snapshot, hosts map[string]*host, budge
 		})
 		for _, pod := range pods {
 			if !cluster.Finished(pod) {
-				c.addPod(h, pod, templates, budgets)
+				c.addPod(h, pod, book)
 			}
 		}
-		if h.pinned.none() && h.pool != nil {
-			h.pin(h.pool.objection(h, pods, c.now))
+		if !h.frozen || h.outdated > 0 && h.pool != nil {
+			why := h.pool.objection(h, pods, c.now)
+			h.pin(why)
+			h.frozen = h.frozen || !why.none()
 		}
 	}
 }
 
-func (c *state) addPod(h *host, pod *corev1.Pod, templates cluster.Templates, budgets *cluster.Budgets) {
+func (c *state) addPod(h *host, pod *corev1.Pod, book *rulebook) {
 	key := cluster.Key(pod)
-	if why := cluster.PodObjectionWith(pod, c.rules.Now, c.rules.EvictEmptyDir); why != "" {
-		h.pin(objectionf(keptPod, "pod %s %s", key, why))
+	annotation := cluster.PodObjection(pod, c.rules.Now)
+	if annotation != "" {
+		h.pin(objectionf(keptPod, "pod %s %s", key, annotation))
 	}
 	if cluster.InGracePeriod(pod, c.now) {
 		h.pin(objectionf(keptInFlux, "pod %s has until %s to end", key, pod.DeletionTimestamp.UTC().Format(time.RFC3339)))
@@ -164,19 +176,15 @@ func (c *state) addPod(h *host, pod *corev1.Pod, templates cluster.Templates, bu
 		h.others = append(h.others, pod)
 		return
 	}
-	budget, why := budgets.Charged(pod)
-	if why != "" {
-		h.pin(objectionf(keptBudget, "pod %s %s", key, why))
-	}
-	t := c.newTenant(key, pod, templates.Successor(pod))
-	t.host, t.budget = h, budget
+	t := c.newTenant(key, pod, book.controllers.Successor(pod))
+	t.host, t.stays, c.rest.Keeps[t.next] = h, annotation != "", h.platform
+	book.read(t)
 	h.tenants, h.churn = append(h.tenants, t), h.churn+t.churn
-	service := risk.WorkloadOf(pod)
-	c.replicas[service] = append(c.replicas[service], t)
+	c.replicas[t.service] = append(c.replicas[t.service], t)
 }
 
 func (c *state) newTenant(key string, pod, next *corev1.Pod) *tenant {
-	t, load := &tenant{key: key, pod: pod, next: next, workload: cluster.WorkloadOf(pod)}, policy.PodLoad(next)
+	t, load := &tenant{key: key, pod: pod, next: next, workload: cluster.WorkloadOf(pod), service: cluster.ServiceOf(pod)}, policy.PodLoad(next)
 	t.requests = c.sizer.requestsOf(next, sizeKey{t.workload, load})
 	if !c.rules.Now.IsZero() && !pod.CreationTimestamp.IsZero() {
 		t.churn = policy.Churn(load, c.rules.Now.Sub(pod.CreationTimestamp.Time))

@@ -3,18 +3,20 @@ package consolidate
 import (
 	"context"
 	"math"
+	"slices"
 
 	"github.com/samber/lo"
 
-	"github.com/nodepack/nodepack/internal/model/risk"
 	"github.com/nodepack/nodepack/internal/pack/solver"
 	"github.com/nodepack/nodepack/internal/policy"
 	"github.com/nodepack/nodepack/internal/search"
 )
 
-// polishWork ends the search of a large cluster, in which each step takes long, once steps have become small.
-// With a tenth as many pods, that is after a step that gains under a tenth of what the best did.
-const polishWork = 1_000_000
+// A large cluster has so many pods, and each trial takes long. Its search leaves out what promises under smallGain of the best step.
+const (
+	largeCluster = 20_000
+	smallGain    = 0.1
+)
 
 // save takes steps while one gains.
 func (s *searcher) save(ctx context.Context) error {
@@ -26,13 +28,19 @@ func (s *searcher) save(ctx context.Context) error {
 		if t == nil || err != nil {
 			return err
 		}
+		if s.podCount() < largeCluster {
+			if t, err = s.widen(ctx, t); err != nil {
+				return err
+			}
+		}
 		if t, err = s.trim(ctx, t); err != nil {
 			return err
 		}
 		if err := s.take(t); err != nil {
 			return err
 		}
-		if s.bestGain = max(s.bestGain, t.gain); t.gain < s.bestGain*float64(s.podCount())/polishWork {
+		s.bestGain = max(s.bestGain, t.gain)
+		if s.podCount() >= largeCluster && min(t.gain, s.surplus(s.candidates()).gain) < smallGain*s.bestGain {
 			return errEnoughSteps
 		}
 	}
@@ -60,7 +68,7 @@ func (s *searcher) bestAmong(ctx context.Context, candidates []*host, bulk propo
 	tries := s.tries()
 	tryEach := func(proposals []proposal) error {
 		for ; tries > 0 && len(proposals) > 0 && (best == nil || proposals[0].gain > best.gain); tries-- {
-			t, err := s.trySaving(ctx, proposals[0].nodes, closed)
+			t, err := s.trySaving(ctx, proposals[0].nodes, closed, lo.FromPtr(best).gain)
 			if err != nil {
 				return err
 			}
@@ -84,16 +92,19 @@ func (s *searcher) bestAmong(ctx context.Context, candidates []*host, bulk propo
 	return best, err
 }
 
-// trySaving returns a trial with its gain, which is not above 0 unless it makes a step.
-func (s *searcher) trySaving(ctx context.Context, nodes, closed []*host) (*trial, error) {
+// trySaving returns a trial with its gain. It makes a step if that is above 0, and no less than the rival's.
+func (s *searcher) trySaving(ctx context.Context, nodes, closed []*host, rival float64) (*trial, error) {
 	t := s.newTrial(nodes)
 	t.closed, t.gain = closed, math.Inf(-1)
 	err := s.try(ctx, t, lo.Ternary(len(nodes) <= widest, solver.Fast, s.Engine.Effort), s.conceded)
 	if err == nil && len(t.blocked) == 0 && t.removed-t.added >= s.rules.MinSaving {
 		err = s.weigh(ctx, t)
 	}
+	if err == nil && t.gain > 0 && hourly(t.gain-rival) >= 0 {
+		err = s.confirm(ctx, t)
+	}
 	for h, why := range t.blocked {
-		h.tried = why
+		t.gain, h.tried = math.Inf(-1), why
 	}
 	if t.gain <= 0 && len(t.blocked) == 0 && len(nodes) == 1 {
 		nodes[0].tried = objectionf(keptNoSaving,
@@ -108,7 +119,6 @@ const mostStranded = 0.3
 // weigh gives a valid trial its gain. It keeps the nodes if the scheduler, left to itself, would strand too many of their pods.
 func (s *searcher) weigh(ctx context.Context, t *trial) error {
 	step := figuresOf(t.nodes, t.added)
-	step.Gathers = lo.CountBy(s.stepOf(t).Gathers, func(e risk.Exposure) bool { return e.Kind != "Job" })
 	if s.Engine.Unsteered && s.objective().Gain(step) > 0 {
 		req, err := s.requestWithNew(t, true)
 		if err != nil {
@@ -135,6 +145,27 @@ func figuresOf(nodes []*host, added float64) policy.Step {
 	return step
 }
 
+// widen adds to a step the nodes that it fills, and that would still be poor buys. A later step would move those pods again.
+func (s *searcher) widen(ctx context.Context, t *trial) (*trial, error) {
+	arriving := map[string]float64{}
+	for _, move := range t.step.Moves {
+		arriving[move.To] += t.pods[move.Pod].value
+	}
+	poor := lo.Filter(s.candidates(), func(h *host, _ int) bool {
+		// A step that buys nothing may have left room on the nodes that stay.
+		return arriving[h.node.Name] > 0 && (t.added == 0 || s.gainAt(h.value()+arriving[h.node.Name], h) > 0)
+	})
+	nodes := s.group(slices.Concat(t.nodes, poor), len(s.nodes))
+	if len(nodes) <= len(t.nodes) {
+		return t, nil
+	}
+	wider, err := s.trySaving(ctx, nodes, t.closed, t.gain)
+	if err != nil || wider.gain <= t.gain {
+		return t, err
+	}
+	return s.widen(ctx, wider)
+}
+
 // trim drops the nodes that add nothing to a step's gain: first each part that loses by itself, and then of a small step each node in turn.
 func (s *searcher) trim(ctx context.Context, t *trial) (*trial, error) {
 	without := func(nodes []*host) error {
@@ -142,8 +173,8 @@ func (s *searcher) trim(ctx context.Context, t *trial) (*trial, error) {
 		if len(rest) == 0 || len(rest) == len(t.nodes) {
 			return nil
 		}
-		fewer, err := s.trySaving(ctx, rest, t.closed)
-		if err == nil && hourly(fewer.gain-t.gain) >= 0 {
+		fewer, err := s.trySaving(ctx, rest, t.closed, t.gain)
+		if err == nil && fewer.gain > 0 && hourly(fewer.gain-t.gain) >= 0 {
 			t = fewer
 		}
 		return err

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/cluster"
 	"github.com/nodepack/nodepack/internal/search"
 )
@@ -27,10 +28,12 @@ type state struct {
 	// tenants finds tenants and unplaceable pods by name.
 	tenants map[string]*tenant
 	sizer   sizer
-	// replicas lists the tenants of each workload, as package risk tells them apart.
+	// replicas lists the tenants of each service.
 	replicas map[cluster.Workload][]*tenant
 	// engines holds, by weight, those for which no pool is heavier.
 	engines map[int32]search.Engine
+	// oftenInterrupted are the offerings that no saving buys.
+	oftenInterrupted []model.Offering
 	// unplaceable are the pending pods that no node can be found or bought for.
 	unplaceable []*tenant
 	// names holds the name and hostname of each node of the request.
@@ -42,9 +45,10 @@ type state struct {
 
 // A host is a node with its pods.
 type host struct {
-	node  *corev1.Node
-	pool  *poolSize
-	state cluster.NodeState
+	node     *corev1.Node
+	pool     *poolSize
+	state    cluster.NodeState
+	platform model.Platform
 	// price is 0 if it is unknown, or if the node is being deleted.
 	price float64
 	// tenants need another place if the node goes. The other pods go with it, or have not arrived yet.
@@ -58,6 +62,8 @@ type host struct {
 	outdated int
 	// bought is set for a node that a step has launched, until the round ends.
 	bought bool
+	// frozen is set if not even one pod may leave the node, whatever the others are.
+	frozen bool
 	// closed nodes take no pods.
 	closed bool
 	// pinned says why the node may not be removed, and tried why the last attempt failed.
@@ -69,14 +75,28 @@ type tenant struct {
 	key string
 	// pod is the pod as it runs, and next the pending one that takes its place if it is evicted.
 	pod, next *corev1.Pod
-	workload  cluster.Workload
-	host      *host
-	budget    *cluster.Budget
-	gang      *cluster.Gang
-	requests  []request
-	churn     float64
+	// workload is its controller, and service takes a Deployment's together.
+	workload, service cluster.Workload
+	host              *host
+	// budget is its PodDisruptionBudget, and pace the budget that its service has in any case. Either may be nil.
+	budget, pace *cluster.Budget
+	// restarts is set for an only replica that moves by a rolling restart.
+	restarts bool
+	// stays is set if no saving may move it.
+	stays bool
+	// harms are what moving it costs. Only a node that the caller names goes in spite of them.
+	harms    []model.Harm
+	gang     *cluster.Gang
+	requests []request
+	churn    float64
 	// value is its share of the price of a fresh plan.
 	value float64
+}
+
+// pin keeps the pod, and so its node.
+func (t *tenant) pin(why objection) {
+	t.stays = true
+	t.host.pin(why)
 }
 
 // An objection is why a node stays. The zero value is none.
@@ -116,10 +136,16 @@ func (c *state) apply(t *trial) (Step, error) {
 	}
 	for _, move := range step.Moves {
 		pod, to := t.pods[move.Pod], hosts[move.To]
+		if from := pod.host; !leaving.Has(from) {
+			from.tenants, from.churn = lo.Without(from.tenants, pod), from.churn-pod.churn
+		}
 		pod.host, pod.pod = to, cluster.On(pod.next, move.To)
 		to.tenants, to.churn = append(to.tenants, pod), to.churn+pod.churn
 		to.tried = objection{}
 		to.pin(to.pool.unsettled(0))
+		if pod.workload.Kind == "Job" {
+			to.pin(objectionf(keptPod, "pod %s has used one of its Job's retries to move", pod.key))
+		}
 	}
 	return step, nil
 }
@@ -170,6 +196,9 @@ func (c *state) request(leaving []*host, keepNodes bool) cluster.Snapshot {
 		}
 		for _, t := range h.tenants {
 			req.Pods = append(req.Pods, lo.Ternary(leaves, t.next, t.pod))
+			if leaves && keepNodes && t.restarts && cluster.SeesOtherPods(t.next) {
+				req.Lingering = append(req.Lingering, t.pod)
+			}
 		}
 		if !leaves {
 			req.Pods = append(req.Pods, h.others...)

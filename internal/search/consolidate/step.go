@@ -1,12 +1,14 @@
 package consolidate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/cluster"
 	"github.com/nodepack/nodepack/internal/model/risk"
 )
@@ -17,21 +19,24 @@ func (c *state) stepOf(t *trial) *Step {
 		return t.step
 	}
 	plan := t.plan
-	step := Step{
-		Reason: stepCheaper, Saving: hourly(t.removed - t.added), Relaxed: plan.Relaxed,
-		Launch: plan.Packings, NewNodes: []string{}, Moves: make([]Move, 0, len(plan.Order)),
-	}
+	step := Step{Step: model.Step{
+		Reason: model.StepCheaper, Saving: hourly(t.removed - t.added), Relaxed: plan.Relaxed,
+		Launch: plan.Packings, NewNodes: []string{}, Moves: make([]model.Move, 0, len(plan.Order)),
+	}}
 	switch {
+	case len(t.nodes) == 0:
+		step.Reason = model.StepExposed
 	case t.nodes[0].mustGo:
-		step.Reason = stepMustGo
+		step.Reason = model.StepMustGo
 	case t.nodes[0].outdated > 0:
-		step.Reason = stepOutdated
+		step.Reason = model.StepOutdated
 	case t.moves == 0 && len(plan.Packings) == 0:
-		step.Reason = stepEmpty
+		step.Reason = model.StepEmpty
 	case len(plan.Packings) == 0:
-		step.Reason = stepUnderused
+		step.Reason = model.StepUnderused
 	}
-	step.Remove = slices.Sorted(slices.Values(namesOf(t.nodes)))
+	step.Remove = namesOf(t.nodes)
+	slices.Sort(step.Remove)
 
 	to := make(map[string]string, t.moves)
 	for _, assignment := range plan.Existing {
@@ -50,9 +55,14 @@ func (c *state) stepOf(t *trial) *Step {
 		}
 	}
 	for _, key := range plan.Order {
-		step.Moves = append(step.Moves, Move{Pod: key, From: t.pods[key].host.node.Name, To: to[key]})
+		pod := t.pods[key]
+		move := model.Move{Pod: key, From: pod.host.node.Name, To: to[key], Restart: pod.restarts}
+		if pod.restarts {
+			move.Deployment = pod.service.Name
+		}
+		step.Moves, step.Harms = append(step.Moves, move), append(step.Harms, pod.harms...)
 	}
-	t.wavesInOrder(step.Moves)
+	slices.SortStableFunc(step.Harms, func(a, b model.Harm) int { return cmp.Compare(a.Pod, b.Pod) })
 	step.Gathers = c.gatheredBy(&step, to)
 	t.step = &step
 	return t.step
@@ -86,7 +96,7 @@ func (c *state) gatheredBy(step *Step, to map[string]string) []risk.Exposure {
 	for name, zone := range c.zonesWith(step) {
 		layout.AddNode(risk.Node{Name: name, Zone: zone})
 	}
-	for _, workload := range lo.UniqMap(step.Moves, func(m Move, _ int) cluster.Workload { return risk.WorkloadOf(c.tenants[m.Pod].pod) }) {
+	for _, workload := range lo.UniqMap(step.Moves, func(m model.Move, _ int) cluster.Workload { return c.tenants[m.Pod].service }) {
 		for _, replica := range c.replicas[workload] {
 			layout.Place(replica.pod, replica.host.node.Name)
 		}

@@ -5,10 +5,13 @@ import (
 	"context"
 	"slices"
 
+	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/pack/compile"
 	"github.com/nodepack/nodepack/internal/pack/solver"
 )
 
@@ -54,13 +57,16 @@ func (c *state) try(ctx context.Context, t *trial, effort solver.Effort, concede
 	} else if engine, err = c.engineUpTo(slices.Max(weightsOf(nodes))); err != nil {
 		return err
 	}
+	engine.Apart = c.apart(nodes)
 	if c.rules.Autoscaled && !forced {
 		engine = engine.Steered() // small nodes for the pods that are stranded cost less than a margin on every step
 	}
-	plan, err := engine.At(effort).PackWhole(ctx, c.request(nodes, true).Closing(namesOf(t.closed)...))
+	req := c.request(nodes, true).Closing(namesOf(t.closed)...)
+	plan, err := c.packOverMarkets(ctx, t, engine.At(effort), req)
 	if err != nil {
 		return err
 	}
+	plan.Relaxed = slices.DeleteFunc(plan.Relaxed, func(r model.Relaxation) bool { return r.Rule == compile.NotGathered })
 	t.plan, t.added = plan, plan.Cost
 	t.blockUnplaced(plan.Left)
 	if !nodes[0].mustGo {
@@ -71,19 +77,22 @@ func (c *state) try(ctx context.Context, t *trial, effort solver.Effort, concede
 		c.blockPools(t, plan)
 		c.keepSavingOptions(t)
 	}
-	if !nodes[0].mustGo && len(t.blocked) == 0 {
-		err = c.blockExempt(ctx, t)
+	if nodes[0].mustGo || len(t.blocked) > 0 {
+		return nil
 	}
-	if err != nil || len(t.blocked) > 0 {
+	c.blockGathering(t)
+	return c.blockExempt(ctx, t)
+}
+
+// confirm makes the checks that only a trial worth taking needs, and gives its moves their waves.
+func (c *state) confirm(ctx context.Context, t *trial) error {
+	if len(t.blocked) > 0 {
+		return nil
+	}
+	if err := c.schedule(t); err != nil || len(t.blocked) > 0 || t.nodes[0].mustGo {
 		return err
 	}
-	if !nodes[0].mustGo {
-		err = c.checkAfterwards(ctx, t)
-	}
-	if !nodes[0].mustGo && err == nil && len(nodes) == 1 {
-		err = c.checkWaves(ctx, t)
-	}
-	return err
+	return c.checkAfterwards(ctx, t)
 }
 
 func (t *trial) blockUnplaced(unplaced []model.Exclusion) {
@@ -116,4 +125,35 @@ func (t *trial) blockRelaxed(relaxed []model.Relaxation, conceded sets.Set[conce
 			t.block(pod.host, objectionf(keptNoRoom, "pod %s would have to give up %s", r.Pod, r.Rule))
 		}
 	}
+}
+
+// checkAfterwards makes sure that the moved pods' rules still hold once the old nodes have gone.
+// The trial counted the DaemonSets' pods on those and the pods that restart, as the scheduler will.
+func (c *state) checkAfterwards(ctx context.Context, t *trial) error {
+	namespaces := lo.Map(c.rest.DaemonSets, func(d *appsv1.DaemonSet, _ int) string { return cluster.Namespace(d) })
+	if !lo.SomeBy(t.plan.Order, func(key string) bool {
+		pod := t.pods[key]
+		return cluster.SeesOtherPods(pod.next) && (pod.restarts || slices.Contains(namespaces, cluster.Namespace(pod.next)))
+	}) {
+		return nil
+	}
+	req, err := c.requestWithNew(t, false)
+	if err != nil {
+		return err
+	}
+	req.Pinned = lo.SliceToMap(t.step.Moves, func(m model.Move) (string, string) { return m.Pod, m.To })
+	misplaced, plan, err := c.Engine.Check(ctx, req)
+	if err != nil {
+		return err
+	}
+	blocked := t.pods[misplaced]
+	for _, r := range plan.Relaxed {
+		if r.Spread && !slices.Contains(t.plan.Relaxed, r) {
+			blocked = cmp.Or(blocked, t.pods[r.Pod])
+		}
+	}
+	if blocked != nil {
+		t.block(blocked.host, objectionf(keptNoRoom, "the rules of pod %s would no longer hold once this node is gone", blocked.key))
+	}
+	return nil
 }

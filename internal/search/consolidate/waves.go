@@ -1,145 +1,208 @@
 package consolidate
 
 import (
-	"cmp"
-	"context"
 	"slices"
 
 	"github.com/samber/lo"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/search/forecast"
 )
 
-// wavesInOrder starts a new wave at each move that a budget has no room for.
-func (t *trial) wavesInOrder(moves []Move) {
-	wave, down := 0, cluster.Tally{}
-	for i := range moves {
-		if budget := t.pods[moves[i].Pod].budget; !down.Take(budget) && i > 0 {
-			wave++
-			clear(down)
-			down.Take(budget)
-		}
-		moves[i].Wave = wave
-	}
-}
-
-// wavesByBudget lets each budget's pods take their turns side by side with the others', which needs the fewest waves.
-// Pods that change zones go first: they level a spread, which then lets the rest come back to the zone that they left.
-func (t *trial) wavesByBudget(moves []Move, zones map[string]string) {
-	taken := map[*cluster.Budget]int{}
-	for _, crosses := range []bool{true, false} {
-		for i, m := range moves {
-			if (zones[m.From] != zones[m.To]) != crosses {
-				continue
-			}
-			moves[i].Wave = 0
-			if budget := t.pods[m.Pod].budget; budget != nil {
-				moves[i].Wave = taken[budget] / max(1, budget.Allowed)
-				taken[budget]++
-			}
-		}
-	}
-}
-
-func lastWave(moves []Move) int {
-	return lo.Max(lo.Map(moves, func(m Move, _ int) int { return m.Wave }))
-}
-
-// checkWaves makes sure that each wave can bind while the pods of later waves are still where they were.
-// Otherwise it would wait for them, and they for the budget.
-func (c *state) checkWaves(ctx context.Context, t *trial) error {
+// schedule gives a step's moves their waves. Each wave keeps the budgets, and can bind while the pods of later ones are still
+// where they were. Otherwise it would wait for them, and they for the budget, so the nodes of such pods stay.
+func (c *state) schedule(t *trial) error {
 	moves := c.stepOf(t).Moves
-	if lastWave(moves) == 0 {
+	waiting := lo.Map(moves, func(_ model.Move, i int) *model.Move { return &moves[i] })
+	t.fillWaves(waiting, 0)
+	// The plan itself vouches for one wave of evictions.
+	if !slices.ContainsFunc(moves, func(m model.Move) bool { return m.Wave > 0 }) ||
+		!slices.ContainsFunc(moves, func(m model.Move) bool { return dependsOnOthers(t.pods[m.Pod].next) }) {
 		return nil
 	}
-	req, err := c.requestWithNew(t, true)
+	r, err := c.newRehearsal(t)
 	if err != nil {
 		return err
 	}
-	req.Pods = slices.Clip(slices.DeleteFunc(req.Pods, cluster.Pending))
-
-	t.wavesByBudget(moves, c.zonesWith(t.step))
-	if blocked, err := c.blockedMove(ctx, t, req, lastWave(moves)+1); blocked == nil {
-		return err
-	}
-	t.wavesInOrder(moves)
-	// The plan itself vouches for the last wave of its own order.
-	blocked, err := c.blockedMove(ctx, t, req, lastWave(moves))
-	if blocked != nil {
-		t.block(blocked.host, objectionf(keptBudget, "pod %s can only move together with more pods than their budgets allow", blocked.key))
-	}
-	return err
-}
-
-// blockedMove returns a pod of the first waves that could not bind at its turn, or nil. staying is the cluster without the moved pods.
-func (c *state) blockedMove(ctx context.Context, t *trial, staying cluster.Snapshot, waves int) (*tenant, error) {
-	moves := t.step.Moves
-	if !slices.ContainsFunc(moves, func(m Move) bool { return seesOtherPods(t.pods[m.Pod].next) }) {
-		return nil, nil
-	}
-	for wave := range waves {
-		req := staying
-		var due []Move
-		for _, move := range moves {
-			switch pod := t.pods[move.Pod]; {
-			case move.Wave < wave:
-				req.Pods = append(req.Pods, cluster.On(pod.next, move.To))
-			case move.Wave > wave:
-				req.Pods = append(req.Pods, pod.pod)
-			default:
-				due = append(due, move)
+	wave := 0
+	for ; len(waiting) > 0; wave++ {
+		due := r.oneByOne(waiting)
+		if len(due) == 0 {
+			if due = r.together(waiting); len(due) == 0 {
+				break
 			}
 		}
-		if blocked, _, err := c.tryMoves(ctx, t, req, due); blocked != nil || err != nil {
-			return blocked, err
+		for _, m := range due {
+			m.Wave = wave
+			if m.Restart {
+				r.Add(t.pods[m.Pod].next, m.From, -1)
+			}
 		}
+		waiting = lo.Without(waiting, due...)
 	}
-	return nil, nil
-}
-
-// tryMoves adds the moves' pods to a cluster, and returns the first that cannot go where it is meant to, or nil.
-func (c *state) tryMoves(ctx context.Context, t *trial, req cluster.Snapshot, moves []Move) (*tenant, *model.Plan, error) {
-	req.Pinned = make(map[string]string, len(moves))
-	for _, move := range moves {
-		req.Pods, req.Pinned[move.Pod] = append(req.Pods, t.pods[move.Pod].next), move.To
-	}
-	misplaced, plan, err := c.Engine.Check(ctx, req)
-	return t.pods[misplaced], plan, err
-}
-
-// checkAfterwards makes sure that the moved pods' rules still hold once the old nodes have gone.
-// The trial counted the DaemonSets' pods on those, as the scheduler will.
-func (c *state) checkAfterwards(ctx context.Context, t *trial) error {
-	namespaces := lo.Map(c.rest.DaemonSets, func(d *appsv1.DaemonSet, _ int) string { return cluster.Namespace(d) })
-	if !lo.SomeBy(t.plan.Order, func(key string) bool {
-		pod := t.pods[key].next
-		return cluster.SeesOtherPods(pod) && slices.Contains(namespaces, cluster.Namespace(pod))
-	}) {
+	if t.nodes[0].mustGo {
+		t.fillWaves(waiting, wave)
 		return nil
 	}
-	req, err := c.requestWithNew(t, false)
-	if err != nil {
-		return err
-	}
-	req.Pods = slices.DeleteFunc(req.Pods, cluster.Pending)
-	blocked, plan, err := c.tryMoves(ctx, t, req, t.step.Moves)
-	if err != nil {
-		return err
-	}
-	for _, r := range plan.Relaxed {
-		if r.Spread && !slices.Contains(t.plan.Relaxed, r) {
-			blocked = cmp.Or(blocked, t.pods[r.Pod])
-		}
-	}
-	if blocked != nil {
-		t.block(blocked.host, objectionf(keptNoRoom, "the rules of pod %s would no longer hold once this node's DaemonSet pods are gone", blocked.key))
+	for _, m := range waiting {
+		t.block(t.pods[m.Pod].host, objectionf(keptBudget, "pod %s can only move together with more pods than their budgets allow", m.Pod))
 	}
 	return nil
 }
 
-func seesOtherPods(pod *corev1.Pod) bool {
+func dependsOnOthers(pod *corev1.Pod) bool {
 	return len(pod.Spec.ResourceClaims) > 0 || cluster.SeesOtherPods(pod)
+}
+
+// fillWaves gives each move the first wave, from the given one on, that its budgets have room in.
+func (t *trial) fillWaves(moves []*model.Move, first int) {
+	var waves []cluster.Tally
+	// next is, by budget, the first wave that is not full.
+	next := map[*cluster.Budget]int{}
+	for _, m := range moves {
+		pod := t.pods[m.Pod]
+		for i := max(next[pod.budget], next[pod.pace]); ; i++ {
+			if i == len(waves) {
+				waves = append(waves, cluster.Tally{})
+			}
+			if pod.charge(waves[i]) {
+				m.Wave = first + i
+				break
+			}
+			for _, b := range [...]*cluster.Budget{pod.budget, pod.pace} {
+				if next[b] == i && !waves[i].HasRoom(b) {
+					next[b]++
+				}
+			}
+		}
+	}
+}
+
+// charge counts the pod's eviction if its budgets have room for it, and reports whether they did.
+func (t *tenant) charge(down cluster.Tally) bool {
+	if !down.HasRoom(t.budget, t.pace) {
+		return false
+	}
+	down.Take(t.budget)
+	down.Take(t.pace)
+	return true
+}
+
+// A rehearsal plays a trial's moves.
+type rehearsal struct {
+	*forecast.Rehearsal
+	pods map[string]*tenant
+}
+
+// newRehearsal starts with the new nodes up, and each pod where it runs.
+func (c *state) newRehearsal(t *trial) (*rehearsal, error) {
+	req, err := c.requestWithNew(t, true)
+	if err != nil {
+		return nil, err
+	}
+	req.Lingering = nil
+	view, err := c.Engine.Catalog.View(req, c.Engine.DeviceMatcher, func(string) bool { return true })
+	if err != nil {
+		return nil, err
+	}
+	r := &rehearsal{forecast.NewRehearsal(view), t.pods}
+	for _, m := range t.step.Moves {
+		r.Add(t.pods[m.Pod].next, m.From, 1)
+	}
+	c.keepZones(t, r)
+	return r, nil
+}
+
+// keepZones has replicas that are alike trade places, so that as many as can stay in their zones. One that moves alone then upsets no spread.
+func (c *state) keepZones(t *trial, r *rehearsal) {
+	type likeness struct {
+		class    int
+		platform model.Platform
+	}
+	moves, zones := t.step.Moves, c.zonesWith(t.step)
+	alike := lo.GroupBy(lo.Range(len(moves)), func(i int) likeness {
+		pod := t.pods[moves[i].Pod]
+		return likeness{r.Class(pod.next), c.rest.Keeps[pod.next]}
+	})
+	renamed := map[string]string{}
+	for _, places := range alike {
+		pods := lo.Map(places, func(i, _ int) model.Move { return moves[i] })
+		for _, anywhere := range [...]bool{false, true} {
+			places = slices.DeleteFunc(places, func(i int) bool {
+				at := slices.IndexFunc(pods, func(m model.Move) bool { return anywhere || zones[m.From] == zones[moves[i].To] })
+				if at >= 0 {
+					renamed[moves[i].Pod] = pods[at].Pod
+					moves[i].Pod, moves[i].From = pods[at].Pod, pods[at].From
+					pods = slices.Delete(pods, at, at+1)
+				}
+				return at >= 0
+			})
+		}
+	}
+	rename := func(pod *string) { *pod = lo.ValueOr(renamed, *pod, *pod) }
+	for _, packing := range t.step.Launch {
+		for _, pods := range packing.Nodes {
+			for i := range pods {
+				rename(&pods[i])
+			}
+		}
+	}
+	for i := range t.step.Relaxed {
+		rename(&t.step.Relaxed[i].Pod)
+	}
+}
+
+// oneByOne makes as many of the moves as can each bind by itself and the budgets allow, and returns them.
+func (r *rehearsal) oneByOne(waiting []*model.Move) []*model.Move {
+	down := cluster.Tally{}
+	return untilStuck(waiting, func(m *model.Move) bool {
+		pod := r.pods[m.Pod]
+		if !down.HasRoom(pod.budget, pod.pace) {
+			return false
+		}
+		r.evict(m, 1)
+		if !r.bind(m) {
+			r.evict(m, -1)
+			return false
+		}
+		return pod.charge(down)
+	})
+}
+
+// together evicts all that the budgets allow before any binds, as pods that trade places need. It returns them if all then bind.
+func (r *rehearsal) together(waiting []*model.Move) []*model.Move {
+	down := cluster.Tally{}
+	due := lo.Filter(waiting, func(m *model.Move, _ int) bool { return r.pods[m.Pod].charge(down) })
+	for _, m := range due {
+		r.evict(m, 1)
+	}
+	return lo.Ternary(len(untilStuck(due, r.bind)) == len(due), due, nil)
+}
+
+// evict takes a pod off its node, or with -1 puts it back. One that restarts stays until its wave is over.
+func (r *rehearsal) evict(m *model.Move, n int) {
+	if !m.Restart {
+		r.Add(r.pods[m.Pod].next, m.From, -n)
+	}
+}
+
+func (r *rehearsal) bind(m *model.Move) bool {
+	passes := r.Passes(r.pods[m.Pod].next, m.To)
+	if passes {
+		r.Add(r.pods[m.Pod].next, m.To, 1)
+	}
+	return passes
+}
+
+// untilStuck tries the moves in turn, and again while that gets any further. It returns those that were made.
+func untilStuck(moves []*model.Move, try func(*model.Move) bool) (made []*model.Move) {
+	for {
+		more, rest := lo.FilterReject(moves, func(m *model.Move, _ int) bool { return try(m) })
+		if len(more) == 0 {
+			return made
+		}
+		made, moves = append(made, more...), rest
+	}
 }

@@ -104,3 +104,9 @@ func TestANodeThatIsNotReadyTakesThePodsThatTolerateIt(t *testing.T) {
 	pods := slices.Concat(replicas("web", 1, "1"), replicas("agent", 1, "1", tolerant))
 	assert.Equal(t, []string{"agent0 a"}, schedule(t, cluster.Snapshot{Pods: pods, Nodes: []*corev1.Node{node}}))
 }
+
+func TestTheLoopsMarksOutweighAnEmptyNode(t *testing.T) {
+	snapshot := twoNodes(replicas("db", 1, "2", on("b")), replicas("web", 1, "1"))
+	snapshot.Nodes[0].Spec.Taints = []corev1.Taint{{Key: cluster.AvoidPrefix + "1", Effect: corev1.TaintEffectPreferNoSchedule}}
+	assert.Equal(t, []string{"web0 b"}, schedule(t, snapshot))
+}

@@ -2,10 +2,10 @@ package scenario
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/internal/model/cluster"
@@ -22,8 +22,12 @@ func AfterPlan(packer *binpack.Packer, req binpack.Request, plan *binpack.Plan) 
 
 // AfterStep returns the request once the step is taken.
 func AfterStep(packer *binpack.Packer, req binpack.Request, step binpack.Step) (binpack.Request, error) {
-	_, plan := AsPlan(req, step)
-	return launch(packer, after(req, cluster.Change{Remove: step.Remove}), plan, step.NewNodes)
+	plan, change := &binpack.Plan{Packings: step.Launch}, cluster.Change{Remove: step.Remove, Evict: sets.New[string]()}
+	for _, move := range step.Moves {
+		plan.Existing = append(plan.Existing, binpack.Assignment{Node: move.To, Pods: []string{move.Pod}})
+		change.Evict.Insert(move.Pod)
+	}
+	return launch(packer, after(req, change), plan, step.NewNodes)
 }
 
 // Afresh returns the request without nodes, and with their pods pending.
@@ -38,42 +42,6 @@ func after(req binpack.Request, change cluster.Change) binpack.Request {
 	}.After(change)
 	req.Nodes, req.Pods, req.Claims = s.Nodes, s.Pods, s.Claims
 	return req
-}
-
-// AsPlan restates a step for [binpack.Verify]: a request without the removed nodes in which their pods
-// are the pending ones, and a plan for it. A pod that the step forgets is missing from the plan.
-func AsPlan(req binpack.Request, step binpack.Step) (binpack.Request, *binpack.Plan) {
-	plan := &binpack.Plan{Packings: step.Launch, Relaxed: step.Relaxed}
-	for _, pod := range req.Pods {
-		if cluster.Pending(pod) {
-			plan.Unschedulable = append(plan.Unschedulable,
-				binpack.Unschedulable{Pod: cluster.Key(pod), Cause: binpack.CauseNoOffering, Reason: "was pending before"})
-		}
-	}
-	req = after(req, cluster.Change{Remove: step.Remove})
-	// The step does not answer for the pods of nodes that others are draining, so here nothing replaces them.
-	draining := lo.SliceToMap(req.Nodes, func(node *corev1.Node) (string, bool) { return node.Name, cluster.IsDraining(node) })
-	for i, pod := range req.Pods {
-		if draining[pod.Spec.NodeName] && cluster.ComesBack(pod) {
-			req.Pods[i] = pod.DeepCopy()
-			req.Pods[i].OwnerReferences = nil
-		}
-	}
-	for _, packing := range step.Launch {
-		plan.Cost += packing.Price * float64(packing.NodeCount())
-	}
-	at := map[string]int{}
-	for _, move := range step.Moves {
-		plan.Order = append(plan.Order, move.Pod)
-		if slices.Contains(step.NewNodes, move.To) {
-			continue
-		}
-		if _, listed := at[move.To]; !listed {
-			at[move.To], plan.Existing = len(plan.Existing), append(plan.Existing, binpack.Assignment{Node: move.To})
-		}
-		plan.Existing[at[move.To]].Pods = append(plan.Existing[at[move.To]].Pods, move.Pod)
-	}
-	return req, plan
 }
 
 func launch(packer *binpack.Packer, req binpack.Request, plan *binpack.Plan, names []string) (binpack.Request, error) {

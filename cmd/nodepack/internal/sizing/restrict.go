@@ -3,12 +3,17 @@ package sizing
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/instancetype"
 )
 
 // Restrict leaves only the offerings that the selector matches to be bought. The others still price running nodes.
@@ -19,14 +24,17 @@ func (in *Input) Restrict(selector labels.Selector) error {
 			return fmt.Errorf("no offering in the catalog has the label %q", requirement.Key())
 		}
 	}
-	selected := map[binpack.OfferingKey]bool{}
-	for _, t := range in.Catalog.Select(selector).InstanceTypes {
+	selection, selected := in.Catalog.Select(selector), map[binpack.OfferingKey]bool{}
+	for _, t := range selection.InstanceTypes {
 		for _, o := range t.Offerings {
 			selected[binpack.OfferingKey{InstanceType: t.Name, Zone: o.Zone, CapacityType: o.CapacityType}] = true
 		}
 	}
 	if len(selected) == 0 {
 		return errors.New("no offering in the catalog matches")
+	}
+	if in.PoolsAreDefault {
+		in.loosenPools(selection, requirements)
 	}
 	restricted := *in.Catalog
 	restricted.InstanceTypes = slices.Clone(restricted.InstanceTypes)
@@ -41,6 +49,35 @@ func (in *Input) Restrict(selector labels.Selector) error {
 	}
 	in.Catalog = &restricted
 	return nil
+}
+
+// loosenPools has the default pools give way to what the user names: they drop the rules that bar the whole selection,
+// and leave to the selector the labels that it reads or settles.
+func (in *Input) loosenPools(selection *instancetype.Catalog, named labels.Requirements) {
+	isSettled := func(key string) bool {
+		return slices.ContainsFunc(named, func(r labels.Requirement) bool { return r.Key() == key }) ||
+			countValues(selection, key) == 1 && countValues(in.Catalog, key) > 1
+	}
+	before, after := in.Catalog.Pools(), selection.Pools()
+	for i := range in.Pools {
+		pool := &in.Pools[i]
+		pool.Requirements = slices.DeleteFunc(pool.Requirements, func(r constraints.Requirement) bool {
+			isIt := func(other constraints.Requirement) bool { return reflect.DeepEqual(r, other) }
+			return slices.ContainsFunc(before[i].Requirements, isIt) && !slices.ContainsFunc(after[i].Requirements, isIt)
+		})
+		pool.Defaults = lo.OmitBy(after[i].Defaults, func(key, _ string) bool { return isSettled(key) })
+		pool.Keeps = slices.DeleteFunc(pool.Keeps, isSettled)
+	}
+}
+
+func countValues(catalog *instancetype.Catalog, key string) int {
+	values := sets.New[string]()
+	for _, t := range catalog.InstanceTypes {
+		for _, o := range t.Offerings {
+			values.Insert(lo.Ternary(key == constraints.LabelCapacityType, o.CapacityType, t.Labels[key]))
+		}
+	}
+	return len(values)
 }
 
 func (in *Input) catalogHasLabel(key string) bool {
