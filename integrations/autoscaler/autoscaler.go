@@ -69,7 +69,8 @@ func Run(ctx context.Context, config Config) error {
 		loop.Bind = hooks.Bind
 	}
 	if config.Consolidate {
-		loop.Evict, loop.SetDeletionCost, loop.Deadlines = hooks.Evict, hooks.SetDeletionCost, c.deadlines
+		loop.Evict, loop.Restart = hooks.Evict, hooks.Restart
+		loop.SetDeletionCost, loop.Deadlines = hooks.SetDeletionCost, c.deadlines
 	}
 
 	if err := c.watch(ctx, loop.Notify); err != nil || ctx.Err() != nil {

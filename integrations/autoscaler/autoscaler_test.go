@@ -17,7 +17,6 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/nodepack/nodepack/binpack"
-	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/integrations/autoscaler"
 	"github.com/nodepack/nodepack/integrations/autoscaler/autoscalertest"
@@ -28,7 +27,7 @@ import (
 const still = 6 * time.Second
 
 func TestScalesUpAndDown(t *testing.T) {
-	c := autoscalertest.Start(t, instancetype.Builtin(), binpack.WithPools(constraints.DefaultAWSPool()))
+	c := autoscalertest.Start(t, instancetype.Builtin())
 	deployment := simcloud.Inflate(0)
 	c.Create([]*appsv1.Deployment{deployment}, nil)
 	_, err := c.Client.PolicyV1().PodDisruptionBudgets(deployment.Namespace).Create(t.Context(), &policyv1.PodDisruptionBudget{
@@ -72,7 +71,7 @@ func TestScalesUpAndDown(t *testing.T) {
 }
 
 func TestReplacesANodeThatMustGoWithoutSteering(t *testing.T) {
-	c := autoscalertest.Start(t, instancetype.Builtin(), binpack.WithPools(constraints.DefaultAWSPool()))
+	c := autoscalertest.Start(t, instancetype.Builtin())
 	c.Create([]*appsv1.Deployment{simcloud.Inflate(30)}, nil)
 	c.Autoscaler.Consolidate = true
 	c.RunAutoscaler(c.Autoscaler)

@@ -11,7 +11,6 @@ import (
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/binpack/simulate"
-	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/integrations/autoscaler"
 	"github.com/nodepack/nodepack/integrations/autoscaler/autoscalertest"
@@ -19,7 +18,7 @@ import (
 )
 
 func TestTheClusterConforms(t *testing.T) {
-	c := autoscalertest.Start(t, instancetype.Builtin(), binpack.WithPools(constraints.DefaultAWSPool()))
+	c := autoscalertest.Start(t, instancetype.Builtin())
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Spec: simcloud.Inflate(1).Spec.Template.Spec}
 	plan, err := c.Cloud.Packer.Pack(t.Context(), binpack.Request{Pods: []*corev1.Pod{pod}})
 	require.NoError(t, err)

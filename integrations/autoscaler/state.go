@@ -51,6 +51,7 @@ func (c *cluster) watch(ctx context.Context, changed func()) error {
 		core.PersistentVolumeClaims().Informer(), core.PersistentVolumes().Informer(),
 		storage.StorageClasses().Informer(), storage.CSINodes().Informer(),
 		apps.DaemonSets().Informer(), apps.ReplicaSets().Informer(), apps.StatefulSets().Informer(),
+		apps.Deployments().Informer(), c.informers.Batch().V1().Jobs().Informer(),
 		c.informers.Policy().V1().PodDisruptionBudgets().Informer(),
 	) {
 		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
@@ -85,6 +86,8 @@ func (c *cluster) State(ctx context.Context) (binpack.Request, error) {
 		DaemonSets:     all(apps.DaemonSets().Lister(), &err),
 		ReplicaSets:    all(apps.ReplicaSets().Lister(), &err),
 		StatefulSets:   all(apps.StatefulSets().Lister(), &err),
+		Deployments:    all(apps.Deployments().Lister(), &err),
+		Jobs:           all(c.informers.Batch().V1().Jobs().Lister(), &err),
 		Namespaces:     all(core.Namespaces().Lister(), &err),
 		Claims:         all(core.PersistentVolumeClaims().Lister(), &err),
 		Volumes:        all(core.PersistentVolumes().Lister(), &err),

@@ -132,7 +132,8 @@ func (c *controller) provision(ctx context.Context) error {
 	cluster := newCluster(ctx, c)
 	loop := &provision.Loop{
 		Cluster: cluster, LogHandler: c.LogHandler, ConsolidateEvery: c.ConsolidateEvery, EvictionCost: c.EvictionCost, WaitCost: c.WaitCost,
-		Taint: cluster.taint, Evict: cluster.evict, Disruption: cluster.disruption, OnPlan: cluster.onPlan, OnStep: cluster.onStep,
+		Taint: cluster.taint, Evict: cluster.evict, Restart: cluster.restart,
+		Disruption: cluster.disruption, OnPlan: cluster.onPlan, OnStep: cluster.onStep,
 	}
 	if c.Steer {
 		loop.Bind, loop.SetDeletionCost = cluster.bind, cluster.hooks.SetDeletionCost

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	v1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -24,16 +25,30 @@ func (c *cluster) bind(ctx context.Context, pod *corev1.Pod, node string) error 
 }
 
 func (c *cluster) evict(ctx context.Context, pod *corev1.Pod) error {
+	return c.move(ctx, pod, c.hooks.Evict, c.metrics.evictions, "Evicted")
+}
+
+func (c *cluster) restart(ctx context.Context, pod *corev1.Pod) error {
+	return c.move(ctx, pod, c.hooks.Restart, c.metrics.restarts, "Restarted")
+}
+
+func (c *cluster) move(
+	ctx context.Context, pod *corev1.Pod, hook func(context.Context, *corev1.Pod) error, count *prometheus.CounterVec, event string,
+) error {
 	node := pod.Spec.NodeName
 	if claim := c.cache.claims.get(node); claim == nil || c.managing(poolOf(claim.Labels)) == nil {
 		return fmt.Errorf("node %s is not in a pool that has opted in", node)
 	}
 	c.share.moving(pod, time.Now())
-	if err := c.hooks.Evict(ctx, pod); err != nil {
+	if err := hook(ctx, pod); err != nil {
 		return err
 	}
-	c.metrics.evictions.WithLabelValues().Inc()
-	c.events.Eventf(pod, corev1.EventTypeNormal, "Evicted", "nodepack is removing NodeClaim %s: %s", node, c.leaving[node])
+	count.WithLabelValues().Inc()
+	if reason, leaving := c.leaving[node]; leaving {
+		c.events.Eventf(pod, corev1.EventTypeNormal, event, "nodepack is removing NodeClaim %s: %s", node, reason)
+	} else {
+		c.events.Eventf(pod, corev1.EventTypeNormal, event, "nodepack is parting replicas that all run on NodeClaim %s", node)
+	}
 	return nil
 }
 

@@ -39,6 +39,7 @@ type run struct {
 
 // TestBesideKarpenter is one life of a cluster. A shadow replica watches all of it, with the active replicas' rights.
 func TestBesideKarpenter(t *testing.T) {
+	t.Parallel()
 	r := startRun(t)
 	shadow := startReplica(t, "the shadow", r.Controller())
 	r.await("Karpenter to take the pool up", func() bool { return r.pool().StatusConditions().Root().IsTrue() && len(r.pool().Annotations) > 0 })

@@ -16,7 +16,7 @@ type metrics struct {
 	surveyed, clusterCost, freshCost, freshBound, saving, unpriced, unplaced *prometheus.GaugeVec
 	wouldBuy, wouldBuyCost, wouldRemove, wouldSave, unschedulable            *prometheus.GaugeVec
 
-	claims, steps, evictions *prometheus.CounterVec
+	claims, steps, evictions, restarts *prometheus.CounterVec
 }
 
 func newMetrics() *metrics {
@@ -52,5 +52,6 @@ func newMetrics() *metrics {
 		claims:    counter("nodeclaims_total", "NodeClaims that were created, were deleted, or failed to launch.", "pool", "outcome"),
 		steps:     counter("steps_total", "Consolidation steps that were finished or abandoned.", "reason", "outcome"),
 		evictions: counter("evictions_total", "Pods evicted."),
+		restarts:  counter("restarts_total", "Deployments restarted, to move an only replica."),
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -36,6 +37,8 @@ type objects struct {
 	daemonSets     kind[*appsv1.DaemonSet]
 	replicaSets    kind[*appsv1.ReplicaSet]
 	statefulSets   kind[*appsv1.StatefulSet]
+	deployments    kind[*appsv1.Deployment]
+	jobs           kind[*batchv1.Job]
 	volumeClaims   kind[*corev1.PersistentVolumeClaim]
 	volumes        kind[*corev1.PersistentVolume]
 	storageClasses kind[*storagev1.StorageClass]
@@ -61,6 +64,7 @@ func (o *objects) watchAll(ctx context.Context, poolChanged func()) error {
 		o.pods.watch(ctx, o, &corev1.Pod{}), o.nodes.watch(ctx, o, &corev1.Node{}), o.namespaces.watch(ctx, o, &corev1.Namespace{}),
 		o.budgets.watch(ctx, o, &policyv1.PodDisruptionBudget{}), o.daemonSets.watch(ctx, o, &appsv1.DaemonSet{}),
 		o.replicaSets.watch(ctx, o, &appsv1.ReplicaSet{}), o.statefulSets.watch(ctx, o, &appsv1.StatefulSet{}),
+		o.deployments.watch(ctx, o, &appsv1.Deployment{}), o.jobs.watch(ctx, o, &batchv1.Job{}),
 		o.volumeClaims.watch(ctx, o, &corev1.PersistentVolumeClaim{}), o.volumes.watch(ctx, o, &corev1.PersistentVolume{}),
 		o.storageClasses.watch(ctx, o, &storagev1.StorageClass{}), o.csiNodes.watch(ctx, o, &storagev1.CSINode{}))
 	if err != nil {
@@ -106,6 +110,7 @@ func (o *objects) request() binpack.Request {
 	return binpack.Request{
 		Pods: o.pods.all(), Nodes: o.nodes.all(), Namespaces: o.namespaces.all(),
 		DaemonSets: o.daemonSets.all(), ReplicaSets: o.replicaSets.all(), StatefulSets: o.statefulSets.all(),
+		Deployments: o.deployments.all(), Jobs: o.jobs.all(),
 		Claims: o.volumeClaims.all(), Volumes: o.volumes.all(), StorageClasses: o.storageClasses.all(), CSINodes: o.csiNodes.all(),
 		DeviceClasses: o.deviceClasses.all(), ResourceClaims: o.deviceClaims.all(),
 		ResourceClaimTemplates: o.deviceTemplates.all(), ResourceSlices: o.deviceSlices.all(),

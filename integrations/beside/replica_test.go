@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -38,7 +37,6 @@ func startReplica(t *testing.T, name string, config beside.Config) *replica {
 	require.NoError(t, err)
 	r := &replica{t: t, address: listener.Addr().String(), writes: sets.New[string](), forbidden: sets.New[string]()}
 	config.Listener, config.LogHandler = listener, slog.NewTextHandler(r, nil)
-	config.ReloadEvery, config.SurveyEvery, config.ConsolidateEvery = time.Second, 2*time.Second, 2*time.Second
 	config.Kube.Wrap(func(next http.RoundTripper) http.RoundTripper { return recorder{r, next} })
 
 	ctx, cancel := context.WithCancel(t.Context())

@@ -36,7 +36,7 @@ func (s *share) moving(pod *corev1.Pod, now time.Time) {
 	if s.moved == nil {
 		s.moved = map[model.Workload]time.Time{}
 	}
-	s.moved[model.WorkloadOf(pod)] = now
+	s.moved[model.ServiceOf(pod)] = now
 }
 
 // ours returns the request's pods without Karpenter's.
@@ -48,7 +48,7 @@ func (s *share) ours(ctx context.Context, req binpack.Request, pools *supply, no
 			continue
 		}
 		answer, tried := s.karpenters[pod.UID]
-		_, replaces := s.moved[model.WorkloadOf(pod)]
+		_, replaces := s.moved[model.ServiceOf(pod)]
 		if known[pod.UID] = answer; !tried && !replaces {
 			untried = append(untried, pod)
 		}

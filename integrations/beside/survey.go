@@ -87,7 +87,7 @@ func (s *surveyor) purchases(ctx context.Context, pools *supply, req binpack.Req
 
 func (s *surveyor) removals(ctx context.Context, pools *supply, req binpack.Request, claims []*v1.NodeClaim) error {
 	rules := disruptionOf(s.cache.budgets.all(), claims, time.Now())
-	rules.Autoscaled, rules.EvictionCost = true, s.EvictionCost // as the loop has them
+	rules.Autoscaled, rules.PartReplicas, rules.EvictionCost = true, true, s.EvictionCost // as the loop has them
 	result, err := pools.surveying.Consolidate(ctx, req, rules)
 	if err != nil {
 		return err

@@ -16,7 +16,7 @@ import (
 func ExampleHooks() {
 	ctx, client := context.Background(), fake.NewClientset(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "worker"}})
 	hooks := kubeact.Hooks{Client: client}
-	loop := &provision.Loop{Taint: hooks.Taint, Bind: hooks.Bind, Evict: hooks.Evict, SetDeletionCost: hooks.SetDeletionCost}
+	loop := &provision.Loop{Taint: hooks.Taint, Bind: hooks.Bind, Evict: hooks.Evict, Restart: hooks.Restart, SetDeletionCost: hooks.SetDeletionCost}
 
 	// The loop holds a node in this way.
 	if err := loop.Taint(ctx, "worker", corev1.Taint{Key: provision.HoldTaint, Effect: corev1.TaintEffectNoSchedule}, true); err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -66,6 +67,27 @@ func (h Hooks) Evict(ctx context.Context, pod *corev1.Pod) error {
 	}
 	return h.Client.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
 		SubResource("eviction").MaxRetries(0).Body(eviction).Do(ctx).Error()
+}
+
+// Restart rolls the pod's Deployment, by the annotation that "kubectl rollout restart" sets.
+// It signs the change as nodepack, since Flux undoes those that kubectl has signed.
+func (h Hooks) Restart(ctx context.Context, pod *corev1.Pod) error {
+	owner := metav1.GetControllerOf(pod)
+	if owner == nil || owner.Kind != "ReplicaSet" {
+		return fmt.Errorf("pod %s/%s is not a Deployment's", pod.Namespace, pod.Name)
+	}
+	set, err := h.Client.AppsV1().ReplicaSets(pod.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	if owner = metav1.GetControllerOf(set); owner == nil || owner.Kind != "Deployment" {
+		return fmt.Errorf("ReplicaSet %s/%s is not a Deployment's", set.Namespace, set.Name)
+	}
+	patch := fmt.Appendf(nil, `{"metadata": {"uid": %q}, "spec": {"template": {"metadata": {"annotations": {%q: %q}}}}}`,
+		owner.UID, "kubectl.kubernetes.io/restartedAt", time.Now().UTC().Format(time.RFC3339))
+	_, err = h.Client.AppsV1().Deployments(pod.Namespace).
+		Patch(ctx, owner.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: "nodepack"})
+	return err
 }
 
 // UnlessGone returns nil for an error that says the object does not exist.

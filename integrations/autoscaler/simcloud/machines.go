@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/informers"
@@ -165,12 +166,26 @@ func (m *Machines) updatePod(ctx context.Context, name cache.ObjectName) error {
 		return errors.New("the pod's node is not ready")
 	}
 
+	if left := time.Until(readyAt(pod)); left > 0 {
+		m.queue.AddAfter(name, left)
+		return nil
+	}
 	pod, now := pod.DeepCopy(), metav1.Now()
 	pod.Status.Phase, pod.Status.StartTime = corev1.PodRunning, &now
 	pod.Status.Conditions = append(slices.DeleteFunc(pod.Status.Conditions, isReadyCondition),
 		corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: now})
 	_, err = pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
 	return err
+}
+
+// readyAt is when a bound pod's readiness probes first pass.
+func readyAt(pod *corev1.Pod) time.Time {
+	var delay int32
+	for _, container := range pod.Spec.Containers {
+		delay = max(delay, lo.FromPtr(container.ReadinessProbe).InitialDelaySeconds)
+	}
+	bound, _ := lo.Find(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled })
+	return bound.LastTransitionTime.Add(time.Duration(delay) * time.Second)
 }
 
 func withReady(node *corev1.Node, status corev1.ConditionStatus) *corev1.Node {

@@ -1,4 +1,42 @@
 # The rights that --active adds: to buy, to drain and remove, and to say so.
+# RBAC cannot narrow a patch to one field, so this policy does. It comes first, to be in force before the right is.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: nodepack-restarts-only}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [apps], apiVersions: [v1], resources: [deployments], operations: [UPDATE]}
+  matchConditions:
+  - {name: nodepack, expression: 'request.userInfo.username == "system:serviceaccount:nodepack:nodepack"'}
+  variables:
+  - {name: before, expression: 'oldObject.spec.template.metadata.?annotations.orValue({})'}
+  - {name: after, expression: 'object.spec.template.metadata.?annotations.orValue({})'}
+  validations:
+  - message: nodepack may only restart a Deployment
+    expression: >-
+      variables.before.all(key, key in variables.after) &&
+      variables.after.all(key, key == "kubectl.kubernetes.io/restartedAt" || variables.before[?key] == variables.after[?key]) &&
+      object.spec.template.spec == oldObject.spec.template.spec &&
+      object.spec.template.metadata.labels == oldObject.spec.template.metadata.labels &&
+      object.spec.template.metadata.?finalizers == oldObject.spec.template.metadata.?finalizers &&
+      object.spec.replicas == oldObject.spec.replicas &&
+      object.spec.strategy == oldObject.spec.strategy &&
+      object.spec.?paused == oldObject.spec.?paused &&
+      object.spec.?minReadySeconds == oldObject.spec.?minReadySeconds &&
+      object.spec.revisionHistoryLimit == oldObject.spec.revisionHistoryLimit &&
+      object.spec.progressDeadlineSeconds == oldObject.spec.progressDeadlineSeconds &&
+      object.metadata.?labels == oldObject.metadata.?labels &&
+      object.metadata.?annotations == oldObject.metadata.?annotations &&
+      object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+      object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: nodepack-restarts-only}
+spec: {policyName: nodepack-restarts-only, validationActions: [Deny]}
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: nodepack-active}
@@ -15,6 +53,12 @@ rules:
 - apiGroups: [""]
   resources: [pods/eviction]
   verbs: [create]
+- apiGroups: [apps]
+  resources: [replicasets] # To find a pod's Deployment.
+  verbs: [get]
+- apiGroups: [apps]
+  resources: [deployments] # To restart an only replica.
+  verbs: [patch]
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch]

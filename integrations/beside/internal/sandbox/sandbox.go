@@ -138,11 +138,14 @@ func (s *Sandbox) Apply(ctx context.Context, manifest []byte) error {
 }
 
 // Controller returns the configuration of a shadow replica that has the rights of the manifests' service account, and no more.
-// Evictions and waits cost it next to nothing, so that it takes each saving at once.
+// It looks often, and evictions and waits cost it next to nothing, so that it takes each saving at once.
 func (s *Sandbox) Controller() beside.Config {
 	kube := rest.CopyConfig(s.Config)
 	kube.Impersonate.UserName = "system:serviceaccount:nodepack:nodepack"
-	return beside.Config{Kube: kube, Namespace: "nodepack", CatalogFile: s.CatalogFile, EvictionCost: 1e-9, WaitCost: 1e-9}
+	return beside.Config{
+		Kube: kube, Namespace: "nodepack", CatalogFile: s.CatalogFile, EvictionCost: 1e-9, WaitCost: 1e-9,
+		ReloadEvery: time.Second, SurveyEvery: 2 * time.Second, ConsolidateEvery: 2 * time.Second,
+	}
 }
 
 // SellOut makes each launch that is tied to one of these zones fail for lack of capacity. Other zones have it again.
