@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/internal/testing/scenario"
 )
 
@@ -167,4 +168,29 @@ func TestPropertyGuaranteesKeepGroupsWhole(t *testing.T) {
 		}
 		return binpack.Verify(s.Catalog, s.Request, plan, options...)
 	})
+}
+
+// Parting the replicas of y opens a second zone. The pods of z must then spread, and one of them must stay with the other.
+func TestPartingReplicasCostsNoOtherPodItsPlace(t *testing.T) {
+	catalog := threeSizes()
+	for i := range catalog.InstanceTypes {
+		price := catalog.InstanceTypes[i].Offerings[0].Price
+		catalog.InstanceTypes[i].Offerings = []instancetype.Offering{{Zone: "a", Price: price}, {Zone: "b", Price: price}}
+	}
+	z := &metav1.LabelSelector{MatchLabels: map[string]string{"app": "z"}}
+	pods := slices.Concat(podsOf("z", 2, "100m"), podsOf("y", 2, "100m"))
+	for _, pod := range pods {
+		pod.Labels = map[string]string{"app": pod.Name[:1]}
+		pod.OwnerReferences = []metav1.OwnerReference{{Kind: "ReplicaSet", Name: pod.Name[:1], Controller: new(true)}}
+	}
+	for _, pod := range pods[:2] {
+		pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{
+			{MaxSkew: 1, TopologyKey: corev1.LabelTopologyZone, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: z},
+		}
+	}
+	pods[0].Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{LabelSelector: z, TopologyKey: corev1.LabelTopologyZone}},
+	}}
+	packer := lo.Must(binpack.New(catalog, binpack.WithSpreadReplicas(binpack.DomainZone), binpack.WithEffort(binpack.EffortFast)))
+	assert.Equal(t, 4, lo.Must(packer.Pack(t.Context(), binpack.Request{Pods: pods})).PodCount())
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -117,8 +118,9 @@ func TestPropertyKeepingReplicasApartIsFreeAndValid(t *testing.T) {
 		if err = cmp.Or(loneErr, err); err != nil {
 			return err
 		}
-		if apart.Cost != lone.Cost || !slices.Equal(apart.Order, lone.Order) || !slices.Equal(apart.Relaxed, lone.Relaxed) {
-			return fmt.Errorf("it was not free:\n%s\n%s", sketch(binpack.VerifyPlan(lone)), sketch(binpack.VerifyPlan(apart)))
+		if apart.Cost != lone.Cost || !lo.ElementsMatch(apart.Order, lone.Order) || !slices.Equal(apart.Relaxed, lone.Relaxed) {
+			// Controllers also decide the order in which the search meets pods, so now and then it draws another plan.
+			return fmt.Errorf("%w: it was not free:\n%s\n%s", errMissed, sketch(binpack.VerifyPlan(lone)), sketch(binpack.VerifyPlan(apart)))
 		}
 		return nil
 	})

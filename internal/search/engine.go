@@ -68,6 +68,7 @@ func (e Engine) Pack(ctx context.Context, snapshot cluster.Snapshot) (*model.Pla
 	recalled := unobserved.recallLaunches(ctx, &snapshot)
 	plan, err := e.packOnce(ctx, snapshot)
 	if err == nil && e.Guards(snapshot) {
+		unobserved, plan = unobserved.unspreadIfNeedBe(ctx, snapshot, plan)
 		plan, err = unobserved.guarantee(ctx, snapshot, plan)
 	}
 	if err == nil && !recalled {
