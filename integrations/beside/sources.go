@@ -24,7 +24,10 @@ func (s *supplier) gather(ctx context.Context, pools []sortedPool) ([]runtime.Ob
 	objects := []runtime.Object{}
 	var classes []schema.GroupKind
 	for _, pool := range pools {
-		annotations := lo.Assign(pool.Annotations, map[string]string{"nodepack/can-launch": strconv.FormatBool(canLaunch(pool.NodePool))})
+		// The opt-in is applied already, so the reader must not see it. It stays under another name, so that a change shows.
+		annotations := lo.Assign(lo.OmitByKeys(pool.Annotations, []string{ManagedAnnotation}), map[string]string{
+			"nodepack/opts-in": pool.Annotations[ManagedAnnotation], "nodepack/can-launch": strconv.FormatBool(canLaunch(pool.NodePool)),
+		})
 		objects = append(objects, &v1.NodePool{
 			TypeMeta:   metav1.TypeMeta{APIVersion: "karpenter.sh/v1", Kind: "NodePool"},
 			ObjectMeta: metav1.ObjectMeta{Name: pool.Name, UID: pool.UID, Generation: pool.Generation, Annotations: annotations},

@@ -63,7 +63,7 @@ func (a admission) admit(namespace string, spec *corev1.PodSpec) error {
 	}
 	tolerateExtendedResources(spec)
 	if a.onGKE {
-		tolerateArm(spec)
+		tolerateAskedFor(spec)
 	}
 	a.applyNamespacePolicy(namespace, spec)
 	if spec.Priority == nil {

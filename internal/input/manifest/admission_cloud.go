@@ -10,9 +10,13 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/input/nodeclass"
 	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/model/nodelabel"
 )
 
 // This file has the admission plugins that Kubernetes leaves off and managed clusters turn on.
@@ -51,19 +55,46 @@ func (r *reader) isOnGKE() bool {
 		slices.ContainsFunc(all[*corev1.Node](r), func(node *corev1.Node) bool { return node.Labels[labelGKEFamily] != "" })
 }
 
-// tolerateArm is GKE's: a pod that asks for Arm tolerates the taint that GKE puts on such nodes.
-func tolerateArm(spec *corev1.PodSpec) {
-	const arm = "arm64"
-	asks := spec.NodeSelector[corev1.LabelArchStable] == arm
-	for _, term := range cluster.NodeTerms(spec) {
-		for _, e := range term.MatchExpressions {
-			asks = asks || e.Key == corev1.LabelArchStable && e.Operator == corev1.NodeSelectorOpIn && slices.Contains(e.Values, arm)
+// tolerateAskedFor is GKE's: a pod that asks for Arm or for a compute class tolerates the taint that GKE puts on such nodes.
+func tolerateAskedFor(spec *corev1.PodSpec) {
+	ask := func(key string, values ...string) {
+		for _, value := range values {
+			if key == corev1.LabelArchStable && value == "arm64" || key == "cloud.google.com/compute-class" {
+				tolerate(spec, []corev1.Toleration{{Key: key, Operator: corev1.TolerationOpEqual, Value: value, Effect: corev1.TaintEffectNoSchedule}})
+			}
 		}
 	}
-	if asks {
-		tolerate(spec, []corev1.Toleration{
-			{Key: corev1.LabelArchStable, Operator: corev1.TolerationOpEqual, Value: arm, Effect: corev1.TaintEffectNoSchedule},
-		})
+	for _, key := range slices.Sorted(maps.Keys(spec.NodeSelector)) {
+		ask(key, spec.NodeSelector[key])
+	}
+	for _, term := range cluster.NodeTerms(spec) {
+		for _, e := range term.MatchExpressions {
+			if e.Operator == corev1.NodeSelectorOpIn {
+				ask(e.Key, e.Values...)
+			}
+		}
+	}
+}
+
+// askForAddresses is the webhook of EKS: each pod that selects Windows takes one of its node's addresses.
+// It is taken to run if a pool or a node has such addresses to give.
+func askForAddresses(c *Cluster) {
+	const address = nodeclass.ResourceWindowsAddress
+	if !lo.SomeBy(c.Nodes, func(node *corev1.Node) bool { return lo.HasKey(node.Status.Allocatable, address) }) &&
+		!lo.SomeBy(c.Pools, func(pool constraints.Pool) bool {
+			return lo.SomeBy(lo.Values(pool.Sizes), func(size constraints.Size) bool { return lo.HasKey(size.Capacity, address) })
+		}) {
+		return
+	}
+	for _, pod := range c.Request.Pods {
+		spec := &pod.Spec
+		if isLive(pod) || spec.HostNetwork || len(spec.Containers) == 0 || nodelabel.OS(spec.NodeSelector) != string(corev1.Windows) ||
+			lo.HasKey(constraints.PodRequests(pod), address) {
+			continue
+		}
+		spec.Containers = slices.Clone(spec.Containers) // replicas share them
+		resources := &spec.Containers[0].Resources
+		resources.Requests = lo.Assign(resources.Requests, corev1.ResourceList{address: *resource.NewQuantity(1, resource.DecimalSI)})
 	}
 }
 

@@ -41,6 +41,12 @@ func TestPodsThatAskForArmTolerateGKEsTaint(t *testing.T) {
 	assert.Empty(t, tolerating(readWith(t, Options{Catalog: awsCatalog(t)}, pods)), "other clouds add none")
 }
 
+func TestAPodThatSelectsAComputeClassToleratesItsTaint(t *testing.T) {
+	c := read(t, pod("name: a", "nodeSelector: {cloud.google.com/compute-class: batch}"), doc("v1", "Node", "name: n1, labels: {"+labelGKEFamily+": n2}", ""))
+	want := corev1.Toleration{Key: "cloud.google.com/compute-class", Operator: "Equal", Value: "batch", Effect: "NoSchedule"}
+	assert.Equal(t, []corev1.Toleration{want}, c.Request.Pods[0].Spec.Tolerations)
+}
+
 func TestNamespaceSelectorAndTolerations(t *testing.T) {
 	namespace := doc("v1", "Namespace", `name: pay, annotations: {scheduler.alpha.kubernetes.io/node-selector: "tier=safe, os=x",
 		scheduler.alpha.kubernetes.io/defaultTolerations: '[{"key": "safe", "operator": "Exists"}]'}`, "")

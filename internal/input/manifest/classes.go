@@ -77,6 +77,9 @@ func (s *supply) classOf(ref classRef) (*nodeclass.Class, error) {
 		class, err = o.Spec.Class(o.Status)
 	case *aksClass:
 		class, err = o.Spec.Class()
+		if !s.onAKS {
+			s.onAKS, s.catalog = true, nodeclass.WithAKSLabels(s.catalog)
+		}
 	}
 	if err != nil {
 		return nil, e.errorf("spec.%w", err)

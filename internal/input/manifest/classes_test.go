@@ -91,7 +91,7 @@ func TestNodeClassesSizeNodes(t *testing.T) {
 func TestAKSClass(t *testing.T) {
 	size := instancetype.InstanceType{Name: "Standard_D2s_v5", Offerings: []instancetype.Offering{{Price: 1}}}
 	size.Capacity, size.Overhead = instancetype.Machine{CPUs: 2, MemoryMiB: 8192}.AKS()
-	want, kept := instancetype.Machine{CPUs: 2, MemoryMiB: 8192, MaxPods: 30, DiskGiB: 256}.AKS()
+	want, kept := instancetype.Machine{CPUs: 2, MemoryMiB: 8192, MaxPods: 30, DiskGiB: 256, KubernetesMinor: 28}.AKS()
 	c := readWith(t, Options{Catalog: &instancetype.Catalog{InstanceTypes: []instancetype.InstanceType{size}}}, deployment("web", 1),
 		poolOf("p", "karpenter.azure.com", "AKSNodeClass"), doc("karpenter.azure.com/v1beta1", "AKSNodeClass", "name: c",
 			"spec: {maxPods: 30, osDiskSizeGB: 256, imageFamily: AzureLinux, kubelet: {cpuManagerPolicy: static, reservedSystemCPUs: 1}}"))
@@ -102,6 +102,36 @@ func TestAKSClass(t *testing.T) {
 	}
 	assert.Equal(t, "AzureLinux", node.Labels["kubernetes.azure.com/os-sku"])
 	assert.Equal(t, map[string][]string{"notModelled": {"AKSNodeClass c (kubelet.reservedSystemCPUs)"}}, warned(c))
+}
+
+func TestAnAKSPoolLaunchesWhatItsProviderDoes(t *testing.T) {
+	catalog := &instancetype.Catalog{}
+	for i, name := range []string{"Standard_DC4as_v5", "Standard_E8-4s_v5", "Standard_D4s_v5"} {
+		size := instancetype.InstanceType{Name: name, Offerings: []instancetype.Offering{{Zone: "eastus-1", CapacityType: instancetype.OnDemand, Price: float64(1 + i)}}}
+		size.Capacity, size.Overhead = instancetype.Machine{CPUs: 4, MemoryMiB: 16384}.AKS()
+		catalog.InstanceTypes = append(catalog.InstanceTypes, size)
+	}
+	c := readWith(t, Options{Catalog: catalog}, poolOf("p", "karpenter.azure.com", "AKSNodeClass"),
+		doc("karpenter.azure.com/v1beta1", "AKSNodeClass", "name: c", "spec: {}"),
+		pod("name: a", `nodeSelector: {kubernetes.azure.com/mode: system, kubernetes.azure.com/scalesetpriority: regular,
+			karpenter.azure.com/sku-series: Ds_v5, karpenter.azure.com/placement-scope: zonal, karpenter.azure.com/sku-storage-ultra-ssd: "false"}`),
+		pod("name: b", ""))
+	plan := packed(t, c)
+	require.Len(t, plan.Packings, 1, plan.Unschedulable)
+	assert.Equal(t, []binpack.InstanceTypeOption{{InstanceType: "Standard_D4s_v5", Price: 3}}, plan.Packings[0].Options)
+	assert.Equal(t, 2, plan.PodCount())
+	room := plan.Packings[0].Resources.Allocatable
+	assert.EqualValues(t, 250, room.Pods().Value())
+	assert.InDelta(t, 11743, room.Memory().Value()>>20, 1)
+	assert.Contains(t, warned(c)["notModelled"][0], "maxPods")
+}
+
+func TestAWindowsNodeHoldsNoMorePodsThanItHasAddresses(t *testing.T) {
+	c := readWith(t, Options{Catalog: awsCatalog(t)}, ec2Pool("spec: {amiFamily: Windows2022}"), doc("apps/v1", "Deployment", "name: iis",
+		"spec: {replicas: 10, template: {spec: {nodeSelector: {kubernetes.io/os: windows, node.kubernetes.io/instance-type: m5.large}, "+podSpec+"}}}"))
+	plan := packed(t, c)
+	assert.Equal(t, 10, plan.PodCount())
+	assert.Equal(t, 2, plan.NodeCount())
 }
 
 func TestPlansObeyNodeClasses(t *testing.T) {

@@ -3,8 +3,11 @@ package manifest
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"strconv"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -13,15 +16,17 @@ import (
 
 // disruption is a NodePool's block of that name.
 type disruption struct {
-	ConsolidationPolicy string `json:"consolidationPolicy"`
-	ConsolidateAfter    string `json:"consolidateAfter"`
-	Budgets             []struct {
-		Nodes    *intstr.IntOrString `json:"nodes"`
-		Reasons  []string            `json:"reasons"`
-		Schedule string              `json:"schedule"`
-		Duration metav1.Duration     `json:"duration"`
-	} `json:"budgets"`
-	ExpireAfter present `json:"expireAfter"`
+	ConsolidationPolicy string       `json:"consolidationPolicy"`
+	ConsolidateAfter    string       `json:"consolidateAfter"`
+	Budgets             []nodeBudget `json:"budgets"`
+	ExpireAfter         present      `json:"expireAfter"`
+}
+
+type nodeBudget struct {
+	Nodes    *intstr.IntOrString `json:"nodes"`
+	Reasons  []string            `json:"reasons"`
+	Schedule string              `json:"schedule"`
+	Duration metav1.Duration     `json:"duration"`
 }
 
 // defaultBudget is what the API server fills in.
@@ -54,6 +59,29 @@ func (d *disruption) convert() (out constraints.PoolDisruption, err error) {
 		out.Budgets = append(out.Budgets, budget)
 	}
 	return out, out.Validate()
+}
+
+// liftBrakes reads a pool that has opted in to the controller as the controller does: without the two zeros that stop Karpenter.
+func (p *nodePool) liftBrakes() error {
+	const maxNodes = "nodepack/max-nodes"
+	limit, limited := p.Spec.Limits[constraints.ResourceNodes]
+	budgets := p.Spec.Disruption.Budgets
+	brake := slices.IndexFunc(budgets, func(b nodeBudget) bool {
+		return b.Nodes != nil && b.Nodes.String() == "0" && len(b.Reasons) == 0 && b.Schedule == ""
+	})
+	if p.Annotations["nodepack/managed"] != "true" || !limited || !limit.IsZero() || brake < 0 || p.Spec.Replicas != nil {
+		return nil
+	}
+	delete(p.Spec.Limits, constraints.ResourceNodes)
+	p.Spec.Disruption.Budgets = slices.Concat(budgets[:brake], budgets[brake+1:])
+	if text, set := p.Annotations[maxNodes]; set {
+		nodes, err := strconv.ParseUint(text, 10, 31)
+		if err != nil {
+			return fmt.Errorf("%s: %.40q is not a number of nodes", maxNodes, text)
+		}
+		p.Spec.Limits[constraints.ResourceNodes] = *resource.NewQuantity(int64(nodes), resource.DecimalSI)
+	}
+	return nil
 }
 
 // disruption returns a Provisioner's. Unless it asks for consolidation or gives empty nodes a lifetime, it loses no node.

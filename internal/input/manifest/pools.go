@@ -84,6 +84,8 @@ type supply struct {
 	catalog *instancetype.Catalog
 	// zoneIDs holds those that the classes' subnets show, by zone.
 	zoneIDs map[string]string
+	// onAKS is set if a pool has a class of Azure's provider.
+	onAKS bool
 }
 
 // fillSupply sets a cluster's pools and catalog. Without pools in the input, the catalog's serve.
@@ -103,6 +105,7 @@ func (r *reader) fillSupply(c *Cluster) (err error) {
 	if c.Catalog, err = s.overlay(c.Pools); err != nil {
 		return err
 	}
+	askForAddresses(c)
 	r.addLaunches(c)
 	r.warnOfStaticPools(c)
 	return nil
@@ -132,6 +135,9 @@ func (s *supply) pools() (pools []constraints.Pool, err error) {
 }
 
 func (s *supply) fromNodePool(e *entry, o *nodePool) (constraints.Pool, error) {
+	if err := o.liftBrakes(); err != nil {
+		return constraints.Pool{}, e.errorf("metadata.annotations.%w", err)
+	}
 	template := &o.Spec.Template
 	pool, err := newPool(e, "spec.template.spec", template.Spec.nodeSetup)
 	if err != nil {

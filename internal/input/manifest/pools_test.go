@@ -88,3 +88,18 @@ func TestPoolsDisruption(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestAPoolThatHasOptedInIsReadWithoutItsZeros(t *testing.T) {
+	braked := func(annotations string) string {
+		return doc("karpenter.sh/v1", "NodePool", "name: p, annotations: {"+annotations+"}",
+			`spec: {limits: {nodes: 0}, disruption: {budgets: [{nodes: "0"}]}}`)
+	}
+	assert.Equal(t, []constraints.NodeBudget{{Nodes: "0"}}, read(t, braked("")).Pools[0].Disruption.Budgets)
+	opted := read(t, braked(`nodepack/managed: "true"`)).Pools[0]
+	assert.Empty(t, opted.Limits)
+	assert.Equal(t, []constraints.NodeBudget{{Nodes: "10%"}}, opted.Disruption.Budgets)
+	limit := read(t, braked(`nodepack/managed: "true", nodepack/max-nodes: "7"`)).Pools[0].Limits[constraints.ResourceNodes]
+	assert.EqualValues(t, 7, limit.Value())
+	_, err := tryRead(Options{}, braked(`nodepack/managed: "true", nodepack/max-nodes: ten`))
+	assert.ErrorContains(t, err, `metadata.annotations.nodepack/max-nodes: "ten" is not a number`)
+}

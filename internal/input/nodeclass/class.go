@@ -39,6 +39,8 @@ type Class struct {
 	image image
 	// linux is set if the image is known to be Linux.
 	linux bool
+	// onAKS is set for a class of Azure's provider.
+	onAKS bool
 	// disk holds ephemeral storage, in bytes. Zero keeps the catalog's.
 	disk int64
 	// prefersInstanceStore is set if local disks serve instead, on the types that have any of more than this many bytes.
@@ -60,8 +62,8 @@ const (
 	gibibyte = 1 << 30
 
 	labelLocalNVMe = ec2.LabelPrefix + "local-nvme"
-	// resourceWindowsAddress is what the VPC resource controller makes each Windows pod ask for.
-	resourceWindowsAddress = "vpc.amazonaws.com/PrivateIPv4Address"
+	// ResourceWindowsAddress is what the VPC resource controller makes each Windows pod ask for.
+	ResourceWindowsAddress = "vpc.amazonaws.com/PrivateIPv4Address"
 )
 
 func (c *Class) noteUnmodelled(isSet map[string]bool) {
@@ -89,6 +91,9 @@ func (c *Class) Apply(pool *constraints.Pool, catalog *instancetype.Catalog) (wi
 	}
 	if len(c.Zones) > 0 && anyType(catalog, hasZones) {
 		pool.Requirements = append(pool.Requirements, In(corev1.LabelTopologyZone, slices.Sorted(maps.Keys(c.Zones))...))
+	}
+	if c.onAKS {
+		narrowToAKS(pool, catalog)
 	}
 	switch hasWindows := anyType(catalog, runsWindows); {
 	case c.image.windows && hasWindows:

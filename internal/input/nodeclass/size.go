@@ -58,7 +58,7 @@ func (c *Class) size(t *instancetype.InstanceType, pool *constraints.Pool) size 
 		disk = cmp.Or(disk, windowsDisk)
 	}
 	if facts, known := ec2.Lookup(t.Name); known && c.image.windows && facts.AddressesPerInterface > 1 {
-		s.capacity[resourceWindowsAddress] = facts.AddressesPerInterface - 1
+		s.capacity[ResourceWindowsAddress] = facts.AddressesPerInterface - 1
 	}
 	if pods = cmp.Or(int64(pool.MaxPods), pods); pool.PodsPerCore > 0 {
 		pods = min(pods, int64(pool.PodsPerCore)*min(t.Capacity.Cpu().Value(), 1<<30))
@@ -72,6 +72,8 @@ func (c *Class) size(t *instancetype.InstanceType, pool *constraints.Pool) size 
 		switch {
 		case name == corev1.ResourceEphemeralStorage && disk > 0:
 			kept = reserve{kube: defaultReserve(t, name, pods), eviction: disk / 10}
+		case name == corev1.ResourceMemory && c.onAKS && isAzure(t):
+			kept = reserve{kube: aksMemory(t)}
 		case name == corev1.ResourceMemory && c.image.reserveFollowsPods && kept.kube == defaultReserve(t, name, networkPods(t, listed)):
 			kept.kube = defaultReserve(t, name, pods)
 		}
@@ -128,10 +130,12 @@ func networkPods(t *instancetype.InstanceType, listed int64) int64 {
 	return listed
 }
 
+func isAzure(t *instancetype.InstanceType) bool { return strings.HasPrefix(t.Name, "Standard_") }
+
 // defaultReserve returns kube-reserved for memory or the disk: AKS's for an Azure size, and otherwise EKS's.
 func defaultReserve(t *instancetype.InstanceType, name corev1.ResourceName, pods int64) int64 {
 	pods = min(pods, 1<<20)
-	switch azure := strings.HasPrefix(t.Name, "Standard_"); {
+	switch azure := isAzure(t); {
 	case azure && name == corev1.ResourceMemory:
 		return min(20*pods+50, amountOf(t.Capacity, name)/mebibyte/4) * mebibyte
 	case azure:

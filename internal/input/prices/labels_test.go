@@ -98,3 +98,19 @@ func TestAnImportedCatalogSellsAmd64OnDemandUnlessAPodAsks(t *testing.T) {
 		assert.InDelta(t, cost, plan.Cost, 1e-9, selector)
 	}
 }
+
+func TestGKEsGPUNodesTakeOnlyPodsThatTolerateThem(t *testing.T) {
+	catalog, _, err := tryImport(prices.Options{}, "name,price\ng2-standard-8,0.1\ne2-standard-4,0.2", `[
+		{"name": "e2-standard-4", "zone": "us-central1-a", "guestCpus": 4, "memoryMb": 16384},
+		{"name": "g2-standard-8", "zone": "us-central1-a", "guestCpus": 8, "memoryMb": 32768,
+			"accelerators": [{"guestAcceleratorType": "nvidia-l4", "guestAcceleratorCount": 1}]}]`)
+	require.NoError(t, err)
+	packer, err := binpack.New(catalog)
+	require.NoError(t, err)
+	for cost, tolerations := range map[float64][]corev1.Toleration{0.2: nil, 0.1: {{Key: "nvidia.com/gpu", Operator: corev1.TolerationOpExists}}} {
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "web"}, Spec: corev1.PodSpec{Tolerations: tolerations}}
+		plan, err := packer.Pack(t.Context(), binpack.Request{Pods: []*corev1.Pod{pod}})
+		require.NoError(t, err)
+		assert.InDelta(t, cost, plan.Cost, 1e-9)
+	}
+}

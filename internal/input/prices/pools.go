@@ -2,9 +2,11 @@ package prices
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/samber/lo"
 
@@ -14,18 +16,36 @@ import (
 
 const labelAKSPriority = "kubernetes.azure.com/scalesetpriority"
 
-// A cloudsTaint is one that a service puts, unasked, on each node that has the label of the same key and value.
+// A cloudsTaint is one that a service puts on some nodes, unasked.
 type cloudsTaint struct {
 	corev1.Taint
-	// onNodesWith is a label key that tells the service's nodes.
-	onNodesWith string
+	// pool names the default pool of those nodes.
+	pool string
+	// onNodesWith is a label key that tells the service's nodes, and label picks those that get the taint. With no values, any value does.
+	onNodesWith, label string
+	values             []string
 	// inPlaceOf is the default that a pod gives up by tolerating the taint.
 	inPlaceOf string
 }
 
 var cloudsTaints = []cloudsTaint{
-	{corev1.Taint{Key: labelAKSPriority, Value: "spot", Effect: corev1.TaintEffectNoSchedule}, labelAKSPriority, constraints.LabelCapacityType},
-	{corev1.Taint{Key: corev1.LabelArchStable, Value: "arm64", Effect: corev1.TaintEffectNoSchedule}, labelGKEMachineFamily, corev1.LabelArchStable},
+	{noSchedule(labelAKSPriority, "spot"), "spot", labelAKSPriority, labelAKSPriority, []string{"spot"}, constraints.LabelCapacityType},
+	{noSchedule(corev1.LabelArchStable, "arm64"), "arm64", labelGKEMachineFamily, corev1.LabelArchStable, []string{"arm64"}, corev1.LabelArchStable},
+	{noSchedule(string(nvidiaGPU), "present"), "gpu", labelGKEMachineFamily, labelGKEAccelerator, nil, ""},
+}
+
+func noSchedule(key, value string) corev1.Taint {
+	return corev1.Taint{Key: key, Value: value, Effect: corev1.TaintEffectNoSchedule}
+}
+
+// sides returns what holds of the nodes that have the taint, and of the others.
+func (t cloudsTaint) sides() (with, without constraints.Requirement) {
+	if t.values == nil {
+		return constraints.Requirement{Key: t.label, Operator: corev1.NodeSelectorOpExists},
+			constraints.Requirement{Key: t.label, Operator: corev1.NodeSelectorOpDoesNotExist}
+	}
+	return constraints.Requirement{Key: t.label, Operator: corev1.NodeSelectorOpIn, Values: t.values},
+		constraints.Requirement{Key: t.label, Operator: corev1.NodeSelectorOpNotIn, Values: t.values}
 }
 
 func isCloudsTaint(taint corev1.Taint) bool {
@@ -33,33 +53,52 @@ func isCloudsTaint(taint corev1.Taint) bool {
 }
 
 // defaultPools returns pools as careful as the built-in catalog's: no burstable or very old types on AWS, and amd64 on demand
-// unless a pod asks otherwise. The offerings that the cloud taints are set apart. A catalog is for one cloud, and each has one such taint.
+// unless a pod asks otherwise. The offerings that the cloud taints are set apart.
 func defaultPools(catalog *instancetype.Catalog) []instancetype.DefaultPool {
-	offers := func(selector string) bool {
-		parsed, err := labels.Parse(selector)
-		return err == nil && len(catalog.Select(parsed).InstanceTypes) > 0
+	offers := func(requirements ...constraints.Requirement) bool {
+		selector := labels.NewSelector()
+		for _, r := range requirements {
+			selector = selector.Add(*lo.Must(labels.NewRequirement(r.Key, operators[r.Operator], r.Values)))
+		}
+		return len(catalog.Select(selector).InstanceTypes) > 0
+	}
+	is := func(key string, operator corev1.NodeSelectorOperator, values ...string) constraints.Requirement {
+		return constraints.Requirement{Key: key, Operator: operator, Values: values}
 	}
 	// A default is needed only where there is a choice.
 	defaults := lo.PickBy(map[string]string{corev1.LabelArchStable: "amd64", constraints.LabelCapacityType: instancetype.OnDemand},
-		func(key, value string) bool { return offers(key+"="+value) && offers(key+","+key+"!="+value) })
-	requirements := lo.Filter(constraints.DefaultAWSPool().Requirements, func(r constraints.Requirement, _ int) bool { return offers(r.Key) })
+		func(key, value string) bool {
+			return offers(is(key, corev1.NodeSelectorOpIn, value)) && offers(is(key, corev1.NodeSelectorOpExists), is(key, corev1.NodeSelectorOpNotIn, value))
+		})
+	careful := lo.Filter(constraints.DefaultAWSPool().Requirements, func(r constraints.Requirement, _ int) bool {
+		return offers(is(r.Key, corev1.NodeSelectorOpExists))
+	})
+	pools := []instancetype.DefaultPool{{Name: "default", Requirements: careful, Defaults: defaults}}
 	for _, taint := range cloudsTaints {
-		if !offers(taint.onNodesWith + "," + taint.Key + "=" + taint.Value) {
+		with, without := taint.sides()
+		if !offers(with, is(taint.onNodesWith, corev1.NodeSelectorOpExists)) {
 			continue
 		}
-		whose := func(operator corev1.NodeSelectorOperator) []constraints.Requirement {
-			return []constraints.Requirement{{Key: taint.Key, Operator: operator, Values: []string{taint.Value}}}
-		}
-		return []instancetype.DefaultPool{
-			{Name: "default", Requirements: whose(corev1.NodeSelectorOpNotIn), Defaults: defaults},
-			{
-				Name: taint.Value, Requirements: whose(corev1.NodeSelectorOpIn), Taints: []corev1.Taint{taint.Taint},
-				Defaults: lo.OmitByKeys(defaults, []string{taint.inPlaceOf}),
-			},
+		for i, pool := range pools {
+			tainted := instancetype.DefaultPool{
+				Name:         strings.TrimPrefix(pool.Name+"-"+taint.pool, "default-"),
+				Requirements: append(slices.Clip(pool.Requirements), with),
+				Taints:       append(slices.Clip(pool.Taints), taint.Taint),
+				Defaults:     lo.OmitByKeys(pool.Defaults, []string{taint.inPlaceOf}),
+			}
+			if offers(tainted.Requirements[len(careful):]...) {
+				pools[i].Requirements = append(slices.Clip(pool.Requirements), without)
+				pools = append(pools, tainted)
+			}
 		}
 	}
-	if len(defaults)+len(requirements) == 0 {
+	if len(pools) == 1 && len(defaults)+len(careful) == 0 {
 		return nil
 	}
-	return []instancetype.DefaultPool{{Name: "default", Requirements: requirements, Defaults: defaults}}
+	return pools
+}
+
+var operators = map[corev1.NodeSelectorOperator]selection.Operator{
+	corev1.NodeSelectorOpIn: selection.In, corev1.NodeSelectorOpNotIn: selection.NotIn,
+	corev1.NodeSelectorOpExists: selection.Exists, corev1.NodeSelectorOpDoesNotExist: selection.DoesNotExist,
 }

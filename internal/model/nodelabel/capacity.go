@@ -17,6 +17,7 @@ var spotLabels = []label{
 	{"cloud.google.com/gke-provisioning", "spot"},
 	{"kubernetes.azure.com/scalesetpriority", "spot"},
 	{"kubernetes.azure.com/priority", "spot"},
+	{"machine.openshift.io/interruptible-instance", ""},
 }
 
 // CapacityType returns how a node was bought, in Karpenter's words, or "" if its labels do not say.

@@ -43,7 +43,7 @@ var (
 	openDomains = []string{
 		"node-role.kubernetes.io", "node-restriction.kubernetes.io", "node.kubernetes.io", "app.kubernetes.io", "kops.k8s.io",
 	}
-	openKeys = []string{"kubernetes.io/role", "kubernetes.azure.com/mode", "karpenter.k8s.aws/instance-tenancy"}
+	openKeys = []string{"kubernetes.io/role", "kubernetes.azure.com/mode", "kubernetes.azure.com/ebpf-dataplane", "karpenter.k8s.aws/instance-tenancy"}
 )
 
 // IsReserved reports whether a key belongs to Kubernetes, Karpenter or a cloud, so that no value may be made up for it.
