@@ -168,3 +168,16 @@ func TestWithAddsOptionsToACopy(t *testing.T) {
 	_, err = plain.With(binpack.WithEffort("none"))
 	assert.Error(t, err)
 }
+
+func TestMinValuesOnTheZoneCountsThePoolsZones(t *testing.T) {
+	catalog := threeSizes()
+	for i := range catalog.InstanceTypes {
+		price := catalog.InstanceTypes[i].Offerings[0].Price
+		catalog.InstanceTypes[i].Offerings = []instancetype.Offering{{Zone: "a", Price: price}, {Zone: "b", Price: price}}
+	}
+	for least, placed := range map[int]int{2: 1, 3: 0} {
+		zones := constraints.Requirement{Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpExists, MinValues: least}
+		pools := binpack.WithPools(constraints.Pool{Name: "p", Requirements: []constraints.Requirement{zones}})
+		assert.Equal(t, placed, validPlan(t, catalog, binpack.Request{Pods: podsOf("web", 1, "1")}, pools).PodCount())
+	}
+}

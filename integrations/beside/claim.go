@@ -48,6 +48,9 @@ func newClaim(pool *v1.NodePool, packing binpack.Packing) *v1.NodeClaim {
 	}, []string{""}))
 	requirements := scheduling.NewNodeSelectorRequirementsWithMinValues(claim.Spec.Requirements...)
 	requirements.Add(scheduling.NewLabelRequirements(pinned).Values()...)
+	for key := range pinned {
+		requirements.Get(key).MinValues = nil // the API server refuses a claim with fewer values than it asks for
+	}
 	requirements.Add(scheduling.NewRequirement(corev1.LabelInstanceTypeStable, corev1.NodeSelectorOpIn,
 		lo.Map(packing.Options, func(o binpack.InstanceTypeOption, _ int) string { return o.InstanceType })...))
 	claim.Spec.Requirements = requirements.NodeSelectorRequirements()

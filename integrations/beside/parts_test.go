@@ -42,6 +42,7 @@ spec:
       requirements:
       - {key: karpenter.k8s.aws/instance-category, operator: In, values: [c, m]}
       - {key: team, operator: In, values: [bank, shop]}
+      - {key: topology.kubernetes.io/zone, operator: In, values: [a, b], minValues: 2}
 `
 
 func TestAPoolOptsInOnlyOnceKarpenterHasLetGo(t *testing.T) {
@@ -92,6 +93,9 @@ func TestAClaimLeavesTheProvidersLabelsToTheProvider(t *testing.T) {
 		"team": {"shop"}, corev1.LabelTopologyZone: {"a"}, v1.CapacityTypeLabelKey: {"spot"},
 		corev1.LabelInstanceTypeStable: {"c5.large", "m5.large"}, "karpenter.k8s.aws/instance-category": {"c", "m"},
 	})
+	for _, r := range claim.Spec.Requirements {
+		assert.LessOrEqual(t, lo.FromPtr(r.MinValues), len(r.Values), "the API server would refuse %s", r.Key)
+	}
 }
 
 func TestDriftedAndExpiringClaimsAreOutdatedOldestFirst(t *testing.T) {

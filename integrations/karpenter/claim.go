@@ -65,6 +65,9 @@ func (p *pool) claimFor(packing binpack.Packing, read sets.Set[string]) *v1.Node
 	template.Requirements = maps.Clone(template.Requirements)
 	pinned := p.pinnedLabels(packing, read)
 	template.Requirements.Add(scheduling.NewLabelRequirements(pinned).Values()...)
+	for key := range pinned {
+		template.Requirements.Get(key).MinValues = nil // the API server refuses a claim with fewer values than it asks for
+	}
 	for key := range template.Requirements {
 		// Karpenter would make up a value for a label of the pool's own that the plan leaves off.
 		if !v1.WellKnownLabels.Has(key) && !p.isFixed(key) && !lo.HasKey(pinned, key) {

@@ -4,6 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/internal/model"
 )
 
@@ -51,8 +55,11 @@ func (c *Cluster) checkBreadth(options []model.Spec, report reporter) {
 		if r.MinValues == 0 {
 			continue
 		}
-		values := map[string]bool{}
-		for _, spec := range options {
+		values, spanning := map[string]bool{}, options
+		if key := stableKey(r.Key); key == corev1.LabelTopologyZone || key == constraints.LabelCapacityType {
+			spanning = c.marketsOf(options[0])
+		}
+		for _, spec := range spanning {
 			if value, ok := c.template(unnamed, spec).Labels[stableKey(r.Key)]; ok {
 				values[value] = true
 			}
@@ -61,6 +68,22 @@ func (c *Cluster) checkBreadth(options []model.Spec, report reporter) {
 			report(RuleMinValues, "its options span %d values of %q, and pool %q asks for %d", len(values), r.Key, pool.Name, r.MinValues)
 		}
 	}
+}
+
+// marketsOf returns one spec for each zone and capacity type that the spec's pool could launch in.
+func (c *Cluster) marketsOf(spec model.Spec) (specs []model.Spec) {
+	found := map[[2]string]bool{}
+	for _, t := range c.in.Catalog.InstanceTypes {
+		for _, o := range t.Offerings {
+			spec.Offering = model.Offering{InstanceType: t.Name, Zone: o.Zone, CapacityType: o.CapacityType}
+			labels := c.fixedLabels(c.pools[spec.Pool], spec.Offering)
+			known := lo.Filter(c.pools[spec.Pool].Requirements, func(r constraints.Requirement, _ int) bool { return lo.HasKey(labels, stableKey(r.Key)) })
+			if market := [2]string{o.Zone, o.CapacityType}; !found[market] && firstUnmet(known, labels) == nil {
+				found[market], specs = true, append(specs, spec)
+			}
+		}
+	}
+	return specs
 }
 
 // checkOptions judges the plan again for each further option, with all nodes of packing i taking it.

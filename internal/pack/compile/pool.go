@@ -1,11 +1,13 @@
 package compile
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/internal/model/bitset"
@@ -39,6 +41,9 @@ const noLabel = "\x00"
 
 // builtInKeys get their values from the offering, so a pool cannot define them.
 var builtInKeys = []string{corev1.LabelTopologyZone, constraints.LabelCapacityType, corev1.LabelInstanceTypeStable, corev1.LabelOSStable}
+
+// marketKeys have one value in a packing. So a least number of values is asked of the pool's offerings, and not of the options.
+var marketKeys = []string{corev1.LabelTopologyZone, constraints.LabelCapacityType}
 
 func (c *Catalog) newPool(given constraints.Pool, minOptions int) *pool {
 	p := &pool{Pool: given, allows: bitset.Full(len(c.offerings.offers))}
@@ -74,9 +79,12 @@ func (c *Catalog) newPool(given constraints.Pool, minOptions int) *pool {
 			narrow(equals(told, value), noLabel)
 		}
 	}
+	var spans []constraints.Requirement
 	for _, r := range given.Requirements {
 		r.Key = c.keyInCatalog(r.Key)
-		if r.MinValues > 1 {
+		if r.MinValues > 1 && slices.Contains(marketKeys, r.Key) {
+			spans = append(spans, r)
+		} else if r.MinValues > 1 {
 			p.minValues = append(p.minValues, r)
 		}
 		fixed := p.label(r.Key)
@@ -86,6 +94,16 @@ func (c *Catalog) newPool(given constraints.Pool, minOptions int) *pool {
 			p.own[i].tests = append(p.own[i].tests, r)
 		} else {
 			p.own = append(p.own, ownLabel{key: r.Key, tests: []constraints.Requirement{r}})
+		}
+	}
+	for _, r := range spans {
+		col, values := c.offerings.column(r.Key), sets.New[int32]()
+		for offer := range p.allows.All() {
+			values.Insert(col.id(offer))
+		}
+		if !p.allows.Empty() && values.Delete(-1).Len() < r.MinValues {
+			clear(p.allows)
+			p.emptiedBy = fmt.Sprintf("%d values of %s", r.MinValues, r.Key)
 		}
 	}
 	for i := range p.own {
