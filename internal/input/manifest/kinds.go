@@ -118,12 +118,11 @@ func (r *reader) lookup(t typeMeta) (kind, bool) {
 var (
 	podlessKinds = map[string][]string{
 		"": {
-			"Binding", "ComponentStatus", "ConfigMap", "Endpoints", "Event", "PodTemplate", "ResourceQuota", "Secret", "Service",
+			"APIGroupList", "APIResourceList", "Binding", "ComponentStatus", "ConfigMap", "Endpoints", "Event", "PodTemplate", "ResourceQuota", "Secret", "Service",
 			"ServiceAccount",
 		},
 		"apps":                  {"ControllerRevision"},
-		"extensions":            {"Ingress", "NetworkPolicy", "PodSecurityPolicy"},
-		"policy":                {"PodSecurityPolicy"},
+		"extensions":            {"Ingress"},
 		"argoproj.io":           {"AnalysisTemplate", "ClusterAnalysisTemplate", "AppProject", "WorkflowTemplate", "ClusterWorkflowTemplate"},
 		"scheduling.volcano.sh": {"Queue"},
 		"scheduling.run.ai":     {"Queue"},
@@ -137,9 +136,15 @@ var (
 		"storage.k8s.io", "cert-manager.io", "cilium.io", "elbv2.k8s.aws", "networking.gke.io", "networking.istio.io",
 		"route.openshift.io", "security.istio.io", "traefik.io", "bitnami.com", "external-secrets.io", "secrets-store.csi.x-k8s.io",
 		"crd.projectcalico.org", "projectcalico.org", "kubernetes-client.io", apiKueue, "kai.scheduler",
+		"kyverno.io", "wgpolicyk8s.io", "openreports.io", "gatekeeper.sh", "linkerd.io", "aquasecurity.github.io", "troubleshoot.sh",
+		"telemetry.istio.io", "crd.k8s.amazonaws.com", "vpcresources.k8s.aws", "networking.k8s.aws",
 	}
 )
 
 func (t typeMeta) makesNoPods() bool {
-	return slices.Contains(podlessKinds[t.group()], t.Kind) || slices.Contains(podlessGroups, t.group())
+	group := t.group()
+	// NVIDIA's ClusterPolicy is the rare policy that installs daemons.
+	isPolicy := strings.HasSuffix(t.Kind, "Policy") && group != "nvidia.com"
+	return isPolicy || slices.Contains(podlessKinds[group], t.Kind) ||
+		slices.ContainsFunc(podlessGroups, func(podless string) bool { return group == podless || strings.HasSuffix(group, "."+podless) })
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/constraints"
 )
@@ -155,7 +156,16 @@ func TestOperatorsKinds(t *testing.T) {
 			"3 x-a 0m 2048Mi, 2 x-b 2000m 4096Mi", "",
 		},
 		"Logstash": {custom("logstash.k8s.elastic.co/v1alpha1", "Logstash", "count: 2"), "2 x 1000m 2048Mi", ""},
-		"Kibana":   {custom("kibana.k8s.elastic.co/v1", "Kibana", "count: 2"), "2 x 0m 1024Mi", ""},
+		"Kibana":   {custom("kibana.k8s.elastic.co/v1", "Kibana", "count: 2"), "2 x 0m 2048Mi", ""},
+		"RayJob with a sidecar": {
+			custom("ray.io/v1", "RayJob", "submissionMode: SidecarMode, rayClusterSpec: {headGroupSpec: {template: "+template(100)+"}}"),
+			"1 x-head 600m 200Mi", "",
+		},
+		"Knative with a share for its queue": {
+			custom("serving.knative.dev/v1", "Service", `template: {spec: {containers: [{resources: {requests: {cpu: 300m, memory: 4Gi}}}]},
+				metadata: {annotations: {queue.sidecar.serving.knative.dev/resource-percentage: "20"}}}`),
+			"1 x 360m 4296Mi", "",
+		},
 		"Prometheus": {
 			custom("monitoring.coreos.com/v1", "Prometheus", "replicas: 2, shards: 3, "+resources+
 				", thanos: {resources: {requests: {cpu: 100m}}}, containers: [{name: config-reloader, resources: {requests: {cpu: 1m}}}]"),
@@ -302,4 +312,43 @@ func TestUsersOwnKinds(t *testing.T) {
 		assert.ErrorContains(t, err, "kinds.yaml: ")
 		assert.ErrorContains(t, err, want)
 	}
+
+	doubling := func(formula string) string {
+		return "{let: {a: x}, b: " + strings.Repeat("{let: {a: "+formula+"}, b: ", 60) + "=a" + strings.Repeat("}", 61)
+	}
+	for _, growth := range []string{
+		"{each: =spec.list, a: {each: =spec.list, a: {each: =spec.list, a: x}}}",
+		doubling("=a + a"), doubling("[=a, =a]"), doubling("{x: =a, z: =a}"),
+	} {
+		_, err := tryRead(withKinds("- {group: example.com, kinds: [Farm], pods: [{template: "+growth+"}]}"),
+			custom("example.com/v1", "Farm", "list: ["+strings.Repeat("1, ", 2000)+"]"))
+		assert.ErrorContains(t, err, "Farm default/x: its row in the table of kinds makes more than the limit", growth)
+	}
+}
+
+func TestOperatorsPodsHaveTheirPortsVolumesAndPreferences(t *testing.T) {
+	only := func(input string) *corev1.PodSpec { return &pending(read(t, input))[0].Spec }
+	prometheus := only(custom("monitoring.coreos.com/v1", "Prometheus", "hostNetwork: true"))
+	assert.True(t, prometheus.HostNetwork)
+	assert.Equal(t, []corev1.ContainerPort{{ContainerPort: 9090}}, prometheus.Containers[0].Ports)
+	assert.Len(t, only(custom("postgresql.cnpg.io/v1", "Cluster", "storage: {size: 1Gi}, tablespaces: [{name: a}, {name: b}]")).Volumes, 3)
+	knative := only(custom("serving.knative.dev/v1", "Service", "template: {spec: {containers: [{}]}}"))
+	assert.Len(t, knative.Affinity.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution, 1)
+}
+
+func TestKindsThatMakeNoPodsAreNotUnread(t *testing.T) {
+	autoscaler := func(mode string) string {
+		return custom("autoscaling.k8s.io/v1", "VerticalPodAutoscaler", "updatePolicy: {updateMode: "+mode+"}")
+	}
+	for _, input := range []string{
+		autoscaler(`"Off"`), autoscaler("Off"), custom("example.com/v1", "RetryPolicy", ""),
+		custom("constraints.gatekeeper.sh/v1beta1", "K8sRequiredLabels", ""), custom("troubleshoot.sh/v1beta2", "SupportBundle", ""),
+		"kind: APIResourceList\n",
+	} {
+		assert.Empty(t, read(t, input, deployment("web", 1)).Warnings, input)
+	}
+	resizing := read(t, autoscaler("Recreate"), deployment("web", 1))
+	assert.Empty(t, resizing.Unread)
+	assert.Contains(t, warned(resizing), "notModelled")
+	assert.Len(t, read(t, custom("nvidia.com/v1", "ClusterPolicy", "")).Unread, 1)
 }

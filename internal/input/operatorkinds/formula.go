@@ -26,6 +26,7 @@ type run struct {
 	Surroundings
 	spelling spelling
 	err      error
+	spent    int
 }
 
 func (s *scope) with(name string, value Value) *scope { return &scope{s.run, name, value, s} }
@@ -41,6 +42,9 @@ func (s *scope) lookup(name string) Value {
 func (s *scope) checked(source string, value Value, err error) Value {
 	if number, ok := value.(float64); ok && err == nil && (math.IsInf(number, 0) || math.IsNaN(number)) {
 		err = errors.New("has no finite value")
+	}
+	if text, ok := value.(string); ok && !s.spend(len(text)) {
+		return nil
 	}
 	if err == nil {
 		return value

@@ -37,6 +37,13 @@
 - group: keda.sh
   kinds: [TriggerAuthentication, ClusterTriggerAuthentication]
 
+# A VerticalPodAutoscaler makes no pods. YAML reads an unquoted Off as false.
+- group: autoscaling.k8s.io
+  kinds: [VerticalPodAutoscaler]
+  doubt: =spec.updatePolicy.updateMode != "Off" && spec.updatePolicy.updateMode != false && "the requests that it sets"
+- group: autoscaling.k8s.io
+  kinds: [VerticalPodAutoscalerCheckpoint]
+
 # Knative. A service that scales to zero counts as one pod.
 - group: serving.knative.dev
   kinds: [Service, Configuration]
@@ -47,6 +54,9 @@
   - let:
       least: =notes["autoscaling.knative.dev/min-scale"] || notes["autoscaling.knative.dev/minScale"]
       most: =notes["autoscaling.knative.dev/max-scale"] || notes["autoscaling.knative.dev/maxScale"]
+      percent: =notes["queue.sidecar.serving.knative.dev/resource-percentage"] || notes["queue.sidecar.serving.knative.dev/resourcePercentage"]
+      cores: =quantity(spec.template.spec.containers[0].resources.requests.cpu)
+      bytes: =quantity(spec.template.spec.containers[0].resources.requests.memory)
     count: =max(max(least, 1), peak && most)
     template:
     - =spec.template
@@ -55,8 +65,23 @@
         - name: queue-proxy
           resources:
             requests:
-              cpu: =notes["queue.sidecar.serving.knative.dev/cpu-resource-request"] || "25m"
-              memory: =notes["queue.sidecar.serving.knative.dev/memory-resource-request"]
+              cpu: >-
+                =notes["queue.sidecar.serving.knative.dev/cpu-resource-request"] ||
+                percent && cores && min(max(floor(cores * 10 * percent), 25), 100) + "m" || "25m"
+              memory: >-
+                =notes["queue.sidecar.serving.knative.dev/memory-resource-request"] ||
+                percent && bytes && min(max(floor(bytes * percent / 100), 50 * 1048576), 200 * 1048576)
+    - if: =!spec.template.spec.affinity
+      spec:
+        affinity:
+          podAntiAffinity:
+            preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                labelSelector:
+                  matchLabels:
+                    ="serving.knative.dev/" + lower(kind): =metadata.name
+                topologyKey: kubernetes.io/hostname
 - group: serving.knative.dev
   kinds: [Revision, Route, DomainMapping]
 
@@ -86,6 +111,8 @@
       let:
         usual: {requests: {cpu: 500m, memory: 512Mi}}
       spec: {containers: [{name: autoscaler, resources: =ray.autoscalerOptions.resources || usual}]}
+    - if: =spec.submissionMode == "SidecarMode" && ray.headGroupSpec.template
+      spec: &raySubmitter {containers: [{name: ray-job-submitter, resources: {requests: {cpu: 500m, memory: 200Mi}}}]}
   - each: =ray.workerGroupSpecs
     if: =!item.suspend
     let:
@@ -99,7 +126,7 @@
     template:
     - =spec.submitterPodTemplate
     - if: =!spec.submitterPodTemplate
-      spec: {containers: [{name: ray-job-submitter, resources: {requests: {cpu: 500m, memory: 200Mi}}}]}
+      spec: *raySubmitter
 
 # LeaderWorkerSet. The leader is one of a group's size.
 - group: leaderworkerset.x-k8s.io
@@ -335,6 +362,11 @@
           ephemeral:
             volumeClaimTemplate:
               spec: {storageClassName: =item.storageClass || item.pvcTemplate.storageClassName}
+        - each: =spec.tablespaces
+          name: ="tablespace-" + key
+          ephemeral:
+            volumeClaimTemplate:
+              spec: {storageClassName: =item.storage.storageClass || item.storage.pvcTemplate.storageClassName}
     - if: =place.enablePodAntiAffinity != false && place.podAntiAffinityType == "required"
       spec: {affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [=apart]}}}
     - if: =place.enablePodAntiAffinity != false && place.podAntiAffinityType != "required"
@@ -454,7 +486,7 @@
                 topologyKey: kubernetes.io/hostname
 - group: kibana.k8s.elastic.co
   kinds: [Kibana]
-  let: {part: =spec, container: kibana, usual: {memory: 1Gi}}
+  let: {part: =spec, container: kibana, usual: {memory: 2Gi}}
   labels: {kibana.k8s.elastic.co/name: =metadata.name}
   pods: &elasticApp
   - count: =scaled(spec.count || 0)
@@ -506,6 +538,13 @@
         - {if: =spec.thanos, name: thanos-sidecar, resources: =spec.thanos.resources}
     - if: =!scrapes && !spec.resources.requests.memory
       spec: {containers: [{name: =main, resources: {requests: {memory: 200Mi}}}]}
+    - if: =spec.hostNetwork && !spec.listenLocal
+      spec:
+        hostNetwork: true
+        containers:
+        - name: =main
+          ports: [{containerPort: =scrapes && 9090 || kind == "Alertmanager" && 9093 || 10902}]
+        - {name: config-reloader, ports: [{containerPort: 8080}]}
     - metadata: {labels: {=app: =metadata.name, app.kubernetes.io/managed-by: prometheus-operator}}
       spec: {containers: =spec.containers}
 

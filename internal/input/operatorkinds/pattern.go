@@ -14,14 +14,15 @@ func compilePattern(pattern Value, names []string) (formula, error) {
 	switch pattern := pattern.(type) {
 	case string:
 		if source, found := strings.CutPrefix(pattern, "="); found {
-			return compileFormula(source, names)
+			f, err := compileFormula(source, names)
+			return counted(f), err
 		}
 	case []Value:
 		return compileList(pattern, names)
 	case mapping:
 		return compileMapping(pattern, names)
 	}
-	return constant(pattern), nil
+	return counted(constant(pattern)), nil
 }
 
 // compileList splices in an element that comes out as a list.
@@ -85,7 +86,9 @@ func forEach(over formula, source string, body formula) formula {
 	return func(s *scope) Value {
 		var list []Value
 		add := func(key string, item Value) {
-			list = append(list, asList(body(s.with("key", key).with("item", item)))...)
+			if s.spend(valueBytes) {
+				list = append(list, asList(body(s.with("key", key).with("item", item)))...)
+			}
 		}
 		switch items := over(s).(type) {
 		case nil:
@@ -137,6 +140,7 @@ func compileFields(pattern mapping, names []string) (formula, error) {
 	}
 	return func(s *scope) Value {
 		m := mapping{}
+		s.spend(mappingBytes)
 		for _, f := range fields {
 			if key, value := f.key(s), f.value(s); key != nil && value != nil {
 				m[textOf(key)] = value

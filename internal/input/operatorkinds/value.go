@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/resource"
+
 	"github.com/nodepack/nodepack/internal/input/decode"
 )
 
@@ -106,6 +108,7 @@ var functions = map[string]function{
 		return r.Labelled(textOf(v[0]), textOf(v[1]), textOf(v[2])), nil
 	}},
 	"mebibytes": {1, mebibytes},
+	"quantity":  {1, quantity},
 	"lower":     {1, func(_ *run, v []Value) (Value, error) { return strings.ToLower(textOf(v[0])), nil }},
 	"object":    {2, func(r *run, v []Value) (Value, error) { return r.Object(textOf(v[0]), textOf(v[1])), nil }},
 }
@@ -214,6 +217,22 @@ func mebibytes(_ *run, v []Value) (Value, error) {
 	power := strings.Index("bkmgt", cmp.Or(parts[2], parts[3], "m"))
 	return math.Ldexp(amount, 10*power-20), err
 }
+
+// quantity reads an amount as Kubernetes writes it, in cores or bytes.
+func quantity(_ *run, v []Value) (Value, error) {
+	if v[0] == nil {
+		return nil, nil //nolint:nilnil // Not a fault.
+	}
+	text := textOf(v[0])
+	if !plainQuantity.MatchString(text) {
+		return nil, fmt.Errorf("%.40q is not a quantity such as 500m or 2Gi", text)
+	}
+	amount, err := resource.ParseQuantity(text)
+	return amount.AsApproximateFloat64(), err
+}
+
+// plainQuantity leaves out huge exponents, which take long to parse.
+var plainQuantity = regexp.MustCompile(`^[0-9.]{1,40}([A-Za-z]{0,2}|[eE][-+]?[0-9]{1,2})$`)
 
 // overlay returns top laid over base, and changes neither. Mappings are merged, and so are the elements
 // of two lists that have the same name. Other elements are appended.
