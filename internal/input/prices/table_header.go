@@ -111,6 +111,8 @@ var (
 func parseHeader(cells []string) (*header, error) {
 	h := &header{width: len(cells), columns: map[role]column{}}
 	var twice error
+	// Beside an "API Name", a plain "Name" is for display.
+	hasAPIName := slices.ContainsFunc(cells, func(heading string) bool { _, words := splitUnit(heading); return words == "apiname" })
 	for i, heading := range cells {
 		heading = strings.TrimSpace(heading)
 		u, words := splitUnit(camelHump.ReplaceAllString(heading, "$1 $2"))
@@ -121,7 +123,7 @@ func parseHeader(cells []string) (*header, error) {
 		switch r := roles[words]; {
 		case labelKey.MatchString(heading):
 			h.labels = append(h.labels, c)
-		case r == "" && heading != "":
+		case r == "" && heading != "" || hasAPIName && words == "name":
 			h.unknown = append(h.unknown, heading)
 		case h.has(r):
 			twice = fmt.Errorf("columns %.100q and %.100q both give the %s; remove or rename one", h.columns[r].heading, heading, r)

@@ -25,7 +25,7 @@ type row struct {
 }
 
 func (r *row) cell(c column) string {
-	if c.index >= len(r.cells) || slices.Contains([]string{"-", "–", "—", "n/a", "na", "#n/a", "null", "none", "tbd"}, strings.ToLower(r.cells[c.index])) {
+	if c.index >= len(r.cells) || slices.Contains([]string{"-", "–", "—", "n/a", "na", "#n/a", "null", "none", "tbd", "unavailable"}, strings.ToLower(r.cells[c.index])) {
 		return ""
 	}
 	return r.cells[c.index]
@@ -78,6 +78,7 @@ func (r *row) millicores(of role) int64 {
 	if around == "m" {
 		return r.whole(of, value)
 	}
+	around, _, _ = strings.Cut(around, " for ") // as in "2 vCPUs for a 7h 12m burst"
 	if around != "" && roles[strings.ToLower(around)] != roleCPU && !strings.EqualFold(around, "core") {
 		r.fail(of, "is not a number of CPUs")
 	}

@@ -111,3 +111,15 @@ func TestTableTakesACloudsOverhead(t *testing.T) {
 	assert.Equal(t, "arm64", types["c4a-standard-2"].Labels["kubernetes.io/arch"])
 	assert.Equal(t, []string{"us-central1-a on-demand 0.09"}, offerings(types["c4a-standard-2"]))
 }
+
+func TestTableOfAComparisonSite(t *testing.T) {
+	catalog, _, err := tryImport(prices.Options{}, `Name,API Name,Instance Memory,vCPUs,On Demand
+T3 Small,t3.small,2.0 GiB,2 vCPUs for a 4h 48m burst,$0.0300 hourly
+C5 Large,c5.large,4.0 GiB,2 vCPUs,unavailable`)
+	require.NoError(t, err)
+	require.Len(t, catalog.InstanceTypes, 1)
+	small := catalog.InstanceTypes[0]
+	assert.Equal(t, "t3.small", small.Name)
+	assert.EqualValues(t, 2, small.Capacity.Cpu().Value())
+	assert.InDelta(t, 0.03, small.Offerings[0].Price, 1e-9)
+}
