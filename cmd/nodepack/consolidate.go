@@ -11,12 +11,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/cmd/nodepack/internal/sizing"
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 	"github.com/nodepack/nodepack/internal/report"
 )
 
@@ -147,7 +149,9 @@ func (f *disruptionFlags) applyTo(in *sizing.Input) error {
 		}
 		in.Pools[i].MinNodes = int32(f.minNodes[name])
 	}
-	f.Budgets, f.Now = in.Budgets, time.Now()
+	// A dump is judged as of its own time. Only manifests show none.
+	dumped := cluster.Clock(in.Request.Nodes, in.Request.Pods)
+	f.Budgets, f.Now = in.Budgets, lo.Ternary(dumped.IsZero(), time.Now(), dumped)
 	return nil
 }
 

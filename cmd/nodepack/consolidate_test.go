@@ -136,3 +136,15 @@ func TestConsolidateKeepsNamesAsText(t *testing.T) {
 		assert.NotContains(t, got.stdout, "\u009b")
 	}
 }
+
+func TestADumpIsJudgedAsOfItsOwnTime(t *testing.T) {
+	const stopping = `---
+{apiVersion: v1, kind: Node, metadata: {name: a, labels: {node.kubernetes.io/instance-type: large}}, status: {capacity: {cpu: 8, memory: 32Gi}}}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: old, deletionTimestamp: "2020-01-01T00:00:30Z", deletionGracePeriodSeconds: 30}
+spec: {nodeName: a, containers: [{name: app}]}
+`
+	assert.Contains(t, onTwoTypes(t, stopping, "consolidate").stdout, "pod default/old has until 2020-01-01T00:00:30Z to end")
+}

@@ -140,7 +140,7 @@ func TestHostileNamesStayText(t *testing.T) {
 		onTwoTypes(t, input, "explain", "absent"),
 		onTwoTypes(t, deploymentYAML(name, -1, "1"), "pack"),
 		onTwoTypes(t, deploymentYAML("other", 1, "1"), "verify", plan),
-		nodepackContext(t.Context(), onTwoTypes(t, "", "pack", "-o", "json").stdout, "diff", "-", plan),
+		nodepackContext(t.Context(), onTwoTypes(t, deploymentYAML("other", 0, "1"), "pack", "-o", "json").stdout, "diff", "-", plan),
 	}
 	for i, got := range runs {
 		text := got.stdout + got.stderr

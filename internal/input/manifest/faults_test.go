@@ -123,3 +123,15 @@ func TestLargeFileIsRefusedUnread(t *testing.T) {
 	_, err := Read([]string{path}, Options{})
 	assert.ErrorIs(t, err, errInputTooLarge)
 }
+
+func TestEmptyInputIsAnError(t *testing.T) {
+	for input, want := range map[string]string{
+		"":                        "standard input: is empty",
+		" \r\n":                   "standard input: is empty",
+		"---\n# Source: a\n":      "the input: holds no Kubernetes object",
+		"{kind: List, items: []}": "the input: holds no Kubernetes object",
+	} {
+		_, err := tryRead(Options{}, input)
+		assert.ErrorContains(t, err, want)
+	}
+}

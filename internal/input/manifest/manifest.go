@@ -7,10 +7,13 @@ package manifest
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+
+	"github.com/samber/lo"
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/constraints"
@@ -85,6 +88,9 @@ func Read(paths []string, options Options) (*Cluster, error) {
 		if err := r.readPath(path); err != nil {
 			return nil, err
 		}
+	}
+	if r.objects == 0 && len(paths) > 0 {
+		return nil, fmt.Errorf("%s: holds no Kubernetes object", lo.Ternary(len(paths) == 1 && paths[0] != "-", paths[0], "the input"))
 	}
 	return r.cluster()
 }

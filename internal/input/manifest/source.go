@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -121,6 +122,9 @@ func (r *reader) readStream(name string, stream io.Reader, named bool) error {
 	}
 	if err != nil {
 		return pathFault(name, err)
+	}
+	if named && len(bytes.TrimSpace(text)) == 0 {
+		return fmt.Errorf("%s: is empty; did the command that wrote it fail?", name)
 	}
 	r.bytesLeft -= int64(len(text))
 	objects, err := r.split(name, text)

@@ -178,7 +178,7 @@ func TestWarnings(t *testing.T) {
 			assert.Equal(t, test.want, warned(readWith(t, Options{HPAMax: true}, test.input, deployment("web", 1))))
 		})
 	}
-	assert.Contains(t, warned(read(t, "")), "noPods")
+	assert.Contains(t, warned(read(t, deployment("web", 0))), "noPods")
 	idle := read(t, doc("apps/v1", "Deployment", "name: a", "spec: {replicas: 7}"))
 	assert.Equal(t, 7, idle.Warnings[0].Count)
 }
