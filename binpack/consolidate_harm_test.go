@@ -293,3 +293,14 @@ func TestPropertyStepsSpareThinlySpreadServices(t *testing.T) {
 		assert.Less(t, result.CostAfter, 0.5*result.CostBefore, "seed %d", seed)
 	}
 }
+
+func TestNoSavingMovesAgainAPodThatHadToLeaveItsNode(t *testing.T) {
+	c := newRunningCluster(t)
+	c.node("failing", "2", 1)
+	c.node("roomy", "8", 1)
+	c.Pods[0].OwnerReferences[0] = metav1.OwnerReference{Kind: "StatefulSet", Name: "db", Controller: new(true)}
+	c.MustGo = []string{"failing"}
+	result := c.consolidate()
+	assert.Equal(t, []string{"failing"}, removedBy(result))
+	assert.Equal(t, binpack.KeptPod, keptCauses(result)["roomy"])
+}

@@ -90,6 +90,7 @@ func recoveryOf(ctx context.Context, req Request, packer func() (*Packer, error)
 func (p *Packer) advise(ctx context.Context, c config, s cluster.Snapshot, q verify.Question) []verify.Binding {
 	catalog := p.engine.Catalog.SizedBy(s.Nodes)
 	s.Pods, s.BuysNothing = q.Pods, true
+	s.Groups = nil // the question is one of room, and its answer is not judged by them
 	s.Nodes = slices.DeleteFunc(slices.Clone(s.Nodes), func(node *corev1.Node) bool { return !q.Kept[node.Name] })
 	s.Launching = slices.DeleteFunc(slices.Clone(s.Launching), func(launch model.Launch) bool { return !q.Kept[launch.Name] })
 	for _, launch := range q.New {

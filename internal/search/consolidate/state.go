@@ -143,6 +143,9 @@ func (c *state) apply(t *trial) (Step, error) {
 		to.tenants, to.churn = append(to.tenants, pod), to.churn+pod.churn
 		to.tried = objection{}
 		to.pin(to.pool.unsettled(0))
+		if pod.stays || len(pod.harms) > 0 {
+			to.pin(objectionf(keptPod, "pod %s left a node that had to go, and no saving may move it", pod.key))
+		}
 		if pod.workload.Kind == "Job" {
 			to.pin(objectionf(keptPod, "pod %s has used one of its Job's retries to move", pod.key))
 		}
