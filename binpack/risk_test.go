@@ -165,7 +165,9 @@ func TestSurvivalRefusals(t *testing.T) {
 // The oracle takes each node out of the request, and packs its pods with nothing on offer.
 func TestPropertySurvivalAgreesWithPacking(t *testing.T) {
 	t.Parallel()
-	forSeeds(t, 40, func(seed uint64) *scenario.Scenario { return scenario.Generate(seed, 12) }, func(_ uint64, s *scenario.Scenario) error {
+	// Survival ties a disk that is not made yet to its pod's zone, and Pack could not know of that.
+	generate := func(seed uint64) *scenario.Scenario { return scenario.Generate(seed, 12, scenario.UnboundClaims) }
+	forSeeds(t, 40, generate, func(_ uint64, s *scenario.Scenario) error {
 		packer, err := binpack.New(s.Catalog, append(s.Options(), binpack.WithPreferences(binpack.PreferencesIgnore))...)
 		if err != nil {
 			return err

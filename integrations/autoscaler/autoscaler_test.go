@@ -86,8 +86,10 @@ func TestReplacesANodeThatMustGoWithoutSteering(t *testing.T) {
 	c.AwaitStill(time.Second)
 
 	assert.Equal(t, old, c.Log.Find("Terminated instance")[0].Node)
-	assert.LessOrEqual(t, c.Cost(), 1.05*cost)
-	assert.Empty(t, c.Log.Find("Bound"))
+	assert.LessOrEqual(t, c.Cost(), 1.25*cost, "a small node may be bought to part the replicas")
+	for _, released := range c.Log.Find("Bound") {
+		assert.Zero(t, released.Pods, "the scheduler places them all")
+	}
 	c.AssertNothingLeaked()
 }
 

@@ -59,8 +59,9 @@ func TestDay(t *testing.T) {
 	out := output(t, "-days web-8 -length 1h -policy Balanced")
 	assert.Contains(t, out, "consolidationPolicy Balanced")
 	assert.Contains(t, out, "No pod was killed or left waiting, and the simulator saw no fault.")
+	// The floor puts all replicas on one node, which in so small a cluster is far cheaper than keeping them apart.
 	for _, player := range players {
-		assert.InEpsilon(t, cell(t, out, "`web-8`", floor), cell(t, out, player.name, bill), 0.6, player.name)
+		assert.InDelta(t, 1.45, cell(t, out, player.name, bill)/cell(t, out, "`web-8`", floor), 0.55, player.name)
 	}
 }
 

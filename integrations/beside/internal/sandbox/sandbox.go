@@ -107,7 +107,10 @@ func (s *Sandbox) fill(ctx context.Context, catalog *instancetype.Catalog) (err 
 		return err
 	}
 	for _, kinds := range []envtest.CRDInstallOptions{{CRDs: apis.CRDs}, {CRDs: kwokapis.CRDs}} {
-		kinds.MaxTime = 3 * time.Minute
+		kinds.MaxTime, kinds.CRDs = 3*time.Minute, slices.Clone(kinds.CRDs)
+		for i, shared := range kinds.CRDs {
+			kinds.CRDs[i] = shared.DeepCopy() // installing writes to it
+		}
 		if _, err = envtest.InstallCRDs(s.Config, kinds); err != nil {
 			return err
 		}

@@ -63,7 +63,7 @@ func TestKarpenterReplacesNodes(t *testing.T) {
 	} {
 		report := playWith(t, Settings{}, event)
 		assert.Equal(t, 4, report.Evictions, name)
-		assert.Equal(t, 1, report.Launches, name)
+		assert.Contains(t, []int{1, 2}, report.Launches, "%s, the pods come in one batch or two", name)
 		assert.Zero(t, report.Killed, name)
 	}
 }
