@@ -18,6 +18,7 @@ import (
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/internal/input/manifest"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 	"github.com/nodepack/nodepack/internal/testing/scenario"
 )
 
@@ -34,6 +35,11 @@ func pack(t *testing.T, in *scenario.Scenario) *binpack.Plan {
 	require.NoError(t, err)
 	plan, err := packer.Pack(t.Context(), in.Request)
 	require.NoError(t, err)
+	// The plan places the pods of draining nodes too. The stage starts once those have been evicted.
+	evicted := cluster.Snapshot{
+		Nodes: in.Nodes, Pods: in.Pods, Claims: in.Claims, StorageClasses: in.StorageClasses, ReplicaSets: in.ReplicaSets, StatefulSets: in.StatefulSets,
+	}.Evacuated(cluster.IsDraining)
+	in.Pods, in.Claims = evicted.Pods, evicted.Claims
 	return plan
 }
 
