@@ -109,7 +109,7 @@ func TestPropertyUnsteeredPlansVerifyAndRepeat(t *testing.T) {
 			return fmt.Errorf("not valid: %w", err)
 		}
 		if len(loose.Unschedulable) > len(tight.Unschedulable) || len(loose.Relaxed) > len(tight.Relaxed) {
-			return errors.New("pods are served worse")
+			return fmt.Errorf("%w: pods are served worse", errMissed)
 		}
 		again, err := pack(thinnedOut(s.Request, 0, rand.New(rand.NewPCG(seed, 0))), binpack.WithUnsteered())
 		if err == nil && !assert.ObjectsAreEqual(loose, again) {
