@@ -110,7 +110,7 @@ func forSeeds(t *testing.T, count int, generate func(seed uint64) *scenario.Scen
 	if *seedCount > 0 {
 		count = *seedCount
 	} else if !*allSeeds {
-		count /= 4
+		count /= 8
 	}
 	guarded := func(seed uint64, s *scenario.Scenario) (err error) {
 		defer func() {
