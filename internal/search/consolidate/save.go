@@ -12,10 +12,12 @@ import (
 	"github.com/nodepack/nodepack/internal/search"
 )
 
-// A large cluster has so many pods, and each trial takes long. Its search leaves out what promises under smallGain of the best step.
 const (
+	// polishWork ends the search once steps have become small, and sooner where each takes long.
+	// With a tenth as many pods, that is after a step that gains under a tenth of what the best did.
+	polishWork = 1_000_000
+	// From largeCluster pods on, no step is widened, and none is looked for unless the surplus promises enough.
 	largeCluster = 20_000
-	smallGain    = 0.1
 )
 
 // save takes steps while one gains.
@@ -40,7 +42,8 @@ func (s *searcher) save(ctx context.Context) error {
 			return err
 		}
 		s.bestGain = max(s.bestGain, t.gain)
-		if s.podCount() >= largeCluster && min(t.gain, s.surplus(s.candidates()).gain) < smallGain*s.bestGain {
+		small := s.bestGain * float64(s.podCount()) / polishWork
+		if t.gain < small || s.podCount() >= largeCluster && s.surplus(s.candidates()).gain < small {
 			return errEnoughSteps
 		}
 	}
