@@ -39,9 +39,9 @@ const (
 
 // A survey is the services at one look, without the pods that the loop has evicted.
 type survey struct {
-	*cluster.Controllers
-	services cluster.Services
-	replicas map[cluster.Workload][]*corev1.Pod
+	whyNoRestart func(*corev1.Pod) string
+	services     cluster.Services
+	replicas     map[cluster.Workload][]*corev1.Pod
 }
 
 func (d *drainer) newSurvey(v *view) *survey {
@@ -49,10 +49,7 @@ func (d *drainer) newSurvey(v *view) *survey {
 		return len(d.unseen.evicted) > 0 && d.unseen.evicted[idOf(pod)]
 	})
 	s := &survey{services: cluster.NewServices(pods), replicas: map[cluster.Workload][]*corev1.Pod{}}
-	s.Controllers = cluster.Snapshot{
-		Pods: pods, Claims: v.state.Claims, ReplicaSets: v.state.ReplicaSets, StatefulSets: v.state.StatefulSets,
-		Deployments: v.state.Deployments, Jobs: v.state.Jobs,
-	}.Controllers()
+	s.whyNoRestart = cluster.Snapshot{Claims: v.state.Claims, Deployments: v.state.Deployments}.Controllers().WhyNoRestart
 	for _, pod := range pods {
 		if cluster.Serves(pod) {
 			s.replicas[cluster.ServiceOf(pod)] = append(s.replicas[cluster.ServiceOf(pod)], pod)
@@ -67,7 +64,7 @@ func (d *drainer) wayOf(now *survey, s *step, m *move) way {
 	case service == nil || s.removeFirst || d.guard.latest.AllowDowntime:
 		return byEviction
 	case service.Pods == 1 && !d.isReplacing(m.service):
-		if d.guard.latest.NoRestarts || d.loop.Restart == nil || m.restartErrors >= restartTries || now.WhyNoRestart(m.pod) != "" {
+		if d.guard.latest.NoRestarts || d.loop.Restart == nil || m.restartErrors >= restartTries || now.whyNoRestart(m.pod) != "" {
 			return withDowntime
 		}
 		return byRestart

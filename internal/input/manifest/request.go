@@ -102,10 +102,11 @@ func (b *builder) addGivenPods() (map[Workload][]*corev1.Pod, error) {
 		if (isDaemon || isMirror(pod) || deleting) && (!bound || b.FromScratch) {
 			continue
 		}
-		if node := find[*corev1.Node](b.reader, Workload{Kind: kindNode, Name: pod.Spec.NodeName}); b.FromScratch && node != nil && nodelabel.IsControlPlane(node.Labels) {
-			continue // it stays there
-		}
 		if b.FromScratch {
+			node := find[*corev1.Node](b.reader, Workload{Kind: kindNode, Name: pod.Spec.NodeName})
+			if node != nil && nodelabel.IsControlPlane(node.Labels) {
+				continue // it stays there
+			}
 			pod.Spec.NodeName, pod.Status = "", corev1.PodStatus{Phase: corev1.PodPending, ResourceClaimStatuses: pod.Status.ResourceClaimStatuses}
 		}
 		b.addPod(pod, workload)
