@@ -55,13 +55,18 @@ func TestScalesPodsWithDeviceClaims(t *testing.T) {
 		started[node.Name] = true
 	}
 
-	c.Autoscaler.Steered, c.Autoscaler.Consolidate = true, true
-	c.RunAutoscaler(c.Autoscaler)
+	// Consolidation starts after the scale-in, or it would part the four replicas meanwhile.
+	c.Autoscaler.Steered = true
+	stop := c.RunAutoscaler(c.Autoscaler)
 	startDriver()
 	c.AwaitRunning(4)
 	assert.InDelta(t, 3.912, c.Cost(), 1e-9)
 
+	stop()
 	scale(t, c, 1)
+	c.AwaitRunning(1)
+	c.Autoscaler.Consolidate = true
+	c.RunAutoscaler(c.Autoscaler)
 	startDriver()
 	c.Await("the large node to be removed", func() bool { return len(c.Log.Find("Removed")) > 0 })
 	c.AwaitRunning(1)
