@@ -77,7 +77,7 @@ func TestPropertyConsolidationIsValid(t *testing.T) {
 			return errors.Join(errors.New("the order of the input matters"), err)
 		}
 		for _, step := range result.Steps {
-			if step.Reason != binpack.StepMustGo && step.Saving < d.EvictionCost*float64(len(step.Moves)) {
+			if step.Reason != binpack.StepMustGo && step.Reason != binpack.StepCrowded && step.Saving < d.EvictionCost*float64(len(step.Moves)) {
 				return fmt.Errorf("a step does not pay for its moves: %+v", step)
 			}
 		}

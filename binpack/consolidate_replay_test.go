@@ -65,7 +65,7 @@ func checkStepLimits(step binpack.Step, d binpack.Disruption) error {
 		return errors.New("it removes too many nodes")
 	case lo.Some(step.Remove, d.Protected):
 		return errors.New("it removes a protected node")
-	case step.Reason != binpack.StepMustGo && step.Reason != binpack.StepExposed && (step.Saving <= 0 || len(step.Moves) > 0 && step.Saving < d.MinSaving):
+	case step.Reason != binpack.StepMustGo && len(step.Remove) > 0 && (step.Saving <= 0 || len(step.Moves) > 0 && step.Saving < d.MinSaving):
 		return errors.New("it saves too little")
 	}
 	return nil

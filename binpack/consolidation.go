@@ -92,7 +92,7 @@ func (c *Consolidation) String() string {
 // A Step is one change: launch these nodes, move these pods, remove those nodes.
 type Step struct {
 	Reason StepReason `json:"reason"`
-	// Saving is per hour. It can be negative for [StepMustGo], [StepOutdated] and [StepExposed].
+	// Saving is per hour. It can be negative for [StepMustGo], [StepOutdated], [StepExposed] and [StepCrowded].
 	Saving float64 `json:"saving"`
 	// Launch lists the nodes to have ready before any pod moves.
 	Launch []Packing `json:"launch"`
@@ -150,6 +150,7 @@ const (
 	StepMustGo    StepReason = "MustGo"    // the caller named the nodes
 	StepOutdated  StepReason = "Outdated"  // the caller named the nodes, and nothing protects them
 	StepExposed   StepReason = "Exposed"   // one failure would take all replicas of the pods' services
+	StepCrowded   StepReason = "Crowded"   // a DaemonSet's pod needs the pods' room
 	StepEmpty     StepReason = "Empty"     // no pod on the nodes needs another place
 	StepUnderused StepReason = "Underused" // their pods fit on the nodes that stay
 	StepCheaper   StepReason = "Cheaper"   // cheaper nodes can do their work

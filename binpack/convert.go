@@ -17,6 +17,7 @@ func (r Request) snapshot() cluster.Snapshot {
 		Pods: r.Pods, DaemonSets: r.DaemonSets, Nodes: r.Nodes, Namespaces: r.Namespaces,
 		Claims: r.Claims, Volumes: r.Volumes, StorageClasses: r.StorageClasses, CSINodes: r.CSINodes,
 		ReplicaSets: r.ReplicaSets, StatefulSets: r.StatefulSets, Deployments: r.Deployments, Jobs: r.Jobs,
+		Samples: r.Samples, StorageCapacities: r.StorageCapacities, OverQuota: r.OverQuota,
 		Headroom: r.Headroom, Closed: sets.New(r.Closed...),
 		Groups:      each(r.Groups, func(g Group) model.Group { return model.Group(g) }),
 		Launching:   each(r.Launching, func(l Launch) model.Launch { return model.Launch{Name: l.Name, Spec: l.spec(), Pods: l.Pods} }),

@@ -27,6 +27,9 @@ type Explanation struct {
 	Devices []DeviceUse `json:"devices,omitempty"`
 	// Steps show how each of the pod's rules narrowed the choice.
 	Steps []Narrowing `json:"steps,omitempty"`
+	// Learned says how running nodes and pods have corrected the catalog and the templates, and which ones.
+	// For a pod on a new node it is about that node. The wording may change.
+	Learned []string `json:"learned,omitempty"`
 	// Suggestions name likely typos and the smallest change that would let the pod fit.
 	Suggestions []string `json:"suggestions,omitempty"`
 }
@@ -73,6 +76,11 @@ func (p *Packer) Explain(ctx context.Context, req Request, plan *Plan, pod strin
 	}
 	e.Relaxed = slices.DeleteFunc(slices.Clone(plan.Relaxed), func(r Relaxation) bool { return r.Pod != pod })
 	e.Devices = slices.DeleteFunc(slices.Clone(plan.Devices), func(use DeviceUse) bool { return use.Pod != pod })
+	if e.NewNode != nil {
+		e.Learned = compiled.Learned(new(e.NewNode.spec()))
+	} else if e.Unschedulable != nil {
+		e.Learned = compiled.Learned(nil)
+	}
 	if diagnosis := compiled.Diagnose(pod, usage); diagnosis != nil {
 		for _, step := range diagnosis.Steps {
 			e.Steps = append(e.Steps, Narrowing{Rule: step.Rule, Offerings: step.Offers, Nodes: step.Nodes})

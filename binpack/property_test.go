@@ -235,3 +235,26 @@ func sketch(plan model.Plan) string {
 	}
 	return strings.ReplaceAll(out.String(), "default/", "")
 }
+
+// The exhaustive search learns in the verifier's way, so equal costs show that both have learned the same.
+func TestPropertyWhatIsLearnedHolds(t *testing.T) {
+	t.Parallel()
+	generate := func(seed uint64) *scenario.Scenario {
+		return withControllers(scenario.Generate(seed, 6, scenario.Breadth, scenario.Weights, scenario.Preferences).WithHabits(seed))
+	}
+	forSeeds(t, 400, generate, func(seed uint64, s *scenario.Scenario) error {
+		if err := checkCheapest(t, s); err != nil || len(s.Nodes) == 0 {
+			return err
+		}
+		options := s.Options(binpack.WithEffort(binpack.EffortFast), eachGuarantee[2+seed%5])
+		packer, err := binpack.New(s.Catalog, options...)
+		if err != nil {
+			return nil //nolint:nilerr // no pool has the label of a share
+		}
+		plan, err := packer.Pack(t.Context(), s.Request)
+		if err != nil {
+			return err
+		}
+		return binpack.Verify(s.Catalog, s.Request, plan, options...)
+	})
+}

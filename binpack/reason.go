@@ -41,6 +41,8 @@ const (
 	CauseMinValues    Cause = "MinValues"    // too few instance types hold it
 	CauseLimits       Cause = "Limits"       // a limit or a reservation is used up
 	CauseGroup        Cause = "Group"        // its group falls short of its minimum, or runs in a domain that it cannot use
+	CauseQuota        Cause = "Quota"        // a quota of its namespace or queue is used up
+	CauseVirtual      Cause = "Virtual"      // it is meant for Fargate or a virtual node, and needs no machine
 )
 
 // A Relaxation is something that a placed pod asked for and does not get.

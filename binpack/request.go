@@ -26,6 +26,9 @@ type Request struct {
 	// A node is draining if it is being deleted, or has a taint with which Karpenter, Cluster Autoscaler or a cloud marks one to go.
 	// One that has been starting for less than 15 minutes is taken as it will be.
 	Nodes []*corev1.Node
+	// Samples are nodes that are no part of the cluster, and only show what their pools' new nodes will be, as Nodes do too.
+	// Their static and DaemonSet pods go in Pods. See docs/rules.md for what is learned.
+	Samples []*corev1.Node
 	// Closed names nodes that get no pod, not even one that tolerates everything. Their own pods still count, and so do they against limits.
 	Closed []string
 	// Launching lists nodes that were asked for and are not ready yet. They count as capacity and against limits.
@@ -35,6 +38,8 @@ type Request struct {
 	Headroom []*corev1.Pod
 	// Groups are pods that are placed together or not at all.
 	Groups []Group
+	// OverQuota names the pending pods that can never exist or bind, each with the reason. They are left out, and nothing is bought for them.
+	OverQuota map[string]string
 	// Unavailable lists offerings to leave out of this call, such as those that just failed to launch.
 	Unavailable []OfferingKey
 
@@ -44,6 +49,8 @@ type Request struct {
 	Claims         []*corev1.PersistentVolumeClaim
 	Volumes        []*corev1.PersistentVolume
 	StorageClasses []*storagev1.StorageClass
+	// StorageCapacities, of the drivers that track it, say where a claim that is not bound yet has space. A class with none has it everywhere.
+	StorageCapacities []*storagev1.CSIStorageCapacity
 	// CSINodes give the attach limits of Nodes. The catalog gives those of drivers that they do not list.
 	CSINodes []*storagev1.CSINode
 	// ReplicaSets and StatefulSets tell how a pod comes back once it is evicted, such as one that was resized in place.

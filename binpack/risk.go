@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/instancetype"
@@ -71,7 +72,8 @@ func (p *Packer) Risk(req Request, plan *Plan) (*Risk, error) {
 		return nil, errors.New("the plan, a pod or a node is nil")
 	}
 	req = req.toPlace()
-	req.Nodes = slices.DeleteFunc(slices.Clone(req.Nodes), cluster.IsDraining)
+	req.Nodes = lo.Filter(req.Nodes, func(node *corev1.Node, _ int) bool { return cluster.BearsRisk(node) })
+	req.Pods = req.snapshot().WithoutPlaceholders().Pods
 	layout, pending := p.layoutOf(req), map[string]*corev1.Pod{}
 	for _, pod := range req.Pods {
 		if cluster.Pending(pod) {

@@ -33,7 +33,7 @@ type Loss struct {
 }
 
 // Survival takes away each node, or zone, in turn, and looks for places for its pods on the nodes that are left. Nothing is bought,
-// and pending pods and those of draining nodes play no part.
+// and pending pods and those of draining and virtual nodes play no part. Placeholders, which have a negative priority, give way.
 // A loss that is a close call costs up to nine calls of [Packer.Pack].
 //
 // If ctx ends, the answer so far comes back marked as interrupted, or its error if no loss was tried.
@@ -81,14 +81,14 @@ func recoveryOf(ctx context.Context, req Request, packer func() (*Packer, error)
 				return nil
 			}
 			c := config{effort: way.effort, preferences: cmp.Or(way.preferences, p.preferences), maxOptions: 1, deviceMatcher: p.deviceMatcher}
-			return p.advise(ctx, c, next, q)
+			return p.advise(ctx, c, req.snapshot(), next, q)
 		})
 	}
 	return r
 }
 
-func (p *Packer) advise(ctx context.Context, c config, s cluster.Snapshot, q verify.Question) []verify.Binding {
-	catalog := p.engine.Catalog.SizedBy(s.Nodes)
+func (p *Packer) advise(ctx context.Context, c config, before, s cluster.Snapshot, q verify.Question) []verify.Binding {
+	catalog := p.engine.Catalog.LearnFrom(&before)
 	s.Pods, s.BuysNothing = q.Pods, true
 	s.Groups = nil // the question is one of room, and its answer is not judged by them
 	s.Nodes = slices.DeleteFunc(slices.Clone(s.Nodes), func(node *corev1.Node) bool { return !q.Kept[node.Name] })
@@ -100,7 +100,7 @@ func (p *Packer) advise(ctx context.Context, c config, s cluster.Snapshot, q ver
 		}
 		s.Nodes = append(s.Nodes, node)
 	}
-	engine := c.engineFor(p.engine.Catalog)
+	engine := c.engineFor(catalog)
 	engine.Directions = lo.MapValues(q.Zones, func(zone, _ string) compile.Direction {
 		return compile.Direction{Key: corev1.LabelTopologyZone, Value: zone}
 	})

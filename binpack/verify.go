@@ -28,13 +28,20 @@ func Verify(catalog *instancetype.Catalog, req Request, plan *Plan, options ...O
 	if plan == nil {
 		return errors.New("plan: is nil")
 	}
-	return verifyPlan(catalog, req.toPlace(), plan.model(), nil, options)
+	return verifyPlan(catalog, req.toPlace(), plan.model(), stepContext{}, options)
 }
 
-// verifyPlan takes, by name, the platforms that moved pods must keep.
-func verifyPlan(catalog *instancetype.Catalog, req Request, plan model.Plan, keeps map[string]model.Platform, options []Option) error {
+// A stepContext is what a step's plan is judged by beside its request.
+type stepContext struct {
+	// keeps has, by name, the platforms that moved pods must keep.
+	keeps map[string]model.Platform
+	// first is the cluster before any step, which shows what new nodes are like.
+	first *model.Request
+}
+
+func verifyPlan(catalog *instancetype.Catalog, req Request, plan model.Plan, step stepContext, options []Option) error {
 	in := verifyInput(catalog, req, options)
-	in.Platforms = keeps
+	in.Platforms, in.Evidence = step.keeps, step.first
 	cluster, err := verify.Read(in)
 	if err != nil {
 		return err

@@ -22,9 +22,10 @@ func VerifySteps(catalog *instancetype.Catalog, req Request, disruption Disrupti
 		return err
 	}
 	rules := verify.Disruption{Budgets: disruption.Budgets, AllowDowntime: disruption.AllowDowntime}
+	first := model.Request(req.snapshot())
 	for i := range steps {
 		step := steps[i].model()
-		if req, err = packer.verifyStep(req, step, rules, options); err != nil {
+		if req, err = packer.verifyStep(&first, req, step, rules, options); err != nil {
 			return fmt.Errorf("steps[%d]: %w", i, err)
 		}
 	}
@@ -32,7 +33,7 @@ func VerifySteps(catalog *instancetype.Catalog, req Request, disruption Disrupti
 }
 
 // verifyStep returns the request once the step is taken.
-func (p *Packer) verifyStep(req Request, step model.Step, rules verify.Disruption, options []Option) (Request, error) {
+func (p *Packer) verifyStep(first *model.Request, req Request, step model.Step, rules verify.Disruption, options []Option) (Request, error) {
 	before, err := verify.Read(verifyInput(p.catalog, req, options))
 	if err != nil {
 		return req, err
@@ -43,7 +44,7 @@ func (p *Packer) verifyStep(req Request, step model.Step, rules verify.Disruptio
 	}
 	req.Launching = lo.Reject(req.Launching, func(l Launch, _ int) bool { return slices.Contains(step.Remove, l.Name) })
 	req = req.after(cluster.Change{Remove: step.Remove, Evict: sets.KeySet(keeps)})
-	if err := verifyPlan(p.catalog, req, before.PlanOf(step), keeps, options); err != nil {
+	if err := verifyPlan(p.catalog, req, before.PlanOf(step), stepContext{keeps, first}, options); err != nil {
 		return req, err
 	}
 	change := cluster.Change{Bind: make(map[string]string, len(step.Moves))}
@@ -52,7 +53,7 @@ func (p *Packer) verifyStep(req Request, step model.Step, rules verify.Disruptio
 	}
 	for _, packing := range step.Launch {
 		for range packing.Nodes {
-			node, err := p.engine.Catalog.Template(step.NewNodes[len(change.Add)], packing.Spec)
+			node, err := p.engine.Catalog.LearnFrom((*cluster.Snapshot)(first)).Template(step.NewNodes[len(change.Add)], packing.Spec)
 			if err != nil {
 				return req, err
 			}

@@ -48,6 +48,8 @@ type Pool struct {
 	// Static marks a pool whose size something else keeps, as Karpenter does for one with replicas.
 	// Its nodes are used, and none is bought or removed for a saving.
 	Static bool
+	// NodeGroup marks a pool that Karpenter does not run. Its nodes get no [LabelPool], so its Members must pick its own Labels.
+	NodeGroup bool
 	// Disruption limits what consolidation does to the pool's nodes.
 	Disruption PoolDisruption
 	// Members picks the pool's nodes among those that have no [LabelPool].

@@ -13,7 +13,7 @@ import (
 func Builtin() *Catalog {
 	pool, table := constraints.DefaultAWSPool(), ec2.Types()
 	catalog := &Catalog{
-		Source:        "built-in prices (AWS " + ec2.Region + ", on-demand, " + ec2.PriceDate + ")",
+		Source:        ec2.Source + " " + ec2.Region + ", on-demand, " + ec2.PriceDate + ")",
 		Currency:      "USD",
 		DefaultPools:  []DefaultPool{{Name: pool.Name, Requirements: pool.Requirements, Defaults: pool.Defaults}},
 		InstanceTypes: make([]InstanceType, len(table)),

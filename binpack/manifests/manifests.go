@@ -27,7 +27,7 @@ type Options struct {
 	Namespace string
 	// HPAMax sizes each autoscaled workload for its maximum.
 	HPAMax bool
-	// FromScratch takes running pods off their nodes and leaves the nodes out.
+	// FromScratch takes running pods off their nodes and leaves the nodes out, but for those that cannot be replaced.
 	FromScratch bool
 	// KindFiles name files that say which pods your own operators' kinds make, in the form of docs/kinds.md.
 	KindFiles []string
@@ -37,7 +37,7 @@ type Options struct {
 type Cluster struct {
 	Request binpack.Request
 	// Catalog and Pools are for [binpack.New]. The catalog has the prices of any NodeOverlays.
-	// Where the files have no pools, they are the catalog's default ones.
+	// Where the files have no pools, they are the catalog's default ones. Nodes that belong to none form node groups, which come last.
 	Catalog *instancetype.Catalog
 	Pools   []constraints.Pool
 	// Budgets are for [binpack.Disruption].

@@ -19,6 +19,7 @@ import (
 	"github.com/nodepack/nodepack/cmd/nodepack/internal/sizing"
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/model/nodelabel"
 	"github.com/nodepack/nodepack/internal/report"
 )
 
@@ -131,14 +132,8 @@ func (f *disruptionFlags) applyTo(in *sizing.Input) error {
 			return fmt.Errorf("the input has no node named %q", name)
 		}
 	}
-	// Without NodePools, the default pools take in the nodes that name none.
-	if in.PoolsAreDefault {
-		for i := range in.Pools {
-			if in.Pools[i].Members = unpooled; len(in.Pools) > 1 {
-				in.Pools[i].Members = slices.Concat(unpooled, in.Pools[i].Requirements)
-			}
-		}
-	}
+	in.AdoptNodes()
+	members := cluster.NewPools(in.Pools)
 	for _, name := range slices.Sorted(maps.Keys(f.minNodes)) {
 		i := slices.IndexFunc(in.Pools, func(pool constraints.Pool) bool { return pool.Name == name })
 		if i < 0 {
@@ -147,6 +142,12 @@ func (f *disruptionFlags) applyTo(in *sizing.Input) error {
 		if f.minNodes[name] < 0 || f.minNodes[name] > math.MaxInt32 {
 			return usagef("--min-nodes: %d is not a number of nodes", f.minNodes[name])
 		}
+		isWorker := func(node *corev1.Node) bool {
+			return members.Of(node) == &in.Pools[i] && !nodelabel.IsControlPlane(node.Labels)
+		}
+		if len(in.NodeGroups) > 0 && !slices.ContainsFunc(in.Nodes, isWorker) {
+			return fmt.Errorf("--min-nodes: pool %q has no node; name a node group, such as %q", name, in.NodeGroups[0].Name)
+		}
 		in.Pools[i].MinNodes = int32(f.minNodes[name])
 	}
 	// A dump is judged as of its own time. Only manifests show none.
@@ -154,5 +155,3 @@ func (f *disruptionFlags) applyTo(in *sizing.Input) error {
 	f.Budgets, f.Now = in.Budgets, lo.Ternary(dumped.IsZero(), time.Now(), dumped)
 	return nil
 }
-
-var unpooled = []constraints.Requirement{{Key: constraints.LabelPool, Operator: corev1.NodeSelectorOpDoesNotExist}}

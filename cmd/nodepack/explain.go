@@ -44,6 +44,9 @@ POD is a pod or a workload, as namespace/name or by its name alone. It exits wit
 			}
 			// A plan that was cut short is explained all the same.
 			explanation, err = packer.Explain(context.WithoutCancel(ctx), in.Request, plan, pod)
+			if sibling := in.Siblings[in.Workloads[pod]]; err == nil && sibling != "" {
+				explanation.Learned = append(explanation.Learned, "a new replica takes more than its template says, as pod "+sibling+" does")
+			}
 			return err
 		})
 		if err != nil {

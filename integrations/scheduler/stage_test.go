@@ -80,14 +80,37 @@ func (s *stage) set(in *scenario.Scenario, plan *binpack.Plan) map[string]string
 		createAll(s, s.client.CoreV1().PersistentVolumeClaims(claim.Namespace).Create, claim)
 	}
 	createAll(s, s.client.StorageV1().CSINodes().Create, csiNodes...)
+	static := s.setHabits(in, nodes)
 	createAll(s, s.client.CoreV1().Nodes().Create, s.setDevices(in, nodes)...)
-	for _, pod := range slices.Concat(in.Pods, missingDaemonPods(in, nodes)) {
-		if pod.Spec.NodeName != "" {
+	for _, pod := range slices.Concat(in.Pods, static, missingDaemonPods(in, nodes)) {
+		if pod.Spec.NodeName != "" && !slices.Contains(in.Habits.Preempted, pod.Name) {
 			s.createBound(pod)
 		}
 	}
 	s.catchUp()
 	return homes
+}
+
+// setHabits has the nodes come up as their pools' do, and returns the static pods that are new.
+func (s *stage) setHabits(in *scenario.Scenario, nodes []*corev1.Node) (static []*corev1.Pod) {
+	spaces := slices.Clone(in.StorageCapacities)
+	for _, node := range nodes {
+		if pod := in.Boot(node); pod != nil && !slices.ContainsFunc(in.Pods, func(other *corev1.Pod) bool { return other.Name == pod.Name }) {
+			static = append(static, pod)
+		}
+		if len(spaces) > 0 && !slices.ContainsFunc(spaces, func(space *storagev1.CSIStorageCapacity) bool { return space.Name == node.Name }) {
+			spaces = append(spaces, scenario.SpaceOn(node.Name, in.Habits.Space))
+		}
+	}
+	if len(spaces) == 0 {
+		return static
+	}
+	everywhere := scenario.SpaceOn("everywhere", resource.MustParse("1Ti"))
+	everywhere.StorageClassName, everywhere.NodeTopology = "zonal", &metav1.LabelSelector{}
+	createAll(s, s.client.StorageV1().CSIStorageCapacities(metav1.NamespaceDefault).Create, append(spaces, everywhere)...)
+	createAll(s, s.client.StorageV1().CSIDrivers().Create,
+		&storagev1.CSIDriver{ObjectMeta: metav1.ObjectMeta{Name: scenario.Driver}, Spec: storagev1.CSIDriverSpec{StorageCapacity: new(true)}})
+	return static
 }
 
 func (s *stage) nodesOf(in *scenario.Scenario, plan *binpack.Plan) ([]*corev1.Node, []*storagev1.CSINode, map[string]string) {
@@ -124,6 +147,7 @@ func missingDaemonPods(in *scenario.Scenario, nodes []*corev1.Node) []*corev1.Po
 	for _, set := range in.DaemonSets {
 		for _, node := range nodes {
 			pod := scenario.DaemonPod(set, node.Name)
+			in.Admit(pod)
 			pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Key: corev1.TaintNodeUnschedulable, Operator: corev1.TolerationOpExists})
 			selected, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node)
 			_, repelled := scheduling.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, pod.Spec.Tolerations, blocks, false)
@@ -190,7 +214,8 @@ func (s *stage) clear() {
 		removers = append(removers, core.Pods(namespace).DeleteCollection, core.PersistentVolumeClaims(namespace).DeleteCollection)
 	}
 	removers = append(removers, core.Nodes().DeleteCollection, core.PersistentVolumes().DeleteCollection,
-		storage.CSINodes().DeleteCollection, storage.StorageClasses().DeleteCollection)
+		storage.CSINodes().DeleteCollection, storage.StorageClasses().DeleteCollection,
+		storage.CSIDrivers().DeleteCollection, storage.CSIStorageCapacities(metav1.NamespaceDefault).DeleteCollection)
 	for _, remove := range removers {
 		require.NoError(s.t, remove(s.t.Context(), *metav1.NewDeleteOptions(0), metav1.ListOptions{}))
 	}

@@ -77,6 +77,8 @@ const (
 	CauseMinValues    Cause = "MinValues"
 	CauseLimits       Cause = "Limits"
 	CauseGroup        Cause = "Group"
+	CauseQuota        Cause = "Quota"
+	CauseVirtual      Cause = "Virtual"
 )
 
 // A Relaxation is a preference that a pod does not get, the strict reading of its spread, or a guarantee.

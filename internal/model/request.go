@@ -30,6 +30,11 @@ type Request struct {
 	Deployments    []*appsv1.Deployment
 	Jobs           []*batchv1.Job
 	Groups         []Group
+	// Samples are nodes that only show what new ones will be.
+	Samples           []*corev1.Node
+	StorageCapacities []*storagev1.CSIStorageCapacity
+	// OverQuota gives, by name, why a pending pod can never exist or bind.
+	OverQuota map[string]string
 	// Unavailable names offerings, of which an empty field matches all.
 	Unavailable []Offering
 	// Headroom holds pods for which room is only kept.

@@ -20,6 +20,7 @@ const (
 	StepMustGo    StepReason = "MustGo"
 	StepOutdated  StepReason = "Outdated"
 	StepExposed   StepReason = "Exposed"
+	StepCrowded   StepReason = "Crowded"
 	StepEmpty     StepReason = "Empty"
 	StepUnderused StepReason = "Underused"
 	StepCheaper   StepReason = "Cheaper"

@@ -23,6 +23,7 @@ type Consolidation struct {
 	Currency string `json:"currency,omitempty"`
 	Doubts
 	Guaranteed
+	NodeGroups NodeGroups `json:"nodeGroups,omitempty"`
 	// LacksSpareRoom is set if there is no step, and the cluster as it stands does not give the guarantees.
 	LacksSpareRoom bool `json:"lacksSpareRoom,omitempty"`
 }
@@ -50,6 +51,7 @@ func (c Consolidation) WriteTable(w io.Writer) error {
 	for i := range c.Steps {
 		writeStep(t, i+1, &c.Steps[i])
 	}
+	c.NodeGroups.write(t)
 	if len(c.Kept) > 0 {
 		g := newGrid("lll", "STAYS", "CAUSE", "REASON")
 		for _, kept := range groupPods(c.Kept, func(k binpack.KeptNode) (cause, reason, node string) { return string(k.Cause), k.Reason, k.Node }) {

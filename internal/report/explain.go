@@ -41,6 +41,7 @@ func WriteExplanation(w io.Writer, e *binpack.Explanation) error {
 	}
 	writeList(t, "Its claims take:", lo.Map(e.Devices, describeDevices))
 	writeList(t, "It gave up:", lo.Map(e.Relaxed, func(r binpack.Relaxation, _ int) string { return r.Rule }))
+	writeList(t, "Learned from the cluster:", e.Learned)
 	writeList(t, "Suggestions:", e.Suggestions)
 	return t.flush(w)
 }

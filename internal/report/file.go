@@ -22,9 +22,10 @@ type File struct {
 	Doubts
 	Guaranteed
 	Steering
-	Today  *Today  `json:"today,omitempty"`
-	Steady *Steady `json:"steady,omitempty"`
-	Risk   *Risk   `json:"risk,omitempty"`
+	Today      *Today     `json:"today,omitempty"`
+	Steady     *Steady    `json:"steady,omitempty"`
+	Risk       *Risk      `json:"risk,omitempty"`
+	NodeGroups NodeGroups `json:"nodeGroups,omitempty"`
 	// Usage has one item for each packing, in the same order.
 	Usage []Usage `json:"usage"`
 	// Workloads and Namespaces stand dearest first. The costs in each add up to the plan's.
@@ -49,6 +50,7 @@ func (d DaemonSet) workload() Workload {
 func (r *Report) file(l *ledger) *File {
 	f := &File{Version: fileVersion, Plan: *r.Plan, Currency: r.Currency, Today: r.Today, Risk: (*Risk)(r.Risk)}
 	f.Doubts, f.Guaranteed, f.Steering = r.Doubts, r.Guaranteed, r.Steering
+	f.NodeGroups = r.NodeGroups
 	f.Usage, f.Workloads = []Usage{}, []WorkloadShare{}
 	for _, packing := range f.Packings {
 		f.Usage = append(f.Usage, usageOf(packing.Resources))

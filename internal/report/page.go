@@ -11,6 +11,8 @@ import (
 	"io"
 	"strconv"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
 var (
@@ -112,6 +114,10 @@ func (f *File) pageNotes() []string {
 	}
 	if peak := f.peakSentence(); peak != "" && f.Steady == nil {
 		notes = append(notes, "Here "+peak+".")
+	}
+	if f.Today != nil && len(f.Today.Staying) > 0 {
+		staying := lo.Map(f.Today.Staying, func(s Stay, _ int) string { return s.Node })
+		notes = append(notes, fmt.Sprintf("Neither sum has the %s that cannot be replaced: %s.", count(len(staying), "node"), some(staying)))
 	}
 	if f.Today != nil && len(f.Today.Unpriced) > 0 {
 		unpriced := f.Today.Unpriced

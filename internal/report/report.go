@@ -17,7 +17,8 @@ type Report struct {
 	// Workloads gives the owner of each pod, by "namespace/name". A pod that is not listed is a workload of its own.
 	Workloads map[string]Workload
 	// Today is set if Plan packs a running cluster anew.
-	Today *Today
+	Today      *Today
+	NodeGroups NodeGroups
 	// Occasional says what each pod that is no steady load runs as, such as "CronJob". Steady is a plan without those pods.
 	Occasional map[string]string
 	Steady     *binpack.Plan
@@ -46,8 +47,9 @@ func (w Workload) compare(other Workload) int {
 type Today struct {
 	// Cost is the hourly price of the nodes that have one.
 	Cost float64 `json:"cost"`
-	// Nodes counts all nodes, priced or not.
+	// Nodes counts the nodes that the plan replaces, priced or not.
 	Nodes int `json:"nodes"`
 	// Unpriced names the nodes that the catalog has no price for.
 	Unpriced []string `json:"unpriced,omitempty"`
+	Staying  []Stay   `json:"staying,omitempty"`
 }

@@ -107,6 +107,8 @@ func (f *File) saving() string {
 	switch {
 	case f.missing() != "":
 		return "unknown, as the plan " + f.missing()
+	case f.Today.Nodes == 0 && len(f.Today.Staying) > 0:
+		return "none, as every node stays"
 	case len(f.Today.Unpriced) == f.Today.Nodes:
 		return "unknown, as no node of today has a price"
 	case round(saved*hoursPerMonth, monthDecimals) == 0:

@@ -41,6 +41,8 @@ func (f *File) writeTable(t *text) {
 	if len(f.Existing) > 0 {
 		t.table(f.existingGrid())
 	}
+	f.NodeGroups.write(t)
+	f.Today.writeStaying(t)
 	writeRisk(t, f.Risk)
 	writeGroups(t, yellow, "Relaxed rules for", f.relaxedGroups())
 	writeGroups(t, red, "Could not place", f.unplacedGroups())

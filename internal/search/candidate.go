@@ -81,7 +81,7 @@ func newCandidate(e Engine, snapshot cluster.Snapshot) (*candidate, error) {
 	}
 	leaving := sets.New(snapshot.Leaving...)
 	for _, name := range slices.Sorted(maps.Keys(nodes)) {
-		if !cluster.IsDraining(nodes[name]) && !leaving.Has(name) {
+		if cluster.BearsRisk(nodes[name]) && !leaving.Has(name) {
 			c.staying = append(c.staying, nodes[name])
 		}
 	}
@@ -176,10 +176,10 @@ func (c *candidate) alive() []*corev1.Node {
 	return lo.Reject(c.staying, func(node *corev1.Node, _ int) bool { return c.dead.Has(node.Name) })
 }
 
-// workloads returns each controller's pods, but for those on draining nodes.
-func (c *candidate) workloads() map[cluster.Workload][]*corev1.Pod {
-	counts := lo.SliceToMap(c.everyNode(), func(node *corev1.Node) (string, bool) { return node.Name, !cluster.IsDraining(node) })
-	replicas := lo.Filter(c.snapshot.Pods, func(pod *corev1.Pod, _ int) bool { return cluster.IsReplica(pod) && counts[pod.Spec.NodeName] })
+// workloads returns each controller's part of some pods, but for those on draining and virtual nodes.
+func (c *candidate) workloads(pods []*corev1.Pod) map[cluster.Workload][]*corev1.Pod {
+	counts := lo.SliceToMap(c.everyNode(), func(node *corev1.Node) (string, bool) { return node.Name, cluster.BearsRisk(node) })
+	replicas := lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return cluster.IsReplica(pod) && counts[pod.Spec.NodeName] })
 	return lo.GroupBy(replicas, cluster.WorkloadOf)
 }
 

@@ -38,14 +38,14 @@ type claims map[[2]string]int
 const unbounded = math.MaxInt32
 
 func newDomains(catalog *compile.Catalog, snapshot cluster.Snapshot) *domains {
-	d := &domains{catalog: catalog, pods: snapshot.Pods, nodes: map[string]*corev1.Node{}}
+	d := &domains{catalog: catalog.LearnFrom(&snapshot), pods: snapshot.Pods, nodes: map[string]*corev1.Node{}}
 	for _, node := range snapshot.Nodes {
 		if node != nil {
 			d.nodes[node.Name] = node
 		}
 	}
 	for _, launch := range snapshot.Launching {
-		if node, err := catalog.Template(launch.Name, launch.Spec); err == nil {
+		if node, err := d.catalog.Template(launch.Name, launch.Spec); err == nil {
 			if joined := d.nodes[launch.Name]; joined != nil {
 				maps.Copy(node.Labels, joined.Labels)
 			}

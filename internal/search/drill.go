@@ -57,7 +57,7 @@ func (g *guard) drill(ctx context.Context, c *candidate, events []*event, best *
 
 // compileDrill compiles the cluster as it stands, with the arrivals of all events.
 func (g *guard) compileDrill(c *candidate, events []*event) (*compile.Drill, error) {
-	s := c.snapshot
+	s := c.snapshot.WithoutPlaceholders()
 	s.BuysNothing = true
 	for _, ev := range events {
 		s.Arrivals = append(s.Arrivals, ev.arrivals...)
@@ -110,7 +110,7 @@ func (ev *event) margin(purchases int) []model.Arrival {
 
 // buyFor packs an event's arrivals on the cluster that it leaves, and adds the new nodes as spare ones.
 func (g *guard) buyFor(ctx context.Context, c *candidate, ev *event, recovery compile.Recovery) error {
-	all := ev.zoneGone(c.snapshot)
+	all := ev.zoneGone(c.snapshot.WithoutPlaceholders())
 	all.Lost, all.Arrivals, all.Reservations = ev.lost(c), ev.arrivals, roomFor(ev.margin(ev.purchases))
 	s, keepsHomes := all, true
 	switch {

@@ -58,7 +58,8 @@ func (g *guard) losses(c *candidate) []*event {
 	if g.Survive == "" {
 		return nil
 	}
-	onNode, templates := lo.GroupBy(c.snapshot.Pods, func(pod *corev1.Pod) string { return pod.Spec.NodeName }), c.snapshot.Templates()
+	onNode := lo.GroupBy(c.snapshot.WithoutPlaceholders().Pods, func(pod *corev1.Pod) string { return pod.Spec.NodeName })
+	templates := c.snapshot.Templates()
 	claims := lo.KeyBy(c.snapshot.Claims, func(claim *corev1.PersistentVolumeClaim) string { return cluster.Key(claim) })
 	domains, sizes := lo.GroupBy(c.staying, func(node *corev1.Node) string { return labelOf(node, g.Survive) }), map[*event]int64{}
 	var events []*event
@@ -107,7 +108,7 @@ func (g *guard) growth(c *candidate) []*event {
 		name := cluster.Key(pod)
 		ev.add(c, model.Arrival{Name: fmt.Sprintf("%s+room%d", name, i), Like: templates.Successor(pod), OwnClaims: true}, name)
 	}
-	for _, pods := range c.workloads() {
+	for _, pods := range c.workloads(c.snapshot.WithoutPlaceholders().Pods) {
 		first := slices.MinFunc(pods, func(a, b *corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
 		name, like := cluster.Key(first), templates.Successor(first)
 		for i := range int(math.Ceil(Tidy(g.Growth * float64(len(pods))))) {
@@ -173,7 +174,7 @@ func (ev *event) zoneGone(s cluster.Snapshot) cluster.Snapshot {
 
 // forForecast returns the cluster once the event has come, as kube-scheduler would see it, and the names of its pending pods.
 func (ev *event) forForecast(c *candidate) (cluster.Snapshot, []string) {
-	s, lost := c.snapshot, ev.lost(c)
+	s, lost := c.snapshot.WithoutPlaceholders(), ev.lost(c)
 	s.Nodes = lo.Reject(s.Nodes, func(node *corev1.Node, _ int) bool { return lost.Has(node.Name) })
 	s.Launching = lo.Reject(s.Launching, func(launch model.Launch, _ int) bool { return lost.Has(launch.Name) })
 	s.Pods = lo.Reject(s.Pods, func(pod *corev1.Pod, _ int) bool { return lost.Has(pod.Spec.NodeName) })

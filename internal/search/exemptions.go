@@ -70,7 +70,7 @@ func (c *candidate) exemptCrowded(key string) {
 		return
 	}
 	nodes := lo.KeyBy(c.everyNode(), func(node *corev1.Node) string { return node.Name })
-	replicated := lo.PickBy(c.workloads(), func(_ cluster.Workload, pods []*corev1.Pod) bool { return len(pods) > 1 })
+	replicated := lo.PickBy(c.workloads(c.snapshot.Pods), func(_ cluster.Workload, pods []*corev1.Pod) bool { return len(pods) > 1 })
 	for _, key := range lo.Uniq([]string{key, corev1.LabelHostname}) {
 		guarantee := model.Guarantee{Kind: model.SpreadReplicas, Domain: domainName(key)}
 		for _, pods := range replicated {

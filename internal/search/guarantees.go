@@ -103,7 +103,7 @@ func newGuard(e Engine, snapshot cluster.Snapshot, plain *model.Plan) (*guard, e
 	if i := slices.IndexFunc(snapshot.Headroom, func(pod *corev1.Pod) bool { return pod == nil || pod.Name == "" }); i >= 0 {
 		return nil, fmt.Errorf("headroom[%d]: is nil or has no metadata.name", i)
 	}
-	e.Catalog = e.Catalog.SizedBy(snapshot.Nodes) // which still holds once they are lost
+	e.Catalog = e.Catalog.LearnFrom(&snapshot)
 	running, err := newCandidate(e, snapshot)
 	if err != nil {
 		return nil, err

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/model"
 )
 
 // A Cluster is an [Input] that has been read. It is not safe for concurrent use.
@@ -33,10 +35,18 @@ type Cluster struct {
 	daemons []*daemon
 	// existing holds running and launching nodes with their residents, sorted by name.
 	existing []*node
-	observed map[build]amounts
-	quotas   []*quota
-	rules    topologyRules
-	offers   map[string][]*corev1.Node
+	// samples are by pool. sizes and seenLabels keep what has been worked out from them.
+	samples       map[string][]*sample
+	sizes         map[build][2]amounts
+	seenLabels    map[model.Offering]map[string]map[string]string
+	staticPods    map[*corev1.Pod]*pod
+	readsFeatures bool
+	// places are by storage class.
+	places       map[string][]*storagev1.CSIStorageCapacity
+	localClasses []string
+	quotas       []*quota
+	rules        topologyRules
+	offers       map[string][]*corev1.Node
 }
 
 // Read prepares an input for checking. It fails where the input itself makes no sense.
@@ -69,8 +79,9 @@ func read(in Input) (*Cluster, error) {
 	if err := c.readDeviceObjects(); err != nil {
 		return nil, err
 	}
+	c.readSpace()
+	c.readSamples()
 	c.readDaemons()
-	c.readObserved()
 	if err := c.readNodes(); err != nil {
 		return nil, err
 	}
@@ -115,9 +126,18 @@ func (c *Cluster) readPools() error {
 func (c *Cluster) readPods() {
 	nodes := nodesByName(c.existing)
 	awaited := map[string][]*pod{}
+	nominated := lo.Filter(c.in.Pods, func(p *corev1.Pod, _ int) bool {
+		return p.Status.NominatedNodeName != "" && p.Spec.NodeName == "" && p.DeletionTimestamp == nil && !isFinished(p) && !c.in.asItIs
+	})
+	preempts := func(victim *corev1.Pod) func(*corev1.Pod) bool {
+		return func(p *corev1.Pod) bool {
+			return p.Status.NominatedNodeName == victim.Spec.NodeName && lo.FromPtr(p.Spec.Priority) > lo.FromPtr(victim.Spec.Priority)
+		}
+	}
 	for _, object := range c.in.Pods {
 		switch home := nodes[object.Spec.NodeName]; {
-		case object.Status.Phase == corev1.PodSucceeded || object.Status.Phase == corev1.PodFailed:
+		case isFinished(object):
+		case object.DeletionTimestamp != nil && lo.SomeBy(nominated, preempts(object)):
 		case object.Spec.NodeName == "" && object.DeletionTimestamp == nil:
 			p := c.readPod(object, pending)
 			c.pending = append(c.pending, p)

@@ -1,8 +1,10 @@
 package verify
 
 import (
+	"cmp"
 	"slices"
 
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,6 +24,7 @@ func (c *Cluster) readDaemons() {
 			ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace, Name: set.Name + " (DaemonSet)", Labels: set.Spec.Template.Labels},
 			Spec:       set.Spec.Template.Spec,
 		}
+		c.admit(object, set)
 		object.Spec.Tolerations = slices.Concat(object.Spec.Tolerations, daemonTolerations(object.Spec.HostNetwork))
 		selector, err := metav1.LabelSelectorAsSelector(set.Spec.Selector)
 		if err != nil || selector.Empty() {
@@ -29,6 +32,43 @@ func (c *Cluster) readDaemons() {
 		}
 		c.daemons = append(c.daemons, &daemon{set: set, selector: selector, pod: c.readPod(object, expected)})
 	}
+	c.staticPods = map[*corev1.Pod]*pod{}
+	for i := range c.in.Pools {
+		for _, s := range lo.Slice(c.samplesUp(&c.in.Pools[i]), 0, 1) {
+			for _, object := range s.static {
+				c.staticPods[object] = c.readPod(object, expected)
+			}
+		}
+	}
+}
+
+// admit gives the pod of a template each container and request that its DaemonSet's newest pod has beyond it.
+func (c *Cluster) admit(object *corev1.Pod, set *appsv1.DaemonSet) {
+	running := lo.Filter(c.evidence().Pods, func(p *corev1.Pod, _ int) bool {
+		owner := lo.FromPtr(metav1.GetControllerOfNoCopy(p))
+		return owner.Kind == "DaemonSet" && owner.Name == set.Name && namespaceOf(p) == namespaceOf(set) && p.Spec.NodeName != "" && !isFinished(p)
+	})
+	if len(running) == 0 {
+		return
+	}
+	newest := slices.MinFunc(running, func(a, b *corev1.Pod) int {
+		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	merge := func(stated, real []corev1.Container) []corev1.Container {
+		merged := withOwnResources(lo.UniqBy(slices.Concat(stated, real), func(c corev1.Container) string { return c.Name }))
+		for i := range merged {
+			other, _ := lo.Find(real, func(c corev1.Container) bool { return c.Name == merged[i].Name })
+			asked := lo.Assign(merged[i].Resources.Limits, merged[i].Resources.Requests)
+			for name, amount := range amountsOf(lo.Assign(other.Resources.Limits, other.Resources.Requests)) {
+				asked[name] = *quantity(name, max(amount, amountsOf(asked)[name]))
+			}
+			merged[i].Resources.Requests = asked
+		}
+		return merged
+	}
+	spec := &object.Spec
+	spec.Containers, spec.InitContainers = merge(spec.Containers, newest.Spec.Containers), merge(spec.InitContainers, newest.Spec.InitContainers)
+	spec.Overhead = lo.Ternary(spec.Overhead == nil, newest.Spec.Overhead, spec.Overhead)
 }
 
 // daemonTolerations are those that the DaemonSet controller adds.
@@ -57,6 +97,7 @@ func (c *Cluster) addDaemons(n *node, known []*pod) {
 			n.residents = append(n.residents, d.pod)
 		}
 	}
+	c.addStaticPods(n)
 }
 
 func (d *daemon) owns(p *pod) bool {

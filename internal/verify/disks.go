@@ -44,6 +44,7 @@ type disk struct {
 	affinity     *nodeaffinity.LazyErrorNodeSelector
 	class        *storagev1.StorageClass
 	selectedNode string
+	size         int64
 	inline       *corev1.VolumeSource
 }
 
@@ -114,6 +115,7 @@ func (c *Cluster) readClaim(p *pod, name string, claim *corev1.PersistentVolumeC
 		return
 	}
 	d.class, d.selectedNode = c.classOf(claim), claim.Annotations[annotationSelectedNode]
+	d.size = bytesOf(*claim.Spec.Resources.Requests.Storage())
 	if d.class != nil {
 		d.attachment = attachment{cmp.Or(migratedProvisioners[d.class.Provisioner], d.class.Provisioner), "claim " + name}
 	}

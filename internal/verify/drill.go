@@ -7,12 +7,14 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/nodepack/nodepack/internal/model"
+	"github.com/nodepack/nodepack/internal/model/nodelabel"
 )
 
 // Whether some nodes can hold some pods is as hard as packing, so a drill does not decide it. It takes a placement from
@@ -90,6 +92,7 @@ func (c *Cluster) Losses(plan model.Plan, domain Domain, r Recovery) (iter.Seq2[
 // newDrill reads the input again, since a cluster can take in no more pods once it has judged any.
 func (c *Cluster) newDrill(plan model.Plan, spare []*corev1.Pod, r Recovery) (*drill, error) {
 	in := c.in
+	in.Evidence = c.evidence()
 	in.Pods, in.Claims = slices.Concat(in.Pods, spare), r.Claims
 	again, err := Read(in)
 	if err != nil {
@@ -104,6 +107,7 @@ func (c *Cluster) newDrill(plan model.Plan, spare []*corev1.Pod, r Recovery) (*d
 			d.specs[launched[0].Name], launched = packing.Spec, launched[1:]
 		}
 	}
+	dropPlaceholders(d.nodes, spare)
 	for _, n := range slices.DeleteFunc(slices.Clone(d.nodes), isLeaving) {
 		for _, p := range slices.Concat(n.residents, n.placed) {
 			if successor := r.Successors[p.name]; p.role == pending && isMovable(p.object) {
@@ -131,6 +135,27 @@ func (c *Cluster) newDrill(plan model.Plan, spare []*corev1.Pod, r Recovery) (*d
 	return d, nil
 }
 
+// dropPlaceholders takes away the pods of negative priority, if all others that may need room would preempt them.
+func dropPlaceholders(nodes []*node, spare []*corev1.Pod) {
+	givesWay := func(p *pod) bool {
+		return p.role != expected && helpers.PodPriority(p.object) < 0 && isMovable(p.object)
+	}
+	waits := func(p *corev1.Pod) bool { return lo.FromPtr(p.Spec.PreemptionPolicy) == corev1.PreemptNever }
+	for _, n := range nodes {
+		for _, p := range slices.Concat(n.residents, n.placed) {
+			if p.role != expected && !givesWay(p) && isMovable(p.object) && waits(p.object) {
+				return
+			}
+		}
+	}
+	if lo.SomeBy(spare, func(p *corev1.Pod) bool { return waits(p) || helpers.PodPriority(p) < 0 }) {
+		return
+	}
+	for _, n := range nodes {
+		n.residents, n.placed = slices.DeleteFunc(slices.Clone(n.residents), givesWay), slices.DeleteFunc(slices.Clone(n.placed), givesWay)
+	}
+}
+
 // getsZonalDisk reports whether the pod has a lasting claim whose volume will be made where the pod first runs.
 func (c *Cluster) getsZonalDisk(p *pod) bool {
 	return slices.ContainsFunc(p.object.Spec.Volumes, func(v corev1.Volume) bool {
@@ -147,8 +172,8 @@ func (c *Cluster) nodesWith(plan model.Plan) []*node {
 	return slices.Concat(l.existing, slices.Concat(l.packings...))
 }
 
-// isLeaving reports whether the node is on its way out. Its loss is then no risk, and it counts for no guarantee.
-func isLeaving(n *node) bool { return isDraining(n.Node) }
+// isLeaving reports whether the node is on its way out, or no machine. Its loss is then no risk, and it counts for no guarantee.
+func isLeaving(n *node) bool { return isDraining(n.Node) || nodelabel.IsVirtual(n.Node) }
 
 // isMovable reports whether the pod would need another node if it lost its own.
 func isMovable(p *corev1.Pod) bool {
@@ -179,7 +204,9 @@ func (d *drill) count(p *pod, n *node, change int) {
 func (d *drill) losses(domain Domain, exempt map[string]bool) iter.Seq2[string, []string] {
 	all, groups := d.nodes, map[string][]*node{}
 	for _, n := range all {
-		groups[domain.of(n)] = append(groups[domain.of(n)], n)
+		if !nodelabel.IsVirtual(n.Node) {
+			groups[domain.of(n)] = append(groups[domain.of(n)], n)
+		}
 	}
 	return func(yield func(string, []string) bool) {
 		for _, lost := range slices.Sorted(maps.Keys(groups)) {

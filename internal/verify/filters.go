@@ -18,7 +18,7 @@ type Filters struct {
 // NewFilters reads a cluster. It needs no catalog, since it buys nothing.
 func NewFilters(req model.Request) (*Filters, error) {
 	req.Launching = nil
-	c, err := read(Input{Request: req, Catalog: &instancetype.Catalog{}})
+	c, err := read(Input{Request: req, Catalog: &instancetype.Catalog{}, asItIs: true})
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/internal/model"
@@ -23,7 +24,11 @@ func checkNode(n *node, report reporter) {
 		checkDisks(p, n, everyone[i+1:], report)
 	}
 	checkResources(n, report)
+	checkNeuron(n, report)
 	checkAttachLimits(n, report)
+	if len(n.cluster.places) > 0 {
+		n.cluster.checkSpace(n, report)
+	}
 	checkDevices(n, report)
 }
 
@@ -42,6 +47,9 @@ func checkAdmission(p *pod, n *node, report reporter) {
 	}
 	if !p.selects(n.Node) {
 		report(RuleSelector, "pod %q does not select node %q", p.name, n.Name)
+	}
+	if n.cluster.readsFeatures && n.cluster.lacksFeature(p, n) != "" {
+		report(RuleSelector, "pod %q is on node %q, which does not declare %s", p.name, n.Name, n.cluster.lacksFeature(p, n))
 	}
 	if p.platform != (model.Platform{}) {
 		has, needs := labelsOf(n.platform()), labelsOf(p.platform)
@@ -85,5 +93,19 @@ func checkResources(n *node, report reporter) {
 		if total := added[name] + held[name]; added[name] > 0 && (total > n.allocatable[name] || total >= vast) {
 			report(RuleResources, "node %q has %s of %q, and its pods ask for %s", n.Name, quantity(name, n.allocatable[name]), name, quantity(name, total))
 		}
+	}
+}
+
+// checkNeuron counts a whole device as all its cores.
+func checkNeuron(n *node, report reporter) {
+	const devices, cores = "aws.amazon.com/neuron", "aws.amazon.com/neuroncore"
+	if n.allocatable[devices] == 0 {
+		return
+	}
+	coresOf := func(p *pod) float64 {
+		return float64(p.requests[cores]) + float64(p.requests[devices])*float64(n.allocatable[cores]/n.allocatable[devices])
+	}
+	if added := lo.SumBy(n.placed, coresOf); added > 0 && added+lo.SumBy(n.residents, coresOf) > float64(n.allocatable[cores]) {
+		report(RuleResources, "node %q has %d Neuron cores, and its pods take more, with those of their whole devices", n.Name, n.allocatable[cores])
 	}
 }

@@ -85,6 +85,7 @@ func (c *Cluster) CheckGuarantees(plan model.Plan, g Guarantees) ([]Fault, error
 		}
 	}
 	if exempt := exemptFrom(plan, model.Guarantee{Kind: model.Headroom}); (g.Headroom > 0 || len(g.Spare) > 0) && !exempt[""] {
+		dropPlaceholders(nodes, lo.Compact(g.Spare))
 		checkHoldsForAny(RuleHeadroom, g.growing(nodes), exempt, report)
 		spare := slices.DeleteFunc(slices.Clone(g.Spare), func(p *corev1.Pod) bool { return p != nil && exempt[fullName(p)] })
 		d, err := c.newDrill(plan, append(spare, growth(workloadsOn(nodes), g.Headroom, exempt)...), g.Recovery)

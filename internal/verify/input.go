@@ -19,6 +19,10 @@ type Input struct {
 	Limits     []constraints.Limit
 	MinOptions int
 	// Platforms gives moved pods, by name, what their nodes must be.
-	Platforms     map[string]model.Platform
+	Platforms map[string]model.Platform
+	// Evidence, if set, is the cluster that shows what new nodes are like, in place of the request.
+	Evidence *model.Request
+	// asItIs is set for a scheduler that runs now, for which a pod that was preempted is still there.
+	asItIs        bool
 	DeviceMatcher model.DeviceMatcher
 }

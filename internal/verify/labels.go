@@ -133,3 +133,14 @@ func addOldNames(labels map[string]string) {
 		}
 	}
 }
+
+// addProgressLabels gives one of Karpenter's nodes the labels that it has once it is up.
+func addProgressLabels(labels map[string]string, pool *constraints.Pool) {
+	if _, managed := labels[constraints.LabelPool]; managed && (pool == nil || len(pool.Members) == 0) {
+		for _, key := range []string{"karpenter.sh/registered", "karpenter.sh/initialized"} {
+			if _, has := labels[key]; !has {
+				labels[key] = "true"
+			}
+		}
+	}
+}

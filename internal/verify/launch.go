@@ -27,10 +27,11 @@ func (c *Cluster) template(name string, spec model.Spec) *node {
 	labels := map[string]string{}
 	maps.Copy(labels, spec.Labels)
 	maps.Copy(labels, c.fixedLabels(pool, spec.Offering))
+	maps.Copy(labels, c.learnedLabels(pool, spec.Offering))
 	labels[corev1.LabelHostname] = name
 	n := &node{
 		Node: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}, Spec: corev1.NodeSpec{Taints: pool.Taints}},
-		pool: pool, offering: spec.Offering, volumeLimits: t.VolumeLimits, promised: t.Devices,
+		pool: pool, offering: spec.Offering, volumeLimits: t.VolumeLimits, promised: t.Devices, planned: true, cluster: c,
 	}
 	n.capacity, n.allocatable = c.expectedSize(t, pool)
 	return n
@@ -56,7 +57,9 @@ func (c *Cluster) fixedLabels(pool *constraints.Pool, key model.Offering) map[st
 	if pool.OS != "" {
 		labels[corev1.LabelOSStable] = pool.OS
 	}
-	labels[constraints.LabelPool] = pool.Name
+	if !pool.NodeGroup {
+		labels[constraints.LabelPool] = pool.Name
+	}
 	addProgressLabels(labels, pool)
 	labels[corev1.LabelInstanceTypeStable] = key.InstanceType
 	if key.Zone != "" {

@@ -52,13 +52,13 @@ func isDown(object *corev1.Node) bool {
 }
 
 // latestTime stands for the present.
-func (c *Cluster) latestTime() time.Time {
+func latestTime(req *model.Request) time.Time {
 	var times []time.Time
-	for _, object := range c.in.Nodes {
+	for _, object := range req.Nodes {
 		ready := readyCondition(object)
 		times = append(times, object.CreationTimestamp.Time, ready.LastHeartbeatTime.Time, ready.LastTransitionTime.Time)
 	}
-	for _, object := range c.in.Pods {
+	for _, object := range req.Pods {
 		times = append(times, object.CreationTimestamp.Time)
 		if object.DeletionTimestamp != nil && object.DeletionGracePeriodSeconds != nil {
 			times = append(times, object.DeletionTimestamp.Add(-time.Second*time.Duration(*object.DeletionGracePeriodSeconds)))
@@ -102,6 +102,7 @@ func (c *Cluster) finishStarting(n *node, chosen map[string]string) {
 	n.Spec.Taints = slices.DeleteFunc(slices.Clone(n.Spec.Taints), func(taint corev1.Taint) bool {
 		return n.isStartupTaint(taint) || among(downTaints)(taint)
 	})
+	n.planned = true
 	t := c.types[n.offering.InstanceType]
 	if t == nil {
 		return

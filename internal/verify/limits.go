@@ -9,6 +9,7 @@ import (
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/internal/model"
+	"github.com/nodepack/nodepack/internal/model/nodelabel"
 )
 
 // A quota is a pool's limits, a limit across pools, or a reservation.
@@ -48,7 +49,7 @@ func (c *Cluster) readQuotas() {
 func (q *quota) charge(nodes []*node) amounts {
 	total := amounts{}
 	for _, n := range nodes {
-		if n.DeletionTimestamp != nil || !q.covers(n) {
+		if n.DeletionTimestamp != nil || nodelabel.IsVirtual(n.Node) || !q.covers(n) {
 			continue
 		}
 		for name := range q.limit {

@@ -25,6 +25,10 @@ type node struct {
 	// typeArch is the architecture of its type, for a node whose labels have none.
 	typeArch string
 	isNew    bool
+	// planned nodes are new or starting.
+	planned  bool
+	features []string
+	cluster  *Cluster
 	// shut says why the node takes no pod at all, if it does not.
 	shut                  string
 	capacity, allocatable amounts
@@ -43,7 +47,7 @@ func (c *Cluster) readNodes() error {
 	for i := range c.in.Launching {
 		launches[c.in.Launching[i].Name] = &c.in.Launching[i]
 	}
-	now := c.latestTime()
+	now := latestTime(&c.in.Request)
 	for _, object := range c.in.Nodes {
 		c.existing = append(c.existing, c.readNode(object, launches[object.Name], now))
 		delete(launches, object.Name)
@@ -59,7 +63,8 @@ func (c *Cluster) readNodes() error {
 	return nil
 }
 
-func (c *Cluster) readNode(object *corev1.Node, launch *model.Launch, now time.Time) *node {
+// runningNode takes a node as it is.
+func (c *Cluster) runningNode(object *corev1.Node) *node {
 	labels := map[string]string{corev1.LabelHostname: object.Name}
 	maps.Copy(labels, object.Labels)
 	typeName := cmp.Or(labels[corev1.LabelInstanceTypeStable], labels[corev1.LabelInstanceType])
@@ -74,8 +79,15 @@ func (c *Cluster) readNode(object *corev1.Node, launch *model.Launch, now time.T
 		allocatable:  amountsOf(object.Status.Allocatable),
 		reported:     amountsOf(object.Status.Allocatable),
 		volumeLimits: map[string]int32{},
+		features:     object.Status.DeclaredFeatures,
+		cluster:      c,
 	}
 	maps.Copy(n.capacity, amountsOf(object.Status.Capacity))
+	return n
+}
+
+func (c *Cluster) readNode(object *corev1.Node, launch *model.Launch, now time.Time) *node {
+	n := c.runningNode(object)
 	switch {
 	case launch != nil && launch.InstanceType != "": // one without a type only holds places on a running node
 		n.pool, n.offering = cmp.Or(c.pools[launch.Pool], n.pool), launch.Offering
@@ -86,6 +98,10 @@ func (c *Cluster) readNode(object *corev1.Node, launch *model.Launch, now time.T
 		n.shut = "not ready"
 	}
 	addProgressLabels(n.Labels, n.pool)
+	maps.Copy(n.allocatable, c.freeSpace(object))
+	if nodelabel.IsVirtual(object) {
+		n.shut = "no machine"
+	}
 	if pods, stated := object.Status.Allocatable[corev1.ResourcePods]; stated && pods.IsZero() || c.in.Closed.Has(object.Name) {
 		n.allocatable[corev1.ResourcePods] = 0
 	}

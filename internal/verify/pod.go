@@ -62,6 +62,12 @@ func (c *Cluster) readPod(object *corev1.Pod, role role) *pod {
 	if len(object.Spec.SchedulingGates) > 0 {
 		p.refuse("it has scheduling gates")
 	}
+	if _, over := c.in.OverQuota[p.name]; over {
+		p.refuse("it is over a quota")
+	}
+	if object.Spec.SchedulerName == "fargate-scheduler" || object.Labels["eks.amazonaws.com/fargate-profile"] != "" {
+		p.refuse("Fargate runs it")
+	}
 	c.readDeviceClaims(p)
 	c.readDisks(p)
 	c.readTopology(p)

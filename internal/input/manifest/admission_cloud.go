@@ -101,7 +101,9 @@ func askForAddresses(c *Cluster) {
 // tolerate adds the tolerations that spec lacks. Its list may be shared with a template, so it is replaced.
 func tolerate(spec *corev1.PodSpec, tolerations []corev1.Toleration) {
 	if len(tolerations) > 0 {
-		spec.Tolerations = slices.Concat(spec.Tolerations, lo.Without(tolerations, spec.Tolerations...))
+		spec.Tolerations = slices.Concat(spec.Tolerations, lo.Reject(tolerations, func(t corev1.Toleration, _ int) bool {
+			return slices.ContainsFunc(spec.Tolerations, func(own corev1.Toleration) bool { return own.MatchToleration(&t) })
+		}))
 	}
 }
 

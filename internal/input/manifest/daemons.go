@@ -3,13 +3,18 @@ package manifest
 import (
 	"maps"
 	"slices"
+	"strings"
 
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/model/ec2"
+	"github.com/nodepack/nodepack/internal/model/units"
 )
 
 // addDaemonSets adds those in the input, and stand-ins for those of which only pods are given.
@@ -45,7 +50,7 @@ func inferDaemonSet(id Workload, pods []*corev1.Pod, nodes []*corev1.Node) *apps
 
 	served := sets.New[string]()
 	for _, pod := range pods {
-		served.Insert(daemonNode(pod))
+		served.Insert(cluster.DaemonNode(pod))
 	}
 	var unserved []string
 	for _, node := range nodes {
@@ -68,21 +73,43 @@ func requireLabel(key string, operator corev1.NodeSelectorOperator, values ...st
 	}}
 }
 
-// daemonNode returns the node that a DaemonSet's pod runs on or waits for.
-func daemonNode(pod *corev1.Pod) string {
-	if pod.Spec.NodeName != "" {
-		return pod.Spec.NodeName
+func newest(pods []*corev1.Pod) *corev1.Pod { return slices.MaxFunc(pods, cluster.ByAge) }
+
+// eksDaemons run on every node of EKS, and are in nobody's chart. They request so many millicores.
+var eksDaemons = map[string]int64{"aws-node": 50, "kube-proxy": 100}
+
+// reserveForCloudDaemons adds them to the reserve of the built-in catalog's nodes, unless the input has them or is a dump.
+// Auto Mode's nodes run none.
+func (r *reader) reserveForCloudDaemons(c *Cluster) {
+	autoMode := func(p *nodePool) bool { return p.Spec.Template.Spec.NodeClassRef.Group == groupAutoMode }
+	if !strings.HasPrefix(c.Catalog.Source, ec2.Source) || len(c.Nodes) > 0 || len(c.Request.Pods) == 0 || lo.SomeBy(all[*nodePool](r), autoMode) {
+		return
 	}
-	for _, term := range cluster.NodeTerms(&pod.Spec) {
-		for _, field := range term.MatchFields {
-			if len(field.Values) == 1 {
-				return field.Values[0]
-			}
+	room := map[corev1.ResourceName]int64{}
+	for name, milliCPU := range eksDaemons {
+		if !slices.ContainsFunc(c.Request.DaemonSets, func(set *appsv1.DaemonSet) bool { return set.Name == name }) {
+			room[corev1.ResourceCPU] += milliCPU
+			room[corev1.ResourcePods]++
 		}
 	}
-	return ""
-}
-
-func newest(pods []*corev1.Pod) *corev1.Pod {
-	return slices.MaxFunc(pods, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	raised := func(overhead corev1.ResourceList, evenIfUnset bool) corev1.ResourceList {
+		overhead = lo.Assign(overhead)
+		for name, amount := range room {
+			if evenIfUnset || lo.HasKey(overhead, name) {
+				overhead[name] = units.Quantity(name, units.Amount(name, overhead[name])+amount)
+			}
+		}
+		return overhead
+	}
+	c.Catalog = new(*c.Catalog)
+	c.Catalog.InstanceTypes = slices.Clone(c.Catalog.InstanceTypes)
+	for i := range c.Catalog.InstanceTypes {
+		t := &c.Catalog.InstanceTypes[i]
+		t.Overhead = raised(t.Overhead, true)
+	}
+	for _, pool := range c.Pools {
+		for name, size := range pool.Sizes {
+			pool.Sizes[name] = constraints.Size{Capacity: size.Capacity, Overhead: raised(size.Overhead, false)}
+		}
+	}
 }

@@ -5,7 +5,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 func FuzzRead(f *testing.F) {
@@ -23,7 +27,7 @@ func FuzzRead(f *testing.F) {
 			require.True(t, strings.HasPrefix(err.Error(), "standard input:"), "the error names the file: %v", err)
 			return
 		}
-		require.Len(t, c.Workloads, len(c.Request.Pods), "each pod has its own name")
+		require.Len(t, lo.UniqBy(c.Request.Pods, func(pod *corev1.Pod) string { return cluster.Key(pod) }), len(c.Request.Pods), "each pod has its own name")
 	})
 }
 

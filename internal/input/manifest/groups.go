@@ -23,6 +23,7 @@ import (
 
 const (
 	apiKueue      = "kueue.x-k8s.io"
+	apiVolcano    = "scheduling.volcano.sh"
 	kueueQueue    = apiKueue + "/queue-name"
 	kueueTotal    = apiKueue + "/pod-group-total-count"
 	kueueTopology = apiKueue + "/podset-required-topology"
@@ -35,10 +36,11 @@ var groupMarks = []struct{ key, api string }{
 	{annotationUpstreamGroup, "scheduling.k8s.io"},
 	{"scheduling.x-k8s.io/pod-group", "scheduling.x-k8s.io"},
 	{"pod-group.scheduling.sigs.k8s.io", "scheduling.sigs.k8s.io"},
-	{"scheduling.k8s.io/group-name", "scheduling.volcano.sh"},
-	{"scheduling.volcano.sh/group-name", "scheduling.volcano.sh"},
+	{"scheduling.k8s.io/group-name", apiVolcano},
+	{apiVolcano + "/group-name", apiVolcano},
 	{"pod-group-name", "scheduling.run.ai"},
 	{apiKueue + "/pod-group-name", apiKueue},
+	{annotationConsumes, apiAutoscaler},
 }
 
 // unmodelledMarks ask for more than a minimum and one label, or for a group in a form that is not read.
@@ -138,7 +140,9 @@ func (b *builder) groupOf(pod *corev1.Pod) (id groupID, found bool) {
 			if _, defined := b.ruleOf(named); defined || m.api == apiKueue {
 				return named, true
 			}
-			id, found = cmp.Or(id, named), true
+			if m.api != apiAutoscaler { // a request that is over leaves its pods to themselves
+				id, found = cmp.Or(id, named), true
+			}
 		}
 	}
 	if len(b.wholeWorkloads) == 0 {

@@ -33,12 +33,19 @@ func (r *reader) take(objects []object) error {
 			if err := r.add(e); err != nil {
 				return err
 			}
-		case !o.makesNoPods():
-			r.unread[o.typeMeta]++
-			r.warnings.add(warnUnknownKind, fmt.Sprintf("%s (%s)", o.Kind, cmp.Or(o.APIVersion, "no apiVersion")))
+		default:
+			r.noteUnread(o.typeMeta)
 		}
 	}
 	return nil
+}
+
+func (r *reader) noteUnread(o typeMeta) {
+	r.hasOtherQueues = r.hasOtherQueues || o.Kind == "Queue" || o.Kind == "ClusterQueue"
+	if !o.makesNoPods() {
+		r.unread[o]++
+		r.warnings.add(warnUnknownKind, fmt.Sprintf("%s (%s)", o.Kind, cmp.Or(o.APIVersion, "no apiVersion")))
+	}
 }
 
 func (r *reader) listUnread() (list []Unread) {

@@ -54,6 +54,8 @@ var kinds = map[string]kind{
 	kindPod:                 {empty: empty[corev1.Pod]},
 	"ReplicationController": {empty: empty[corev1.ReplicationController]},
 	"LimitRange":            {empty: empty[corev1.LimitRange]},
+	"ResourceQuota":         {empty: empty[corev1.ResourceQuota]},
+	"PodTemplate":           {empty: empty[corev1.PodTemplate]},
 	"PersistentVolumeClaim": {empty: empty[corev1.PersistentVolumeClaim]},
 	"PersistentVolume":      {clusterWide: true, empty: empty[corev1.PersistentVolume]},
 	kindNode:                {clusterWide: true, empty: empty[corev1.Node]},
@@ -75,6 +77,14 @@ var kinds = map[string]kind{
 	"ResourceClaim":         {group: resourcev1.GroupName, empty: empty[resourcev1.ResourceClaim]},
 	"ResourceClaimTemplate": {group: resourcev1.GroupName, empty: empty[resourcev1.ResourceClaimTemplate]},
 	"CSINode":               {group: "storage.k8s.io", clusterWide: true, empty: empty[storagev1.CSINode]},
+	"CSIDriver":             {group: "storage.k8s.io", clusterWide: true, partial: true, empty: empty[storagev1.CSIDriver]},
+	"CSIStorageCapacity":    {group: "storage.k8s.io", empty: empty[storagev1.CSIStorageCapacity]},
+	"Queue":                 {group: apiVolcano, clusterWide: true, partial: true, empty: empty[volcanoQueue]},
+	"ElasticQuota":          {group: "scheduling.x-k8s.io", partial: true, empty: empty[elasticQuota]},
+	"CapacityBuffer":        {group: apiAutoscaler, partial: true, empty: empty[capacityBuffer]},
+	"ProvisioningRequest":   {group: apiAutoscaler, partial: true, empty: empty[provisioningRequest]},
+	"ClusterConfig":         {group: "eksctl.io", clusterWide: true, partial: true, empty: empty[clusterConfig]},
+	"MachineDeployment":     {group: "cluster.x-k8s.io", partial: true, empty: empty[machineDeployment]},
 	"NodePool":              {group: "karpenter.sh", clusterWide: true, empty: empty[nodePool]},
 	"Provisioner":           {group: "karpenter.sh", clusterWide: true, empty: empty[provisioner]},
 	"NodeOverlay":           {group: "karpenter.sh", clusterWide: true, empty: empty[nodeOverlay]},
@@ -118,15 +128,12 @@ func (r *reader) lookup(t typeMeta) (kind, bool) {
 var (
 	podlessKinds = map[string][]string{
 		"": {
-			"APIGroupList", "APIResourceList", "Binding", "ComponentStatus", "ConfigMap", "Endpoints", "Event", "PodTemplate", "ResourceQuota", "Secret", "Service",
-			"ServiceAccount",
+			"APIGroupList", "APIResourceList", "Binding", "ComponentStatus", "ConfigMap", "Endpoints", "Event", "Secret", "Service", "ServiceAccount",
 		},
 		"apps":                  {"ControllerRevision"},
 		"extensions":            {"Ingress"},
 		"argoproj.io":           {"AnalysisTemplate", "ClusterAnalysisTemplate", "AppProject", "WorkflowTemplate", "ClusterWorkflowTemplate"},
-		"scheduling.volcano.sh": {"Queue"},
 		"scheduling.run.ai":     {"Queue"},
-		"scheduling.x-k8s.io":   {"ElasticQuota"},
 		"monitoring.coreos.com": {"AlertmanagerConfig", "PodMonitor", "Probe", "PrometheusRule", "ScrapeConfig", "ServiceMonitor"},
 	}
 	podlessGroups = []string{
@@ -137,7 +144,7 @@ var (
 		"route.openshift.io", "security.istio.io", "traefik.io", "bitnami.com", "external-secrets.io", "secrets-store.csi.x-k8s.io",
 		"crd.projectcalico.org", "projectcalico.org", "kubernetes-client.io", apiKueue, "kai.scheduler",
 		"kyverno.io", "wgpolicyk8s.io", "openreports.io", "gatekeeper.sh", "linkerd.io", "aquasecurity.github.io", "troubleshoot.sh",
-		"telemetry.istio.io", "crd.k8s.amazonaws.com", "vpcresources.k8s.aws", "networking.k8s.aws",
+		"telemetry.istio.io", "crd.k8s.amazonaws.com", "vpcresources.k8s.aws", "networking.k8s.aws", "cluster.x-k8s.io",
 	}
 )
 

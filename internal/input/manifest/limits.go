@@ -19,6 +19,7 @@ const (
 	maxTemplateBytes = 256 << 20
 	// maxSizes bounds the instance types that node classes resize, summed over the pools.
 	maxSizes      = 500_000
+	maxNodeGroups = 200
 	maxOverlays   = 1000
 	maxKindsBytes = 256 << 10
 	maxYAMLDepth  = 500

@@ -10,10 +10,9 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-
-	"github.com/samber/lo"
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/constraints"
@@ -31,7 +30,7 @@ type Options struct {
 	// HPAMax sizes each autoscaled workload for its HorizontalPodAutoscaler's maximum.
 	HPAMax bool
 	// FromScratch takes running pods off their nodes and leaves the nodes out of the request.
-	// The pods on control-plane nodes are left out with them.
+	// Nodes that cannot be replaced stay, with their pods.
 	FromScratch bool
 	// KindFiles hold more rows for the table of operators' kinds.
 	KindFiles []string
@@ -43,6 +42,12 @@ type Cluster struct {
 	Pools   []constraints.Pool
 	// PoolsAreDefault is set if the files have none, so that the catalog's serve.
 	PoolsAreDefault bool
+	// NodeGroups lists the pools that come after those, and are formed of nodes that belong to none.
+	NodeGroups []NodeGroup
+	// Staying lists the nodes that are in the request in spite of [Options.FromScratch].
+	Staying []Stay
+	// Siblings gives, for a workload whose new pods are larger than its template, the running pod that shows it.
+	Siblings map[Workload]string
 	// Catalog is that of the options, with the prices of any NodeOverlays.
 	Catalog *instancetype.Catalog
 	Budgets []*policyv1.PodDisruptionBudget
@@ -109,12 +114,17 @@ func (r *reader) cluster() (*Cluster, error) {
 		Nodes:      all[*corev1.Node](r),
 		Workloads:  map[string]Workload{},
 		Occasional: map[string]string{},
+		Siblings:   map[Workload]string{},
 		Objects:    r.objects,
 	}
-	if err := r.fillRequest(c); err != nil {
+	s, err := r.fillPools(c)
+	if err != nil {
 		return nil, err
 	}
-	if err := r.fillSupply(c); err != nil {
+	if err := r.fillRequest(c, s); err != nil {
+		return nil, err
+	}
+	if err := s.finish(c); err != nil {
 		return nil, err
 	}
 	c.Warnings, c.Unread = r.warnings.list(), r.listUnread()

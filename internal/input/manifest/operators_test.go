@@ -235,7 +235,7 @@ func TestOperatorsPodsCountOnceInADump(t *testing.T) {
 		"its StatefulSet makes them": {
 			prometheus + workload("apps/v1", "StatefulSet", "name: set, "+ownedBy("Prometheus", "x"), "replicas: 3"), "3 set 100m",
 		},
-		"its StatefulSet is absent": {prometheus + running("set-0", prometheusLabels+ownedBy("StatefulSet", "set")), "2 x 10m 50Mi"},
+		"its StatefulSet is absent": {prometheus + running("set-0", prometheusLabels+ownedBy("StatefulSet", "set")), "2 x 100m"},
 		"its ReplicaSet is absent": {
 			custom("argoproj.io/v1alpha1", "Rollout", "replicas: 2, template: "+template(500)) +
 				running("p", "labels: {rollouts-pod-template-hash: h}, "+ownedBy("ReplicaSet", "x-h")), "1 x 500m",

@@ -7,6 +7,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 // controllerOf returns an object's controller or, where no reference is marked as such, its first owner.
@@ -28,7 +30,7 @@ var hashLabels = []struct{ kind, key string }{{kindDeployment, appsv1.DefaultDep
 // owners returns an object's controller, that one's controller, and so on as far as the input tells.
 func (r *reader) owners(o metav1.Object) (chain []Workload) {
 	const longestChain = 8
-	if pod, ok := o.(*corev1.Pod); ok && isMirror(pod) {
+	if pod, ok := o.(*corev1.Pod); ok && cluster.IsStatic(pod) {
 		return nil
 	}
 	for ref := controllerOf(o); ref != nil && len(chain) < longestChain; {

@@ -4,14 +4,18 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/internal/input/nodeclass"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 // Karpenter's types are spelt out here so that its module is not linked. Fields of type
@@ -85,29 +89,46 @@ type supply struct {
 	// zoneIDs holds those that the classes' subnets show, by zone.
 	zoneIDs map[string]string
 	// onAKS is set if a pool has a class of Azure's provider.
-	onAKS bool
+	onAKS  bool
+	market market
+	// keys are those of the catalog's labels. offered has them with their values, once it is needed.
+	keys    func() sets.Set[string]
+	offered sets.Set[[2]string]
 }
 
-// fillSupply sets a cluster's pools and catalog. Without pools in the input, the catalog's serve.
-func (r *reader) fillSupply(c *Cluster) (err error) {
+// fillPools sets a cluster's pools. Without any in the input, the catalog's serve.
+func (r *reader) fillPools(c *Cluster) (_ *supply, err error) {
 	s := &supply{reader: r, catalog: cmp.Or(r.Catalog, &instancetype.Catalog{}), zoneIDs: map[string]string{}}
 	if c.Pools, err = s.pools(); err != nil {
-		return err
+		return nil, err
 	}
-	m := marketOf(s.catalog)
-	if r.Catalog != nil {
-		r.warnOfSpot(c.Pools, m)
-		if c.PoolsAreDefault = len(c.Pools) == 0; c.PoolsAreDefault {
-			c.Pools = r.Catalog.Pools()
-		}
+	stated, err := s.statedGroups()
+	if err != nil {
+		return nil, err
 	}
-	r.keepToRegion(c, m)
+	s.market, s.keys = marketOf(s.catalog), sync.OnceValue(func() sets.Set[string] { return cluster.LabelKeys(s.catalog.InstanceTypes) })
+	if r.Catalog == nil {
+		return s, nil
+	}
+	statedPools := lo.FilterMap(lo.Values(stated), func(g *statedGroup, _ int) (constraints.Pool, bool) { return lo.FromPtr(g.pool), g.pool != nil })
+	r.warnOfSpot(slices.Concat(c.Pools, statedPools), s.market)
+	if c.PoolsAreDefault = len(c.Pools)+len(statedPools) == 0; c.PoolsAreDefault {
+		c.Pools = r.Catalog.Pools()
+	}
+	s.addNodeGroups(c, stated)
+	return s, nil
+}
+
+// finish does what needs both the pools and the request.
+func (s *supply) finish(c *Cluster) (err error) {
+	s.keepToRegion(c, s.market)
 	if c.Catalog, err = s.overlay(c.Pools); err != nil {
 		return err
 	}
+	s.reserveForCloudDaemons(c)
 	askForAddresses(c)
-	r.addLaunches(c)
-	r.warnOfStaticPools(c)
+	s.addLaunches(c)
+	s.warnOfStaticPools(c)
 	return nil
 }
 

@@ -4,16 +4,22 @@ import (
 	"cmp"
 	"fmt"
 	"hash/fnv"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 // addReplicas makes the pods that controllers want and the input does not hold.
@@ -22,7 +28,11 @@ func (b *builder) addReplicas() error {
 	if err != nil {
 		return err
 	}
-	controllers = slices.DeleteFunc(controllers, func(c *controller) bool { return c.missing() <= 0 })
+	requested, err := b.requestedSets()
+	if err = cmp.Or(err, b.addBuffers(controllers)); err != nil {
+		return err
+	}
+	controllers = slices.DeleteFunc(append(controllers, requested...), func(c *controller) bool { return c.missing() <= 0 })
 	if err := b.checkSize(controllers); err != nil {
 		return err
 	}
@@ -83,9 +93,9 @@ func namePrefixes(controllers []*controller) []string {
 	return prefixes
 }
 
-// replicate makes a controller's missing pods. They share all maps and slices that are equal between them.
-func (b *builder) replicate(c *controller, prefix string) error {
-	model := corev1.Pod{
+// modelOf returns a controller's next pod, without a name.
+func (b *builder) modelOf(c *controller) (*corev1.Pod, error) {
+	model := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:   c.id.Namespace,
 			Labels:      labels.Merge(c.labels(), c.template.Labels),
@@ -101,7 +111,41 @@ func (b *builder) replicate(c *controller, prefix string) error {
 		model.Spec.NodeName = ""
 	}
 	if err := b.admission.admit(model.Namespace, &model.Spec); err != nil {
-		return c.errorf("%s.spec.%w", c.templatePath, err)
+		return nil, c.errorf("%s.spec.%w", c.templatePath, err)
+	}
+	if siblings := lo.Filter(c.members, func(pod *corev1.Pod, _ int) bool { return isLive(pod) }); len(siblings) > 0 {
+		b.takeAfter(c, model, newest(siblings))
+	}
+	return model, nil
+}
+
+// takeAfter gives a new pod what webhooks have added to a sibling that a cluster has admitted.
+func (b *builder) takeAfter(c *controller, model, sibling *corev1.Pod) {
+	spec, stated := &model.Spec, constraints.PodRequests(model)
+	if _, operated := c.value.(*operatorObject); operated {
+		// The table only guesses at the containers that an operator makes.
+		isGuess := func(c corev1.Container) bool { return !hasContainer(&sibling.Spec, c.Name) }
+		spec.Containers, spec.InitContainers = slices.DeleteFunc(slices.Clone(spec.Containers), isGuess), slices.DeleteFunc(slices.Clone(spec.InitContainers), isGuess)
+	}
+	cluster.Grow(spec, &sibling.Spec)
+	tolerate(spec, sibling.Spec.Tolerations)
+	spec.NodeSelector, spec.SchedulerName = labels.Merge(sibling.Spec.NodeSelector, spec.NodeSelector), sibling.Spec.SchedulerName
+	spec.Affinity, spec.Priority = cmp.Or(spec.Affinity, sibling.Spec.Affinity), cmp.Or(spec.Priority, sibling.Spec.Priority)
+	if spec.TopologySpreadConstraints == nil {
+		spec.TopologySpreadConstraints = sibling.Spec.TopologySpreadConstraints
+	}
+	if !maps.EqualFunc(stated, constraints.PodRequests(model), resource.Quantity.Equal) {
+		b.out.Siblings[b.workloadOf(model)] = cluster.Key(sibling)
+	}
+}
+
+func (b *builder) workloadOf(model *corev1.Pod) Workload { return lo.LastOrEmpty(b.owners(model)) }
+
+// replicate makes a controller's missing pods. They share all maps and slices that are equal between them.
+func (b *builder) replicate(c *controller, prefix string) error {
+	model, err := b.modelOf(c)
+	if err != nil {
+		return err
 	}
 	set, stateful := c.value.(*appsv1.StatefulSet)
 	if stateful {
@@ -111,16 +155,13 @@ func (b *builder) replicate(c *controller, prefix string) error {
 		})
 	}
 	b.storage.provide(model.Namespace, "", &model.Spec)
-	b.inspect(&model, c.id, c.missing())
+	b.inspect(model, c.id, c.missing())
 
-	workload := c.id
-	if chain := b.owners(&model); len(chain) > 0 {
-		workload = chain[len(chain)-1]
-	}
+	workload := cmp.Or(b.workloadOf(model), c.id)
 	pods := make([]corev1.Pod, c.missing())
 	for i, index := range c.freeIndexes(len(pods)) {
 		pod := &pods[i]
-		*pod = model
+		*pod = *model
 		pod.Name = b.freeName(c, prefix, index)
 		if stateful {
 			b.makeStateful(pod, set, index)

@@ -8,11 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/internal/input/decode"
 	"github.com/nodepack/nodepack/internal/model/cluster"
-	"github.com/nodepack/nodepack/internal/model/nodelabel"
 )
 
 // A builder does what a cluster would do with the inventory.
@@ -23,6 +23,8 @@ type builder struct {
 	storage   storage
 	// members holds the pods in the input that count towards a controller's replicas, under each of their controllers.
 	members map[Workload][]*corev1.Pod
+	// unbound holds the running pods that are made pending, for a request from scratch.
+	unbound sets.Set[*corev1.Pod]
 	// occasional holds the operators' objects whose pods run only now and then.
 	occasional map[Workload]bool
 	// groupRules and wholeWorkloads define the groups of pods.
@@ -35,7 +37,7 @@ type builder struct {
 	operatedLabels map[labelOfKind]bool
 }
 
-func (r *reader) fillRequest(c *Cluster) error {
+func (r *reader) fillRequest(c *Cluster, s *supply) error {
 	admission, err := newAdmission(r)
 	if err != nil {
 		return err
@@ -43,10 +45,13 @@ func (r *reader) fillRequest(c *Cluster) error {
 	b := &builder{
 		reader: r, out: c, admission: admission, storage: newStorage(r),
 		members: map[Workload][]*corev1.Pod{}, occasional: map[Workload]bool{}, trees: map[*entry]decode.Tree{},
-		groupRules: map[groupID]groupRule{}, wholeWorkloads: map[Workload]groupRule{},
+		groupRules: map[groupID]groupRule{}, wholeWorkloads: map[Workload]groupRule{}, unbound: sets.New[*corev1.Pod](),
 	}
-	if !r.FromScratch {
-		c.Request.Nodes, c.Request.CSINodes = c.Nodes, all[*storagev1.CSINode](r)
+	c.Request.CSINodes = all[*storagev1.CSINode](r)
+	if r.FromScratch {
+		b.findStaying(s)
+	} else {
+		c.Request.Nodes = c.Nodes
 	}
 	daemonPods, err := b.addGivenPods()
 	if err != nil {
@@ -61,9 +66,12 @@ func (r *reader) fillRequest(c *Cluster) error {
 	if err := b.addGroups(); err != nil {
 		return err
 	}
+	b.applyQuotas()
+	b.warnOfQueues()
 	b.addTemplates()
 	b.markOccasional()
 	b.storage.fill(&c.Request)
+	c.Request.Claims = cluster.Snapshot{Claims: c.Request.Claims, StorageClasses: c.Request.StorageClasses}.WithFreshScratch(b.unbound.UnsortedList())
 	r.addDevices(&c.Request)
 	b.addNamespaces()
 	if len(c.Request.Pods) == 0 {
@@ -74,7 +82,7 @@ func (r *reader) fillRequest(c *Cluster) error {
 
 // addGivenPods adds the Pod objects, and returns those of DaemonSets by their owner.
 func (b *builder) addGivenPods() (map[Workload][]*corev1.Pod, error) {
-	daemonPods := map[Workload][]*corev1.Pod{}
+	daemonPods, nodes := map[Workload][]*corev1.Pod{}, sets.New(cluster.Names(b.out.Request.Nodes)...)
 	for _, e := range b.entries {
 		pod, isPod := e.value.(*corev1.Pod)
 		if !isPod || cluster.Finished(pod) {
@@ -82,7 +90,7 @@ func (b *builder) addGivenPods() (map[Workload][]*corev1.Pod, error) {
 		}
 		bound, deleting := pod.Spec.NodeName != "", pod.DeletionTimestamp != nil
 		// A pod that names its node in a manifest is admitted too; the kubelet's own pods are not.
-		if !isLive(pod) && !isMirror(pod) {
+		if !isLive(pod) && !cluster.IsStatic(pod) {
 			if err := b.admission.admit(pod.Namespace, &pod.Spec); err != nil {
 				return nil, e.errorf("spec.%w", err)
 			}
@@ -98,15 +106,17 @@ func (b *builder) addGivenPods() (map[Workload][]*corev1.Pod, error) {
 				b.members[workload] = append(b.members[workload], pod)
 			}
 		}
-		// These are never placed: a DaemonSet is charged as a whole, and a mirror pod goes with its node.
-		if (isDaemon || isMirror(pod) || deleting) && (!bound || b.FromScratch) {
+		ofNode := isDaemon || cluster.IsStatic(pod)
+		switch {
+		case nodes.Has(pod.Spec.NodeName), bound && !b.FromScratch:
+		case ofNode && bound:
+			// It shows what its like will take on a new node.
+			b.out.Request.Pods = append(b.out.Request.Pods, pod)
 			continue
-		}
-		if b.FromScratch {
-			node := find[*corev1.Node](b.reader, Workload{Kind: kindNode, Name: pod.Spec.NodeName})
-			if node != nil && nodelabel.IsControlPlane(node.Labels) {
-				continue // it stays there
-			}
+		case deleting, ofNode && !nodes.Has(cluster.DaemonNode(pod)):
+			continue
+		case bound:
+			b.unbound.Insert(pod)
 			pod.Spec.NodeName, pod.Status = "", corev1.PodStatus{Phase: corev1.PodPending, ResourceClaimStatuses: pod.Status.ResourceClaimStatuses}
 		}
 		b.addPod(pod, workload)
@@ -135,12 +145,6 @@ func (b *builder) inspect(pod *corev1.Pod, workload Workload, n int) {
 	if requests := constraints.PodRequests(pod); requests.Cpu().IsZero() && requests.Memory().IsZero() {
 		b.warnings.tally(warnNoRequests, workload.String(), n)
 	}
-}
-
-func isMirror(pod *corev1.Pod) bool {
-	_, annotated := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	owner := metav1.GetControllerOfNoCopy(pod)
-	return annotated || owner != nil && owner.Kind == kindNode
 }
 
 // addNamespaces adds those in the input and, with the one label that all have, those that pods imply.

@@ -18,14 +18,16 @@ import (
 // A reader holds the state of one call to Read.
 type reader struct {
 	Options
-	bytesLeft  int64
-	aliasBytes atomic.Int64
-	podCount   atomic.Int64
-	seenPaths  map[string]bool
-	objects    int
-	entries    []*entry
-	byName     map[Workload]*entry
-	unread     map[typeMeta]int
+	// hasOtherQueues is set if the input has queues whose quotas are not read.
+	hasOtherQueues bool
+	bytesLeft      int64
+	aliasBytes     atomic.Int64
+	podCount       atomic.Int64
+	seenPaths      map[string]bool
+	objects        int
+	entries        []*entry
+	byName         map[Workload]*entry
+	unread         map[typeMeta]int
 	// operators is nil unless the user has added kinds.
 	operators operatorkinds.Table
 	warnings  warnings

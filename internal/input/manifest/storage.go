@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -191,6 +192,10 @@ func (s storage) provisionOnLanding(meta *metav1.ObjectMeta, spec *corev1.Persis
 }
 
 func (s storage) fill(req *binpack.Request) {
+	req.StorageCapacities = lo.Filter(all[*storagev1.CSIStorageCapacity](s.reader), func(place *storagev1.CSIStorageCapacity, _ int) bool {
+		driver := find[*storagev1.CSIDriver](s.reader, Workload{Kind: "CSIDriver", Name: lo.FromPtr(s.classes[place.StorageClassName]).Provisioner})
+		return driver == nil || lo.FromPtr(driver.Spec.StorageCapacity)
+	})
 	req.Volumes = all[*corev1.PersistentVolume](s.reader)
 	for _, name := range slices.Sorted(maps.Keys(s.sharedVolumes)) {
 		req.Volumes = append(req.Volumes, s.sharedVolumes[name])

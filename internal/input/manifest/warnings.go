@@ -60,6 +60,7 @@ var (
 	warnNoTemplate    = doubt("missingTemplate", "Counted no pods for %d object(s) whose pod template was not found")
 	warnNotModelled   = doubt("notModelled", "Did not model %d setting(s)").listingMany()
 	warnNoGroup       = doubt("missingPodGroup", "Placed and moved no pod of %d group(s) whose definition is not in the input")
+	warnManyGroups    = doubt("manyNodeGroups", "Formed no pool for %d node(s), as there are too many node groups")
 	warnSelectorClash = doubt("namespaceSelector", "Found %d node selector(s) at odds with their namespace's, so their pods fit no node")
 )
 
@@ -69,6 +70,7 @@ var (
 	warnRepeatedObject = remark("repeatedObject", "Counted once %d object(s) given twice")
 	warnSuspended      = remark("suspended", "Counted no new pods for %d suspended job(s)")
 	warnNoSubnets      = remark("unknownSubnets", "Allowed every zone in %d pool(s) whose node class has no status to list its subnets")
+	warnOverQuota      = remark("overQuota", "Left out %d pod(s) that a quota of their namespace or queue has no room for")
 	warnHelmTest       = remark("helmTest", "Left out %d object(s) that only helm test makes")
 )
 

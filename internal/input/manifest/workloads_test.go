@@ -113,9 +113,9 @@ func dump() []string {
 
 func TestDump(t *testing.T) {
 	c := read(t, dump()...)
-	assert.Equal(t, []string{"cni-1", "etcd", "web-abc-x", "web-0"}, podNames(c))
+	assert.Equal(t, []string{"cni-1", "cni-2", "etcd", "web-abc-x", "web-0"}, podNames(c))
 	assert.Equal(t, Workload{"Deployment", "default", "web"}, c.Workloads["default/web-abc-x"])
-	assert.Equal(t, "abc", pending(c)[0].Labels["pod-template-hash"], "a new replica joins the running revision")
+	assert.Equal(t, "abc", pending(c)[1].Labels["pod-template-hash"], "a new replica joins the running revision")
 	assert.Equal(t, c.Nodes[0].Status.Capacity, c.Request.Nodes[0].Status.Allocatable)
 	assert.Equal(t, map[string][]string{"missingDaemonSet": {"default/cni"}}, warned(c))
 
@@ -131,7 +131,8 @@ func TestDump(t *testing.T) {
 
 func TestFromScratch(t *testing.T) {
 	c := readWith(t, Options{FromScratch: true}, dump()...)
-	assert.Equal(t, []string{"web-abc-x", "web-0"}, podNames(c))
+	assert.Equal(t, []string{"cni-1", "etcd", "web-abc-x", "web-0"}, podNames(c))
+	assert.Equal(t, c.Nodes, c.Request.Samples)
 	assert.Len(t, pending(c), 2)
 	assert.Empty(t, c.Request.Nodes)
 	assert.Len(t, c.Nodes, 3)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
@@ -30,6 +31,8 @@ const (
 	NotReady
 	// Draining is a node that is being deleted, or that another controller has marked to go.
 	Draining
+	// Virtual is a node that is no machine, such as one of Fargate.
+	Virtual
 )
 
 // Traits say what a node in some state may receive and lose. In every state it holds the pods that it has.
@@ -55,6 +58,7 @@ var traits = [...]Traits{
 	Cordoned:        {Phrase: "cordoned", TakesPending: true, Removable: true},
 	NotReady:        {Phrase: "not ready", Removable: true, Down: true},
 	Draining:        {Phrase: "being drained or deleted", Down: true},
+	Virtual:         {Phrase: "a virtual node, and no machine"},
 }
 
 // Traits returns what a node in this state may do.
@@ -108,9 +112,25 @@ func LastingTaints(node *corev1.Node, pool *constraints.Pool) []corev1.Taint {
 	})
 }
 
+// PoolTaints returns those that a node has from its pool, and not from its state.
+func PoolTaints(node *corev1.Node) []corev1.Taint {
+	passing := []string{"node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "DeletionCandidateOfClusterAutoscaler", "nodepack/"}
+	return slices.DeleteFunc(LastingTaints(node, nil), func(taint corev1.Taint) bool {
+		return isOneOf(drainingTaints, taint) || isOneOf(passing, taint)
+	})
+}
+
 // IsDraining reports whether the node is on its way out.
 func IsDraining(node *corev1.Node) bool {
 	return node.DeletionTimestamp != nil || hasOneOf(drainingTaints, node)
+}
+
+// BearsRisk reports whether the node counts for guarantees: it is a machine, and not on its way out.
+func BearsRisk(node *corev1.Node) bool { return !IsDraining(node) && !nodelabel.IsVirtual(node) }
+
+// NamesNode reports whether a label's value is the node's own name.
+func NamesNode(value string, node *corev1.Node) bool {
+	return value == node.Name || value != "" && value == node.Labels[corev1.LabelHostname]
 }
 
 // NodeReady reports whether the node's kubelet says that it is ready.
@@ -145,6 +165,8 @@ func (m Member) State(now func() time.Time) NodeState {
 		return !m.CreationTimestamp.IsZero() && now().Sub(m.CreationTimestamp.Time) < StartTimeout
 	}
 	switch {
+	case nodelabel.IsVirtual(m.Node):
+		return Virtual
 	case IsDraining(m.Node):
 		return Draining
 	case m.Launching:
@@ -180,14 +202,16 @@ func (m Member) hasPublished() bool {
 	})
 }
 
-// lacksAccelerators passes over network interfaces, which many types have and few clusters turn on.
+// networkVendor names the network interfaces, which many types have and few nodes turn on.
+const networkVendor = "vpc.amazonaws.com"
+
 func (m Member) lacksAccelerators() bool {
 	if m.Type == nil {
 		return false
 	}
 	for name, offered := range m.Type.Capacity {
 		reported := m.Status.Allocatable[name]
-		if reported.IsZero() && !offered.IsZero() && strings.Contains(string(name), "/") && !strings.HasPrefix(string(name), "vpc.amazonaws.com/") {
+		if reported.IsZero() && !offered.IsZero() && strings.Contains(string(name), "/") && !strings.HasPrefix(string(name), networkVendor+"/") {
 			return true
 		}
 	}
@@ -226,4 +250,18 @@ func (m Member) Arch() string {
 		return arch
 	}
 	return nodelabel.Arch(m.Type.Labels)
+}
+
+// NewestMinor returns the newest minor version of Kubernetes that a node reports, or 0.
+func NewestMinor(nodes []*corev1.Node) int {
+	minor, last := 0, ""
+	for _, node := range nodes {
+		if reported := node.Status.NodeInfo.KubeletVersion; reported != last {
+			last = reported
+			if parsed, err := version.ParseGeneric(reported); err == nil {
+				minor = max(minor, int(parsed.Minor()))
+			}
+		}
+	}
+	return minor
 }

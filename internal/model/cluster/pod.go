@@ -71,11 +71,54 @@ func Overdue(pod *corev1.Pod, now time.Time) bool {
 
 // OfNode reports whether the pod comes and goes with its node, as DaemonSet pods and static pods do.
 func OfNode(pod *corev1.Pod) bool {
-	if _, static := pod.Annotations[corev1.MirrorPodAnnotationKey]; static || pod.Annotations[daemonSetPod] == "true" {
+	if IsStatic(pod) || pod.Annotations[daemonSetPod] == "true" {
 		return true
 	}
 	owner := metav1.GetControllerOfNoCopy(pod)
-	return owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node")
+	return owner != nil && owner.Kind == "DaemonSet"
+}
+
+// IsStatic reports whether the pod mirrors one that a kubelet runs by itself.
+func IsStatic(pod *corev1.Pod) bool {
+	_, annotated := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return annotated || owner != nil && owner.Kind == "Node"
+}
+
+// StaticKey is the same for a static pod on every node. The kubelet adds its node's name to the pod's.
+func StaticKey(pod *corev1.Pod) Workload {
+	return Workload{Namespace: Namespace(pod), Name: strings.TrimSuffix(pod.Name, "-"+pod.Spec.NodeName)}
+}
+
+// ByAge orders pods with the newest last.
+func ByAge(a, b *corev1.Pod) int {
+	return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(b.Name, a.Name))
+}
+
+// DaemonNode returns the node that a DaemonSet's pod runs on or was made for, or "" for any other pod.
+func DaemonNode(pod *corev1.Pod) string {
+	if !slices.ContainsFunc(pod.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == "DaemonSet" }) {
+		return ""
+	}
+	terms := NodeTerms(&pod.Spec)
+	if pod.Spec.NodeName != "" || len(terms) != 1 {
+		return pod.Spec.NodeName
+	}
+	for _, field := range terms[0].MatchFields {
+		if field.Operator == corev1.NodeSelectorOpIn && len(field.Values) == 1 {
+			return field.Values[0]
+		}
+	}
+	return ""
+}
+
+// LabelFargateProfile is what EKS gives to a pod that Fargate will run.
+const LabelFargateProfile = "eks.amazonaws.com/fargate-profile"
+
+// IsServerless reports whether the pod is meant for a virtual node, and will never be bound to a machine.
+func IsServerless(pod *corev1.Pod) bool {
+	return pod.Spec.SchedulerName == "fargate-scheduler" || pod.Labels[LabelFargateProfile] != "" ||
+		pod.Spec.NodeSelector["type"] == "virtual-kubelet"
 }
 
 // NeedsPlace reports whether a bound pod needs another node when its own goes.

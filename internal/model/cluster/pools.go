@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/internal/model/nodelabel"
 )
 
@@ -15,6 +18,8 @@ type Pools struct {
 	byName map[string]*constraints.Pool
 	// withMembers stand by falling weight, and then by name.
 	withMembers []*constraints.Pool
+	// standIn is the pool "default", if all others are node groups.
+	standIn *constraints.Pool
 }
 
 // NewPools indexes pools.
@@ -24,6 +29,9 @@ func NewPools(pools []constraints.Pool) Pools {
 		if p.byName[pools[i].Name] = &pools[i]; len(pools[i].Members) > 0 {
 			p.withMembers = append(p.withMembers, &pools[i])
 		}
+	}
+	if own := p.byName["default"]; own != nil && !own.NodeGroup && lo.CountBy(pools, func(pool constraints.Pool) bool { return !pool.NodeGroup }) == 1 {
+		p.standIn = own
 	}
 	slices.SortFunc(p.withMembers, func(a, b *constraints.Pool) int {
 		return cmp.Or(cmp.Compare(b.Weight, a.Weight), cmp.Compare(a.Name, b.Name))
@@ -56,6 +64,34 @@ func Matches(name string, labels map[string]string, requirements []constraints.R
 		}
 		return !r.Matches(value, present)
 	})
+}
+
+// Mentions reports whether a pool has its own say on a label.
+func Mentions(pool *constraints.Pool, key string) bool {
+	_, sets := pool.Labels[key]
+	return sets || slices.Contains(offeringKeys, key) ||
+		slices.ContainsFunc(pool.Requirements, func(r constraints.Requirement) bool { return nodelabel.Original(r.Key) == key })
+}
+
+// offeringKeys are those that every pool gives a value.
+var offeringKeys = []string{
+	corev1.LabelInstanceTypeStable, corev1.LabelTopologyZone, corev1.LabelOSStable, constraints.LabelCapacityType, constraints.LabelPool,
+}
+
+// LabelKeys returns those that a catalog's types and offerings have.
+func LabelKeys(types []instancetype.InstanceType) sets.Set[string] {
+	keys := sets.New[string]()
+	for i := range types {
+		for key := range types[i].Labels {
+			keys.Insert(key)
+		}
+		for _, offering := range types[i].Offerings {
+			for key := range offering.Labels {
+				keys.Insert(key)
+			}
+		}
+	}
+	return keys
 }
 
 // TypeName returns the instance type that a node's labels name, or "".

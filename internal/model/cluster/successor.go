@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -47,11 +48,7 @@ func (t Templates) Successor(pod *corev1.Pod) *corev1.Pod {
 		return &next
 	}
 	spec := &next.Spec
-	spec.Containers = grown(spec.Containers, from.spec.Containers)
-	spec.InitContainers = grown(spec.InitContainers, from.spec.InitContainers)
-	if spec.Resources != nil && from.spec.Resources != nil {
-		spec.Resources = &corev1.ResourceRequirements{Requests: larger(spec.Resources.Requests, from.spec.Resources), Limits: spec.Resources.Limits}
-	}
+	Grow(spec, from.spec)
 	if len(from.spec.NodeSelector) > 0 {
 		spec.NodeSelector = map[string]string{}
 		maps.Copy(spec.NodeSelector, pod.Spec.NodeSelector)
@@ -67,6 +64,18 @@ func (t Templates) Successor(pod *corev1.Pod) *corev1.Pod {
 	return &next
 }
 
+// Grow raises a spec to what another asks for too. What the spec shares with others is replaced, and not changed.
+func Grow(spec, other *corev1.PodSpec) {
+	spec.Containers = grown(spec.Containers, other.Containers)
+	spec.InitContainers = grown(spec.InitContainers, other.InitContainers)
+	if spec.Resources != nil && other.Resources != nil {
+		spec.Resources = &corev1.ResourceRequirements{Requests: larger(spec.Resources.Requests, other.Resources), Limits: spec.Resources.Limits}
+	}
+	if spec.Overhead == nil {
+		spec.Overhead = other.Overhead
+	}
+}
+
 func grown(running, templates []corev1.Container) []corev1.Container {
 	containers := slices.Clone(running)
 	for i := range templates {
@@ -74,7 +83,7 @@ func grown(running, templates []corev1.Container) []corev1.Container {
 		if at < 0 {
 			at, containers = len(containers), append(containers, templates[i])
 		}
-		containers[at].Resources.Requests = larger(containers[at].Resources.Requests, &templates[i].Resources)
+		containers[at].Resources.Requests = larger(lo.Assign(containers[at].Resources.Limits, containers[at].Resources.Requests), &templates[i].Resources)
 	}
 	return containers
 }

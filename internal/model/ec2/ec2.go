@@ -124,3 +124,6 @@ func splitFamily(family string) (category, generation string) {
 	}
 	return category, rest[:len(rest)-len(strings.TrimLeft(rest, "0123456789"))]
 }
+
+// Source is how the source of the built-in catalog starts.
+const Source = "built-in prices (AWS"

@@ -18,6 +18,15 @@ var spotLabels = []label{
 	{"kubernetes.azure.com/scalesetpriority", "spot"},
 	{"kubernetes.azure.com/priority", "spot"},
 	{"machine.openshift.io/interruptible-instance", ""},
+	{"cluster.x-k8s.io/interruptible", ""},
+	{"node-role.kubernetes.io/spot-worker", "true"},
+	{"node.kubernetes.io/lifecycle", "spot"},
+	{"node-lifecycle", "spot"},
+	{"lifecycle", "spot"},
+	{"lifecycle", "Ec2Spot"},
+	{"spotinst.io/node-lifecycle", "spot"},
+	{"scheduling.cast.ai/spot", "true"},
+	{"oci.oraclecloud.com/oke-is-preemptible", "true"},
 }
 
 // CapacityType returns how a node was bought, in Karpenter's words, or "" if its labels do not say.

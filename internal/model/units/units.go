@@ -116,6 +116,18 @@ func Quantity(name corev1.ResourceName, amount int64) resource.Quantity {
 
 // InBytes reports whether a resource is measured in bytes.
 func InBytes(name corev1.ResourceName) bool {
-	return name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage ||
+	return name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage || IsClassStorage(name) ||
 		strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
+}
+
+const classStorageSuffix = ".storageclass.storage.k8s.io/requests.storage"
+
+// ClassStorage returns the resource that stands for a storage class's space, by its name in a ResourceQuota.
+func ClassStorage(class string) corev1.ResourceName {
+	return corev1.ResourceName(class + classStorageSuffix)
+}
+
+// IsClassStorage reports whether a resource is one of those.
+func IsClassStorage(name corev1.ResourceName) bool {
+	return strings.HasSuffix(string(name), classStorageSuffix)
 }

@@ -71,7 +71,7 @@ func (c *Catalog) OfferGroups(keys []string, unavailable []model.Offering) (grou
 		return slices.ContainsFunc(p.own, func(l ownLabel) bool { return l.open() && slices.Contains(keys, l.key) })
 	})
 	index := map[string]int{}
-	for offer := range newTargets(c.offers, nil, unavailable).available.All() {
+	for offer := range newTargets(c, c.offers, nil, unavailable).available.All() {
 		values := lo.Map(columns, func(col *column, _ int) string { return col.value(offer) })
 		if slices.Contains(values, noLabel) {
 			complete = false

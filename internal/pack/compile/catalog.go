@@ -17,6 +17,7 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
@@ -41,8 +42,10 @@ type Catalog struct {
 	offeringsHaveLabels bool
 	// reserved lists the offerings that have a count.
 	reserved []offer
-	// observed is empty except in the copy that SizedBy makes.
-	observed map[build]observed
+	// keys lists the labels of the types and offerings.
+	keys func() sets.Set[string]
+	// lessons is nil except in the copy that LearnFrom makes.
+	lessons *cluster.Lessons
 }
 
 // NewCatalog validates and indexes its arguments. Each packing must have at least minOptions instance types.
@@ -55,6 +58,7 @@ func NewCatalog(catalog *instancetype.Catalog, pools []constraints.Pool, limits 
 	}
 	c := &Catalog{types: catalog.InstanceTypes, byName: make(map[string]int, len(catalog.InstanceTypes))}
 	c.membership = cluster.NewPools(pools)
+	c.keys = sync.OnceValue(func() sets.Set[string] { return cluster.LabelKeys(c.types) })
 	c.limits = slices.SortedFunc(slices.Values(limits), func(a, b constraints.Limit) int { return strings.Compare(a.Name, b.Name) })
 	// Only quantities are unsafe to read before they are validated, so labels and prices are indexed meanwhile.
 	var invalid error
@@ -190,8 +194,8 @@ func (c *Catalog) pool(name string) *pool {
 	return nil
 }
 
-// capacityOf returns a type's capacity in a pool, whose kubelet settings decide the pod slots.
-func (c *Catalog) capacityOf(p *pool, machine int32, name corev1.ResourceName) int64 {
+// statedCapacity returns a type's capacity in a pool, whose kubelet settings decide the pod slots.
+func (c *Catalog) statedCapacity(p *pool, machine int32, name corev1.ResourceName) int64 {
 	amounts := c.amountsIn(p, name).capacity
 	switch {
 	case name == constraints.ResourceNodes:
@@ -211,15 +215,10 @@ func (c *Catalog) capacityOf(p *pool, machine int32, name corev1.ResourceName) i
 	return pods
 }
 
-// allocatableOf returns what a new node has for pods.
-func (c *Catalog) allocatableOf(p *pool, machine int32, name corev1.ResourceName) int64 {
-	return c.observed[build{p, machine}].limit(name, c.statedAllocatable(p, machine, name))
-}
-
 func (c *Catalog) statedAllocatable(p *pool, machine int32, name corev1.ResourceName) int64 {
 	amounts := c.amountsIn(p, name)
 	if amounts.capacity == nil {
 		return 0
 	}
-	return max(0, c.capacityOf(p, machine, name)-amounts.capacity[machine]+amounts.allocatable[machine])
+	return max(0, c.statedCapacity(p, machine, name)-amounts.capacity[machine]+amounts.allocatable[machine])
 }

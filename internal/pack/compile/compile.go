@@ -24,7 +24,7 @@ type Compiled struct {
 
 // Compile reads a request. A fault in a pending pod's spec is no error: that pod is left out.
 func (c *Catalog) Compile(in *Input) (*Compiled, error) {
-	r, err := c.SizedBy(in.Nodes).read(in)
+	r, err := c.LearnFrom(&in.Snapshot).read(in)
 	if err = cmp.Or(err, in.abandoned()); err != nil {
 		return nil, err
 	}

@@ -7,15 +7,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodepack/nodepack/internal/model/bitset"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
-// A daemon is the pod that a DaemonSet puts on each of its nodes.
+// A daemon is the pod that a DaemonSet puts on each of its nodes, or that each kubelet of a pool runs by itself.
 type daemon struct {
 	name     objectName
 	pod      *corev1.Pod
@@ -23,6 +25,10 @@ type daemon struct {
 	occupants
 	// selector recognises its pods where they have no owner reference.
 	selector labels.Selector
+	// grownBy names the running pod that shows it to be larger than its template.
+	grownBy string
+	// pool is set for a static pod.
+	pool *pool
 }
 
 // daemonTolerations are those that the DaemonSet controller adds.
@@ -35,7 +41,7 @@ var daemonTolerations = []corev1.Toleration{
 	{Key: corev1.TaintNodeUnschedulable, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule},
 }
 
-func readDaemons(sets []*appsv1.DaemonSet) ([]*daemon, error) {
+func (c *Catalog) readDaemons(sets []*appsv1.DaemonSet) ([]*daemon, error) {
 	index, err := indexed("daemonSets", sets, func(set *appsv1.DaemonSet) objectName { return nameOf(&set.ObjectMeta) })
 	if err != nil {
 		return nil, err
@@ -50,6 +56,7 @@ func readDaemons(sets []*appsv1.DaemonSet) ([]*daemon, error) {
 		if err = cmp.Or(err, checkNodeAffinity(spec), checkTolerations(spec.Tolerations)); err != nil {
 			return nil, fmt.Errorf("DaemonSet %q: spec.template.%w", name, err)
 		}
+		d.growTo(c.lessons.Daemons[cluster.Workload{Namespace: name.namespace, Kind: "DaemonSet", Name: name.name}])
 		if selector, err := metav1.LabelSelectorAsSelector(set.Spec.Selector); err == nil && !selector.Empty() {
 			d.selector = selector
 		}
@@ -60,11 +67,52 @@ func readDaemons(sets []*appsv1.DaemonSet) ([]*daemon, error) {
 		}
 		daemons = append(daemons, d)
 	}
-	return daemons, nil
+	return append(daemons, c.staticPods()...), nil
+}
+
+// growTo adds what webhooks have added to a running pod, which may be nil. Reading that pod reports any fault in it.
+func (d *daemon) growTo(running *corev1.Pod) {
+	if running == nil || checkResources(running) != nil {
+		return
+	}
+	cluster.Grow(&d.pod.Spec, &running.Spec)
+	if asked, err := requestsOf(d.pod); err == nil && !maps.Equal(asked, d.requests) {
+		d.requests, d.grownBy = asked, cluster.Key(running)
+	}
+}
+
+func (c *Catalog) staticPods() (daemons []*daemon) {
+	for _, p := range c.pools {
+		for _, static := range lo.FromPtr(c.lessonsOf(p)).StaticPods {
+			if asked, err := requestsOf(static.Value); err == nil {
+				daemons = append(daemons, &daemon{
+					name: nameOf(&static.Value.ObjectMeta), pod: static.Value, requests: asked, pool: p, occupants: occupants{perNode: true},
+				})
+			}
+		}
+	}
+	return daemons
+}
+
+// awaitingStatic returns the pool's offers, and its planned nodes that do not run the pod yet.
+func (t *targets) awaitingStatic(d *daemon) bitset.Set {
+	set := t.offersIn(d.pool)
+	isIt := func(pod *corev1.Pod) bool {
+		return cluster.IsStatic(pod) && cluster.StaticKey(pod) == cluster.StaticKey(d.pod)
+	}
+	for i, n := range t.nodes {
+		if n.planned && n.pool == d.pool && !slices.ContainsFunc(n.bound, isIt) {
+			set.Add(t.offerCount() + i)
+		}
+	}
+	return set
 }
 
 // awaiting returns the targets that the daemon would run on and where its pod has not arrived.
 func (t *targets) awaiting(d *daemon) bitset.Set {
+	if d.pool != nil {
+		return t.awaitingStatic(d)
+	}
 	set := t.selectedBy(&d.pod.Spec).Keep(t.toleratedBy(d.pod.Spec.Tolerations))
 	if name := d.pod.Spec.NodeName; name != "" {
 		set.Keep(t.matching(equals(nameKey, name)))

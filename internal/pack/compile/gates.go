@@ -1,26 +1,38 @@
 package compile
 
 import (
+	"cmp"
 	"fmt"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/internal/model"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
-// gatesRule keeps out the pods that wait for a scheduling gate.
+// gatesRule keeps out the pods that no machine would help: they wait for a scheduling gate, are over a quota, or run on a virtual node.
 var gatesRule = rule{
-	key: func(_ *request, key []byte, pod *corev1.Pod) []byte {
-		key = appendInts(key, len(pod.Spec.SchedulingGates))
-		for _, gate := range pod.Spec.SchedulingGates {
-			key = appendStrings(key, gate.Name)
-		}
-		return key
+	key: func(r *request, key []byte, pod *corev1.Pod) []byte {
+		return appendStrings(key, r.barrierOf(pod).reason)
 	},
-	read: func(_ *request, w *workload) *fault {
-		if gates := w.pod.Spec.SchedulingGates; len(gates) > 0 {
-			return &fault{cause: model.CauseGated, reason: fmt.Sprintf("it waits for scheduling gate %q", gates[0].Name)}
+	read: func(r *request, w *workload) *fault {
+		if f := r.barrierOf(w.pod); f.cause != "" {
+			return &f
 		}
 		return nil
 	},
+}
+
+func (r *request) barrierOf(pod *corev1.Pod) fault {
+	switch gates := pod.Spec.SchedulingGates; {
+	case len(gates) > 0:
+		return fault{cause: model.CauseGated, reason: fmt.Sprintf("it waits for scheduling gate %q", gates[0].Name)}
+	case len(r.OverQuota) > 0 && lo.HasKey(r.OverQuota, cluster.Key(pod)):
+		return fault{cause: model.CauseQuota, reason: cmp.Or(r.OverQuota[cluster.Key(pod)], "it is over a quota")}
+	case cluster.IsServerless(pod):
+		return fault{cause: model.CauseVirtual, reason: "it is meant for Fargate or a virtual node, and needs no machine"}
+	default:
+		return fault{}
+	}
 }

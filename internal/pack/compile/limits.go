@@ -26,6 +26,7 @@ type limit struct {
 
 // limits holds those that a request's pods could reach, and what the existing nodes leave of each.
 type limits struct {
+	catalog  *Catalog
 	table    *table
 	list     []limit
 	headroom []int64
@@ -37,7 +38,7 @@ type limits struct {
 }
 
 func findLimits(t *targets, nodes []*node, pods int) *limits {
-	catalog, ls := t.table.catalog, &limits{table: t.table, ofPool: map[*pool][2]int{}}
+	catalog, ls := t.catalog, &limits{catalog: t.catalog, table: t.table, ofPool: map[*pool][2]int{}}
 	add := func(owner string, resources corev1.ResourceList, offers bitset.Set, covers func(*node) bool) {
 		for _, name := range slices.Sorted(maps.Keys(resources)) {
 			l := limit{owner: owner, resource: name, amount: units.Amount(name, resources[name]), offers: offers}
@@ -45,7 +46,9 @@ func findLimits(t *targets, nodes []*node, pods int) *limits {
 			if catalog.capacity[name] != nil {
 				largest = catalog.largestCapacity(name)
 			}
-			if name == corev1.ResourcePods || times(largest, pods) > headroom {
+			// Running nodes may show more of those than the catalog has.
+			mayGrow := name != corev1.ResourceCPU && name != corev1.ResourceMemory && name != constraints.ResourceNodes && len(catalog.lessons.Pools) > 0
+			if name == corev1.ResourcePods || mayGrow || times(largest, pods) > headroom {
 				ls.list, ls.headroom = append(ls.list, l), append(ls.headroom, headroom)
 			}
 		}
@@ -99,7 +102,7 @@ func (ls *limits) appendCharges(charges []solver.Charge, offer int) []solver.Cha
 	for _, span := range [...][2]int{ls.ofPool[p], {ls.shared, len(ls.list)}} {
 		for i := span[0]; i < span[1]; i++ {
 			if l := &ls.list[i]; l.offers.Has(offer) {
-				if amount := ls.table.catalog.capacityOf(p, machine, l.resource); amount > 0 {
+				if amount := ls.catalog.capacityOf(p, machine, l.resource); amount > 0 {
 					charges = append(charges, solver.Charge{Limit: i, Amount: amount})
 				}
 			}

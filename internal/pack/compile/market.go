@@ -24,8 +24,8 @@ type market struct {
 	kinds  []kind
 	// rooms holds each dimension's allocatable by type, or nil where it depends on more.
 	rooms [][]int64
-	// shrunk holds the types that running nodes show to be smaller than that in some pool. It is nil if there is none.
-	shrunk bitset.Set
+	// corrected holds the types for which running nodes may say otherwise. It is nil if there is none.
+	corrected bitset.Set
 }
 
 // A kind is the offers of one setup that no rule tells apart.
@@ -41,7 +41,7 @@ type kind struct {
 
 // newMarket applies every rule that reads labels. The kinds and rooms come later, once the table is known to be final.
 func newMarket(r *request, table *table, pods int) *market {
-	t := newTargets(table, r.nodes, lo.Ternary(r.BuysNothing, []model.Offering{{}}, r.Unavailable))
+	t := newTargets(r.catalog, table, r.nodes, lo.Ternary(r.BuysNothing, []model.Offering{{}}, r.Unavailable))
 	m := &market{table: table}
 	for _, d := range r.daemons {
 		m.awaited = append(m.awaited, t.awaiting(d))
@@ -90,10 +90,10 @@ func (m *market) findKinds() {
 // roomOf fills in what an offer leaves for pending pods, and reports whether its daemons can run at all.
 func (m *market) roomOf(offer int, room []int64) bool {
 	machine, daemons := m.table.offers[offer].machine, m.kind(offer).daemons
-	shrunk := m.shrunk != nil && m.shrunk.Has(int(machine))
+	corrected := m.corrected != nil && m.corrected.Has(int(machine))
 	for d := range room {
 		switch dim := &m.request.dims[d]; {
-		case m.rooms[d] != nil && !shrunk:
+		case m.rooms[d] != nil && !corrected:
 			room[d] = m.rooms[d][machine]
 		case dim.tied != "":
 			room[d] = m.request.NodeSize.Tied.of(dim.tied)
@@ -115,12 +115,7 @@ func (m *market) roomOf(offer int, room []int64) bool {
 
 func (m *market) findRooms() {
 	catalog := m.request.catalog
-	for b := range catalog.observed {
-		if m.shrunk == nil {
-			m.shrunk = bitset.New(len(catalog.types))
-		}
-		m.shrunk.Add(int(b.machine))
-	}
+	m.corrected = catalog.correctedTypes()
 	m.rooms = make([][]int64, len(m.request.dims))
 	for d, dim := range m.request.dims {
 		if !catalog.variesByPool(dim.resource) {

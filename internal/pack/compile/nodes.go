@@ -30,7 +30,7 @@ type node struct {
 	cordoned              bool
 	// closed nodes take no pods, and deleted ones are not charged to limits either. The pods that they have still count.
 	closed, deleted bool
-	// draining nodes' pods count for no guarantee.
+	// draining nodes' pods count for no guarantee. Nor do those of virtual ones, which are marked so too.
 	draining bool
 	// attachLimits is by CSI driver.
 	attachLimits map[string]int32
@@ -43,6 +43,9 @@ type node struct {
 	unowned    []*corev1.Pod
 	// starting nodes cannot run a pod yet.
 	starting bool
+	// planned nodes are starting, or only in a plan. What they do not show yet, they will have from their pool.
+	planned  bool
+	features []string
 }
 
 func (n *node) label(key string) string {
@@ -130,8 +133,9 @@ func (c *Catalog) Type(name string) *instancetype.InstanceType {
 func (c *Catalog) newNode(m cluster.Member, state cluster.NodeState, template *corev1.Node) *node {
 	n := &node{
 		name: m.Name, arch: m.Arch(), labels: m.Labels, taints: m.Spec.Taints, capacity: m.Status.Capacity, allocatable: m.Status.Allocatable,
-		cordoned: m.Spec.Unschedulable, closed: !state.Traits().TakesPending || holdsNoPods(m.Node), deleted: m.DeletionTimestamp != nil,
-		draining: state == cluster.Draining,
+		cordoned: m.Spec.Unschedulable, closed: !state.Traits().TakesPending || holdsNoPods(m.Node),
+		deleted: m.DeletionTimestamp != nil || state == cluster.Virtual, draining: state == cluster.Draining || state == cluster.Virtual,
+		planned: m.Annotations[unlaunched] != "", features: m.Status.DeclaredFeatures,
 	}
 	if len(n.capacity) == 0 {
 		n.capacity = n.allocatable
@@ -143,8 +147,11 @@ func (c *Catalog) newNode(m cluster.Member, state cluster.NodeState, template *c
 		n.attachLimits = m.Type.VolumeLimits
 	}
 	if state.Traits().Anticipated || m.Launching {
-		n.starting, n.taints = true, cluster.LastingTaints(m.Node, m.Pool)
+		n.starting, n.planned, n.taints = true, true, cluster.LastingTaints(m.Node, m.Pool)
 		c.anticipate(n, m, template)
+	}
+	if free := c.lessons.Storage.FreeOn(n.name); len(free) > 0 {
+		n.allocatable = lo.Assign(n.allocatable, free)
 	}
 	return n
 }

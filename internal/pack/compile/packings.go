@@ -86,7 +86,7 @@ func (m *market) packingOf(l lot) model.Packing {
 		out.Options[i] = model.Option{InstanceType: m.table.typeOf(offer).Name, Price: m.table.offers[offer].price}
 	}
 	for i, d := range m.request.daemons {
-		if m.awaited[i].Has(target) {
+		if m.awaited[i].Has(target) && d.pool == nil {
 			out.Daemons = append(out.Daemons, d.name.String())
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/internal/model"
@@ -29,6 +30,7 @@ type workload struct {
 	maxNodeCPU int64
 	direction  Direction
 	platform   model.Platform
+	features   []string
 	// zone, if set, is the only one that suits it.
 	zone string
 	// heldToDefaults is false for the scheduler, which knows nothing of pools.
@@ -53,6 +55,7 @@ func (r *request) sortPods(pods []*corev1.Pod, nodes map[string]*node) ([]pendin
 	var waiting []pending
 	var volumes []*volume
 	var home *node
+	preempted := cluster.Preempted(lo.Ternary(r.reader == presentScheduler, nil, pods))
 	seen := make(map[objectName]struct{}, len(pods))
 	for i, pod := range whileWanted(r.Input, pods) {
 		if pod == nil || pod.Name == "" {
@@ -63,7 +66,7 @@ func (r *request) sortPods(pods []*corev1.Pod, nodes map[string]*node) ([]pendin
 			return nil, fmt.Errorf("pod %q: metadata.name: is used twice", name)
 		}
 		switch {
-		case cluster.Finished(pod):
+		case cluster.Finished(pod), preempted(pod):
 			continue
 		case pod.Spec.NodeName != "":
 			if home == nil || home.name != pod.Spec.NodeName {
@@ -80,7 +83,7 @@ func (r *request) sortPods(pods []*corev1.Pod, nodes map[string]*node) ([]pendin
 				waiting = make([]pending, 0, len(pods)-i)
 			}
 			waiting = append(waiting, pending{name: name.String(), Pod: pod})
-			if n := nodes[pinnedTo(pod)]; n != nil {
+			if n := nodes[cluster.DaemonNode(pod)]; n != nil {
 				n.noteDaemon(pod)
 			}
 		}
@@ -95,20 +98,6 @@ func (r *request) sortPods(pods []*corev1.Pod, nodes map[string]*node) ([]pendin
 		}
 	}
 	return waiting, nil
-}
-
-// pinnedTo returns the node that a pending DaemonSet pod was made for, or "".
-func pinnedTo(pod *corev1.Pod) string {
-	required := requiredTerms(&pod.Spec)
-	if required == nil || len(required.NodeSelectorTerms) != 1 || daemonSetOf(pod) == "" {
-		return ""
-	}
-	for _, field := range required.NodeSelectorTerms[0].MatchFields {
-		if field.Operator == corev1.NodeSelectorOpIn && len(field.Values) == 1 {
-			return field.Values[0]
-		}
-	}
-	return ""
 }
 
 func daemonSetOf(pod *corev1.Pod) string {
@@ -143,7 +132,7 @@ func (r *request) groupPods(waiting []pending) {
 // priorityOf puts a DaemonSet's own pod first, as its room is not reserved once it exists.
 func priorityOf(pod *corev1.Pod) int32 {
 	switch {
-	case pinnedTo(pod) != "":
+	case cluster.DaemonNode(pod) != "":
 		return math.MaxInt32
 	case pod.Spec.Priority != nil:
 		return *pod.Spec.Priority

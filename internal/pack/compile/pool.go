@@ -130,7 +130,7 @@ func (p *pool) overrides(key string) bool { return key == corev1.LabelOSStable &
 
 // label returns the value that the pool gives to every node, or noLabel.
 func (p *pool) label(key string) string {
-	if key == constraints.LabelPool {
+	if key == poolKey || key == constraints.LabelPool && !p.NodeGroup {
 		return p.Name
 	}
 	if p.overrides(key) {

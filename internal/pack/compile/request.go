@@ -85,8 +85,8 @@ func (c *Catalog) read(in *Input) (*request, error) {
 	namespaces, namespaceErr := indexed("namespaces", in.Namespaces, (*corev1.Namespace).GetName)
 	r.selectors, r.banners = newSelectorIndex(namespaces), newSelectorIndex(namespaces)
 	nodes, nodesByName, nodeErr := c.readNodes(in)
-	daemons, daemonErr := readDaemons(in.DaemonSets)
-	storage, storageErr := newStorage(in)
+	daemons, daemonErr := c.readDaemons(in.DaemonSets)
+	storage, storageErr := newStorage(in, c.lessons.Storage)
 	if err := cmp.Or(namespaceErr, nodeErr, daemonErr, storageErr); err != nil {
 		return nil, err
 	}

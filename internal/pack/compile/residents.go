@@ -27,6 +27,9 @@ func (r *request) findDimensions() {
 		}
 		for _, v := range g.volumes {
 			drivers[v.driver] = true
+			if v.space != "" {
+				resources[v.space] = true
+			}
 		}
 	}
 	for _, res := range r.reserved {

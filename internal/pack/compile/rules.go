@@ -10,7 +10,7 @@ import (
 // rules lists every scheduling rule. A new one is a file that fills in a [rule], and its name here.
 // A diagnosis applies them in this order.
 var rules = []rule{
-	requestsRule, nodeAffinityRule, platformRule, poolDefaultsRule, taintsRule, gatesRule, tokensRule, volumesRule, bansRule, topologyRule, devicesRule,
+	requestsRule, nodeAffinityRule, platformRule, poolDefaultsRule, taintsRule, gatesRule, featuresRule, tokensRule, volumesRule, bansRule, topologyRule, devicesRule,
 	replicasRule, nodeSizeRule, zoneRule,
 	groupsRule,
 }

@@ -15,9 +15,6 @@ import (
 	"github.com/nodepack/nodepack/internal/model/units"
 )
 
-// Unlaunched is the annotation of a [Catalog.Template] whose type has devices. Such a node counts as having published them.
-const Unlaunched = "nodepack/unlaunched"
-
 // stocks holds the devices of each target. It is nil if no pending pod asks for any.
 type stocks struct {
 	request *request
@@ -98,7 +95,7 @@ func (r *request) hosts() []device.Host {
 		if object == nil {
 			continue
 		}
-		if machine, known := r.catalog.byName[object.Annotations[Unlaunched]]; known {
+		if machine, known := r.catalog.byName[object.Annotations[unlaunched]]; known {
 			hosts[i].Promised = r.catalog.types[machine].Devices
 		} else {
 			hosts[i].Reported = object.Status.Allocatable

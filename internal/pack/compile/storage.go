@@ -27,7 +27,12 @@ type volume struct {
 	zoneLabels map[string]string
 	// together keeps all users on one node, and exclusive allows only one user.
 	together, exclusive bool
-	fault               *fault
+	// space, if set, is the node's resource of which it takes size bytes.
+	space corev1.ResourceName
+	size  int64
+	// roomyTerms, unless nil, are the places that have space for it. The node must match one.
+	roomyTerms []corev1.NodeSelectorTerm
+	fault      *fault
 	// users counts the pods that mount it. Pods that share no volume can fall into one class.
 	users int
 	// private is set if it stands for a volume of each user's own.
@@ -37,10 +42,11 @@ type volume struct {
 
 // storage resolves pods' volumes.
 type storage struct {
-	claims  map[objectName]*corev1.PersistentVolumeClaim
-	volumes map[string]*corev1.PersistentVolume
-	classes map[string]*storagev1.StorageClass
-	known   map[objectName]*volume
+	claims   map[objectName]*corev1.PersistentVolumeClaim
+	volumes  map[string]*corev1.PersistentVolume
+	classes  map[string]*storagev1.StorageClass
+	capacity *cluster.StorageCapacity
+	known    map[objectName]*volume
 	// planned holds the ephemeral volumes whose claims are yet to be made. Replicas that share their spec share the entry.
 	planned map[*corev1.Volume]*volume
 }
@@ -70,11 +76,14 @@ var migratedDrivers = map[string]string{
 
 var zoneKeys = []string{corev1.LabelFailureDomainBetaRegion, corev1.LabelFailureDomainBetaZone, corev1.LabelTopologyRegion, corev1.LabelTopologyZone}
 
-func newStorage(in *Input) (*storage, error) {
+func newStorage(in *Input, capacity *cluster.StorageCapacity) (*storage, error) {
 	claims, claimErr := indexed("claims", in.Claims, func(c *corev1.PersistentVolumeClaim) objectName { return nameOf(&c.ObjectMeta) })
 	volumes, volumeErr := indexed("volumes", in.Volumes, (*corev1.PersistentVolume).GetName)
 	classes, classErr := indexed("storageClasses", in.StorageClasses, (*storagev1.StorageClass).GetName)
-	s := &storage{claims: claims, volumes: volumes, classes: classes, known: map[objectName]*volume{}, planned: map[*corev1.Volume]*volume{}}
+	s := &storage{
+		claims: claims, volumes: volumes, classes: classes, capacity: capacity,
+		known: map[objectName]*volume{}, planned: map[*corev1.Volume]*volume{},
+	}
 	return s, cmp.Or(claimErr, volumeErr, classErr)
 }
 
@@ -241,6 +250,7 @@ func (s *storage) resolveUnbound(v *volume, claim *corev1.PersistentVolumeClaim)
 		v.fault = &fault{cause: model.CauseUnsupported, reason: fmt.Sprintf("%s is not bound, and matching it to a static volume of class %q is not modelled", v.name, name)}
 	}
 	v.driver = cmp.Or(migratedDrivers[class.Provisioner], class.Provisioner)
+	s.readSpace(v, name, claim)
 	for _, allowed := range class.AllowedTopologies {
 		var term corev1.NodeSelectorTerm
 		for _, e := range allowed.MatchLabelExpressions {
@@ -267,6 +277,7 @@ func (v *volume) appendKey(key []byte) []byte {
 		for i := range v.terms {
 			v.key = appendMessage(v.key, &v.terms[i])
 		}
+		v.key = appendInts(appendStrings(appendBool(v.key, v.roomyTerms == nil), string(v.space), describeTerms(v.roomyTerms...)), v.size)
 		if v.isShared() || v.fault != nil {
 			v.key = appendStrings(v.key, v.name)
 		}

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -19,20 +20,25 @@ import (
 const (
 	nameKey = "\x00name"
 	unnamed = "\x00new"
+	// poolKey reads an offer's pool as if it were a label.
+	poolKey = "\x00pool"
 )
 
 // targets answers which offers and nodes have which labels and taints, for one call.
 type targets struct {
-	table *table
-	nodes []*node
-	size  int
-	all   bitset.Set
+	// catalog is the table's, with what it has learned.
+	catalog *Catalog
+	table   *table
+	nodes   []*node
+	size    int
+	all     bitset.Set
 	// available holds those that can take pods at all.
 	available bitset.Set
 	stocks    *stocks
 
 	// absent holds the columns of labels that no offer has, which the table does not keep.
 	absent      map[string]*column
+	learned     map[string]*column
 	nodeColumns map[string]*column
 	matches     map[string]bitset.Set
 	tolerated   map[string]bitset.Set
@@ -45,10 +51,10 @@ type targets struct {
 	wanted map[string][]constraints.Requirement
 }
 
-func newTargets(t *table, nodes []*node, unavailable []model.Offering) *targets {
+func newTargets(catalog *Catalog, t *table, nodes []*node, unavailable []model.Offering) *targets {
 	size := len(t.offers) + len(nodes)
-	targets := &targets{table: t, nodes: nodes, size: size, all: bitset.Full(size),
-		absent: map[string]*column{}, nodeColumns: map[string]*column{},
+	targets := &targets{catalog: catalog, table: t, nodes: nodes, size: size, all: bitset.Full(size),
+		absent: map[string]*column{}, learned: map[string]*column{}, nodeColumns: map[string]*column{},
 		matches: map[string]bitset.Set{}, tolerated: map[string]bitset.Set{}}
 	targets.groupTaints()
 	targets.findAvailable(unavailable)
@@ -112,7 +118,7 @@ func (t *targets) zoneLoads() map[string]int64 {
 
 // offerColumn returns the offers' values of a label that a rule reads.
 func (t *targets) offerColumn(r constraints.Requirement) *column {
-	col := t.absent[r.Key]
+	col := cmp.Or(t.learnedColumn(r.Key), t.absent[r.Key])
 	if col == nil {
 		if col = t.table.column(r.Key); len(col.values) == 0 {
 			for _, other := range t.absent {
@@ -180,7 +186,7 @@ func (t *targets) having(key string) bitset.Set {
 // offersIn returns a pool's offers, as a new set.
 func (t *targets) offersIn(p *pool) bitset.Set {
 	set := bitset.New(t.size)
-	for _, offer := range t.table.column(constraints.LabelPool).rowsOf(p.Name) {
+	for _, offer := range t.table.column(poolKey).rowsOf(p.Name) {
 		set.Add(int(offer))
 	}
 	return set

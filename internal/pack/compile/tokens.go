@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/internal/model"
@@ -33,24 +34,25 @@ var tokensRule = rule{
 	constrain: func(d *draft) {
 		d.marks = appendTokenMarks(d.marks, d.tokens)
 		for _, t := range d.tokens {
-			rivals, cause := t.rivals(), model.CauseHostPorts
-			if t.disk {
-				cause = model.CauseVolumes
-			}
+			rivals := t.rivals()
 			self := slices.ContainsFunc(rivals, func(m mark) bool { return slices.Contains(d.marks, m) })
 			key := counterKey{about: t, layout: d.layouts.plain(corev1.LabelHostname), max: oneIf(self)}
-			d.own(d.counters.add(key, cause, t, rivals...))
+			d.own(d.counters.add(key, t.cause, t, rivals...))
 		}
 	},
 }
 
-// A token is something that a pod holds on its node and that other pods may not hold there: a host port or an inline disk.
+// A token is something that a pod holds on its node and that other pods may not hold there: a host port, an inline disk,
+// or one of two ways to count the same devices.
 type token struct {
 	name string
 	// scope is empty for a token that clashes with every other of its name.
 	scope string
 	// shared tokens of one scope do not clash.
-	shared, disk bool
+	shared bool
+	// rival, if set, is the only scope that it clashes with.
+	rival string
+	cause model.Cause
 }
 
 // anyScope is the scope of the mark that every holder of a name bears.
@@ -65,6 +67,8 @@ func (t token) rivals() []mark {
 	switch {
 	case t.scope == "":
 		return []mark{t.inScope(anyScope)}
+	case t.rival != "":
+		return []mark{t.inScope(t.rival)}
 	case t.shared:
 		return []mark{t.inScope("")}
 	default:
@@ -101,6 +105,21 @@ func appendTokens(tokens []token, spec *corev1.PodSpec) []token {
 	for i := range spec.Volumes {
 		tokens = appendDisks(tokens, &spec.Volumes[i].VolumeSource)
 	}
+	return appendNeuron(tokens, spec)
+}
+
+// appendNeuron parts the pods that take whole Neuron devices from those that take single cores.
+// Both resources count the same hardware, and the scheduler would hand it out twice.
+func appendNeuron(tokens []token, spec *corev1.PodSpec) []token {
+	const devices, cores = "aws.amazon.com/neuron", "aws.amazon.com/neuroncore"
+	for _, names := range [...][2]corev1.ResourceName{{devices, cores}, {cores, devices}} {
+		for i := range spec.Containers {
+			if r := &spec.Containers[i].Resources; lo.HasKey(r.Requests, names[0]) || lo.HasKey(r.Limits, names[0]) {
+				tokens = append(tokens, token{name: "use of Neuron devices", scope: string(names[0]), rival: string(names[1]), cause: model.CauseResources})
+				break
+			}
+		}
+	}
 	return tokens
 }
 
@@ -114,7 +133,7 @@ func appendPorts(tokens []token, c *corev1.Container, hostNetwork bool) []token 
 		if number <= 0 {
 			continue
 		}
-		t := token{name: "host port " + strconv.Itoa(int(number)) + "/" + string(cmp.Or(port.Protocol, corev1.ProtocolTCP))}
+		t := token{cause: model.CauseHostPorts, name: "host port " + strconv.Itoa(int(number)) + "/" + string(cmp.Or(port.Protocol, corev1.ProtocolTCP))}
 		if port.HostIP != "0.0.0.0" {
 			t.scope = port.HostIP
 		}
@@ -125,7 +144,7 @@ func appendPorts(tokens []token, c *corev1.Container, hostNetwork bool) []token 
 
 func appendDisks(tokens []token, v *corev1.VolumeSource) []token {
 	add := func(name string, readOnly bool) {
-		t := token{name: "disk " + name, shared: readOnly, disk: true}
+		t := token{name: "disk " + name, shared: readOnly, cause: model.CauseVolumes}
 		if readOnly {
 			t.scope = "read-only"
 		}

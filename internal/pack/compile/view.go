@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/bitset"
@@ -81,17 +82,17 @@ func (c *Catalog) View(snapshot cluster.Snapshot, matcher model.DeviceMatcher, p
 
 // ViewAsIs compiles a cluster for a scheduler that runs now, to which a node's state is no more than its taints.
 func ViewAsIs(snapshot cluster.Snapshot) (*View, error) {
-	c := &Catalog{}
+	c := &Catalog{keys: func() sets.Set[string] { return nil }}
 	return c.view(snapshot, nil, &table{catalog: c}, presentScheduler, func(string) bool { return true })
 }
 
 func (c *Catalog) view(snapshot cluster.Snapshot, matcher model.DeviceMatcher, offers *table, reader reader, pods func(string) bool) (*View, error) {
-	r, err := c.read(&Input{Snapshot: snapshot, Settings: Settings{KeepPreferences: true, DeviceMatcher: matcher}, reader: reader})
+	r, err := c.LearnFrom(&snapshot).read(&Input{Snapshot: snapshot, Settings: Settings{KeepPreferences: true, DeviceMatcher: matcher}, reader: reader})
 	if err != nil || len(r.groups) == 0 {
 		return &View{}, err
 	}
 	m := newMarket(r, offers, len(snapshot.Pods))
-	v := &View{Counters: m.counters.forSolver(), Minor: newestMinor(snapshot.Nodes), market: m, offers: map[int]*Host{}}
+	v := &View{Counters: m.counters.forSolver(), Minor: cluster.NewestMinor(snapshot.Nodes), market: m, offers: map[int]*Host{}}
 	byHostname, byZone := m.layouts.plain(corev1.LabelHostname), m.layouts.plain(corev1.LabelTopologyZone)
 	m.sites, v.Layouts = m.layouts.findSites()
 	m.findKinds()

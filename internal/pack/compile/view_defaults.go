@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/nodepack/nodepack/internal/pack/solver"
 )
@@ -87,17 +86,4 @@ func (v *View) addDefaultSpread(byHostname, byZone int) {
 			}
 		}
 	}
-}
-
-func newestMinor(nodes []*corev1.Node) int {
-	minor, last := 0, ""
-	for _, node := range nodes {
-		if reported := node.Status.NodeInfo.KubeletVersion; reported != last {
-			last = reported
-			if parsed, err := version.ParseGeneric(reported); err == nil {
-				minor = max(minor, int(parsed.Minor()))
-			}
-		}
-	}
-	return minor
 }

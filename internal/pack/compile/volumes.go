@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/constraints"
@@ -39,6 +40,9 @@ var volumesRule = rule{
 			if v.terms != nil || v.zoneLabels != nil {
 				filters = append(filters, filter{targets: t.reachedBy(v), explain: v.explain})
 			}
+			if v.roomyTerms != nil {
+				filters = append(filters, filter{targets: t.matchingAny(v.roomyTerms), explain: v.explainSpace})
+			}
 		}
 		return filters
 	},
@@ -46,8 +50,10 @@ var volumesRule = rule{
 		for _, v := range d.volumes {
 			if v.isShared() {
 				d.share(v)
-			} else if dim := d.request.attachDim(v.driver); dim >= 0 {
-				d.class.Size[dim]++
+				continue
+			}
+			for _, take := range d.request.takesOf(v) {
+				d.class.Size[take.Dim] = plus(d.class.Size[take.Dim], take.Amount)
 			}
 		}
 	},
@@ -65,8 +71,8 @@ func appendVolumeKeys(key []byte, volumes []*volume) []byte {
 func (r *request) attach(o *occupants, pod *corev1.Pod) {
 	for _, v := range r.storage.appendVolumes(make([]*volume, 0, 8), pod) {
 		attached := v.isShared() && slices.Contains(o.marks, mark(v))
-		if dim := r.attachDim(v.driver); dim >= 0 && !attached {
-			o.used[dim]++
+		for _, take := range lo.Ternary(attached, nil, r.takesOf(v)) {
+			o.used[take.Dim] = plus(o.used[take.Dim], take.Amount)
 		}
 		if v.isShared() {
 			o.marks = append(o.marks, v)
@@ -128,7 +134,8 @@ func (d *draft) share(v *volume) {
 	case v.together:
 		d.own(counter(counterKey{layout: perNode, rule: solver.Affinity}, ", whose users must share a node"))
 	}
-	if dim := d.request.attachDim(v.driver); dim >= 0 {
-		d.class.Shares = append(d.class.Shares, solver.Share{Counter: counter(counterKey{layout: perNode}, ""), Dim: dim, Amount: 1})
+	for _, take := range d.request.takesOf(v) {
+		take.Counter = counter(counterKey{layout: perNode}, "")
+		d.class.Shares = append(d.class.Shares, take)
 	}
 }

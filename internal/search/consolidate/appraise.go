@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/internal/model"
+	"github.com/nodepack/nodepack/internal/pack/compile"
 	"github.com/nodepack/nodepack/internal/pack/solver"
 )
 
@@ -27,9 +28,13 @@ func (s *searcher) appraise(ctx context.Context) error {
 			return err
 		}
 		// A pod that only lost the contest for a limit or a domain may find a place when fewer pods move.
-		t.blockUnplaced(slices.DeleteFunc(plan.Left, func(u model.Exclusion) bool {
+		left, err := s.withNoOtherNode(slices.DeleteFunc(plan.Left, func(u model.Exclusion) bool {
 			return u.Cause == model.CauseLimits || u.Cause == model.CauseTopology
 		}))
+		if err != nil {
+			return err
+		}
+		t.blockUnplaced(left)
 		for h, why := range t.blocked {
 			h.pin(why)
 		}
@@ -38,6 +43,38 @@ func (s *searcher) appraise(ctx context.Context) error {
 			return nil
 		}
 	}
+}
+
+// withNoOtherNode takes pods that no new node would suit, and returns those of a node that the other running ones cannot take either.
+func (s *searcher) withNoOtherNode(left []model.Exclusion) ([]model.Exclusion, error) {
+	byHost := lo.GroupBy(left, func(u model.Exclusion) *host { return s.tenants[u.Pod].host })
+	if delete(byHost, nil); len(byHost) == 0 {
+		return nil, nil
+	}
+	req, engine := s.request(nil, true), s.Engine
+	req.BuysNothing, engine.KeepPreferences, engine.SpreadOver = true, false, nil
+	for _, u := range left {
+		if pod := s.tenants[u.Pod]; pod.host != nil {
+			req.Arrivals = append(req.Arrivals, model.Arrival{Name: pod.key, Like: pod.next})
+		}
+	}
+	compiled, err := engine.Compile(req)
+	if err != nil {
+		return nil, err
+	}
+	var stuck []model.Exclusion
+	drill := compiled.NewDrill(solver.Fast)
+	for _, h := range s.nodes {
+		names := lo.Map(byHost[h], func(u model.Exclusion, _ int) string { return u.Pod })
+		recovery, err := drill.Recover(compile.Loss{Nodes: sets.New(h.node.Name), Pods: names, Quick: true}, func() bool { return false })
+		if err != nil {
+			return nil, err
+		}
+		if len(recovery.Left) > 0 {
+			stuck = append(stuck, byHost[h]...)
+		}
+	}
+	return stuck, nil
 }
 
 // packAfresh makes a tight plan for the pods of these nodes. With the pods that were left out, that is the very request
@@ -88,7 +125,7 @@ func (s *searcher) share(t *trial, plan *model.Plan) {
 		s.conceded.Insert(t.concessionOf(r))
 	}
 	// Pods that need no new node keep a share of what is paid today.
-	divide(cmp.Or(plan.Cost, t.removed), lo.FlatMap(t.nodes, func(h *host, _ int) []*tenant { return h.tenants }), nil)
+	divide(cmp.Or(plan.Cost, t.removed), tenantsOf(t.nodes), nil)
 	for _, packing := range plan.Packings {
 		pods := lo.Map(slices.Concat(packing.Nodes...), func(key string, _ int) *tenant { return t.pods[key] })
 		divide(packing.Price*float64(len(packing.Nodes)), pods, packing.Allocatable)

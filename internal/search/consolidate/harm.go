@@ -65,24 +65,22 @@ func (t *tenant) wouldLose(kind model.HarmKind, why string) {
 	t.pin(objectionf(keptPod, "pod %s %s", t.key, why))
 }
 
-// apart returns caps for the services that are in several places, and would not be by their pods on the other nodes alone.
-func (c *state) apart(leaving []*host) map[cluster.Workload][]compile.ReplicaCap {
+// apart returns caps for the services that are in several places, and would not be by the pods that stay alone.
+func (c *state) apart(moving []*tenant) map[cluster.Workload][]compile.ReplicaCap {
 	if c.rules.AllowDowntime {
 		return nil
 	}
-	caps, seen, goes := map[cluster.Workload][]compile.ReplicaCap{}, map[cluster.Workload]bool{}, lo.Keyify(leaving)
-	for _, h := range leaving {
-		for _, t := range h.tenants {
-			if seen[t.service] || !cluster.Serves(t.pod) {
-				continue
-			}
-			seen[t.service] = true
-			replicas := c.replicas[t.service]
-			staying := lo.Reject(replicas, func(other *tenant, _ int) bool { return lo.HasKey(goes, other.host) })
-			for _, key := range [...]string{corev1.LabelHostname, corev1.LabelTopologyZone} {
-				if inSeveral(replicas, key) && !inSeveral(staying, key) {
-					caps[t.service] = append(caps[t.service], compile.ReplicaCap{Key: key, Most: len(replicas) - 1})
-				}
+	caps, seen, goes := map[cluster.Workload][]compile.ReplicaCap{}, map[cluster.Workload]bool{}, lo.Keyify(moving)
+	for _, t := range moving {
+		if seen[t.service] || !cluster.Serves(t.pod) {
+			continue
+		}
+		seen[t.service] = true
+		replicas := c.replicas[t.service]
+		staying := lo.Reject(replicas, func(other *tenant, _ int) bool { return lo.HasKey(goes, other) })
+		for _, key := range [...]string{corev1.LabelHostname, corev1.LabelTopologyZone} {
+			if inSeveral(replicas, key) && !inSeveral(staying, key) {
+				caps[t.service] = append(caps[t.service], compile.ReplicaCap{Key: key, Most: len(replicas) - 1})
 			}
 		}
 	}

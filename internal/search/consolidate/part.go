@@ -82,10 +82,7 @@ func (c *state) exposed() (pods []*tenant, caps map[cluster.Workload][]compile.R
 }
 
 func (c *state) packApart(ctx context.Context, pods []*tenant, caps map[cluster.Workload][]compile.ReplicaCap, buysNothing bool) (*model.Plan, error) {
-	req, next := c.request(nil, true), lo.SliceToMap(pods, func(t *tenant) (*corev1.Pod, *corev1.Pod) { return t.pod, t.next })
-	for i, pod := range req.Pods {
-		req.Pods[i] = lo.ValueOr(next, pod, pod)
-	}
+	req := c.requestMoving(pods)
 	engine := c.Engine.Steered().At(solver.Fast)
 	engine.Apart, req.BuysNothing = caps, buysNothing
 	plan, err := engine.PackWhole(ctx, req)

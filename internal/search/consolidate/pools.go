@@ -173,7 +173,7 @@ func (c *state) engineUpTo(ceiling int32) (search.Engine, error) {
 	if err != nil {
 		return engine, err
 	}
-	engine.Catalog = catalog.SizedBy(c.request(nil, true).Nodes)
+	engine.Catalog = catalog.Knowing(c.Engine.Catalog.Lessons())
 	c.engines = lo.Assign(c.engines, map[int32]search.Engine{ceiling: engine})
 	return engine, nil
 }

@@ -166,7 +166,7 @@ func (s *searcher) newEstimator(candidates, closed []*host) (*estimator, error) 
 		}
 	}
 	engine := s.Engine
-	engine.Apart = s.apart(estimated)
+	engine.Apart = s.apart(tenantsOf(estimated))
 	compiled, err := engine.Compile(req)
 	if err != nil {
 		return nil, err

@@ -31,7 +31,7 @@ func newState(ctx context.Context, market Market, snapshot cluster.Snapshot, rul
 	}
 	mustGo := sets.New(rules.MustGo...).Delete(rules.Protected...)
 	snapshot.At = snapshot.Now()()
-	market.Engine.Catalog = market.Engine.Catalog.SizedBy(snapshot.Nodes) // which still holds once they are gone
+	market.Engine.Catalog = market.Engine.Catalog.LearnFrom(&snapshot)
 	c := &state{Market: market, rules: rules, pools: newPoolSizes(market.Pools), names: sets.New[string](), sizer: sizer{}, now: cmp.Or(rules.Now, snapshot.At)}
 
 	// Pending pods have the first claim on room, and so have those that others are about to evict. Packing them also checks the input.
@@ -85,7 +85,7 @@ func (c *state) addNodes(snapshot cluster.Snapshot, mustGo sets.Set[string]) (ma
 		members[launch.Name] = m
 	}
 	hosts, turns := make(map[string]*host, len(members)), c.rules.outdatedTurns()
-	protected, prices, now := sets.New(c.rules.Protected...), cluster.NewPrices(c.Catalog), snapshot.Now()
+	protected, prices, now := sets.New(c.rules.Protected...), cluster.NewPrices(c.Catalog, c.Pools...), snapshot.Now()
 	drivers := device.Drivers(snapshot.Devices.Slices)
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		m := members[name]
@@ -95,14 +95,14 @@ func (c *state) addNodes(snapshot cluster.Snapshot, mustGo sets.Set[string]) (ma
 			h.outdated = turns[name]
 		}
 		h.closed = h.isNamed() || snapshot.Closed.Has(name) || !h.state.Traits().TakesMoved
-		if m.Pool != nil {
+		if m.Pool != nil && h.state != cluster.Virtual {
 			h.pool = c.pools[m.Pool.Name]
 		}
 		priced := false
 		if m.DeletionTimestamp == nil {
 			h.price, priced = prices.Of(m.Node)
 		}
-		h.pin(c.nodeObjection(h, protected.Has(name), priced || h.outdated > 0))
+		h.pin(c.nodeObjection(h, protected.Has(name), priced || h.outdated > 0, prices))
 		h.frozen = !h.pinned.none() || h.isNamed()
 		hosts[name], c.nodes = h, append(c.nodes, h)
 		c.names.Insert(name, m.Labels[corev1.LabelHostname])
@@ -110,8 +110,10 @@ func (c *state) addNodes(snapshot cluster.Snapshot, mustGo sets.Set[string]) (ma
 	return hosts, nil
 }
 
-func (c *state) nodeObjection(h *host, protected, priced bool) objection {
+func (c *state) nodeObjection(h *host, protected, priced bool, prices cluster.Prices) objection {
 	switch annotation := cluster.NodeObjection(h.node); {
+	case h.state == cluster.Virtual:
+		return objection{keptUnmanaged, "it is " + h.state.Traits().Phrase}
 	case !h.state.Traits().Removable:
 		return objection{keptInFlux, "it is " + h.state.Traits().Phrase}
 	case nodelabel.IsControlPlane(h.node.Labels):
@@ -126,6 +128,8 @@ func (c *state) nodeObjection(h *host, protected, priced bool) objection {
 		return objection{keptUnmanaged, "it belongs to no pool"}
 	case !priced && cluster.TypeName(h.node) == "":
 		return objection{keptUnmanaged, "it has no label " + corev1.LabelInstanceTypeStable + " to find its price by"}
+	case !priced && prices.LacksSystem(h.node):
+		return objectionf(keptUnmanaged, "the catalog has no price for type %q with %s", cluster.TypeName(h.node), nodelabel.OS(h.node.Labels))
 	case !priced:
 		return objectionf(keptUnmanaged, "the catalog has no price for type %q in its zone and capacity type", cluster.TypeName(h.node))
 	case c.rules.MinAge > 0 && c.rules.Now.Sub(h.node.CreationTimestamp.Time) < c.rules.MinAge:

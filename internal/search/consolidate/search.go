@@ -43,7 +43,7 @@ func (s *searcher) run(ctx context.Context) error {
 				h.pinned = objection{} // the last round may have made room
 			}
 		}
-		for _, phase := range []func(context.Context) error{s.replaceMustGo, s.replaceOutdated, s.partReplicas, s.removeEmpty, s.appraise, s.save} {
+		for _, phase := range []func(context.Context) error{s.replaceMustGo, s.replaceOutdated, s.makeRoom, s.partReplicas, s.removeEmpty, s.appraise, s.save} {
 			if err := phase(ctx); errors.Is(err, errEnoughSteps) {
 				return nil
 			} else if err != nil {

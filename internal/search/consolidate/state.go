@@ -178,6 +178,19 @@ func (c *state) requestWithNew(t *trial, keepNodes bool) (cluster.Snapshot, erro
 	return req, err
 }
 
+// requestMoving returns the cluster in which some pods have made way for their successors, and all nodes stay.
+func (c *state) requestMoving(pods []*tenant) cluster.Snapshot {
+	req, next := c.request(nil, true), lo.SliceToMap(pods, func(t *tenant) (*corev1.Pod, *corev1.Pod) { return t.pod, t.next })
+	for i, pod := range req.Pods {
+		req.Pods[i] = lo.ValueOr(next, pod, pod)
+	}
+	return req
+}
+
+func tenantsOf(hosts []*host) []*tenant {
+	return lo.FlatMap(hosts, func(h *host, _ int) []*tenant { return h.tenants })
+}
+
 func (c *state) podCount() int {
 	n := 0
 	for _, h := range c.nodes {

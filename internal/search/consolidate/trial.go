@@ -57,7 +57,7 @@ func (c *state) try(ctx context.Context, t *trial, effort solver.Effort, concede
 	} else if engine, err = c.engineUpTo(slices.Max(weightsOf(nodes))); err != nil {
 		return err
 	}
-	engine.Apart = c.apart(nodes)
+	engine.Apart = c.apart(tenantsOf(nodes))
 	if c.rules.Autoscaled && !forced {
 		engine = engine.Steered() // small nodes for the pods that are stranded cost less than a margin on every step
 	}

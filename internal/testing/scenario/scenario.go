@@ -28,6 +28,7 @@ type Scenario struct {
 	Settled []*corev1.Node `json:"-"`
 	// LateCSINodes are those that the launching nodes will have by then.
 	LateCSINodes []*storagev1.CSINode `json:"-"`
+	Habits       Habits               `json:"-"`
 	// Uses has the features of each pod by its name in a plan, and under "" those of the rest.
 	Uses map[string][]Feature `json:"-"`
 }

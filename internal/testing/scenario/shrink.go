@@ -11,7 +11,7 @@ import (
 
 // Parts of a scenario's JSON that can go without making it malformed: entries of these lists, and these fields.
 var (
-	shrinkableLists = strings.Fields(`Pods DaemonSets Nodes Launching Unavailable Namespaces Claims Volumes StorageClasses CSINodes
+	shrinkableLists = strings.Fields(`Pods DaemonSets Nodes Launching Unavailable Namespaces Claims Volumes StorageClasses CSINodes StorageCapacities
 		ResourceClaims ResourceClaimTemplates ResourceSlices resourceClaims devices constraints
 		Pools Limits Requirements Taints taints instanceTypes offerings initContainers volumes topologySpreadConstraints
 		requiredDuringSchedulingIgnoredDuringExecution`)

@@ -13,7 +13,7 @@ import (
 // Driver is the CSI driver of all volumes.
 const Driver = "disk.example.com"
 
-var classes = []string{"anywhere", "zonal"}
+var classes = []string{LocalClass, "zonal"}
 
 func (g *generator) hasVolumes() bool {
 	return g.enabled[BoundVolumes] || g.enabled[UnboundClaims] || g.enabled[EphemeralVolumes] || g.enabled[SharedClaims]
@@ -44,12 +44,14 @@ func (g *generator) addVolumes(pod *corev1.Pod) {
 		mount(pod, pod.Name)
 	}
 	if g.use(EphemeralVolumes, .6) {
-		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: "scratch", VolumeSource: corev1.VolumeSource{
-			Ephemeral: &corev1.EphemeralVolumeSource{
-				VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{Spec: claimSpec(pick(g, classes...), corev1.ReadWriteOnce)},
-			},
-		}})
+		pod.Spec.Volumes = append(pod.Spec.Volumes, Scratch(pick(g, classes...)))
 	}
+}
+
+// Scratch returns an ephemeral volume of 1Gi.
+func Scratch(class string) corev1.Volume {
+	template := &corev1.PersistentVolumeClaimTemplate{Spec: claimSpec(class, corev1.ReadWriteOnce)}
+	return corev1.Volume{Name: "scratch", VolumeSource: corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: template}}}
 }
 
 // sharedClaim returns the name of one of the namespace's three claims that any pod may mount.

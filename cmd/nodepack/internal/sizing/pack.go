@@ -17,7 +17,7 @@ func (in *Input) Pack(ctx context.Context, packer *binpack.Packer, s Settings) (
 		Evacuated(cluster.IsDraining).Pods
 	r := &report.Report{
 		Request: placed, Workloads: make(map[string]report.Workload, len(in.Workloads)),
-		Occasional: in.Occasional, Currency: in.Catalog.Currency, Doubts: in.Doubts(),
+		Occasional: in.Occasional, Currency: in.Catalog.Currency, Doubts: in.Doubts(), NodeGroups: in.nodeGroups(),
 	}
 	r.Guarantees = s.Flags()
 	// Plans to compare with are made at the same time, so that one deadline serves all.
@@ -48,7 +48,7 @@ func (in *Input) Pack(ctx context.Context, packer *binpack.Packer, s Settings) (
 		r.Workloads[pod] = report.Workload(workload)
 	}
 	if in.fromScratch {
-		r.Today = today(in.Nodes, in.Catalog)
+		r.Today = in.today()
 	}
 	return r, nil
 }
@@ -65,4 +65,11 @@ func (in *Input) Doubts() report.Doubts {
 		}
 	}
 	return doubts
+}
+
+func (in *Input) nodeGroups() (groups report.NodeGroups) {
+	for _, group := range in.NodeGroups {
+		groups = append(groups, report.NodeGroup(group))
+	}
+	return groups
 }

@@ -3,21 +3,23 @@ package sizing
 import (
 	"math"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/samber/lo"
-
-	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/input/manifest"
 	"github.com/nodepack/nodepack/internal/model/cluster"
-	"github.com/nodepack/nodepack/internal/model/nodelabel"
 	"github.com/nodepack/nodepack/internal/report"
 )
 
-// today prices running nodes from the catalog, by their labels. Those of the control plane stay, and are in neither sum.
-func today(nodes []*corev1.Node, catalog *instancetype.Catalog) *report.Today {
-	nodes = lo.Reject(nodes, func(node *corev1.Node, _ int) bool { return nodelabel.IsControlPlane(node.Labels) })
-	prices := cluster.NewPrices(catalog)
+// today prices running nodes from the catalog, by their labels. Those that stay are in neither sum.
+func (in *Input) today() *report.Today {
+	staying := lo.KeyBy(in.Staying, func(stay manifest.Stay) string { return stay.Node })
+	nodes := lo.Reject(in.Nodes, func(node *corev1.Node, _ int) bool { return lo.HasKey(staying, node.Name) })
+	prices := cluster.NewPrices(in.Catalog, in.Pools...)
 	t := &report.Today{Nodes: len(nodes)}
+	for _, stay := range in.Staying {
+		t.Staying = append(t.Staying, report.Stay(stay))
+	}
 	for _, node := range nodes {
 		if price, found := prices.Of(node); found {
 			t.Cost += price

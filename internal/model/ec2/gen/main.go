@@ -77,6 +77,9 @@ func main() {
 		if bandwidth := bandwidths[name]; bandwidth != nil {
 			t.NetworkMbps = integer(bandwidth[0])
 		}
+		if strings.HasSuffix(family(name), "8gn") && strings.HasSuffix(name, "48xl") || strings.HasSuffix(name, "8gn.48xlarge") {
+			t.EBSMbps = 120_000 // as the provider's manual has it; the descriptions give half
+		}
 		if t.Arch != "" && t.Price > 0 {
 			types = append(types, t)
 		}
