@@ -32,6 +32,7 @@ type Disruption struct {
 	EvictionCost float64
 	// Autoscaled says that nodes are bought for any pod that is left pending, as under the provisioning loop.
 	// With [WithUnsteered], steps then stay tight, and are charged for the pods that the scheduler would likely strand.
+	// An empty node goes even if it is free, or has no price.
 	Autoscaled bool
 	// MinAge keeps nodes that were created less than this long before Now.
 	MinAge time.Duration

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/internal/pack/compile"
+	"github.com/nodepack/nodepack/internal/policy"
 	"github.com/nodepack/nodepack/internal/search"
 )
 
@@ -75,3 +76,7 @@ func (p *Packer) Template(name string, spec NodeSpec) (*corev1.Node, error) {
 	node.Annotations = nil // they are for the engine
 	return node, nil
 }
+
+// CorePrice returns the median price of a core-hour among the offerings that the pools allow, with 8 GiB counted as a core and a GPU as 24.
+// The default costs of an eviction and of a pod's wait are multiples of it.
+func (p *Packer) CorePrice() float64 { return policy.CorePrice(p.engine.Catalog.Prices()) }

@@ -243,7 +243,11 @@ func TestPropertyWhatIsLearnedHolds(t *testing.T) {
 		return withControllers(scenario.Generate(seed, 6, scenario.Breadth, scenario.Weights, scenario.Preferences).WithHabits(seed))
 	}
 	forSeeds(t, 400, generate, func(seed uint64, s *scenario.Scenario) error {
-		if err := checkCheapest(t, s); err != nil || len(s.Nodes) == 0 {
+		err := checkCheapest(t, s)
+		if err != nil && len(s.Habits.Preempted) > 0 && strings.HasPrefix(err.Error(), "a cheaper plan exists") {
+			return fmt.Errorf("%w: %w", errMissed, err) // a nominated pod is placed first, and the rest around it
+		}
+		if err != nil || len(s.Nodes) == 0 {
 			return err
 		}
 		options := s.Options(binpack.WithEffort(binpack.EffortFast), eachGuarantee[2+seed%5])

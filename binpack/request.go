@@ -104,6 +104,8 @@ type Launch struct {
 	// Launched is when the instance was made, if that is known. Only the provisioning loop reads it:
 	// its wait for the node then outlives a restart, and billing periods start at the right time.
 	Launched time.Time
+	// ProviderID is the instance's, if that is known. By it the provisioning loop finds a Node that has registered under another name.
+	ProviderID string
 }
 
 // toPlace returns the request in which the pods of draining nodes are pending, as their replacements will be.

@@ -51,9 +51,9 @@ func (b *binder) bindAll(ctx context.Context, v *view, at *clock, pods []*corev1
 		b.fail(ctx, at, b.targets.latest().round, &b.failures, fmt.Errorf("checking bindings: %w", err))
 		return
 	}
-	began, waiting := at.now, len(b.places)
+	waiting := len(b.places)
 	for _, pod := range pods {
-		if ctx.Err() != nil || at.isPassOver(began) {
+		if ctx.Err() != nil || at.isPassOver() {
 			return
 		}
 		if !b.admit(ctx, v, at, judge, pod) {
@@ -71,6 +71,7 @@ func (b *binder) bindAll(ctx context.Context, v *view, at *clock, pods []*corev1
 }
 
 // holdPlannedNodes keeps the scheduler off every node that is to receive a pod, running ones too.
+// It lets a daemon onto a new one that is waiting for it.
 func (b *binder) holdPlannedNodes(ctx context.Context, v *view, at *clock) {
 	for name := range b.turns(v).awaited {
 		if b.targets[name] == nil && b.isOpen(v, name) {
@@ -79,10 +80,14 @@ func (b *binder) holdPlannedNodes(ctx context.Context, v *view, at *clock) {
 	}
 	for _, t := range b.targets.sorted() {
 		switch {
-		case t.held || t.ending || v.nodes[t.name] == nil:
+		case t.phase == equipping:
+			if (t.held || v.held[t.name]) && at.reached(t.calls.until) && !at.isPassOver() {
+				b.setHold(ctx, at, t, false)
+			}
+		case t.held || t.phase == ending || v.nodes[t.name] == nil:
 		case v.held[t.name]:
 			t.held = true
-		case at.reached(t.calls.until):
+		case at.reached(t.calls.until) && !at.isPassOver():
 			b.setHold(ctx, at, t, true)
 		}
 	}
@@ -93,7 +98,7 @@ func (b *binder) bind(ctx context.Context, v *view, at *clock, pod *corev1.Pod) 
 	id := idOf(pod)
 	p := b.places[id.name]
 	t := b.targets[p.node]
-	switch err := b.loop.Bind(ctx, pod, t.name); {
+	switch err := at.call(ctx, func(ctx context.Context) error { return b.loop.Bind(ctx, pod, t.name) }); {
 	case err == nil:
 		t.bound++
 		t.round.bound = at.now
@@ -124,18 +129,18 @@ func (b *binder) release(ctx context.Context, v *view, at *clock) {
 		inRound[t.round] += onNode[name]
 	}
 	for _, t := range b.targets.sorted() {
-		if t.booting || t.ending || t.shunned || !at.reached(t.calls.until) {
+		if t.phase != filling || v.shunned[t.name] || !at.reached(t.calls.until) {
 			continue
 		}
 		if v.nodes[t.name] != nil && (t.held || v.held[t.name] || onNode[t.name] > 0) {
 			if pods := b.holdsFor(v, at, t, onNode[t.name], inRound[t.round]); pods > 0 {
-				if !t.awaitingPods {
-					t.awaitingPods = true
+				if t.awaited == 0 {
+					t.awaited = pods
 					b.log.awaitingBindings(ctx, t, pods)
 				}
 				continue
 			}
-			if !b.setHold(ctx, at, t, false) {
+			if at.isPassOver() || !b.setHold(ctx, at, t, false) {
 				continue
 			}
 			b.log.released(ctx, t)

@@ -29,7 +29,8 @@ func (s *searcher) withoutPassingRoom(req binpack.Request, except []string) binp
 	req.Closed = slices.Clip(req.Closed)
 	for name, n := range s.usage.Nodes {
 		isIdle := !n.EmptySince.IsZero() && !s.usage.stays[name] && !slices.Contains(s.guard.latest.Protected, name)
-		if (isIdle || n.IsPassing()) && !slices.Contains(except, name) {
+		isAwaited := slices.ContainsFunc(s.steps, func(other *step) bool { return other.destinations[name] })
+		if (isIdle || n.IsPassing()) && !isAwaited && !slices.Contains(except, name) {
 			req.Closed = append(req.Closed, name)
 		}
 	}

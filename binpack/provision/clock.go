@@ -3,14 +3,19 @@ package provision
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"time"
 )
 
 const (
-	// longestPass bounds a run of bindings or evictions, so that the loop acts on a fresh view and sees to its other rounds.
-	longestPass  = 5 * time.Second
-	firstBackoff = time.Second
-	lastBackoff  = time.Minute
+	// longestPass is the time in calls after which the loop looks again, and sees first to what is urgent.
+	longestPass = 5 * time.Second
+	// longestCall ends the context of a call, so that one that hangs does not stop the loop.
+	longestCall = 2 * time.Minute
+	// longestSilence is how long a wait may go untold, with a margin for a slow call. Under briefWait it is not worth a record.
+	longestSilence, briefWait = 4 * time.Minute, time.Minute
+	firstBackoff              = time.Second
+	lastBackoff               = time.Minute
 )
 
 // A clock tells a machine the time, and keeps the earliest time at which any machine has more to do.
@@ -18,6 +23,8 @@ type clock struct {
 	// now stands still, except across calls that take time.
 	now, wake time.Time
 	read      func() time.Time
+	// inCalls is the time that calls have taken.
+	inCalls time.Duration
 }
 
 func newClock(read func() time.Time) *clock {
@@ -44,13 +51,38 @@ func (c *clock) reached(t time.Time) bool {
 	return true
 }
 
-// isPassOver reports whether a run of calls has had its time, and then sees to another look at once.
-func (c *clock) isPassOver(began time.Time) bool {
-	if c.catchUp(); c.since(began) < longestPass {
+// isPassOver reports whether this look's calls have had their time, and then sees to another look at once.
+func (c *clock) isPassOver() bool {
+	if c.inCalls < longestPass {
 		return false
 	}
 	c.wakeBy(c.now)
 	return true
+}
+
+// call makes one call to the cluster or the cloud, and counts its time against the pass.
+func (c *clock) call(ctx context.Context, call func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, longestCall)
+	defer cancel()
+	began := c.read()
+	err := call(ctx)
+	c.catchUp()
+	c.inCalls += c.since(began)
+	return err
+}
+
+// callAll makes n calls side by side. The first is made on the caller's goroutine.
+func (c *clock) callAll(ctx context.Context, n int, call func(ctx context.Context, i int) error) []error {
+	errs := make([]error, n)
+	errs[0] = c.call(ctx, func(ctx context.Context) error {
+		var others sync.WaitGroup
+		defer others.Wait()
+		for i := 1; i < n; i++ {
+			others.Go(func() { errs[i] = call(ctx, i) })
+		}
+		return call(ctx, 0)
+	})
+	return errs
 }
 
 // A backoff doubles with each failure in a row. The zero value has seen none.

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/nodepack/nodepack/binpack"
 )
 
@@ -15,7 +18,7 @@ const (
 )
 
 // A controller joins the loop's machines. One goroutine looks at the cluster, hands each machine the view and the time,
-// and sleeps. Nothing waits inside a look, so rounds overlap.
+// and sleeps. Nothing waits inside a look, and slow calls end it, so rounds overlap and nothing urgent waits for more than one call.
 type controller struct {
 	*ledger
 	planner  *planner
@@ -25,7 +28,10 @@ type controller struct {
 	drainer  *drainer
 	usage    *usage
 	marker   *marker
+	reporter *reporter
 	reads    backoff
+	// turn is the routine stage to go on with, after a look that slow calls have ended.
+	turn int
 }
 
 // A stage does one machine's work that is due.
@@ -42,27 +48,46 @@ func newController(loop *Loop) *controller {
 	c.binder = &binder{ledger: l, planner: c.planner}
 	c.drainer = &drainer{
 		ledger: l, planner: c.planner, launcher: c.launcher, guard: g,
-		retirer:  &retirer{ledger: l, planner: c.planner, guard: g, inVain: map[binpack.StepReason]search{}},
+		retirer:  &retirer{ledger: l, planner: c.planner, guard: g, inVain: map[binpack.StepReason]search{}, kept: map[string]binpack.KeptNode{}},
 		searcher: &searcher{ledger: l, planner: c.planner, guard: g, usage: c.usage},
 	}
+	c.reporter = &reporter{ledger: l, drainer: c.drainer}
 	return c
 }
 
-func (c *controller) stages() []stage {
+// urgent returns the stages that each look begins with: those that keep the books, and the work for deadlines.
+func (c *controller) urgent() []stage {
+	return []stage{c.launcher.resume, c.launcher.await, c.launcher.watchHealth, c.reporter.advance, c.planner.recheck, c.drainer.hurry, c.buyUrgent}
+}
+
+// routine returns the stages that take turns while calls are slow.
+func (c *controller) routine() []stage {
 	return []stage{
-		c.launcher.resume,
-		c.launcher.await,
-		c.planner.recheck,
 		c.drainer.advance,
 		c.launcher.terminate, // before buying, since that frees limits
 		c.batcher.advance,
 		c.launcher.topUp,
-		c.launcher.advance,
+		c.launcher.pack,
+		c.launcher.launchAll,
 		c.launcher.giveBack,
 		c.binder.advance,
 		c.binder.release,
 		c.marker.advance,
 	}
+}
+
+// buyUrgent launches the nodes that pods under a deadline wait for, ahead of all others.
+func (c *controller) buyUrgent(ctx context.Context, v *view, at *clock) {
+	if len(v.racing) == 0 {
+		return
+	}
+	c.batcher.advance(ctx, v, at)
+	c.launcher.pack(ctx, v, at)
+	awaited := sets.New[string]()
+	for _, pod := range v.racing {
+		awaited.Insert(lo.FromPtr(c.places[pod]).node)
+	}
+	c.launcher.launch(ctx, v, at, func(next *lot) bool { return awaited.HasAny(next.names...) })
 }
 
 // reconcile returns when to look again.
@@ -82,12 +107,24 @@ func (c *controller) look(ctx context.Context, at *clock) {
 	c.usage.observe(v, at)
 	c.drainer.observe(v, at)
 	c.planner.observe(v, at)
-	for _, advance := range c.stages() {
+	run := func(advance stage) (goOn bool) {
 		at.catchUp()
-		if advance(ctx, v, at); ctx.Err() != nil || v.outdated {
+		advance(ctx, v, at)
+		return ctx.Err() == nil && !v.outdated && !at.isPassOver()
+	}
+	if !lo.EveryBy(c.urgent(), run) {
+		return
+	}
+	if c.turn > 0 {
+		at.wakeBy(at.now) // for the stages that this look passes over
+	}
+	for _, advance := range c.routine()[c.turn:] {
+		if c.turn++; !run(advance) {
+			c.turn = lo.Ternary(v.outdated, 0, c.turn)
 			return
 		}
 	}
+	c.turn = 0
 	c.closeRounds(ctx)
 	if len(c.rounds) > 0 {
 		at.wakeBy(at.now.Add(busyInterval))
@@ -99,11 +136,13 @@ func (c *controller) read(ctx context.Context, at *clock) *view {
 	if at.now.Before(c.reads.until) {
 		return nil
 	}
-	state, err := c.loop.Cluster.State(ctx)
+	bounded, cancel := context.WithTimeout(ctx, longestCall)
+	defer cancel()
+	state, err := c.loop.Cluster.State(bounded)
 	at.catchUp()
 	var v *view
 	if err == nil {
-		v, err = newView(state, c.ledger, at.now)
+		v, err = newView(c.launcher.identify(ctx, state, at), c.ledger, at.now)
 	}
 	if err != nil {
 		if ctx.Err() == nil {

@@ -38,6 +38,7 @@ func (d *drainer) meetDeadlines(ctx context.Context, v *view, at *clock) {
 
 	fresh := map[string]time.Time{}
 	for name, deadline := range deadlines {
+		name = d.names.node(name)
 		_, listed := v.instances[name]
 		switch i := slices.IndexFunc(d.steps, func(s *step) bool { return s.deadlines != nil && s.leaving[name] != nil }); {
 		case i >= 0:

@@ -22,6 +22,10 @@ var errTimedOut = errors.New("gave up waiting")
 
 // advanceStep does what is due in a step. An error is the reason to abandon it.
 func (d *drainer) advanceStep(ctx context.Context, v *view, at *clock, s *step) error {
+	if len(s.order.lots) > 0 || s.order.err() != nil {
+		return s.order.err()
+	}
+	d.announce(ctx, s)
 	drain := d.drain
 	if s.deadlines != nil {
 		drain = d.race
@@ -42,7 +46,7 @@ func (d *drainer) advanceStep(ctx context.Context, v *view, at *clock, s *step) 
 		}
 	}
 	terminating := slices.ContainsFunc(s.Remove, func(node string) bool { return d.targets[node] != nil })
-	if (unsettled > 0 || terminating) && !at.reached(s.drained.Add(d.timeout)) {
+	if (unsettled > 0 || terminating) && !at.reached(lo.Latest(s.drained, s.stopped).Add(d.timeout)) {
 		return nil
 	}
 	d.log.stepFinished(ctx, s)
@@ -86,7 +90,7 @@ func (d *drainer) drain(ctx context.Context, v *view, at *clock, s *step) error 
 			d.endNode(ctx, v, s, name, true)
 		}
 	}
-	if !s.isDrained() && at.reached(s.draining.Add(d.timeout)) {
+	if !s.isDrained() && at.reached(lo.Latest(s.draining, s.stopped).Add(d.timeout)) {
 		return fmt.Errorf("%w: %d node(s) did not drain in %s", errTimedOut, len(s.leaving), d.timeout)
 	}
 	return nil
@@ -135,7 +139,7 @@ func (d *drainer) checkPlaces(at *clock, s *step) error {
 	}
 	for id, m := range s.replacements {
 		p := d.places[id.name]
-		if p == nil || p.toBuy || d.targets.isBooting(p.node) {
+		if p == nil || p.toBuy || d.targets[p.node].isComing() {
 			m.awaited = at.now
 		} else if at.reached(m.awaited.Add(strandedAfter)) {
 			return fmt.Errorf("%w: pod %s finds no node while the rest of the step's pods stay", errTimedOut, id.name)
@@ -155,7 +159,7 @@ func (d *drainer) prepareDrain(ctx context.Context, v *view, at *clock, s *step)
 		ready = ready && (v.nodes[name] == nil || v.held[name]) // then the view shows every pod that came before the hold
 	}
 	for name := range s.destinations {
-		if t := d.targets[name]; t != nil && (t.booting || d.loop.Bind != nil && !v.held[name]) {
+		if t := d.targets[name]; t != nil && (t.isComing() || d.loop.Bind != nil && !v.held[name]) {
 			ready = false
 		}
 	}
@@ -174,7 +178,7 @@ func (d *drainer) holdLeaving(ctx context.Context, v *view, at *clock, s *step) 
 	all := true
 	for _, name := range s.Remove {
 		if t := s.leaving[name]; t != nil && v.nodes[name] != nil && !t.held {
-			all = at.reached(t.calls.until) && d.setHold(ctx, at, t, true) && all
+			all = at.reached(t.calls.until) && !at.isPassOver() && d.setHold(ctx, at, t, true) && all
 		}
 	}
 	return all
@@ -183,7 +187,7 @@ func (d *drainer) holdLeaving(ctx context.Context, v *view, at *clock, s *step) 
 // hasRoom reports whether the pod's replacement, if it is to have one, could start at once.
 func (d *drainer) hasRoom(v *view, m *move) bool {
 	p := d.places[m.id.name]
-	return !m.expected || p != nil && d.isOpen(v, p.node) && !d.targets.isBooting(p.node)
+	return !m.expected || p != nil && d.isOpen(v, p.node) && !d.targets[p.node].isComing()
 }
 
 // occupied names the nodes that hold pods, stopping ones too.
@@ -208,7 +212,9 @@ func (d *drainer) endNode(ctx context.Context, v *view, s *step, name string, dr
 		d.log.deadlinePassed(ctx, s, name)
 	}
 	t := s.leaving[name]
-	t.ending, t.calls, d.targets[name] = true, backoff{}, t
-	t.offering, t.givesBack = v.offering(name), s.removeFirst
+	t.end(string(s.Reason))
+	if d.targets[name] = t; s.removeFirst {
+		t.frees = new(v.offering(name))
+	}
 	delete(s.leaving, name)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/binpack"
@@ -17,12 +18,14 @@ const (
 	longestPoll = 30 * time.Second
 	// removalsTried bounds the work of one search for a node to remove first.
 	removalsTried = 8
+	// headStart is how long a step that moves pods has before another that could wait joins it. Most are over by then, and the next search sees all nodes.
+	headStart = 2 * time.Minute
 )
 
 // errGaveWay ends a step that more pressing work has overtaken.
 var errGaveWay = errors.New("it gave way to a node that must go")
 
-// A drainer starts steps and sees them through. Steps for nodes that must go run side by side; any other runs alone.
+// A drainer starts steps and sees them through. Steps that share no node, service or budget run side by side.
 type drainer struct {
 	*ledger
 	planner  *planner
@@ -31,7 +34,6 @@ type drainer struct {
 	retirer  *retirer
 	searcher *searcher
 
-	steps         []*step
 	lastReason    binpack.StepReason
 	deadlineReads backoff
 }
@@ -57,6 +59,11 @@ func (d *drainer) drains(at *clock) drains {
 		for id := range s.standIns {
 			all.standIns[id] = s.isPressing(at, d.timeout) // no node is held for a distant deadline
 		}
+		if s.deadlines != nil {
+			for _, id := range slices.Concat(lo.Keys(s.standIns), lo.Keys(s.replacements)) {
+				all.racing = append(all.racing, id.name)
+			}
+		}
 		if s.excludes && s.isStopping() {
 			for id := range s.replacements {
 				all.repelled[id] = true
@@ -66,26 +73,41 @@ func (d *drainer) drains(at *clock) drains {
 	return all
 }
 
-func (d *drainer) advance(ctx context.Context, v *view, at *clock) {
+// hurry starts the steps that have a deadline, and does what is due in them.
+func (d *drainer) hurry(ctx context.Context, v *view, at *clock) {
 	if d.loop.Evict == nil {
 		for _, s := range slices.Clone(d.steps) {
 			d.abandon(ctx, v, at, s, errors.New("the loop no longer has Evict"))
 		}
 		return
 	}
-	if d.meetDeadlines(ctx, v, at); v.outdated {
+	if d.meetDeadlines(ctx, v, at); !v.outdated {
+		d.advanceSteps(ctx, v, at, true)
+	}
+}
+
+func (d *drainer) advanceSteps(ctx context.Context, v *view, at *clock, withDeadline bool) {
+	for _, s := range slices.Clone(d.steps) {
+		if (s.deadlines != nil) != withDeadline {
+			continue
+		}
+		if err := d.advanceStep(ctx, v, at, s); err != nil && ctx.Err() == nil {
+			d.abandon(ctx, v, at, s, err)
+		}
+	}
+	v.drains = d.drains(at)
+}
+
+// advance does what is due in the other steps, and starts the next.
+func (d *drainer) advance(ctx context.Context, v *view, at *clock) {
+	if d.loop.Evict == nil {
 		return
 	}
 	polled := d.retirer.poll(ctx, v, at)
 	if v.outdated {
 		return
 	}
-	for _, s := range slices.Clone(d.steps) {
-		if err := d.advanceStep(ctx, v, at, s); err != nil && ctx.Err() == nil {
-			d.abandon(ctx, v, at, s, err)
-		}
-	}
-	if v.drains = d.drains(at); v.outdated || ctx.Err() != nil {
+	if d.advanceSteps(ctx, v, at, false); v.outdated || ctx.Err() != nil {
 		return
 	}
 	if !d.launcher.knowsItsInstances(v, at) {
@@ -107,15 +129,17 @@ func (d *drainer) next(ctx context.Context, v *view, at *clock, polled bool) *st
 			return s
 		}
 	}
-	if slices.ContainsFunc(d.steps, func(s *step) bool { return s.isPressing(at, d.timeout) }) {
-		return nil
+	empties := func() *step { return d.searcher.next(ctx, v, at, d.searcher.findEmpties) }
+	isYoung := func(s *step) bool { return len(s.moves) > 0 && !at.reached(s.round.started.Add(headStart)) }
+	if _, left := d.guard.width(at); !left || slices.ContainsFunc(d.steps, isYoung) {
+		return empties()
 	}
 	// Savings and outdated nodes take turns, so that neither starves the other.
 	saving := func() *step {
-		if planned := d.searcher.next(ctx, v, at); planned != nil {
-			return newStep(*planned)
+		if s := d.searcher.next(ctx, v, at, d.searcher.findSaving); s != nil {
+			return s
 		}
-		return nil
+		return empties()
 	}
 	outdated := func() *step {
 		if !polled {

@@ -87,7 +87,7 @@ func (d *drainer) move(ctx context.Context, v *view, at *clock, s *step, turn fu
 		return nil
 	}
 	var refused []error
-	now, began := d.newSurvey(v), at.now
+	now := d.newSurvey(v)
 	for _, m := range s.moves {
 		if m.evicted && !m.restarting {
 			continue
@@ -103,7 +103,7 @@ func (d *drainer) move(ctx context.Context, v *view, at *clock, s *step, turn fu
 		case !d.shun(ctx, v, at, s, m, now):
 			continue
 		}
-		if at.isPassOver(began) {
+		if at.isPassOver() {
 			break
 		}
 		err := d.send(ctx, at, s, m, way)
@@ -111,6 +111,7 @@ func (d *drainer) move(ctx context.Context, v *view, at *clock, s *step, turn fu
 			return ctx.Err()
 		}
 		if err != nil {
+			m.refusal = err.Error()
 			refused = append(refused, fmt.Errorf("pod %s: %w", m.id.name, err))
 		} else if service != nil && way != byRestart && m.ready {
 			service.Ready--
@@ -128,7 +129,7 @@ func (d *drainer) move(ctx context.Context, v *view, at *clock, s *step, turn fu
 // send calls the hook for one pod.
 func (d *drainer) send(ctx context.Context, at *clock, s *step, m *move, way way) error {
 	if way == byRestart {
-		if err := d.loop.Restart(ctx, m.pod); err != nil {
+		if err := at.call(ctx, func(ctx context.Context) error { return d.loop.Restart(ctx, m.pod) }); err != nil {
 			if m.restartErrors++; m.restartErrors == restartTries {
 				d.guard.unrestartable[m.id] = refusal{m.pod.Spec.NodeName, at.now}
 			}
@@ -142,7 +143,8 @@ func (d *drainer) send(ctx context.Context, at *clock, s *step, m *move, way way
 		s.Harms = append(slices.Clip(s.Harms), binpack.Harm{Pod: m.id.name, Kind: binpack.HarmService, Reason: "is an only replica, and cannot be restarted"})
 		d.log.onlyReplicas(ctx, s, []string{m.id.name})
 	}
-	if err := d.loop.Evict(ctx, m.pod); err != nil && !apierrors.IsNotFound(err) {
+	err := at.call(ctx, func(ctx context.Context) error { return d.loop.Evict(ctx, m.pod) })
+	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
 	m.evicted, m.restarting, m.began, d.unseen.evicted[m.id] = true, false, at.now, true

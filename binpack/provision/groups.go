@@ -43,7 +43,7 @@ func (b *binder) unreadyMembers(v *view) map[string]bool {
 	for _, g := range gangs {
 		ready := 0
 		for _, pod := range g.Pending {
-			if p := b.places[cluster.Key(pod)]; p != nil && p.node != "" && !b.targets.isBooting(p.node) && b.isOpen(v, p.node) {
+			if p := b.places[cluster.Key(pod)]; p != nil && p.node != "" && !b.targets[p.node].isComing() && b.isOpen(v, p.node) {
 				ready++
 			}
 		}
@@ -73,13 +73,13 @@ func (l *launcher) giveBack(ctx context.Context, v *view, at *clock) {
 		switch gone := t == nil && v.nodes[name] == nil; {
 		case gone || l.isEnding(name) || v.leaving[name] || len(workloads[name]) > 0:
 			delete(l.forGroups, name)
-		case len(planned[name]) == 0 && !l.guard.protects(ctx, name):
+		case len(planned[name]) == 0 && (t == nil || t.phase != ordered) && !l.guard.protects(ctx, name):
 			if t == nil {
 				t = l.targets.add(at, l.openRound(at), name)
 			}
 			l.log.givingBack(ctx, t)
 			l.giveUp(v, t)
-			t.ending = true
+			t.end("GivenBack")
 			delete(l.forGroups, name)
 			at.wakeBy(at.now)
 		}
@@ -87,5 +87,5 @@ func (l *launcher) giveBack(ctx context.Context, v *view, at *clock) {
 }
 
 func (j journal) givingBack(ctx context.Context, t *target) {
-	j.write(ctx, t.round, slog.LevelInfo, "givingBack", "Giving back a node that its group cannot use", nodeAttr(t.name))
+	j.write(ctx, t.round, slog.LevelInfo, "givingBack", "Giving back a node that its group cannot use", j.node(t.name))
 }

@@ -8,9 +8,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 // refusalLasts keeps the loop from buying a node, again and again, for a pod that it then cannot move.
@@ -41,6 +46,7 @@ func (g *guard) read(ctx context.Context) (binpack.Disruption, error) {
 		}
 	}
 	rules.NoRestarts = rules.NoRestarts || g.loop.Restart == nil
+	rules.Protected, rules.MustGo, rules.Outdated = g.names.nodes(rules.Protected), g.names.nodes(rules.MustGo), g.names.nodes(rules.Outdated)
 	g.latest = rules
 	return rules, nil
 }
@@ -90,7 +96,49 @@ func (g *guard) untouchable(v *view, at *clock) sets.Set[string] {
 
 // kept names the machines that stay unless they must go.
 func (g *guard) kept(v *view, at *clock) sets.Set[string] {
-	return g.untouchable(v, at).Union(sets.KeySet(g.targets))
+	return g.untouchable(v, at).Union(sets.KeySet(g.targets)).Union(g.engaged(v, at))
+}
+
+// engaged names the nodes that steps under way are filling, and those with a pod that shares a service or a budget with one that is moving.
+func (g *guard) engaged(v *view, at *clock) sets.Set[string] {
+	names, services := sets.KeySet(v.destinations), sets.New[cluster.Workload]()
+	var moving []*corev1.Pod
+	for _, s := range g.steps {
+		for _, m := range s.moves {
+			if !m.settled && (m.evicted || s.isPressing(at, g.timeout)) {
+				moving = append(moving, m.pod)
+				services.Insert(m.service)
+			}
+		}
+	}
+	if len(moving) == 0 {
+		return names
+	}
+	var covers []func(*corev1.Pod) bool
+	for _, budget := range lo.Compact(g.latest.Budgets) {
+		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+		matches := func(pod *corev1.Pod) bool {
+			return cluster.Namespace(pod) == cluster.Namespace(budget) && selector.Matches(labels.Set(pod.Labels))
+		}
+		if err == nil && slices.ContainsFunc(moving, matches) { // a search reports an error
+			covers = append(covers, matches)
+		}
+	}
+	for _, pod := range v.bound {
+		if services.Has(cluster.ServiceOf(pod)) || lo.SomeBy(covers, func(matches func(*corev1.Pod) bool) bool { return matches(pod) }) {
+			names.Insert(pod.Spec.NodeName)
+		}
+	}
+	return names
+}
+
+// width returns the rules' MaxNodesPerStep less the nodes that steps are emptying, and whether that leaves any.
+func (g *guard) width(at *clock) (nodes int, left bool) {
+	if g.latest.MaxNodesPerStep == 0 {
+		return 0, true
+	}
+	nodes = g.latest.MaxNodesPerStep - lo.SumBy(g.steps, func(s *step) int { return lo.Ternary(s.isPressing(at, g.timeout), len(s.leaving), 0) })
+	return nodes, nodes > 0
 }
 
 // isPaidFor reports whether removing a node now would save nothing, as its billing period has long to run.

@@ -17,6 +17,8 @@ import (
 type journal struct {
 	mutex   sync.Mutex
 	records []record
+	// onRecord, if set, is told of each.
+	onRecord func(record)
 }
 
 type record struct {
@@ -47,7 +49,9 @@ func (j *journal) Handle(_ context.Context, r slog.Record) error {
 	})
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
-	j.records = append(j.records, kept)
+	if j.records = append(j.records, kept); j.onRecord != nil {
+		j.onRecord(kept)
+	}
 	return nil
 }
 

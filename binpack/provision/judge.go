@@ -19,9 +19,18 @@ func (b *binder) newJudge(v *view, pods []*corev1.Pod) (*verify.Filters, error) 
 	in := model.Request{
 		Pods: slices.Clone(pods), Namespaces: v.state.Namespaces,
 		Claims: v.state.Claims, Volumes: v.state.Volumes, StorageClasses: v.state.StorageClasses, CSINodes: v.state.CSINodes,
+		StorageCapacities: v.state.StorageCapacities,
 	}
-	for name, node := range v.nodes {
-		if v.leaving[name] {
+	for _, own := range v.state.Nodes {
+		node := v.nodes[own.Name]
+		if node == nil {
+			continue
+		}
+		if !maps.Equal(node.Labels, own.Labels) { // a selector goes by the labels that it has
+			node = new(*node)
+			node.Labels = own.Labels
+		}
+		if v.leaving[own.Name] {
 			node = tainted(node, holdTaint)
 		}
 		in.Nodes = append(in.Nodes, node)
@@ -83,7 +92,7 @@ func (b *binder) admit(ctx context.Context, v *view, at *clock, judge *verify.Fi
 
 func (b *binder) isBindable(v *view, node string) bool {
 	t := b.targets[node]
-	return t != nil && !t.booting && t.held && v.held[node] && b.isOpen(v, node)
+	return t != nil && !t.isComing() && t.held && v.held[node] && b.isOpen(v, node)
 }
 
 // areAlike reports whether one template made both pods. A StatefulSet's pods have disks and labels of their own.

@@ -3,24 +3,25 @@ package provision
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/binpack"
 )
 
-const launchTimeout = 2 * time.Minute
-
 // A launcher buys nodes, sees each through to being ready, and ends those that are done with.
 type launcher struct {
 	*ledger
-	planner *planner
-	guard   *guard
+	planner     *planner
+	guard       *guard
+	orders      []*order
+	lastOrdered int
+
 	// failures slow all buying. vanishings slow only that of an offering whose instances vanish.
 	failures, vanishings backoff
 	// served holds the instances that are past booting, with when each last had a Node.
@@ -35,16 +36,16 @@ type launcher struct {
 	lists, listsRunning bool
 }
 
-// advance packs and launches for each round that asks for it.
-func (l *launcher) advance(ctx context.Context, v *view, at *clock) {
+// pack orders nodes for each round that asks for it.
+func (l *launcher) pack(ctx context.Context, v *view, at *clock) {
 	for _, r := range l.rounds {
 		if !r.pack || !l.knowsItsInstances(v, at) {
 			continue
 		}
 		// What is suspect is bought in a second plan, so that the pods that need it do not draw others there.
-		if plan := l.packAndLaunch(ctx, v, at, r, avoidZones); plan != nil {
+		if plan := l.packWith(ctx, v, at, r, avoidZones); plan != nil {
 			if bolder, avoid := l.planner.lastResort(ctx, v, at, plan); bolder != nil {
-				l.packAndLaunch(ctx, v, at, r, avoid)
+				l.packWith(ctx, v, at, r, avoid)
 			}
 		}
 	}
@@ -59,8 +60,8 @@ func (l *launcher) knowsItsInstances(v *view, at *clock) bool {
 	return true
 }
 
-// packAndLaunch returns the plan if all of it was launched.
-func (l *launcher) packAndLaunch(ctx context.Context, v *view, at *clock, r *round, avoid avoidance) *binpack.Plan {
+// packWith returns the plan that it has ordered, or nil.
+func (l *launcher) packWith(ctx context.Context, v *view, at *clock, r *round, avoid avoidance) *binpack.Plan {
 	p := l.planner.forTheDay(ctx, l.planner.toPack(v, at, avoid))
 	p.req.LogAttrs = append(slices.Clip(p.req.LogAttrs), slog.Int(keyRound, r.id))
 	plan, err := p.plan(ctx, l.planner.packer)
@@ -77,90 +78,46 @@ func (l *launcher) packAndLaunch(ctx context.Context, v *view, at *clock, r *rou
 		l.loop.OnPlan(ctx, plan)
 	}
 
-	var launched []string
-	var failures []error
+	if len(plan.Packings) == 0 && len(plan.Unschedulable) > 0 {
+		return plan // a last resort may follow, whose failures go on counting
+	}
+	names := l.order(at, &order{round: r, reason: lo.Ternary(len(plan.Order) > 0, "Pending", "Spare")}, plan.Packings)
 	members := v.members()
-	for _, packing := range plan.Packings {
-		if ctx.Err() != nil {
-			break
-		}
-		// After a lack of capacity all is packed again, and a group may then go elsewhere.
-		if l.supply.isOut(at, packing.OfferingKey) || r.pack && holdsAny(packing, members) {
-			continue
-		}
-		nodes, err := l.launch(ctx, at, r, packing)
-		launched = append(launched, nodes...)
-		for i, node := range nodes[:min(len(nodes), len(packing.Nodes))] {
-			for _, pod := range packing.Nodes[i].Pods {
-				if l.places[pod].moveTo(at, node); members[pod] {
-					l.forGroups[node] = true
-				}
+	for i, node := range lo.FlatMap(plan.Packings, func(p binpack.Packing, _ int) []binpack.Node { return p.Nodes }) {
+		for _, pod := range node.Pods {
+			if l.places[pod].moveTo(at, names[i]); members[pod] {
+				l.forGroups[names[i]] = true
 			}
 		}
-		if errors.Is(err, ErrNoCapacity) {
-			r.pack = true
-		} else if err != nil {
-			failures = append(failures, err)
-		}
 	}
-	l.log.awaiting(ctx, r, launched, l.timeout)
-
-	if len(launched) > 0 || len(failures) == 0 && !r.pack {
-		l.failures = backoff{}
-	}
-	switch {
-	case len(failures) > 0:
-		r.pack = false
-		l.fail(ctx, at, r, &l.failures, summarize(failures))
-	case r.pack:
-		at.wakeBy(at.now)
-	default:
-		return plan
-	}
-	return nil
+	return plan
 }
 
-// launch asks for a packing's nodes, makes targets of those that it gets, and returns their names.
-func (l *launcher) launch(ctx context.Context, at *clock, r *round, packing binpack.Packing) ([]string, error) {
-	// A call that was cut short could leave an instance that nobody knows of.
-	launchCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), launchTimeout)
-	defer cancel()
-	nodes, err := l.loop.Cluster.Launch(launchCtx, packing)
-	at.catchUp()
-
-	var names []string
-	for _, node := range nodes {
-		if node == nil || node.Name == "" || l.targets[node.Name] != nil {
-			err = errors.Join(err, errors.New("an instance came without a name of its own"))
-			continue
+// watchHealth has purchases avoid the zones and offerings whose nodes are all down.
+func (l *launcher) watchHealth(ctx context.Context, v *view, at *clock) {
+	isDead := func(name string, node *corev1.Node) bool {
+		return v.isDown(name) && !l.targets[name].isComing() && l.hasServed(at, node)
+	}
+	dead, up := map[binpack.OfferingKey]int{}, map[binpack.OfferingKey]bool{}
+	for name, node := range v.nodes {
+		if isDead(name, node) {
+			for _, key := range failureDomains(v.offering(name)) {
+				dead[key]++
+			}
 		}
-		spec := packing.NodeSpec
-		spec.InstanceType = cmp.Or(node.Labels[corev1.LabelInstanceTypeStable], spec.InstanceType)
-		l.targets.add(at, r, node.Name).expect(l.planner.silent, spec)
-		delete(l.unseen.terminated, node.Name)
-		at.wakeBy(at.now.Add(noticeDelay)) // to see it listed before it can vanish
-		names = append(names, node.Name)
-		l.log.launched(ctx, r, node, spec)
 	}
-	missing := len(packing.Nodes) - len(names)
-	if missing <= 0 {
-		return names, nil
+	for name := range v.nodes {
+		if len(dead) > 0 && !v.isDown(name) {
+			for _, key := range failureDomains(v.offering(name)) {
+				up[key] = true
+			}
+		}
 	}
-	if err == nil {
-		err = errors.New("too few instances came, and no error")
+	// Another zone mostly costs the same, and another type more. So one node speaks against its zone, and not yet against its type.
+	dark := lo.Keys(lo.OmitBy(dead, func(key binpack.OfferingKey, n int) bool { return up[key] || n == 1 && key.InstanceType != "" }))
+	slices.SortFunc(dark, func(a, b binpack.OfferingKey) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
+	for _, key := range lo.Without(dark, l.supply.dark...) {
+		l.log.avoiding(ctx, nil, key, "its nodes are all not ready", 0)
 	}
-	if errors.Is(err, ErrNoCapacity) {
-		lasts := l.supply.runOut(at, packing.OfferingKey, err, l.unavailableFor)
-		l.log.outage(ctx, r, packing.OfferingKey, missing, lasts, err)
-	} else {
-		l.unsureUntil = at.now.Add(firstBackoff)
-	}
-	return names, fmt.Errorf("launching %d node(s) of %s: %w", missing, packing.InstanceType, err)
-}
-
-func summarize(failures []error) error {
-	if len(failures) == 1 {
-		return failures[0]
-	}
-	return fmt.Errorf("%w (and %d more failed launches)", failures[0], len(failures)-1)
+	l.supply.dark = dark
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -17,12 +18,14 @@ type ledger struct {
 	settings
 	log journal
 
-	// seed is new for each Run, so that no digest outlives the catalog that it was for.
+	// seed is new for each catalog, so that no digest outlives the catalog that it was for.
 	seed      maphash.Seed
 	lastRound int
 	rounds    []*round
 	places    places
 	targets   roster
+	steps     []*step
+	names     nameBook
 	supply    supply
 	unseen    unseenChanges
 	// evacuees gives the node of each pod that others are about to evict. The view has it both bound and pending.
@@ -35,9 +38,10 @@ type ledger struct {
 type settings struct {
 	loop *Loop
 	// catalog is the one that the packers were made for.
-	catalog *instancetype.Catalog
-	prices  cluster.Prices
-	now     func() time.Time
+	catalog  *instancetype.Catalog
+	prices   cluster.Prices
+	now      func() time.Time
+	parallel int
 
 	idleWindow, maxWindow, timeout, unavailableFor, consolidateEvery time.Duration
 }
@@ -56,6 +60,7 @@ func newLedger(loop *Loop) *ledger {
 		settings: settings{loop: loop},
 		places:   places{},
 		targets:  roster{},
+		names:    nameBook{},
 		supply:   newSupply(),
 		unseen:   newUnseenChanges(),
 	}
@@ -77,27 +82,27 @@ func (l *ledger) closeRounds(ctx context.Context) {
 		if hasTargets[r] || r.batching || r.pack || r.stepping {
 			return false
 		}
-		l.log.watching(ctx, r, len(l.targets.booting()))
+		l.log.watching(ctx, r, len(l.targets.launched()))
 		return true
 	})
 }
 
 // fail logs the cause and lengthens the backoff.
-func (l *ledger) fail(ctx context.Context, at *clock, r *round, b *backoff, err error) {
+func (l *ledger) fail(ctx context.Context, at *clock, r *round, b *backoff, err error, attrs ...slog.Attr) {
 	b.lengthen(at)
 	at.wakeBy(b.until)
-	l.log.failed(ctx, r, err, b.delay)
+	l.log.failed(ctx, r, err, b.delay, attrs...)
 }
 
 func (l *ledger) failOn(ctx context.Context, at *clock, t *target, err error) {
 	if ctx.Err() == nil {
-		l.fail(ctx, at, t.round, &t.calls, err)
+		l.fail(ctx, at, t.round, &t.calls, err, l.log.node(t.name))
 	}
 }
 
 // setHold reports success.
 func (l *ledger) setHold(ctx context.Context, at *clock, t *target, held bool) bool {
-	if err := l.hold(ctx, t.name, held); err != nil {
+	if err := at.call(ctx, func(ctx context.Context) error { return l.hold(ctx, t.name, held) }); err != nil {
 		l.failOn(ctx, at, t, fmt.Errorf("changing the taints of node %s: %w", t.name, err))
 		return false
 	}
@@ -107,7 +112,7 @@ func (l *ledger) setHold(ctx context.Context, at *clock, t *target, held bool) b
 
 func (l *ledger) isEnding(node string) bool {
 	t := l.targets[node]
-	return l.unseen.terminated[node] || t != nil && t.ending
+	return l.unseen.terminated[node] || t != nil && t.phase == ending
 }
 
 // isOpen reports whether a node is up, and is not on its way out.

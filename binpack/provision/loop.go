@@ -5,25 +5,25 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"log/slog"
 	"math"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/instancetype"
-	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 // HoldTaint is the key of the NoSchedule taint that keeps kube-scheduler off a node
 // while the loop binds pods to it or drains it.
 const HoldTaint = "nodepack/held"
 
-// A Cluster is the loop's way to a cluster and its cloud. The loop makes one call at a time.
+// A Cluster is the loop's way to a cluster and its cloud. The loop makes one call at a time, unless [Loop.Parallel] allows more.
+// The context of a call ends after two minutes.
 type Cluster interface {
 	// State returns the cluster as informers hold it. It may lag behind the loop's own changes,
 	// and is called up to ten times a second.
@@ -31,6 +31,7 @@ type Cluster interface {
 	// Its Launching lists the instances that Launch has made and that still exist, each with the pods
 	// that it was bought for. The loop takes up those that are not in service yet, which is how it resumes
 	// after a restart and finds an instance whose launch seemed to fail. At those two times it must be current.
+	// An instance belongs to the pool that is listed, whatever its Node's labels say.
 	// A booting instance that drops out of the list has vanished, and its pods are packed again.
 	State(ctx context.Context) (binpack.Request, error)
 
@@ -38,18 +39,21 @@ type Cluster interface {
 	// It describes those that it got, in that order and also beside an error, by the Node that each will register:
 	// its name, its provider ID and, if it took one of packing.Options, its instance type label.
 	// If the cloud has too few, the error wraps [ErrNoCapacity], or a [CapacityError] to say more.
-	// The context outlasts that of [Loop.Run], and ends after two minutes.
+	// If the Node's name is not known yet, give any other that is the instance's own, and the provider ID here or in State.
+	// The context outlasts that of [Loop.Run].
 	Launch(ctx context.Context, packing binpack.Packing) ([]*corev1.Node, error)
 
 	// Terminate ends the node's instance and deletes its Node. It is no error if they are gone already.
+	// It gets the name that Launch or State gave the instance. Hooks get the Node's.
 	Terminate(ctx context.Context, node string) error
 }
 
 // A Loop keeps a cluster supplied with nodes. Cluster and Catalog are required.
-// Its fields must not change while it runs.
+// Its fields must not change while it runs, except through [Loop.Update].
 type Loop struct {
 	Cluster Cluster
-	// Catalog and Options are those of [binpack.New].
+	// Catalog and Options are those of [binpack.New]. Without Bind, the loop adds [binpack.WithUnsteered].
+	// It gives an offering that is free a tiny price by its size, so that smaller is cheaper.
 	Catalog *instancetype.Catalog
 	Options []binpack.Option
 	// LogHandler gets the loop's records and the packer's, in place of any handler in Options.
@@ -64,6 +68,9 @@ type Loop struct {
 	UnavailableFor time.Duration
 	// ConsolidateEvery (default 30s) is how often the loop looks for nodes to remove or replace.
 	ConsolidateEvery time.Duration
+
+	// Parallel (default 1) is how many calls of Launch, or of Terminate, the loop may make at once.
+	Parallel int
 
 	// Taint adds or removes a taint of effect NoSchedule or PreferNoSchedule. It is no error if the node is gone.
 	// Bind and Evict need it, for [HoldTaint]. With Evict, the loop also marks the nodes that it wants gone, so that new pods go elsewhere and those nodes empty by themselves.
@@ -110,6 +117,10 @@ type Loop struct {
 	notified   chan struct{}
 	running    sync.Mutex
 	controller *controller
+	// started is the Catalog that the controller is set up for.
+	started *instancetype.Catalog
+	updated atomic.Pointer[market]
+	status  atomic.Pointer[Status]
 }
 
 // Notify tells the loop that the cluster has changed. It never blocks, and suits an informer's event handlers.
@@ -124,7 +135,7 @@ func (l *Loop) Notify() {
 
 // Run works until the context ends, and then returns nil. An error means that the loop could not start.
 //
-// Run may be called again, for instance with a Catalog of newer prices, and carries on where it stopped.
+// Run may be called again, and carries on where it stopped.
 func (l *Loop) Run(ctx context.Context) error {
 	l.once.Do(l.setUp)
 	if !l.running.TryLock() {
@@ -136,9 +147,9 @@ func (l *Loop) Run(ctx context.Context) error {
 		return err
 	}
 	for ctx.Err() == nil {
-		l.sleep(ctx, c.reconcile(ctx))
+		l.sleep(ctx, l.reconcile(ctx))
 	}
-	c.log.stopped(ctx, c.targets.booting())
+	c.log.stopped(ctx, c.targets.launched())
 	return nil
 }
 
@@ -151,24 +162,43 @@ func (l *Loop) Reconcile(ctx context.Context) (next time.Time, err error) {
 		return time.Time{}, errRunning
 	}
 	defer l.running.Unlock()
-	c := l.controller
-	if c.catalog == nil || c.catalog != l.Catalog {
+	if l.started == nil || l.started != l.Catalog {
 		if err := l.start(ctx); err != nil {
 			return time.Time{}, err
 		}
 	}
-	return c.reconcile(ctx), nil
+	return l.reconcile(ctx), nil
+}
+
+// Update replaces Catalog and Options from the loop's next look on. It may be called while the loop runs, and work in hand goes on.
+// After an error nothing has changed.
+func (l *Loop) Update(catalog *instancetype.Catalog, options ...binpack.Option) error {
+	m, err := l.newMarket(catalog, options)
+	if err != nil {
+		return fmt.Errorf("provision: %w", err)
+	}
+	l.updated.Store(m)
+	l.Notify()
+	return nil
+}
+
+func (l *Loop) reconcile(ctx context.Context) time.Time {
+	if m := l.updated.Swap(nil); m != nil {
+		l.Catalog, l.Options, l.started = m.given, m.options, m.given
+		l.controller.use(m)
+	}
+	return l.controller.reconcile(ctx)
 }
 
 var errRunning = errors.New("provision: the loop is already running")
 
 func (l *Loop) start(ctx context.Context) error {
 	c := l.controller
-	c.catalog = nil // a failure leaves the controller half set up
+	l.started = nil // a failure leaves the controller half set up
 	if err := l.configure(c); err != nil {
 		return fmt.Errorf("provision: %w", err)
 	}
-	c.catalog = l.Catalog
+	l.started = l.Catalog
 	c.log.starting(ctx, c.settings)
 	return nil
 }
@@ -178,12 +208,12 @@ func (l *Loop) setUp() {
 	l.controller = newController(l)
 }
 
-func (l *Loop) configure(c *controller) (err error) {
+func (l *Loop) configure(c *controller) error {
 	switch {
 	case l.Cluster == nil:
 		return errors.New("the loop has no Cluster")
-	case l.Catalog == nil:
-		return errors.New("the loop has no Catalog")
+	case l.Parallel < 0:
+		return errors.New("the loop's Parallel must not be negative")
 	case l.Taint == nil && (l.Bind != nil || l.Evict != nil):
 		return errors.New("the loop has Bind or Evict, which need Taint")
 	case l.Deadlines != nil && l.Evict == nil:
@@ -199,26 +229,23 @@ func (l *Loop) configure(c *controller) (err error) {
 	c.unavailableFor = cmp.Or(l.UnavailableFor, 3*time.Minute)
 	c.consolidateEvery = cmp.Or(l.ConsolidateEvery, 30*time.Second)
 
-	c.seed, c.prices = maphash.MakeSeed(), cluster.NewPrices(l.Catalog)
+	c.parallel, c.now = max(1, l.Parallel), lo.Ternary(l.Now == nil, time.Now, l.Now)
+	c.log = journal{slog.New(l.handler()), c.now, c.names}
+	m, err := l.newMarket(l.Catalog, l.Options)
+	if err == nil {
+		c.use(m)
+	}
+	return err
+}
 
-	handler := l.LogHandler
-	if handler == nil {
-		handler = slog.DiscardHandler
+func (l *Loop) handler() slog.Handler {
+	switch {
+	case l.LogHandler == nil:
+		return slog.DiscardHandler
+	case l.Now != nil:
+		return timedHandler{l.LogHandler, l.Now}
 	}
-	c.now = time.Now
-	if l.Now != nil {
-		c.now, handler = l.Now, timedHandler{handler, l.Now}
-	}
-	c.log = journal{slog.New(handler), c.now}
-	if c.planner.packer, err = binpack.New(l.Catalog, append(slices.Clip(l.Options), binpack.WithLogHandler(handler))...); err != nil {
-		return err
-	}
-	if c.planner.silent, err = c.planner.packer.With(binpack.WithLogHandler(slog.DiscardHandler)); err != nil {
-		return err
-	}
-	c.usage.configure()
-	c.targets.reread(c.planner.silent)
-	return nil
+	return l.LogHandler
 }
 
 // sleep waits until the given time, or until shortly after a notice, so that a burst of them costs one look.

@@ -37,7 +37,7 @@ func TestARoundCanBeFollowedInTheLog(t *testing.T) {
 	records := w.log.find("")
 	assertMessages(t, records, "Prepared catalog", "Starting provisioning loop", "Waiting to batch additional pods", "Batched 16 pod(s)",
 		"Found 16 provisionable pods", "Computed packing of 1 nodes for 16 pod(s)", "Finished packing",
-		"Launched instance", "Waiting for node to report ready", "Node is ready", "Watching for pod events")
+		"Launching 1 instance(s)", "Launched instance", "Waiting for node to report ready", "Node is ready", "Watching for pod events")
 	for _, r := range records[2:] {
 		assert.Equal(t, "1", r.attrs["round"].String(), r.message)
 		assert.Contains(t, r.attrs, "event", r.message)
@@ -107,7 +107,7 @@ func TestNodesOnTheirWayAreCapacity(t *testing.T) {
 	})
 }
 
-func TestAnImpossiblePodIsReportedOnce(t *testing.T) {
+func TestAnImpossiblePodIsPackedForOnce(t *testing.T) {
 	w := newWorld(t)
 	w.start()
 	w.add("huge", 1, "100")
@@ -205,7 +205,7 @@ func TestOtherFailuresBackOff(t *testing.T) {
 		gaps = append(gaps, w.launches[i+1].Sub(w.launches[i]).Seconds())
 	}
 	assert.Equal(t, []float64{1, 2, 4, 8, 16, 32, 60, 60}, gaps)
-	assertMessages(t, w.log.find("")[7:10], "Failed provisioning", "Watching for pod events", "Trying again for 3 pod(s)")
+	assertMessages(t, w.log.find("")[8:11], "Failed provisioning", "Watching for pod events", "Trying again for 3 pod(s)")
 	assert.Contains(t, w.log.find("Failed")[0].attrs["error"].String(), "access denied")
 	w.assertSettled("small")
 }

@@ -70,12 +70,11 @@ func (m *marker) advance(ctx context.Context, v *view, at *clock) {
 		awaitsPods := len(planned[node]) > 0 && !m.usage.Nodes[node].WasUsed
 		return awaitsPods || !m.usage.mayGo(node) || slices.Contains(m.guard.latest.Protected, node)
 	})
-	began := at.now
 	for _, call := range slices.Concat(m.taintCalls(v, at, ranks), m.costCalls(at, ranks)) {
-		if ctx.Err() != nil || at.isPassOver(began) {
+		if ctx.Err() != nil || at.isPassOver() {
 			return
 		}
-		if err := call(ctx); err != nil {
+		if err := at.call(ctx, call); err != nil {
 			if ctx.Err() == nil {
 				m.fail(ctx, at, m.openRound(at), &m.calls, err)
 			}

@@ -31,6 +31,8 @@ type move struct {
 	// restarting is set from the restart until the pod is being deleted. restartErrors counts the calls that failed.
 	restarting    bool
 	restartErrors int
+	// refusal is the last error of its eviction or restart.
+	refusal string
 	// ready says whether the pod serves, as of the last look.
 	ready bool
 	// shuns names the nodes that are held for it.
@@ -82,9 +84,15 @@ func (s *step) observeEvicted(v *view) {
 	for _, m := range s.moves {
 		missing[m.id], from[m.pod.Spec.NodeName] = m, true
 	}
+	for name := range s.leaving {
+		from[name] = true
+	}
 	v.bound = slices.DeleteFunc(v.bound, func(pod *corev1.Pod) bool {
 		if !from[pod.Spec.NodeName] {
 			return false
+		}
+		if pod.DeletionTimestamp != nil && !cluster.OfNode(pod) {
+			s.stopped = lo.Latest(s.stopped, pod.DeletionTimestamp.Time)
 		}
 		m := missing[idOf(pod)]
 		if m != nil && !cluster.Overdue(pod, v.taken) {

@@ -19,6 +19,8 @@ type place struct {
 	node  string
 	toBuy bool
 	turn  int
+	// reason says why it is unschedulable.
+	reason string
 	// since is when the pod was given this node.
 	since  time.Time
 	warned bool

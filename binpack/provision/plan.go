@@ -47,6 +47,11 @@ func (pl *planner) follow(plan *binpack.Plan, at *clock) {
 	for name, p := range pl.places {
 		p.moveTo(at, nodes[name])
 	}
+	for _, left := range plan.Unschedulable {
+		if p := pl.places[left.Pod]; p != nil {
+			p.reason = left.Reason
+		}
+	}
 	for turn, name := range plan.Order {
 		if p := pl.places[name]; p != nil {
 			p.turn, p.toBuy = turn, p.node == ""

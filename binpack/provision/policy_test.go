@@ -83,6 +83,9 @@ func TestWhatIsNotTheLoopsIsNotMarked(t *testing.T) {
 		"a protected node": func(w *world) { w.protected = []string{"idle"} },
 		"a node of another pool": func(w *world) {
 			w.editNode("idle", func(node *corev1.Node) { node.Labels["karpenter.sh/nodepool"] = "theirs" })
+			w.onState = func(state *binpack.Request) {
+				state.Launching = lo.Reject(state.Launching, func(l binpack.Launch, _ int) bool { return l.Name == "idle" })
+			}
 		},
 		"an annotated node": func(w *world) {
 			w.editNode("idle", func(node *corev1.Node) { node.Annotations = protection })

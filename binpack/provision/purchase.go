@@ -105,7 +105,7 @@ func (pl *planner) withoutStragglers(times float64) func(purchase, *binpack.Plan
 	return func(p purchase, plan *binpack.Plan) (purchase, float64) {
 		pending := lo.KeyBy(lo.Filter(p.req.Pods, func(pod *corev1.Pod, _ int) bool { return cluster.Pending(pod) }),
 			func(pod *corev1.Pod) string { return cluster.Key(pod) })
-		sizes := policy.NewSizes(pl.loop.Catalog, times)
+		sizes := policy.NewSizes(pl.catalog, times)
 		changed, stragglers := map[string]*corev1.Pod{}, 0.0
 		for _, packing := range plan.Packings {
 			for _, node := range packing.Nodes {
@@ -166,8 +166,8 @@ func (pl *planner) withMarketsShared(p purchase, plan *binpack.Plan) (purchase, 
 		return p, 0
 	}
 	types, markets := map[string]*instancetype.InstanceType{}, &policy.Markets{}
-	for i, t := range pl.loop.Catalog.InstanceTypes {
-		types[t.Name] = &pl.loop.Catalog.InstanceTypes[i]
+	for i, t := range pl.catalog.InstanceTypes {
+		types[t.Name] = &pl.catalog.InstanceTypes[i]
 	}
 	offerings := map[string]binpack.OfferingKey{}
 	for _, node := range p.req.Nodes {
@@ -200,7 +200,7 @@ func (pl *planner) withSteadyMarkets(p purchase, plan *binpack.Plan) (purchase, 
 	if !slices.ContainsFunc(plan.Packings, isSpot) {
 		return p, 0
 	}
-	often := lo.Map(policy.OftenInterrupted(pl.loop.Catalog), func(o model.Offering, _ int) binpack.OfferingKey { return binpack.OfferingKey(o) })
+	often := lo.Map(policy.OftenInterrupted(pl.catalog), func(o model.Offering, _ int) binpack.OfferingKey { return binpack.OfferingKey(o) })
 	p.req.Unavailable = slices.Concat(p.req.Unavailable, often)
 	return p, float64(lo.SumBy(plan.Packings, func(packing binpack.Packing) int {
 		return lo.CountBy(packing.Options, func(o binpack.InstanceTypeOption) bool {

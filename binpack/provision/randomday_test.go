@@ -1,6 +1,7 @@
 package provision_test
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -13,7 +14,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/binpack/provision"
@@ -38,7 +41,9 @@ func TestRandomDays(t *testing.T) {
 	for seed := *firstDay; seed < *firstDay+uint64(*dayCount); seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
-			newRandomDay(seed).play(t).assertAtRest()
+			w := newRandomDay(seed).play(t)
+			w.assertAtRest()
+			w.assertNoSilence()
 		})
 	}
 }
@@ -99,6 +104,12 @@ func newRandomDay(seed uint64) *randomDay {
 		}
 		d.Events = append(d.Events, event)
 	}
+	lostAt := seconds(time.Duration(15+dice.IntN(70)) * time.Minute)
+	d.Events = append(d.Events, simulate.Event{At: lostAt, Failure: &simulate.Failure{
+		Kind: []simulate.FailureKind{simulate.FailureLost, simulate.FailureSilent}[dice.IntN(2)],
+		Zone: []string{"a", "b"}[dice.IntN(2)], Until: lostAt + seconds(30*time.Minute),
+	}})
+	slices.SortStableFunc(d.Events, func(a, b simulate.Event) int { return cmp.Compare(a.At, b.At) })
 	// What is left must fit under the limit however badly it is packed.
 	for _, workload := range d.Workloads {
 		d.Events = append(d.Events, simulate.Event{At: calm, Workload: workload.Name, Replicas: new(min(replicas[workload.Name], 2))})
@@ -108,7 +119,7 @@ func newRandomDay(seed uint64) *randomDay {
 
 func randomTrouble(dice *rand.Rand) *simulate.Trouble {
 	return &simulate.Trouble{
-		Delay: simulate.Seconds(dice.IntN(3)), Errors: []float64{0.02, 0.02, 0.2}[dice.IntN(3)], Duds: 0.07, Until: seconds(stormLength),
+		Delay: []simulate.Seconds{0, 1, 2, 20}[dice.IntN(4)], Errors: []float64{0.02, 0.02, 0.2}[dice.IntN(3)], Duds: 0.07, Until: seconds(stormLength),
 	}
 }
 
@@ -148,29 +159,45 @@ func (d *randomDay) play(t *testing.T) *world {
 // stepChecker holds a new loop's steps to the rules for moving pods.
 // Those that nothing forces must also keep to the pool's budget, and each of their waves to the pods' budgets.
 func (d *randomDay) stepChecker(w *world, options []binpack.Option) func(context.Context, provision.StepReport) {
-	var seen binpack.Request
-	w.onState = func(state *binpack.Request) { seen = *state }
-	leaving := 0
+	// A step is reported once its nodes are launched, which may be some looks after it was planned.
+	type sight struct {
+		state   binpack.Request
+		budgets []*policyv1.PodDisruptionBudget
+	}
+	var latest binpack.Request
+	var planned []sight
+	w.onState = func(state *binpack.Request) { latest = *state }
+	byNode, leaving := map[string]int{}, sets.New[string]()
+	w.log.onRecord = func(r record) {
+		switch r.attrs["event"].String() {
+		case "removing", "replacing", "parting":
+			planned, byNode[""] = append(planned, sight{latest, w.budgets}), len(planned)
+		case "nodeLeaving":
+			byNode[r.attrs["node"].String()] = len(planned) - 1
+		}
+	}
 	return func(_ context.Context, report provision.StepReport) {
 		step := report.Step
-		if !report.Ended && step.Reason != provision.StepDeadline && !d.removeFirst {
-			assertHarmless(w, seen, step, options)
+		if report.Ended {
+			leaving.Delete(step.Remove...)
+			return
+		}
+		then := planned[byNode[lo.FirstOrEmpty(step.Remove)]]
+		seen, budgets := then.state, then.budgets
+		if step.Reason != provision.StepDeadline && !d.removeFirst {
+			assertHarmless(w, seen, budgets, step, options)
 		}
 		if step.Reason == binpack.StepMustGo || step.Reason == provision.StepDeadline {
 			return
 		}
-		if report.Ended {
-			leaving -= len(step.Remove)
-			return
-		}
-		leaving += len(step.Remove)
-		assert.LessOrEqual(w.t, leaving, d.maxLeaving, "the pool's budget is broken")
+		leaving = leaving.Insert(step.Remove...).Intersection(sets.New(cluster.Names(w.Snapshot().Nodes)...))
+		assert.LessOrEqual(w.t, len(leaving), d.maxLeaving, "the pool's budget is broken at %s", w.Now().Format(time.TimeOnly))
 		// A pod that is not ready draws on no budget, and the loop knows only what State has shown.
 		pods := lo.KeyBy(seen.Pods, func(pod *corev1.Pod) string { return cluster.Key(pod) })
 		for _, workload := range d.Workloads {
 			// A StatefulSet scales in slowly, and meanwhile its budget lets the pods that are left over go as well.
 			allowed := lo.FromPtr(workload.MaxUnavailable).IntVal
-			for _, budget := range w.budgets {
+			for _, budget := range budgets {
 				if workload.StatefulSet && budget.Name == workload.Name {
 					allowed = max(allowed, budget.Status.DisruptionsAllowed)
 				}
@@ -187,8 +214,8 @@ func (d *randomDay) stepChecker(w *world, options []binpack.Option) func(context
 }
 
 // assertHarmless leaves out faults of placement, since the loop plans with pods and nodes that State does not show yet.
-func assertHarmless(w *world, seen binpack.Request, step binpack.Step, options []binpack.Option) {
-	rules := binpack.Disruption{Budgets: w.budgets}
+func assertHarmless(w *world, seen binpack.Request, budgets []*policyv1.PodDisruptionBudget, step binpack.Step, options []binpack.Option) {
+	rules := binpack.Disruption{Budgets: budgets}
 	if err := binpack.VerifySteps(w.config.Catalog, seen, rules, []binpack.Step{step}, options...); err != nil {
 		assert.NotRegexp(w.t, string(verify.RuleDowntime+":|"+verify.RuleLoss+":"), err.Error(), "%s step at %s", step.Reason, w.Now().Format(time.TimeOnly))
 	}

@@ -17,6 +17,23 @@ func (pl *planner) request(v *view, at *clock) binpack.Request {
 	return pl.requestWith(v, at, avoidZones)
 }
 
+// toSearch returns the request in which the nodes of steps under way are going, so that they count against their pools' budgets.
+func (pl *planner) toSearch(v *view, at *clock, avoid avoidance) binpack.Request {
+	req := pl.requestWith(v, at, avoid)
+	going := sets.KeySet(v.ending)
+	for _, s := range pl.steps {
+		if s.isPressing(at, pl.timeout) {
+			going.Insert(s.Remove...)
+		}
+	}
+	for i, node := range req.Nodes {
+		if going.Has(node.Name) {
+			req.Nodes[i] = tainted(node, cluster.DrainingTaint)
+		}
+	}
+	return req
+}
+
 // toPack returns the request without the pods of draining nodes that are no evacuees. A step sees to those, so no plan may buy for them.
 func (pl *planner) toPack(v *view, at *clock, avoid avoidance) binpack.Request {
 	req := pl.requestWith(v, at, avoid)
@@ -74,7 +91,7 @@ func (l *ledger) machines(v *view) sets.Set[string] {
 // It is nil for one that its launch describes, or that nothing does.
 func (pl *planner) expectedNode(v *view, at *clock, name string) (_ *corev1.Node, open bool) {
 	t, node := pl.targets[name], cmp.Or(v.nodes[name], v.ending[name])
-	switch booting := t != nil && t.booting; {
+	switch booting := t.isComing(); {
 	case booting && t.template != nil && t.launch == nil: // the catalog has lost its offering
 		return t.template, true
 	case booting && t.launch != nil && node != nil: // any other taint is taken to be a startup one, declared or not

@@ -27,22 +27,22 @@ func (l *launcher) resume(ctx context.Context, v *view, at *clock) {
 	isLoose := func(node string) bool { return l.targets[node] == nil && !l.isEnding(node) && !v.leaving[node] }
 	workloads := sync.OnceValue(v.workloads)
 
-	var found, booting []string
+	var found, coming []string
 	for _, instance := range v.state.Launching {
 		if !isLoose(instance.Name) {
 			continue
 		}
 		t := l.classify(v, at, instance, workloads)
-		if !t.booting && v.nodes[t.name] == nil {
+		if !t.isComing() && v.nodes[t.name] == nil {
 			l.endStray(ctx, v, at, t, workloads)
 			continue
 		}
-		if !t.booting && !v.held[t.name] {
+		if !t.isComing() && !v.held[t.name] {
 			continue
 		}
 		t.round, l.targets[t.name] = theRound(), t
-		if found = append(found, t.name); t.booting {
-			booting = append(booting, t.name)
+		if found = append(found, t.name); t.isComing() {
+			coming = append(coming, t.name)
 		}
 		for _, name := range instance.Pods {
 			if pod := v.pending[name]; pod != nil && (l.places[name] == nil || l.places[name].node == "") {
@@ -61,7 +61,9 @@ func (l *launcher) resume(ctx context.Context, v *view, at *clock) {
 		return
 	}
 	l.log.resuming(ctx, theRound(), found)
-	l.log.awaiting(ctx, theRound(), booting, l.timeout)
+	for _, name := range coming {
+		l.log.awaiting(ctx, theRound(), name, l.timeout)
+	}
 
 	// The rest of an interrupted plan has had its batch, and the pods on these nodes may depend on it.
 	if !slices.ContainsFunc(l.rounds, func(r *round) bool { return r.batching }) {
@@ -76,13 +78,13 @@ func (l *launcher) resume(ctx context.Context, v *view, at *clock) {
 
 // classify describes an instance that the loop has no work with, and remembers one that has been in service.
 func (l *launcher) classify(v *view, at *clock, instance binpack.Launch, workloads func() map[string][]*corev1.Pod) *target {
-	t, node := &target{name: instance.Name, since: at.now, resumed: true, listed: at.now}, v.nodes[instance.Name]
+	t, node := &target{name: instance.Name, phase: filling, since: at.now, resumed: true, listed: at.now}, v.nodes[instance.Name]
 	if _, served := l.served[t.name]; !served && !l.hasServed(at, node) && len(workloads()[t.name]) == 0 {
 		if t.expect(l.planner.silent, instance.NodeSpec); t.lacks(v, instance.Pods) != "" {
 			t.since = cmp.Or(v.launched(t.name), at.now)
 			return t
 		}
-		t.booting = false
+		t.phase = filling
 	} else if served && node == nil {
 		return t
 	}
@@ -121,7 +123,8 @@ func (l *launcher) endStray(ctx context.Context, v *view, at *clock, t *target, 
 		l.served[t.name] = at.now
 		return
 	}
-	t.round, t.since, t.ending, l.targets[t.name] = l.openRound(at), l.served[t.name], true, t
+	t.round, t.since, l.targets[t.name] = l.openRound(at), l.served[t.name], t
+	t.end("NodeGone")
 	l.log.neverReady(ctx, t, "its Node is gone")
 	v.givenUp[t.name] = true
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -23,6 +24,8 @@ type retirer struct {
 	considered sets.Set[string]
 	// inVain holds the last search of each kind that found nothing.
 	inVain map[binpack.StepReason]search
+	// kept says why the last search left each node.
+	kept map[string]binpack.KeptNode
 }
 
 // going names the nodes that the caller wants replaced, which are a poor place for any pod.
@@ -94,7 +97,7 @@ func (r *retirer) outdated(v *view, at *clock) []string {
 	}
 	// A node that boots for no pod is left from a step that was cut short. Once it is up, the next step can use it.
 	planned := r.places.byNode()
-	if slices.ContainsFunc(r.targets.booting(), func(name string) bool { return len(planned[name]) == 0 }) {
+	if slices.ContainsFunc(r.targets.coming(), func(name string) bool { return len(planned[name]) == 0 }) {
 		return nil
 	}
 	kept := r.guard.kept(v, at)
@@ -110,14 +113,23 @@ func (r *retirer) plan(ctx context.Context, v *view, at *clock, nodes []string, 
 	rules.MaxSteps, rules.Now, rules.Protected = 1, time.Time{}, r.machines(v).Delete(nodes...).UnsortedList()
 	if rules.MustGo, rules.Outdated = nodes, nil; reason == binpack.StepOutdated {
 		rules.MustGo, rules.Outdated = nil, nodes
+		rules.MaxNodesPerStep, _ = r.guard.width(at)
 	}
-	req := r.planner.request(v, at)
+	req := r.planner.toSearch(v, at, avoidZones)
 	input := r.digestOf(req, rules)
 	if last := r.inVain[reason]; last.input == input && at.since(last.at) < r.timeout/2 { // annotations and schedules run out
 		return nil
 	}
 	rules.Now = at.now
 	result, err := r.planner.silent.Consolidate(ctx, req, rules)
+	// What is suspect is still better than a node that stays for want of room.
+	if err == nil && len(result.Steps) == 0 && len(withoutRoom(nodes, result.Kept)) > 0 && r.supply.hasSuspects(at) {
+		result, err = r.planner.silent.Consolidate(ctx, r.planner.toSearch(v, at, avoidNothing), rules)
+	}
+	if err == nil {
+		kept := lo.PickByKeys(lo.KeyBy(result.Kept, func(k binpack.KeptNode) string { return k.Node }), nodes)
+		r.kept = lo.Assign(lo.PickByKeys(r.kept, lo.Keys(v.going)), kept)
+	}
 	var planned *step
 	switch at.catchUp(); {
 	case err != nil:

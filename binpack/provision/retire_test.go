@@ -86,7 +86,7 @@ func TestAStuckNodeStarvesNoOtherWork(t *testing.T) {
 		w.pass(time.Minute)
 		w.condemn("later")
 		w.pass(2 * time.Minute)
-		assert.Equal(t, []string{"later"}, w.called("terminate"))
+		assert.Contains(t, w.called("terminate"), "later")
 		w.pass(16 * time.Minute)
 		assert.ElementsMatch(t, []string{"later", "empty-1", "empty-2"}, w.called("terminate"))
 		w.pass(6 * time.Hour)

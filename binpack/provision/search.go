@@ -34,6 +34,8 @@ type searcher struct {
 	census          census
 	searched        search
 	chance          chance
+	// kept says why the last search for empty nodes left each.
+	kept map[string]binpack.KeptNode
 }
 
 // A search is a digest of what was searched, and when.
@@ -50,24 +52,20 @@ type chance struct {
 	ripe time.Time
 }
 
-// next returns the next step that saves money, if there is one and the time is right.
-func (s *searcher) next(ctx context.Context, v *view, at *clock) *binpack.Step {
+// next returns the step that a search finds, if there is one and the time is right.
+func (s *searcher) next(ctx context.Context, v *view, at *clock, find func(context.Context, *view, *clock) (*binpack.Step, error)) *step {
 	if s.due.IsZero() {
 		s.postpone(at)
 		s.census = census{pods: v.servicePods()}
 	}
-	for _, find := range []func(context.Context, *view, *clock) (*binpack.Step, error){s.findSaving, s.findEmpties} {
-		step, err := find(ctx, v, at)
-		switch at.catchUp(); {
-		case ctx.Err() != nil:
-			return nil
-		case err != nil:
-			s.postpone(at)
-			s.log.stepFailed(ctx, s.openRound(at), err, s.consolidateEvery)
-			return nil
-		case step != nil:
-			return step
-		}
+	planned, err := find(ctx, v, at)
+	switch at.catchUp(); {
+	case ctx.Err() != nil:
+	case err != nil:
+		s.postpone(at)
+		s.log.stepFailed(ctx, s.openRound(at), err, s.consolidateEvery)
+	case planned != nil:
+		return newStep(*planned)
 	}
 	return nil
 }
@@ -78,15 +76,20 @@ func (s *searcher) postpone(at *clock) {
 	at.wakeBy(s.due)
 }
 
+// ripe returns when an empty node has been kept for as long as it is worth.
+func (s *searcher) ripe(n *policy.Node) time.Time {
+	linger := max(n.Linger(s.usage.waitCost), s.consolidateEvery)
+	if !n.WasUsed && s.searched.at.Before(n.EmptySince) {
+		linger *= 3 // a step that was cut short may have bought it, and the next search would buy it again
+	}
+	return n.EmptySince.Add(linger)
+}
+
 // findEmpties removes the nodes that have been empty for as long as they are worth keeping.
 func (s *searcher) findEmpties(ctx context.Context, v *view, at *clock) (*binpack.Step, error) {
 	var ripe []string
 	for name, n := range s.usage.Nodes {
-		linger := max(n.Linger(s.usage.waitCost), s.consolidateEvery)
-		if !n.WasUsed && s.searched.at.Before(n.EmptySince) {
-			linger *= 3 // a step that was cut short may have bought it, and the next search would buy it again
-		}
-		if !n.EmptySince.IsZero() && s.targets[name] == nil && at.reached(n.EmptySince.Add(linger)) {
+		if !n.EmptySince.IsZero() && s.targets[name] == nil && !v.leaving[name] && at.reached(s.ripe(n)) {
 			ripe = append(ripe, name)
 		}
 	}
@@ -99,7 +102,8 @@ func (s *searcher) findEmpties(ctx context.Context, v *view, at *clock) (*binpac
 		return nil, err
 	}
 	rules.Protected = append(rules.Protected, lo.Without(lo.Keys(v.nodes), ripe...)...)
-	step, kept, err := s.consolidate(ctx, s.planner.request(v, at), rules)
+	step, kept, err := s.consolidate(ctx, s.planner.toSearch(v, at, avoidZones), rules)
+	s.kept = lo.OmitByKeys(lo.KeyBy(kept, func(k binpack.KeptNode) string { return k.Node }), rules.Protected)
 	s.usage.learn(kept, rules.Protected)
 	if s.emptiesDue = at.now; step == nil {
 		s.emptiesDue = at.now.Add(s.consolidateEvery)
@@ -130,11 +134,17 @@ func (s *searcher) findSaving(ctx context.Context, v *view, at *clock) (*binpack
 	s.chance.forgone += s.chance.saving * at.since(s.searched.at).Hours()
 	s.searched = this
 
-	req := s.planner.request(v, at)
+	req := s.planner.toSearch(v, at, avoidZones)
+	req.Pods = append(req.Pods, v.daemons...)
+	rules.MaxNodesPerStep, _ = s.guard.width(at)
 	step, err := s.bestMove(ctx, req, rules)
 	if step == nil {
 		s.chance = chance{}
 		return nil, err
+	}
+	if step.Reason == binpack.StepCrowded { // it saves nothing, so there is nothing to prove
+		s.searched.input = 0
+		return step, nil
 	}
 	if step.Reason == binpack.StepExposed {
 		s.searched.input = 0
@@ -170,6 +180,7 @@ func (s *searcher) isGrowing(v *view, at *clock) bool {
 		switch p := s.places[name]; {
 		case p == nil || p.toBuy:
 			return true
+		case s.isStandIn(v, idOf(pod)):
 		case p.node != "" && !policy.IsJob(pod) && (s.targets[p.node] != nil || at.since(s.stirredAt) < schedulerPatience):
 			return true
 		}

@@ -39,7 +39,7 @@ func (d *drainer) shun(ctx context.Context, v *view, at *clock, s *step, m *move
 		if t == nil {
 			t = d.targets.add(at, s.round, name)
 		}
-		if t.shunned = true; !t.held && at.reached(t.calls.until) {
+		if v.shunned[name] = true; !t.held && at.reached(t.calls.until) && !at.isPassOver() {
 			d.setHold(ctx, at, t, true)
 		}
 		held = held && t.held && v.held[name]
@@ -95,7 +95,6 @@ func (d *drainer) isInTheWay(v *view, m *move, shuns []string) bool {
 
 // unshun lets the nodes be released that no replacement has to keep off any more.
 func (d *drainer) unshun(v *view, at *clock) {
-	shunned := map[string]bool{}
 	for _, s := range d.steps {
 		placed := map[*move]bool{}
 		for id, m := range s.replacements {
@@ -108,11 +107,8 @@ func (d *drainer) unshun(v *view, at *clock) {
 				m.shuns = nil
 			}
 			for _, name := range m.shuns {
-				shunned[name] = true
+				v.shunned[name] = true
 			}
 		}
-	}
-	for name, t := range d.targets {
-		t.shunned = shunned[name]
 	}
 }

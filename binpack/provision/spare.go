@@ -12,7 +12,7 @@ func (l *launcher) topUp(ctx context.Context, v *view, at *clock) {
 		return
 	}
 	buying := slices.ContainsFunc(l.rounds, func(r *round) bool { return r.batching || r.pack })
-	if buying || len(v.leaving) > 0 || len(l.targets.booting()) > 0 || !at.reached(l.topUpAt) || !at.reached(l.failures.until) {
+	if buying || len(v.leaving) > 0 || len(l.targets.coming()) > 0 || !at.reached(l.topUpAt) || !at.reached(l.failures.until) {
 		return
 	}
 	l.topUpAt = at.now.Add(l.consolidateEvery)

@@ -38,11 +38,18 @@ type spy struct {
 
 	// budgets are those that the loop has last been told of.
 	budgets []*policyv1.PodDisruptionBudget
+	// named are the nodes that it has last been told to replace.
+	named []string
 
 	// calls has those that were not refused, and launches has the times of all calls of Launch.
 	calls    []string
 	launches []time.Time
+	// waits are the spans in which State has shown something that waits, and isWaiting says whether the last goes on.
+	waits     []span
+	isWaiting bool
 }
+
+type span struct{ from, to time.Time }
 
 func newSpy() spy {
 	return spy{
@@ -87,8 +94,23 @@ func (w *world) State(ctx context.Context) (binpack.Request, error) {
 	if err = cmp.Or(err, w.refuse("state")); err != nil {
 		return binpack.Request{}, err
 	}
+	w.noteWaits(state)
 	w.onState(&state)
 	return state, nil
+}
+
+func (w *world) noteWaits(state binpack.Request) {
+	waits := len(state.Launching) > len(state.Nodes) ||
+		slices.ContainsFunc(state.Pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" }) ||
+		slices.ContainsFunc(state.Nodes, func(node *corev1.Node) bool {
+			return slices.Contains(node.Spec.Taints, hold) || slices.Contains(w.named, node.Name)
+		})
+	if waits && !w.isWaiting {
+		w.waits = append(w.waits, span{from: w.Now()})
+	}
+	if w.isWaiting = waits; waits {
+		w.waits[len(w.waits)-1].to = w.Now()
+	}
 }
 
 func (w *world) Launch(ctx context.Context, packing binpack.Packing) ([]*corev1.Node, error) {
@@ -137,7 +159,7 @@ func (w *world) setDeletionCost(ctx context.Context, pod *corev1.Pod, cost int32
 func (w *world) disruption(ctx context.Context) (binpack.Disruption, error) {
 	rules, err := w.Disruption(ctx)
 	if err == nil {
-		w.budgets = rules.Budgets
+		w.budgets, w.named = rules.Budgets, slices.Concat(rules.MustGo, rules.Outdated)
 	}
 	rules.Protected, rules.AllowDowntime = slices.Clip(w.protected), w.mindsNoDowntime
 	return rules, err

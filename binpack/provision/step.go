@@ -1,7 +1,6 @@
 package provision
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -35,7 +34,10 @@ type step struct {
 	// removeFirst is set if the pods can only be bought for once their node has gone.
 	removeFirst bool
 
-	round        *round
+	round *round
+	order *order
+	// announced is set once OnStep has been told of its start.
+	announced    bool
 	leaving      map[string]*target
 	destinations map[string]bool
 	moves        []*move
@@ -49,7 +51,9 @@ type step struct {
 	// wave is the one under way, and draining when that began.
 	wave              int
 	draining, drained time.Time
-	evictions         backoff
+	// stopped is when the last grace period on its nodes ends. No wait counts as too long before then.
+	stopped   time.Time
+	evictions backoff
 }
 
 func newStep(planned binpack.Step) *step {
@@ -84,7 +88,7 @@ func (d *drainer) start(ctx context.Context, v *view, at *clock, s *step) {
 	s.round.stepping, d.steps = true, append(d.steps, s)
 	d.log.stepStarting(ctx, s)
 	for _, name := range s.Remove {
-		d.takeOver(at, s, name)
+		d.takeOver(ctx, at, s, name)
 	}
 	if pods := s.harming(binpack.HarmService); len(pods) > 0 {
 		d.log.onlyReplicas(ctx, s, pods)
@@ -92,10 +96,18 @@ func (d *drainer) start(ctx context.Context, v *view, at *clock, s *step) {
 	if pods := lo.Union(s.harming(binpack.HarmPod), s.harming(binpack.HarmData)); len(pods) > 0 {
 		d.log.losingPods(ctx, s, pods)
 	}
-	err := d.launchFor(ctx, at, s)
-	if d.report(ctx, s, false, nil); err != nil {
+	s.order = &order{round: s.round, step: s, reason: string(s.Reason)}
+	planned := s.NewNodes
+	for i, name := range d.launcher.order(at, s.order, s.Launch) {
+		s.rename(planned[i], name)
+	}
+	d.launcher.launch(ctx, v, at, func(next *lot) bool { return next.order == s.order })
+	if err := s.order.err(); err != nil {
 		d.abandon(ctx, v, at, s, err)
 		return
+	}
+	if len(s.order.lots) == 0 {
+		d.announce(ctx, s)
 	}
 
 	templates := cluster.Snapshot{ReplicaSets: v.state.ReplicaSets, StatefulSets: v.state.StatefulSets}.Templates()
@@ -121,41 +133,22 @@ func (d *drainer) start(ctx context.Context, v *view, at *clock, s *step) {
 }
 
 // takeOver makes a node the step's, whatever other rounds had in mind for it.
-func (d *drainer) takeOver(at *clock, s *step, name string) {
-	s.leaving[name] = &target{name: name, round: s.round, since: at.now}
+func (d *drainer) takeOver(ctx context.Context, at *clock, s *step, name string) {
+	s.leaving[name] = &target{name: name, round: s.round, phase: draining, since: at.now}
 	if t := d.targets[name]; t != nil {
 		s.leaving[name].held = t.held
 		delete(d.targets, name)
 	}
 	d.places.displace(name)
+	d.log.nodeLeaving(ctx, s, name)
 }
 
-// launchFor launches the step's new nodes, and gives it their real names.
-func (d *drainer) launchFor(ctx context.Context, at *clock, s *step) (err error) {
-	var launched []string
-	for _, packing := range s.Launch {
-		var nodes []string
-		if err = ctx.Err(); err == nil {
-			nodes, err = d.launcher.launch(ctx, at, s.round, packing)
-			launched = append(launched, nodes[:min(len(nodes), len(packing.Nodes))]...)
-		}
-		if err != nil {
-			break
-		}
+// announce reports a step's start, once its new nodes have their names.
+func (d *drainer) announce(ctx context.Context, s *step) {
+	if !s.announced {
+		s.announced = true
+		d.report(ctx, s, false, nil)
 	}
-	d.log.awaiting(ctx, s.round, launched, d.timeout)
-	if err != nil {
-		return err
-	}
-	realNames := map[string]string{}
-	for i, name := range s.NewNodes {
-		realNames[name] = launched[i]
-	}
-	s.NewNodes, s.Moves = launched, slices.Clone(s.Moves)
-	for i, planned := range s.Moves {
-		s.Moves[i].To = cmp.Or(realNames[planned.To], planned.To)
-	}
-	return nil
 }
 
 func (d *drainer) report(ctx context.Context, s *step, ended bool, err error) {
@@ -168,16 +161,21 @@ func (d *drainer) report(ctx context.Context, s *step, ended bool, err error) {
 func (d *drainer) abandon(ctx context.Context, v *view, at *clock, s *step, cause error) {
 	for name, t := range s.leaving {
 		if t.held {
-			t.since, d.targets[name] = at.now, t // to be released
+			t.phase, t.since, d.targets[name] = filling, at.now, t // to be released
 		}
 	}
+	for _, name := range slices.Sorted(maps.Keys(s.leaving)) {
+		d.log.nodeStays(ctx, s, name, cause)
+	}
+	d.launcher.cancel(s)
+	d.announce(ctx, s)
 	switch {
 	case errors.Is(cause, errGaveWay):
 		d.log.gaveWay(ctx, s)
 	case errors.Is(cause, ErrNoCapacity): // the next plan will differ
-		d.log.stepFailed(ctx, s.round, cause, d.consolidateEvery)
+		d.log.stepFailed(ctx, s.round, cause, d.consolidateEvery, d.log.nodes(s.Remove))
 	default:
-		d.log.stepFailed(ctx, s.round, cause, d.guard.rest(at, maps.Keys(s.leaving), errors.Is(cause, errTimedOut)))
+		d.log.stepFailed(ctx, s.round, cause, d.guard.rest(at, maps.Keys(s.leaving), errors.Is(cause, errTimedOut)), d.log.nodes(s.Remove))
 	}
 	d.end(ctx, v, at, s, cause)
 	d.searcher.postpone(at)

@@ -26,7 +26,7 @@ func TestAnEmptyNodeIsRemoved(t *testing.T) {
 		w.addNode("old", "large")
 		w.start()
 		w.pass(time.Minute)
-		assertMessages(t, w.log.find("")[2:], "Removing 1 node(s)", "Waiting for node to drain", "Node is drained",
+		assertMessages(t, w.log.find("")[2:], "Removing 1 node(s)", "Node is to go", "Waiting for node to drain", "Node is drained", "Terminating instance",
 			"Terminated instance", "Removed 1 node(s)", "Watching for pod events")
 		w.assertSettled()
 	})

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/nodepack/nodepack/binpack"
 )
 
@@ -37,6 +39,9 @@ func (e *CapacityError) Is(target error) bool { return target == ErrNoCapacity }
 // Unwrap returns Err.
 func (e *CapacityError) Unwrap() error { return e.Err }
 
+// failuresBorne is how many errors in a row make an offering or a zone suspect. One may be a passing fault.
+const failuresBorne = 2
+
 // A supply is what launches have shown of the cloud.
 type supply struct {
 	// outages are what the cloud has said it lacks.
@@ -44,11 +49,15 @@ type supply struct {
 	// suspects are offerings and zones whose instances came to nothing. Nobody knows why,
 	// so they are still bought for pods that nothing else can hold.
 	suspects map[binpack.OfferingKey]*backoff
+	// dark are those whose nodes are all down, which count as suspects meanwhile.
+	dark []binpack.OfferingKey
+	// failures counts the launches in a row that have ended in an error.
+	failures map[binpack.OfferingKey]int
 	// joined is when a node last became ready, by zone.
 	joined map[string]time.Time
 }
 
-// A avoidance says which suspects a plan avoids.
+// An avoidance says which suspects a plan avoids.
 type avoidance int
 
 const (
@@ -65,7 +74,10 @@ func avoidanceOf(suspect binpack.OfferingKey) avoidance {
 }
 
 func newSupply() supply {
-	return supply{outages: map[binpack.OfferingKey]time.Time{}, suspects: map[binpack.OfferingKey]*backoff{}, joined: map[string]time.Time{}}
+	return supply{
+		outages: map[binpack.OfferingKey]time.Time{}, suspects: map[binpack.OfferingKey]*backoff{},
+		failures: map[binpack.OfferingKey]int{}, joined: map[string]time.Time{},
+	}
 }
 
 func (s *supply) unavailable(at *clock, avoid avoidance) []binpack.OfferingKey {
@@ -76,7 +88,11 @@ func (s *supply) unavailable(at *clock, avoid avoidance) []binpack.OfferingKey {
 			keys = append(keys, key)
 		}
 	}
-	return keys
+	return append(keys, lo.Filter(s.dark, func(key binpack.OfferingKey, _ int) bool { return avoidanceOf(key) <= avoid })...)
+}
+
+func (s *supply) hasSuspects(at *clock) bool {
+	return len(s.unavailable(at, avoidZones)) > len(s.unavailable(at, avoidNothing))
 }
 
 func (s *supply) isOut(at *clock, offering binpack.OfferingKey) bool {
@@ -111,6 +127,29 @@ func (s *supply) suspect(at *clock, key binpack.OfferingKey, first time.Duration
 	}
 	s.suspects[key].lengthenWithin(at, first, 8*first)
 	return s.suspects[key].delay
+}
+
+// failureDomains returns the offering and its zone, as far as they are known.
+func failureDomains(offering binpack.OfferingKey) []binpack.OfferingKey {
+	return lo.Uniq(lo.Compact([]binpack.OfferingKey{lo.Ternary(offering.InstanceType == "", binpack.OfferingKey{}, offering), {Zone: offering.Zone}}))
+}
+
+// failed notes an error from a launch, and returns what has now failed too often and is not suspect yet.
+func (s *supply) failed(at *clock, offering binpack.OfferingKey) []binpack.OfferingKey {
+	return lo.Filter(failureDomains(offering), func(key binpack.OfferingKey, _ int) bool {
+		s.failures[key]++
+		return s.failures[key] >= failuresBorne && !at.now.Before(lo.FromPtr(s.suspects[key]).until)
+	})
+}
+
+// answered notes a launch that has worked. What it proves wrong is no longer suspect.
+func (s *supply) answered(offering binpack.OfferingKey) {
+	for _, key := range failureDomains(offering) {
+		if s.failures[key] >= failuresBorne {
+			delete(s.suspects, key)
+		}
+		delete(s.failures, key)
+	}
 }
 
 // trust notes that a node of this offering has become ready.

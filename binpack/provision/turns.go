@@ -48,7 +48,7 @@ func (b *binder) turns(v *view) turns {
 			setAll(left, ties)
 			continue
 		case v.standIns[idOf(pod)]: // its eviction may hang on those after it being ready
-		case t == nil || t.booting || !t.held || !v.held[t.name] || anyOf(waiting, ties) || v.repelled[idOf(pod)] || unready[name]:
+		case t == nil || t.isComing() || !t.held || !v.held[t.name] || anyOf(waiting, ties) || v.repelled[idOf(pod)] || unready[name]:
 			setAll(waiting, ties)
 		default:
 			result.due = append(result.due, pod)

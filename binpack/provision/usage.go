@@ -6,6 +6,7 @@ import (
 	"maps"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/binpack"
@@ -30,11 +31,11 @@ type usage struct {
 	stays map[string]bool
 }
 
-func (s *usage) configure() {
-	s.corePrice = policy.CorePrice(s.loop.Catalog)
+func (s *usage) configure(corePrice float64) {
+	s.corePrice = corePrice
 	s.appraised = time.Time{}
-	s.evictionCost = cmp.Or(s.loop.EvictionCost, policy.DefaultEvictionCost(s.loop.Catalog))
-	s.waitCost = cmp.Or(s.loop.WaitCost, policy.DefaultWaitCost(s.loop.Catalog))
+	s.evictionCost = cmp.Or(s.loop.EvictionCost, policy.DefaultEvictionCost(corePrice))
+	s.waitCost = cmp.Or(s.loop.WaitCost, policy.DefaultWaitCost(corePrice))
 }
 
 // observe must see the view before the steps under way change it.
@@ -58,13 +59,21 @@ func (s *usage) observe(v *view, at *clock) {
 		return
 	}
 	s.layout, s.appraised = layout, at.now
-	s.Observe(v.nodes, v.workloads(), s.prices, at.now)
+	s.Observe(v.nodes, v.workloads(), s.priceOf, at.now)
 	maps.DeleteFunc(s.stays, func(name string, _ bool) bool { return v.nodes[name] == nil })
 	for name := range v.nodes {
 		if t := s.targets[name]; t != nil && t.launch != nil {
 			s.stays[name] = false
 		}
 	}
+}
+
+// priceOf goes by size for a node that the catalog has no price for.
+func (s *usage) priceOf(node *corev1.Node) float64 {
+	if price, found := s.prices.Of(node); found {
+		return price
+	}
+	return s.corePrice * max(1, policy.LoadOf(node.Status.Allocatable).Size())
 }
 
 // learn notes which nodes no saving can remove. It passes over those that the loop itself kept from the search.

@@ -1,11 +1,13 @@
 package provision
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -30,8 +32,12 @@ type view struct {
 	going   map[string]bool
 	bound   []*corev1.Pod
 	pending map[string]*corev1.Pod
+	// daemons are the DaemonSets' pods that have no room yet.
+	daemons []*corev1.Pod
 	devices deviceView
 	drains
+	// shunned names the nodes that a step keeps held, so that a replica does not join all its others there.
+	shunned map[string]bool
 	// givenUp holds the new nodes that this look has stopped waiting for.
 	givenUp map[string]bool
 	// outdated is set once the view shows the outcome of a step that has ended.
@@ -45,6 +51,8 @@ type drains struct {
 	standIns map[podID]bool
 	// repelled are replacements that an evicted pod, which the view no longer shows, may still be in the way of.
 	repelled map[podID]bool
+	// racing names the stand-ins and replacements of steps with a deadline.
+	racing []string
 }
 
 // unseenChanges are those that the loop has made, each kept until State shows it.
@@ -71,9 +79,10 @@ func newView(state binpack.Request, l *ledger, now time.Time) (*view, error) {
 	}
 	v := &view{
 		state: state, taken: now, ending: map[string]*corev1.Node{}, instances: map[string]binpack.Launch{},
-		nodes: map[string]*corev1.Node{}, held: map[string]bool{}, pending: map[string]*corev1.Pod{}, givenUp: map[string]bool{},
+		nodes: map[string]*corev1.Node{}, held: map[string]bool{}, pending: map[string]*corev1.Pod{},
+		givenUp: map[string]bool{}, shunned: map[string]bool{},
 	}
-	v.devices = newDeviceView(&v.state, l.loop.Catalog)
+	v.devices = newDeviceView(&v.state, l.catalog)
 	v.readNodes(l)
 	v.readPods(l)
 	return v, nil
@@ -85,7 +94,7 @@ func (v *view) readNodes(l *ledger) {
 		listed[launch.Name], v.instances[launch.Name] = true, launch
 	}
 	for _, node := range v.state.Nodes {
-		listed[node.Name] = true
+		listed[node.Name], node = true, asListed(node, v.instances[node.Name])
 		if l.isEnding(node.Name) {
 			v.ending[node.Name] = node
 			continue
@@ -129,6 +138,8 @@ func (v *view) readPods(l *ledger) {
 		case wasBound:
 			stillUnseen[id] = node
 			v.bound = append(v.bound, cluster.On(pod, node))
+		case cluster.DaemonNode(pod) != "" && pod.DeletionTimestamp == nil && !v.held[cluster.DaemonNode(pod)]:
+			v.daemons = append(v.daemons, pod)
 		case !cluster.NeedsPlace(pod) || len(pod.Spec.SchedulingGates) > 0:
 		case v.nodes[pod.Status.NominatedNodeName] != nil: // the scheduler is making room for it
 			v.bound = append(v.bound, cluster.On(pod, pod.Status.NominatedNodeName))
@@ -173,6 +184,10 @@ func (v *view) offering(name string) binpack.OfferingKey {
 		return instance.OfferingKey
 	}
 	return offeringOf(v.nodes[name])
+}
+
+func (v *view) pool(name string) string {
+	return cmp.Or(v.instances[name].Pool, lo.FromPtr(v.nodes[name]).Labels[constraints.LabelPool])
 }
 
 func offeringOf(node *corev1.Node) binpack.OfferingKey {

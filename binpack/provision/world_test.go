@@ -4,12 +4,15 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -215,10 +218,33 @@ func (w *world) assertSettled(bill ...string) {
 
 func (w *world) assertQuiet() {
 	w.t.Helper()
-	before := w.log.messages()
+	before := len(w.log.messages())
 	w.pass(5 * time.Minute)
-	assert.Equal(w.t, before, w.log.messages(), "the log went on")
+	since := w.log.messages()[before:]
+	if loop := w.loop.Load(); loop != nil && len(loop.Status().Waits) > 0 {
+		since = slices.DeleteFunc(since, func(message string) bool {
+			return strings.HasPrefix(message, "Still waiting") || strings.HasPrefix(message, "Keeping a node")
+		})
+	}
+	assert.Empty(w.t, since, "the log went on")
 	assert.Empty(w.t, w.log.openRounds())
+}
+
+// assertNoSilence goes by the cluster, and not by the loop's own account: while a pod is pending, or a node is booting, held
+// or named to go, the log is never still for five minutes.
+func (w *world) assertNoSilence() {
+	w.t.Helper()
+	times := lo.Map(w.log.find(""), func(r record, _ int) time.Time { return r.at })
+	for _, wait := range w.waits {
+		last := wait.from
+		for _, at := range append(times, wait.to) {
+			if at = lo.Earliest(at, wait.to); at.After(last) {
+				require.LessOrEqual(w.t, at.Sub(last), 5*time.Minute, "the log is silent from %s", last.Format(time.TimeOnly))
+				last = at
+			}
+		}
+	}
+	assert.NotEmpty(w.t, w.waits)
 }
 
 func (w *world) assertFaultless() {

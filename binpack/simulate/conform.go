@@ -37,7 +37,7 @@ func Conform(ctx context.Context, target provision.Cluster, c Conformance) error
 	if len(c.Packing.Nodes) == 0 {
 		return errors.New("the packing has no nodes")
 	}
-	t := &trial{Conformance: c, target: target}
+	t := &trial{ids: map[string]string{}, Conformance: c, target: target}
 	t.Timeout = cmp.Or(t.Timeout, 10*time.Minute)
 	if t.Sleep == nil {
 		t.Sleep = time.Sleep
@@ -65,6 +65,8 @@ func Conform(ctx context.Context, target provision.Cluster, c Conformance) error
 
 // A trial is one run of [Conform].
 type trial struct {
+	// ids has each instance's provider ID, once Launch or State has told it.
+	ids map[string]string
 	Conformance
 	target provision.Cluster
 	errs   []error
@@ -94,10 +96,13 @@ func (t *trial) await(ctx context.Context, name string, within time.Duration, ho
 			return sighting{}, false
 		}
 		var seen sighting
-		seen.node, _ = lo.Find(state.Nodes, func(node *corev1.Node) bool { return node.Name == name })
 		if instance, listed := lo.Find(state.Launching, func(l binpack.Launch) bool { return l.Name == name }); listed {
 			seen.instance = &instance
+			t.ids[name] = cmp.Or(t.ids[name], instance.ProviderID)
 		}
+		seen.node, _ = lo.Find(state.Nodes, func(node *corev1.Node) bool {
+			return node.Name == name || t.ids[name] != "" && node.Spec.ProviderID == t.ids[name]
+		})
 		if holds(seen) {
 			return seen, true
 		}
@@ -115,24 +120,24 @@ func (t *trial) follow(ctx context.Context, promised *corev1.Node, pods []string
 	if want.InstanceType != p.InstanceType && !slices.ContainsFunc(p.Options, isOption) {
 		t.errorf("node %s: its instance type %q is none of the packing's options", name, want.InstanceType)
 	}
-	if promised.Spec.ProviderID == "" {
-		t.errorf("node %s: Launch gave it no provider ID", name)
-	}
+	t.ids[name] = promised.Spec.ProviderID
 
 	seen, listed := t.await(ctx, name, listedWithin, func(s sighting) bool { return s.instance != nil }, "State does not list it in Launching")
 	if listed {
 		t.checkInstance(seen.instance, want, pods)
 	}
 	isReady := func(s sighting) bool { return s.node != nil && cluster.NodeReady(s.node) }
-	seen, ready := t.await(ctx, name, t.Timeout, isReady, "State has no ready Node of that name")
+	seen, ready := t.await(ctx, name, t.Timeout, isReady, "State has no ready Node of that name or provider ID")
 	if !ready {
 		return
 	}
 	if listed && seen.instance == nil {
 		t.errorf("node %s: Launching no longer lists it once it is ready, though it still exists", name)
 	}
-	if got := seen.node.Spec.ProviderID; got != promised.Spec.ProviderID {
-		t.errorf("node %s: its provider ID is %q, and Launch said %q", name, got, promised.Spec.ProviderID)
+	if t.ids[name] == "" {
+		t.errorf("node %s: neither Launch nor State gave it a provider ID", name)
+	} else if got := seen.node.Spec.ProviderID; got != t.ids[name] {
+		t.errorf("node %s: its provider ID is %q, and Launch or State said %q", name, got, t.ids[name])
 	}
 	labels := lo.Assign(want.Labels, map[string]string{
 		constraints.LabelPool: want.Pool, corev1.LabelInstanceTypeStable: want.InstanceType,

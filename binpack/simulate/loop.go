@@ -3,7 +3,6 @@ package simulate
 import (
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/binpack/provision"
 )
 
@@ -30,7 +29,6 @@ func (c *Cluster) Loop(mode Mode) *provision.Loop {
 		loop.Bind, loop.SetDeletionCost = c.Bind, c.SetDeletionCost
 	} else {
 		c.RegisterWith()
-		loop.Options = append(loop.Options, binpack.WithUnsteered())
 	}
 	return loop
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nodepack/nodepack/cmd/nodepack/internal/sizing"
+	"github.com/nodepack/nodepack/internal/input/flagvalue"
 	"github.com/nodepack/nodepack/internal/report"
 )
 
@@ -30,7 +31,7 @@ With --fail-above it exits with 4 if the cost rises by more, or if the change lo
 	var ceilings []report.Ceiling
 	cmd.Flags().Func("fail-above", "the most that the cost may rise: a `sum` a month, or a percentage such as 5%; may be repeated",
 		func(text string) error {
-			amount, percent, ok := parseNumber(text)
+			amount, percent, ok := flagvalue.ParseNumber(text)
 			if !ok {
 				return errors.New("must be a sum such as 250 or a percentage such as 5%, with no sign, currency or commas")
 			}

@@ -68,10 +68,17 @@ func isLaunched(claim *v1.NodeClaim) bool { return claim.Status.ProviderID != ""
 
 func isOurs(claim *v1.NodeClaim) bool { return claim.Annotations[specAnnotation] != "" }
 
+// hasProvidersGracePeriod reports whether a claim has a terminationGracePeriod that the template it was made from does not give.
+func hasProvidersGracePeriod(claim *v1.NodeClaim, pool *v1.NodePool) bool {
+	return claim.Spec.TerminationGracePeriod != nil && pool.Spec.Template.Spec.TerminationGracePeriod == nil &&
+		claim.Annotations[v1.NodePoolHashAnnotationKey] == pool.Annotations[v1.NodePoolHashAnnotationKey]
+}
+
 // launchOf describes a claim, unless nobody knows yet what it will be.
 func launchOf(claim *v1.NodeClaim) (launch binpack.Launch, known bool) {
 	launch = binpack.Launch{
-		Name: claim.Name, Launched: claim.CreationTimestamp.Time, Pods: lo.Compact(strings.Split(claim.Annotations[podsAnnotation], ",")),
+		Name: claim.Name, Launched: claim.CreationTimestamp.Time, ProviderID: claim.Status.ProviderID,
+		Pods: lo.Compact(strings.Split(claim.Annotations[podsAnnotation], ",")),
 	}
 	planned := json.Unmarshal([]byte(claim.Annotations[specAnnotation]), &launch.NodeSpec) == nil
 	if launch.Pool = poolOf(claim.Labels); isLaunched(claim) {
@@ -80,9 +87,12 @@ func launchOf(claim *v1.NodeClaim) (launch binpack.Launch, known bool) {
 	return launch, planned || isLaunched(claim)
 }
 
-// askedFor returns the offerings of which a claim of ours would have taken any.
+// askedFor returns the offerings of which a claim of ours would have taken any, or the one that it has taken.
 func askedFor(claim *v1.NodeClaim) []binpack.OfferingKey {
 	launch, _ := launchOf(claim)
+	if isLaunched(claim) {
+		return []binpack.OfferingKey{launch.OfferingKey}
+	}
 	var keys []binpack.OfferingKey
 	for _, r := range claim.Spec.Requirements {
 		if r.Key == corev1.LabelInstanceTypeStable && r.Operator == corev1.NodeSelectorOpIn {

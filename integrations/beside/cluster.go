@@ -15,11 +15,9 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes/scheme"
-	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	v1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/apis/v1alpha1"
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/binpack/provision"
@@ -30,55 +28,67 @@ import (
 // A cluster is the loop's [provision.Cluster]. Only an active controller has one, and all writes but the lease's are its own.
 type cluster struct {
 	*controller
-	// pools is the supply that the loop plans with.
-	pools    *supply
-	names    renamer
 	launches *launches
 	share    share
+	groups   groupReader
 	hooks    kubeact.Hooks
-	events   record.EventRecorder
+	// seen is as of the last look.
+	seen machines
 	// leaving says, by node, why the step under way removes it.
 	leaving map[string]binpack.StepReason
+	// leftAt is when the log last told of pods that are left to Karpenter.
+	leftAt time.Time
 }
 
 func newCluster(ctx context.Context, c *controller) *cluster {
-	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
-	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: c.kube.CoreV1().Events("")})
-	made := &cluster{
-		controller: c, hooks: kubeact.Hooks{Client: c.kube}, leaving: map[string]binpack.StepReason{},
-		events: broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "nodepack"}),
-	}
-	made.launches = newLaunches(func(claim *v1.NodeClaim, reason string) { made.onLaunchFailed(ctx, claim, reason) })
+	made := &cluster{controller: c, hooks: kubeact.Hooks{Client: c.kube}, groups: groupReader{log: c.log}, leaving: map[string]binpack.StepReason{}}
+	made.launches = newLaunches(func(claim *v1.NodeClaim, reason string) { made.onLaunchFailed(ctx, claim, reason) }, func(claim *v1.NodeClaim) bool {
+		pool := c.cache.pools.get(poolOf(claim.Labels))
+		return pool == nil || pool.DeletionTimestamp != nil
+	})
 	return made
-}
-
-func (c *cluster) use(next *supply) {
-	c.pools = next
-	c.share.forget()
 }
 
 // managing returns the pool if nodepack may act on it, going by the cache too: opting out holds at once, whatever becomes of a reload.
 func (c *cluster) managing(name string) *v1.NodePool {
-	if latest := c.cache.pools.get(name); latest == nil || latest.Annotations[ManagedAnnotation] != "true" {
+	if latest := c.cache.pools.get(name); latest == nil || !optsIn(latest) || !isStopped(latest) {
 		return nil
 	}
-	return c.pools.managed[name]
+	return c.supply.Load().managed[name]
 }
 
-func (c *cluster) State(ctx context.Context) (binpack.Request, error) {
-	now := time.Now()
+func (c *cluster) State(ctx context.Context) (req binpack.Request, err error) {
+	now, pools := time.Now(), c.supply.Load()
 	c.looked.Store(now.Unix())
-	req, claims := c.cache.request(), c.cache.claims.all()
-	c.names.rename(&req, claims)
-	claims, req.Unavailable = c.launches.review(claims, now)
+	c.seen = c.cache.machines()
+	req = c.request(c.seen, pools)
+	claims, out := c.launches.review(c.seen.claims, pools.classesChanged, now)
 	for _, claim := range claims {
 		if launch, known := launchOf(claim); known && c.managing(launch.Pool) != nil {
 			req.Launching = append(req.Launching, launch)
 		}
 	}
-	var err error
-	req.Pods, err = c.share.ours(ctx, req, c.pools, now)
-	return req, err
+	if pools.karpenters != nil {
+		if req.Pods, err = c.share.ours(ctx, req, pools.karpenters, c.seen.starting(pools.karpenters), now); err != nil {
+			return req, err
+		}
+	} else {
+		c.share.left = nil
+	}
+	c.tellOfLeft(ctx, now)
+	req.Unavailable, req.Groups = out, c.groups.read(ctx, req.Pods, c.listing.Load().groups)
+	return req, nil
+}
+
+// tellOfLeft speaks for the pods that the loop cannot see.
+func (c *cluster) tellOfLeft(ctx context.Context, now time.Time) {
+	const tellEvery = 4 * time.Minute
+	pods := len(c.share.left)
+	if c.metrics.leftToKarpenter.WithLabelValues().Set(float64(pods)); pods > 0 && now.Sub(c.leftAt) > tellEvery {
+		c.leftAt = now
+		c.log.LogAttrs(ctx, slog.LevelInfo, fmt.Sprintf("Leaving %d pod(s) to Karpenter, whose pools can take them", pods),
+			slog.String("event", "leftToKarpenter"), slog.Int("pods", pods))
+	}
 }
 
 func (c *cluster) Launch(ctx context.Context, packing binpack.Packing) ([]*corev1.Node, error) {
@@ -87,6 +97,10 @@ func (c *cluster) Launch(ctx context.Context, packing binpack.Packing) ([]*corev
 		return nil, fmt.Errorf("pool %q has opted out", packing.Pool)
 	}
 	shared := newClaim(pool, packing)
+	if c.supply.Load().hasPriceOverlays { // The provider then keeps to their order, and not to its list prices.
+		shared.Annotations[v1alpha1.PriceOverlayAppliedAnnotationKey] = "true"
+	}
+	shared.Spec.TerminationGracePeriod = cmp.Or(shared.Spec.TerminationGracePeriod, c.providersGracePeriod(shared))
 	if c.Steer {
 		shared.Spec.Taints = append(shared.Spec.Taints, corev1.Taint{Key: provision.HoldTaint, Effect: corev1.TaintEffectNoSchedule})
 	}
@@ -110,6 +124,17 @@ func (c *cluster) Launch(ctx context.Context, packing binpack.Packing) ([]*corev
 		nodes = append(nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: claim.Name}})
 	}
 	return nodes, nil
+}
+
+// providersGracePeriod returns the terminationGracePeriod that Karpenter has given a claim of this kind whose pool sets none, or nil.
+func (c *cluster) providersGracePeriod(like *v1.NodeClaim) *metav1.Duration {
+	for _, claim := range c.seen.claims {
+		pool := c.cache.pools.get(poolOf(claim.Labels))
+		if pool != nil && hasProvidersGracePeriod(claim, pool) && claim.Spec.NodeClassRef.Group == like.Spec.NodeClassRef.Group {
+			return claim.Spec.TerminationGracePeriod
+		}
+	}
+	return nil
 }
 
 func (c *cluster) podsNamed(names []string) []*corev1.Pod {
@@ -153,6 +178,12 @@ func (c *cluster) Terminate(ctx context.Context, name string) error {
 	if claim.DeletionTimestamp != nil || c.managing(pool) == nil {
 		return nil
 	}
+	// The period is over, so Karpenter must not start it again for the pods that a budget still keeps.
+	if deadline, has := deadlineOf(claim); has && !time.Now().Before(deadline) {
+		if err := c.annotate(ctx, claim, v1.NodeClaimTerminationTimestampAnnotationKey, deadline); err != nil {
+			return err
+		}
+	}
 	c.launches.deleting(name)
 	if err := c.live.Delete(ctx, claim, client.Preconditions{UID: &claim.UID}); err != nil {
 		return client.IgnoreNotFound(err)
@@ -162,19 +193,15 @@ func (c *cluster) Terminate(ctx context.Context, name string) error {
 }
 
 func (c *cluster) disruption(context.Context) (binpack.Disruption, error) {
-	claims := c.cache.claims.all()
-	rules := disruptionOf(c.cache.budgets.all(), claims, time.Now())
-	ours := map[string]bool{}
-	for _, claim := range claims {
-		ours[claim.Name] = c.managing(poolOf(claim.Labels)) != nil
-	}
-	for _, node := range c.cache.nodes.all() {
-		if name := c.names.claimName(node.Name); !ours[name] {
-			rules.Protected = append(rules.Protected, name)
+	m := c.cache.machines()
+	rules := disruptionOf(c.cache.budgets.all(), m, time.Now())
+	for _, node := range m.nodes {
+		if claim := m.claimOf[node.Name]; claim == nil || c.managing(poolOf(claim.Labels)) == nil {
+			rules.Protected = append(rules.Protected, node.Name)
 		}
 	}
 	slices.SortFunc(rules.Protected, cmp.Compare)
-	rules.Outdated = slices.DeleteFunc(rules.Outdated, func(name string) bool { return !ours[name] })
+	rules.Outdated = lo.Without(rules.Outdated, rules.Protected...)
 	return rules, nil
 }
 

@@ -15,13 +15,18 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/binpack/celmatcher"
 	"github.com/nodepack/nodepack/binpack/provision"
+	"github.com/nodepack/nodepack/constraints"
 )
 
 // A Config sets up [Run]. Kube and Namespace are required.
@@ -35,6 +40,8 @@ type Config struct {
 	Active bool
 	// Steer binds each pod to its planned node, and sets pods' deletion costs. Otherwise kube-scheduler fills the nodes.
 	Steer bool
+	// Options are for each plan, such as guarantees. The pools come from the cluster.
+	Options []binpack.Option
 	// Listener, if set, serves /metrics, /healthz and /readyz. Run closes it.
 	Listener   net.Listener
 	LogHandler slog.Handler
@@ -57,7 +64,12 @@ type controller struct {
 	live  client.Client
 	cache *objects
 
-	supply atomic.Pointer[supply]
+	events record.EventRecorder
+
+	supply  atomic.Pointer[supply]
+	listing atomic.Pointer[listing]
+	// acting is set while this replica is the active leader.
+	acting atomic.Bool
 	// resupplied tells the loop of a new supply, and poolChanged the supplier of a reason to look early.
 	resupplied, poolChanged signal
 	// looked is when the loop last read the cluster, in Unix seconds. It is zero until the loop runs.
@@ -83,7 +95,7 @@ func Run(ctx context.Context, config Config) error {
 			return err
 		}
 		supplier := &supplier{controller: c}
-		if err := supplier.reload(running); err != nil {
+		if err := errors.Join(supplier.relist(running), supplier.reload(running, c.cache.pools.all())); err != nil {
 			return err
 		}
 		group.Go(func() error { return every(running, c.ReloadEvery, c.poolChanged, supplier.keepUp) })
@@ -113,6 +125,7 @@ func newController(config Config) (c *controller, err error) {
 	if c.live, err = client.New(config.Kube, client.Options{}); err != nil {
 		return nil, err
 	}
+	c.listing.Store(&listing{})
 	c.cache, err = newObjects(config.Kube)
 	return c, err
 }
@@ -120,47 +133,75 @@ func newController(config Config) (c *controller, err error) {
 func (c *controller) lead(ctx context.Context) error {
 	c.log.LogAttrs(ctx, slog.LevelInfo, "Became the leader", slog.String("event", "leading"), slog.Bool("active", c.Active))
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return every(ctx, c.SurveyEvery, nil, (&surveyor{controller: c}).survey) })
+	group.Go(func() error {
+		return every(ctx, c.SurveyEvery, nil, (&surveyor{controller: c, groups: groupReader{log: slog.New(slog.DiscardHandler)}}).survey)
+	})
 	if c.Active {
+		broadcaster := record.NewBroadcaster(record.WithContext(ctx))
+		broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: c.kube.CoreV1().Events("")})
+		c.events = broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "nodepack"})
 		group.Go(func() error { return c.provision(ctx) })
 	}
 	return group.Wait()
 }
 
-// provision runs the loop, and runs it anew for each new supply. The loop carries on where it stopped.
+// provision runs the loop, and hands it each new supply.
 func (c *controller) provision(ctx context.Context) error {
-	cluster := newCluster(ctx, c)
+	c.resupplied.clear()
+	cluster, first := newCluster(ctx, c), c.supply.Load()
 	loop := &provision.Loop{
-		Cluster: cluster, LogHandler: c.LogHandler, ConsolidateEvery: c.ConsolidateEvery, EvictionCost: c.EvictionCost, WaitCost: c.WaitCost,
-		Taint: cluster.taint, Evict: cluster.evict, Restart: cluster.restart,
-		Disruption: cluster.disruption, OnPlan: cluster.onPlan, OnStep: cluster.onStep,
+		Cluster: cluster, Catalog: first.catalog, Options: c.options(first.ours),
+		LogHandler: c.LogHandler, ConsolidateEvery: c.ConsolidateEvery, EvictionCost: c.EvictionCost, WaitCost: c.WaitCost,
+		Taint: cluster.hooks.Taint, Evict: cluster.evict, Restart: cluster.restart,
+		Disruption: cluster.disruption, Deadlines: cluster.deadlines, OnPlan: cluster.onPlan, OnStep: cluster.onStep,
 	}
 	if c.Steer {
-		loop.Bind, loop.SetDeletionCost = cluster.bind, cluster.hooks.SetDeletionCost
+		loop.Bind, loop.SetDeletionCost = cluster.hooks.Bind, cluster.hooks.SetDeletionCost
 	}
 	if err := c.cache.onChange(loop.Notify, cluster.launches.observe); err != nil {
 		return err
 	}
-	for ctx.Err() == nil {
-		c.resupplied.clear()
-		current := c.supply.Load()
-		cluster.use(current)
-		loop.Catalog, loop.Options = current.catalog, c.options(binpack.WithPools(current.ours...))
-		once, stop := context.WithCancel(ctx)
-		go func() {
-			defer stop()
-			c.resupplied.wait(once)
-		}()
-		err := loop.Run(once)
-		if stop(); err != nil {
-			return fmt.Errorf("starting the loop: %w", err)
+	c.acting.Store(true)
+	defer c.acting.Store(false)
+	c.poolChanged.send()
+
+	group, running := errgroup.WithContext(ctx)
+	group.Go(func() error { return loop.Run(running) })
+	group.Go(func() error {
+		for c.resupplied.wait(running); running.Err() == nil; c.resupplied.wait(running) {
+			next := c.supply.Load()
+			if err := loop.Update(next.catalog, c.options(next.ours)...); err != nil {
+				return err
+			}
 		}
+		return nil
+	})
+	h := &herald{controller: c, told: map[notice]time.Time{}}
+	group.Go(func() error {
+		return every(running, c.ReloadEvery, nil, func(ctx context.Context) {
+			waits := loop.Status().Waits
+			h.tell(waits, c.supply.Load(), time.Now())
+			cluster.boundDrifts(ctx, waits)
+		})
+	})
+	if err := group.Wait(); errors.Is(context.Cause(ctx), errLostLease) { // the taints may be the next leader's by now
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("starting the loop: %w", err)
+	}
+	stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopWithin)
+	defer cancel()
+	if err := c.liftTaints(stopping); err != nil {
+		c.log.LogAttrs(ctx, slog.LevelWarn, "Could not lift all taints", slog.String("event", "taintsLeft"), slog.String("error", err.Error()))
 	}
 	return nil
 }
 
-func (c *controller) options(pools binpack.Option) []binpack.Option {
-	options := []binpack.Option{pools, binpack.WithDeviceMatcher(celmatcher.New())}
+// stopWithin is less than a pod's default grace period.
+const stopWithin = 20 * time.Second
+
+func (c *controller) options(pools []constraints.Pool) []binpack.Option {
+	options := append([]binpack.Option{binpack.WithPools(pools...), binpack.WithDeviceMatcher(celmatcher.New())}, c.Options...)
 	if !c.Steer {
 		options = append(options, binpack.WithUnsteered())
 	}

@@ -17,7 +17,6 @@ import (
 	v1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/nodepack/nodepack/integrations/autoscaler/simcloud"
-	"github.com/nodepack/nodepack/integrations/beside"
 	"github.com/nodepack/nodepack/integrations/beside/deploy"
 	"github.com/nodepack/nodepack/integrations/kubeact"
 	"github.com/nodepack/nodepack/internal/model/cluster"
@@ -28,8 +27,8 @@ func TestNoServiceIsDownDuringADriftOrAConsolidation(t *testing.T) {
 	t.Parallel()
 	r := startRun(t)
 	r.await("Karpenter to take the pool up", func() bool { return r.pool().StatusConditions().Root().IsTrue() && len(r.pool().Annotations) > 0 })
-	r.patchPool(types.JSONPatchType, deploy.OptIn)
 	require.NoError(t, r.Apply(t.Context(), deploy.Active))
+	r.stopKarpenter()
 
 	// Large nodes are bought for pods that then leave.
 	replicas := map[string]int{"one": 1, "two": 2, "eight": 8}
@@ -39,9 +38,7 @@ func TestNoServiceIsDownDuringADriftOrAConsolidation(t *testing.T) {
 	r.patchPool(types.JSONPatchType, []byte(`[{"op": "add", "path": "/spec/template/spec/requirements/-",
 		"value": {"key": "node.kubernetes.io/instance-type", "operator": "In", "values": ["c5a.8xlarge", "c5a.2xlarge"]}}]`))
 	r.scale(44)
-	shipped := r.Controller()
-	config := beside.Config{Kube: shipped.Kube, Namespace: shipped.Namespace, CatalogFile: shipped.CatalogFile, Active: true}
-	controller := startReplica(t, "the leader", config)
+	controller := startReplica(t, "the leader", r.active())
 	r.awaitSettled(55)
 	fewestReady := r.watchReady()
 

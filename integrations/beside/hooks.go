@@ -10,19 +10,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	v1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/binpack/provision"
 )
-
-func (c *cluster) taint(ctx context.Context, node string, taint corev1.Taint, on bool) error {
-	return c.hooks.Taint(ctx, c.names.nodeName(node), taint, on)
-}
-
-func (c *cluster) bind(ctx context.Context, pod *corev1.Pod, node string) error {
-	return c.hooks.Bind(ctx, pod, c.names.nodeName(node))
-}
 
 func (c *cluster) evict(ctx context.Context, pod *corev1.Pod) error {
 	return c.move(ctx, pod, c.hooks.Evict, c.metrics.evictions, "Evicted")
@@ -36,7 +27,8 @@ func (c *cluster) move(
 	ctx context.Context, pod *corev1.Pod, hook func(context.Context, *corev1.Pod) error, count *prometheus.CounterVec, event string,
 ) error {
 	node := pod.Spec.NodeName
-	if claim := c.cache.claims.get(node); claim == nil || c.managing(poolOf(claim.Labels)) == nil {
+	claim := c.seen.claimOf[node]
+	if claim == nil || c.managing(poolOf(claim.Labels)) == nil {
 		return fmt.Errorf("node %s is not in a pool that has opted in", node)
 	}
 	c.share.moving(pod, time.Now())
@@ -45,9 +37,9 @@ func (c *cluster) move(
 	}
 	count.WithLabelValues().Inc()
 	if reason, leaving := c.leaving[node]; leaving {
-		c.events.Eventf(pod, corev1.EventTypeNormal, event, "nodepack is removing NodeClaim %s: %s", node, reason)
+		c.events.Eventf(pod, corev1.EventTypeNormal, event, "nodepack is removing NodeClaim %s: %s", claim.Name, reason)
 	} else {
-		c.events.Eventf(pod, corev1.EventTypeNormal, event, "nodepack is parting replicas that all run on NodeClaim %s", node)
+		c.events.Eventf(pod, corev1.EventTypeNormal, event, "nodepack is parting replicas, or making room for a DaemonSet, on NodeClaim %s", claim.Name)
 	}
 	return nil
 }
@@ -65,6 +57,13 @@ func (c *cluster) onStep(_ context.Context, report provision.StepReport) {
 		if c.leaving[node] = report.Step.Reason; report.Ended {
 			delete(c.leaving, node)
 		}
+		switch object := c.cache.nodes.get(node); {
+		case object == nil:
+		case report.Err != nil:
+			c.events.Eventf(object, corev1.EventTypeWarning, "StepAbandoned", "The node stays for now: %v", report.Err)
+		case !report.Ended:
+			c.events.Eventf(object, corev1.EventTypeNormal, "Removing", "nodepack is removing this node: %s", report.Step.Reason)
+		}
 	}
 	switch {
 	case report.Err != nil:
@@ -74,12 +73,13 @@ func (c *cluster) onStep(_ context.Context, report provision.StepReport) {
 	}
 }
 
-// disruptionOf lists the drifted and expiring claims, those that have waited longest first.
-func disruptionOf(budgets []*policyv1.PodDisruptionBudget, claims []*v1.NodeClaim, now time.Time) binpack.Disruption {
-	rules, since := binpack.Disruption{Budgets: budgets, Now: now}, map[string]time.Time{}
-	for _, claim := range claims {
-		if at, outdated := outdatedSince(claim, now); outdated && claim.DeletionTimestamp == nil {
-			rules.Outdated, since[claim.Name] = append(rules.Outdated, claim.Name), at
+// disruptionOf lists the drifted and expiring nodes, those that have waited longest first. As under Karpenter, an emptyDir keeps no pod.
+func disruptionOf(budgets []*policyv1.PodDisruptionBudget, m machines, now time.Time) binpack.Disruption {
+	rules, since := binpack.Disruption{Budgets: budgets, Now: now, EvictEmptyDir: true}, map[string]time.Time{}
+	for _, claim := range m.claims {
+		if at, outdated := outdatedSince(claim, now); outdated && claim.DeletionTimestamp == nil && m.nodeOf[claim.Name] != nil {
+			node := m.nodeName(claim.Name)
+			rules.Outdated, since[node] = append(rules.Outdated, node), at
 		}
 	}
 	slices.SortFunc(rules.Outdated, func(a, b string) int { return cmp.Or(since[a].Compare(since[b]), cmp.Compare(a, b)) })

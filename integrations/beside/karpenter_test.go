@@ -41,11 +41,13 @@ type run struct {
 func TestBesideKarpenter(t *testing.T) {
 	t.Parallel()
 	r := startRun(t)
-	shadow := startReplica(t, "the shadow", r.Controller())
+	config := r.Controller()
+	config.SurveyEvery = 2 * time.Second
+	shadow := startReplica(t, "the shadow", config)
 	r.await("Karpenter to take the pool up", func() bool { return r.pool().StatusConditions().Root().IsTrue() && len(r.pool().Annotations) > 0 })
 
 	// Karpenter lets go of the pool, and the shadow only says what it would do.
-	r.patchPool(types.JSONPatchType, deploy.OptIn)
+	r.stopKarpenter()
 	r.await("the pool to opt in", func() bool { return shadow.metric("pool_managed", "default") == 1 })
 	r.scale(300)
 	r.await("the shadow's plan", func() bool { return strings.Contains(shadow.logged(), "for 300 pod(s)") })
@@ -60,9 +62,7 @@ func TestBesideKarpenter(t *testing.T) {
 	require.NoError(t, errors.Join(r.Apply(t.Context(), deploy.Active), r.Apply(t.Context(), deploy.Steer)))
 	r.SellOut("us-east-1a")
 	r.Booting.Store(true)
-	config := r.Controller()
-	config.Active = true
-	first := startReplica(t, "the first leader", config)
+	first := startReplica(t, "the first leader", r.active())
 	r.await("machines for all the pods", func() bool {
 		claims := r.claims()
 		room := lo.SumBy(claims, func(c v1.NodeClaim) int64 { return c.Status.Allocatable.Cpu().MilliValue() / 1000 })
@@ -70,8 +70,8 @@ func TestBesideKarpenter(t *testing.T) {
 	})
 	assert.Positive(t, first.metric("nodeclaims_total", "failed"))
 	bought := r.claimNames()
-	config = r.Controller()
-	config.Active, config.Steer = true, true
+	config = r.active()
+	config.Steer = true
 	second := startReplica(t, "the second leader", config)
 	r.await("the second replica to be ready", func() bool { status, _ := second.get("/readyz"); return status == http.StatusOK })
 	assert.Zero(t, second.metric("leader", ""))
@@ -85,8 +85,9 @@ func TestBesideKarpenter(t *testing.T) {
 
 	// Back to 30.
 	r.scale(30)
-	r.await("the cluster to shrink", func() bool { return r.cost() < planned/5 })
-	r.awaitSettled(30)
+	r.await("the cluster to shrink, or to say why an empty node stays", func() bool {
+		return r.cost() < planned/5 || strings.Contains(second.logged(), "in case its pods come again")
+	})
 
 	// A new template drifts every claim.
 	r.patchPool(types.MergePatchType, []byte(`{"spec": {"template": {"metadata": {"labels": {"image": "new"}}}}}`))
@@ -95,6 +96,7 @@ func TestBesideKarpenter(t *testing.T) {
 	})
 	r.awaitSettled(30)
 	assert.Contains(t, second.logged(), "reason=Outdated")
+	assert.Less(t, r.cost(), planned/5)
 	for _, claim := range r.claims() {
 		assert.Nil(t, claim.StatusConditions().Get(v1.ConditionTypeDrifted), claim.Name)
 		assert.Contains(t, claim.Annotations, "nodepack/spec", "Karpenter bought %s", claim.Name)
@@ -111,6 +113,7 @@ func TestBesideKarpenter(t *testing.T) {
 	// The way back: Karpenter buys again, and nodepack does not.
 	r.patchPool(types.JSONPatchType, deploy.OptOut)
 	r.await("the pool to opt out", func() bool { return second.metric("pool_managed", "default") == 0 })
+	r.await("the brakes to be lifted", func() bool { return len(r.pool().Spec.Disruption.Budgets) == 1 })
 	created := second.metric("nodeclaims_total", "created")
 	r.scale(60)
 	r.await("Karpenter to buy", func() bool { return r.running() == 60 })
@@ -214,6 +217,11 @@ func (r *run) pool() *v1.NodePool {
 
 func (r *run) patchPool(kind types.PatchType, patch []byte) {
 	require.NoError(r.t, r.Objects.Patch(r.t.Context(), r.pool(), client.RawPatch(kind, patch)))
+}
+
+// stopKarpenter opts in with the brakes written out, as a pool that is kept in Git does.
+func (r *run) stopKarpenter() {
+	r.patch(r.pool(), `{`+optingIn+`, spec: {limits: {nodes: 0}, disruption: {budgets: [{nodes: "0"}, {nodes: 100%}]}}}`)
 }
 
 func (r *run) scale(replicas int) {

@@ -13,16 +13,20 @@ import (
 )
 
 const (
-	// outageLasts is how long Karpenter's AWS provider shuns an offering that it found sold out.
-	outageLasts = 3 * time.Minute
+	// outageLasts is how long Karpenter's AWS provider shuns an offering that it found sold out. Azure's does for at least azureOutageLasts.
+	outageLasts, azureOutageLasts = 3 * time.Minute, time.Hour
+	// classSettles is how long around an edit of a node class its provider may delete claims, while the class's status lags.
+	classSettles = 30 * time.Second
 	// remembered is far longer than an informer lags.
 	remembered = 10 * time.Minute
 )
 
-// launches follows our NodeClaims from their creation until they have a machine. An informer and the loop share it.
+// launches follows our NodeClaims from their creation until they have a node. An informer and the loop share it.
 type launches struct {
 	// failed is told of each claim that comes to nothing, and why.
 	failed func(claim *v1.NodeClaim, reason string)
+	// isOrphan reports whether a claim goes because its pool does.
+	isOrphan func(*v1.NodeClaim) bool
 
 	mutex sync.Mutex
 	// unseen are created, and not in the cache yet.
@@ -31,12 +35,15 @@ type launches struct {
 	unlisted []*v1.NodeClaim
 	// ended says when each claim was first known to be going.
 	ended   map[string]time.Time
-	outages map[binpack.OfferingKey]time.Time
+	outages map[binpack.OfferingKey]outage
 }
 
-func newLaunches(failed func(*v1.NodeClaim, string)) *launches {
+type outage struct{ from, until time.Time }
+
+func newLaunches(failed func(*v1.NodeClaim, string), isOrphan func(*v1.NodeClaim) bool) *launches {
 	return &launches{
-		failed: failed, unseen: map[string]*v1.NodeClaim{}, ended: map[string]time.Time{}, outages: map[binpack.OfferingKey]time.Time{},
+		failed: failed, isOrphan: isOrphan,
+		unseen: map[string]*v1.NodeClaim{}, ended: map[string]time.Time{}, outages: map[binpack.OfferingKey]outage{},
 	}
 }
 
@@ -49,7 +56,7 @@ func (l *launches) created(claim *v1.NodeClaim) {
 func (l *launches) isOut(offering binpack.OfferingKey) bool {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	return time.Now().Before(l.outages[offering])
+	return time.Now().Before(l.outages[offering].until)
 }
 
 // deleting tells a claim that we give up from one that fails.
@@ -59,12 +66,13 @@ func (l *launches) deleting(name string) {
 	l.ended[name] = time.Now()
 }
 
-// observe is the informer's handler. Karpenter reports a lack of capacity only by deleting the claim.
+// observe is the informer's handler. Karpenter reports a lack of capacity only by deleting the claim,
+// which on Azure may have a provider ID by then.
 func (l *launches) observe(claim *v1.NodeClaim, gone bool) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if gone || claim.DeletionTimestamp != nil {
-		l.end(claim, "it was deleted before it had a machine", time.Now())
+		l.end(claim, "it was deleted before it had a node", time.Now())
 	}
 }
 
@@ -72,9 +80,10 @@ func (l *launches) end(claim *v1.NodeClaim, reason string, now time.Time) {
 	if _, known := l.ended[claim.Name]; known {
 		return
 	}
-	if l.ended[claim.Name] = now; isOurs(claim) && !isLaunched(claim) {
+	if l.ended[claim.Name] = now; isOurs(claim) && !holds(claim.Status.Conditions, v1.ConditionTypeRegistered) && !l.isOrphan(claim) {
+		lasts := lo.Ternary(claim.Spec.NodeClassRef.Group == "karpenter.azure.com", azureOutageLasts, outageLasts)
 		for _, key := range askedFor(claim) {
-			l.outages[key] = now.Add(outageLasts)
+			l.outages[key] = outage{now, now.Add(lasts)}
 		}
 		l.failed(claim, reason)
 	}
@@ -82,7 +91,7 @@ func (l *launches) end(claim *v1.NodeClaim, reason string, now time.Time) {
 
 // review takes the cache's claims, and returns those that stand and the offerings to leave out.
 // One whose launch keeps failing does not stand, so the loop takes it to have vanished, and deletes it.
-func (l *launches) review(cached []*v1.NodeClaim, now time.Time) (standing []*v1.NodeClaim, out []binpack.OfferingKey) {
+func (l *launches) review(cached []*v1.NodeClaim, classesChanged, now time.Time) (standing []*v1.NodeClaim, out []binpack.OfferingKey) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	for _, claim := range cached {
@@ -98,7 +107,9 @@ func (l *launches) review(cached []*v1.NodeClaim, now time.Time) (standing []*v1
 		return ended || now.Sub(claim.CreationTimestamp.Time) > remembered
 	})
 	maps.DeleteFunc(l.ended, func(_ string, at time.Time) bool { return now.Sub(at) > remembered })
-	maps.DeleteFunc(l.outages, func(_ binpack.OfferingKey, until time.Time) bool { return now.After(until) })
+	maps.DeleteFunc(l.outages, func(_ binpack.OfferingKey, o outage) bool {
+		return now.After(o.until) || o.from.Sub(classesChanged).Abs() < classSettles
+	})
 	standing = slices.Concat(standing, slices.Collect(maps.Values(l.unseen)), l.unlisted)
 	l.unlisted = nil
 	return lo.UniqBy(standing, func(claim *v1.NodeClaim) string { return claim.Name }), slices.Collect(maps.Keys(l.outages))

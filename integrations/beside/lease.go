@@ -20,12 +20,16 @@ const (
 	retryPeriod   = 2 * time.Second
 )
 
+const activeLease = "nodepack"
+
+var errLostLease = errors.New("lost the lease")
+
 // whileLeading waits for the lease, and holds it until the work has ended. A shadow has a lease of its own,
 // so that it never keeps an active replica waiting.
 func (c *controller) whileLeading(ctx context.Context, work func(context.Context) error) error {
 	name := "nodepack-shadow"
 	if c.Active {
-		name = "nodepack"
+		name = activeLease
 	}
 	// A client of its own keeps renewals from queueing behind a burst of evictions.
 	kube, err := kubernetes.NewForConfig(c.Kube)
@@ -63,13 +67,13 @@ func (c *controller) whileLeading(ctx context.Context, work func(context.Context
 	case <-ctx.Done():
 		return nil
 	case leading := <-elected:
-		working, stop := context.WithCancel(ctx)
-		defer stop()
-		context.AfterFunc(leading, stop)
+		working, stop := context.WithCancelCause(ctx)
+		defer stop(nil)
+		context.AfterFunc(leading, func() { stop(errLostLease) })
 		c.metrics.leader.Set(1)
 		if err := work(working); err != nil || leading.Err() == nil {
 			return err
 		}
-		return errors.New("lost the lease")
+		return errLostLease
 	}
 }

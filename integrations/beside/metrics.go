@@ -16,6 +16,8 @@ type metrics struct {
 	surveyed, clusterCost, freshCost, freshBound, saving, unpriced, unplaced *prometheus.GaugeVec
 	wouldBuy, wouldBuyCost, wouldRemove, wouldSave, unschedulable            *prometheus.GaugeVec
 
+	waiting, longestWait, leftToKarpenter, refused *prometheus.GaugeVec
+
 	claims, steps, evictions, restarts *prometheus.CounterVec
 }
 
@@ -48,6 +50,11 @@ func newMetrics() *metrics {
 		unschedulable: gauge("unschedulable_pods", "Pending pods that no node or pool can take."),
 		wouldRemove:   gauge("would_remove_nodes", "Nodes that consolidation would remove or replace now.", "reason"),
 		wouldSave:     gauge("would_save", "Hourly saving of those steps."),
+
+		waiting:         gauge("waiting", "Pods and nodes that the loop waits on, by the cause and the rule that keeps a node.", "cause", "pool", "kept"),
+		longestWait:     gauge("longest_wait_seconds", "How long the oldest of them has waited.", "cause"),
+		leftToKarpenter: gauge("left_to_karpenter_pods", "Pending pods that a pool of Karpenter's can take."),
+		refused:         gauge("pool_refused", "1 for a pool that asks to opt in, and stays with Karpenter.", "pool"),
 
 		claims:    counter("nodeclaims_total", "NodeClaims that were created, were deleted, or failed to launch.", "pool", "outcome"),
 		steps:     counter("steps_total", "Consolidation steps that were finished or abandoned.", "reason", "outcome"),

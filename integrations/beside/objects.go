@@ -106,9 +106,11 @@ func handle[T client.Object](informer toolscache.SharedIndexInformer, changed fu
 	return err
 }
 
-func (o *objects) request() binpack.Request {
+func (c *controller) request(m machines, pools *supply) binpack.Request {
+	o := c.cache
 	return binpack.Request{
-		Pods: o.pods.all(), Nodes: o.nodes.all(), Namespaces: o.namespaces.all(),
+		StorageCapacities: c.listing.Load().capacities, DeviceTaintRules: pools.deviceTaintRules,
+		Pods: o.pods.all(), Nodes: m.nodes, Namespaces: o.namespaces.all(),
 		DaemonSets: o.daemonSets.all(), ReplicaSets: o.replicaSets.all(), StatefulSets: o.statefulSets.all(),
 		Deployments: o.deployments.all(), Jobs: o.jobs.all(),
 		Claims: o.volumeClaims.all(), Volumes: o.volumes.all(), StorageClasses: o.storageClasses.all(), CSINodes: o.csiNodes.all(),

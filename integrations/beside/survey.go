@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	v1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/nodepack/nodepack/binpack"
 	model "github.com/nodepack/nodepack/internal/model/cluster"
@@ -23,27 +23,19 @@ const searchFor = time.Minute
 // A surveyor works out what nodepack would do if every pool had opted in, and only tells of it.
 type surveyor struct {
 	*controller
-	names renamer
+	groups groupReader
 	// told holds the last message of each event, so that a still cluster leaves the log still.
 	told map[string]string
 }
 
 func (s *surveyor) survey(ctx context.Context) {
-	pools, req, claims := s.supply.Load(), s.cache.request(), s.cache.claims.all()
-	s.names.rename(&req, claims)
-	for _, claim := range claims {
-		launch, known := launchOf(claim)
-		if !known || claim.DeletionTimestamp != nil || holds(claim.Status.Conditions, v1.ConditionTypeInitialized) {
-			continue
-		}
-		if _, err := pools.surveying.Template(launch.Name, launch.NodeSpec); err == nil {
-			req.Launching = append(req.Launching, launch)
-		}
-	}
+	pools, m := s.supply.Load(), s.cache.machines()
+	req := s.request(m, pools)
+	req.Launching, req.Groups = m.starting(pools.surveying), s.groups.read(ctx, req.Pods, s.listing.Load().groups)
 	var errs []error
 	for _, search := range []func(context.Context) error{
 		func(ctx context.Context) error { return s.purchases(ctx, pools, req) },
-		func(ctx context.Context) error { return s.removals(ctx, pools, req, claims) },
+		func(ctx context.Context) error { return s.removals(ctx, pools, req, m) },
 		func(ctx context.Context) error { return s.afresh(ctx, pools, req) },
 	} {
 		bounded, stop := context.WithTimeout(ctx, searchFor)
@@ -85,8 +77,8 @@ func (s *surveyor) purchases(ctx context.Context, pools *supply, req binpack.Req
 	return nil
 }
 
-func (s *surveyor) removals(ctx context.Context, pools *supply, req binpack.Request, claims []*v1.NodeClaim) error {
-	rules := disruptionOf(s.cache.budgets.all(), claims, time.Now())
+func (s *surveyor) removals(ctx context.Context, pools *supply, req binpack.Request, m machines) error {
+	rules := disruptionOf(s.cache.budgets.all(), m, time.Now())
 	rules.Autoscaled, rules.PartReplicas, rules.EvictionCost = true, true, s.EvictionCost // as the loop has them
 	result, err := pools.surveying.Consolidate(ctx, req, rules)
 	if err != nil {
@@ -96,7 +88,7 @@ func (s *surveyor) removals(ctx context.Context, pools *supply, req binpack.Requ
 	var nodes []string
 	for _, step := range result.Steps {
 		// A later step may remove what an earlier one would launch.
-		running := slices.DeleteFunc(slices.Clone(step.Remove), func(name string) bool { return s.names.nodes[name] == "" })
+		running := slices.DeleteFunc(slices.Clone(step.Remove), func(name string) bool { return m.claimOf[name] == nil })
 		s.metrics.wouldRemove.WithLabelValues(string(step.Reason)).Add(float64(len(running)))
 		nodes = append(nodes, running...)
 	}
@@ -113,7 +105,7 @@ func (s *surveyor) afresh(ctx context.Context, pools *supply, req binpack.Reques
 	var cost float64
 	var unpriced int
 	var others []*corev1.Node
-	prices, members, replanned := model.NewPrices(pools.catalog), model.NewPools(pools.all), sets.New[string]()
+	prices, members, replanned := model.NewPrices(pools.catalog, pools.all...), model.NewPools(pools.all), sets.New[string]()
 	for _, node := range req.Nodes {
 		if pool := members.Of(node); pool == nil || pool.Static || !isInitialized(node) {
 			others = append(others, node)
@@ -137,9 +129,10 @@ func (s *surveyor) afresh(ctx context.Context, pools *supply, req binpack.Reques
 			pods = append(pods, pod)
 		}
 	}
-	req.Nodes, req.Closed, req.Pods, req.Launching = others, model.Names(others), pods, nil
-	req.ResourceClaims = slices.Clone(req.ResourceClaims)
-	replace(req.ResourceClaims, func(claim *resourcev1.ResourceClaim) { claim.Status = resourcev1.ResourceClaimStatus{} })
+	req.Nodes, req.Closed, req.Pods, req.Launching, req.Groups = others, model.Names(others), pods, nil, nil
+	req.ResourceClaims = lo.Map(req.ResourceClaims, func(claim *resourcev1.ResourceClaim, _ int) *resourcev1.ResourceClaim {
+		return &resourcev1.ResourceClaim{ObjectMeta: claim.ObjectMeta, Spec: claim.Spec}
+	})
 	plan, err := pools.surveying.Pack(ctx, req)
 	if err != nil {
 		return err

@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -64,6 +63,6 @@ func TestSchedulerRefusesAVolumeWithNoSpace(t *testing.T) {
 	require.NoError(t, s.play(in, plan, patience))
 	s.clear()
 	plan.Existing[0].Node = "full"
-	require.ErrorContains(t, s.play(in, plan, time.Second), "enough free storage")
+	require.ErrorContains(t, s.play(in, plan, patience), "enough free storage")
 	assert.ErrorContains(t, binpack.Verify(in.Catalog, in.Request, plan), "no space")
 }

@@ -2,8 +2,6 @@ package policy
 
 import (
 	"time"
-
-	"github.com/nodepack/nodepack/instancetype"
 )
 
 const (
@@ -25,13 +23,13 @@ const (
 )
 
 // DefaultEvictionCost returns what sparing a pod an eviction is worth, unless the caller says.
-func DefaultEvictionCost(catalog *instancetype.Catalog) float64 {
-	return evictionCoreHours * CorePrice(catalog)
+func DefaultEvictionCost(corePrice float64) float64 {
+	return evictionCoreHours * corePrice
 }
 
 // DefaultWaitCost returns what sparing a pod a minute without a node is worth, unless the caller says.
-func DefaultWaitCost(catalog *instancetype.Catalog) float64 {
-	return waitCoreHours * CorePrice(catalog)
+func DefaultWaitCost(corePrice float64) float64 {
+	return waitCoreHours * corePrice
 }
 
 // Churn returns the share of its price that a new node for this pod is likely to waste.

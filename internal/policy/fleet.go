@@ -1,14 +1,11 @@
 package policy
 
 import (
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/constraints"
-	"github.com/nodepack/nodepack/instancetype"
-	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 const (
@@ -23,7 +20,7 @@ const (
 
 // A Fleet remembers what has become of a cluster's nodes and pods. The zero value is ready for use.
 type Fleet struct {
-	// Nodes are those that the catalog has a price for, by name.
+	// Nodes are those that have a price, by name.
 	Nodes     map[string]*Node
 	lifetimes Lifetimes
 }
@@ -47,7 +44,7 @@ type Node struct {
 }
 
 // Observe takes the nodes, and the pods on each.
-func (f *Fleet) Observe(nodes map[string]*corev1.Node, pods map[string][]*corev1.Pod, prices cluster.Prices, now time.Time) {
+func (f *Fleet) Observe(nodes map[string]*corev1.Node, pods map[string][]*corev1.Pod, priceOf func(*corev1.Node) float64, now time.Time) {
 	var bound []*corev1.Pod
 	for _, onNode := range pods {
 		bound = append(bound, onNode...)
@@ -61,7 +58,7 @@ func (f *Fleet) Observe(nodes map[string]*corev1.Node, pods map[string][]*corev1
 		if n == nil {
 			n = &Node{Name: name}
 		}
-		if n.Price, _ = prices.Of(node); n.Price == 0 {
+		if n.Price = priceOf(node); n.Price == 0 {
 			continue
 		}
 		n.Pool, n.room = node.Labels[constraints.LabelPool], LoadOf(node.Status.Allocatable).Size()
@@ -110,24 +107,4 @@ func (n *Node) worth(perMove float64) float64 {
 // should they come again. A boot is taken to last a minute, which is what waitCost is for.
 func (n *Node) Linger(waitCost float64) time.Duration {
 	return time.Duration(min(waitCost*n.busiest/n.Price, longestLinger.Hours()) * float64(time.Hour))
-}
-
-// CorePrice returns what a catalog's middling offering asks for a core-hour, or the like in memory and devices.
-func CorePrice(catalog *instancetype.Catalog) float64 {
-	var prices []float64
-	for i := range catalog.InstanceTypes {
-		t := &catalog.InstanceTypes[i]
-		room := LoadOf(t.Capacity)
-		room.Pods = 0
-		for _, o := range t.Offerings {
-			if o.Price > 0 && room.Size() > 0 {
-				prices = append(prices, o.Price/room.Size())
-			}
-		}
-	}
-	if len(prices) == 0 {
-		return 0
-	}
-	slices.Sort(prices)
-	return prices[len(prices)/2]
 }

@@ -10,9 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/nodepack/nodepack/instancetype"
-	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 var dawn = time.Date(2026, 1, 1, 6, 0, 0, 0, time.UTC)
@@ -45,8 +42,7 @@ func observe(f *Fleet, now time.Time, pods ...*corev1.Pod) {
 			Status:     corev1.NodeStatus{Capacity: cpus(16), Allocatable: cpus(16)},
 		}
 	})
-	prices := cluster.NewPrices(&instancetype.Catalog{InstanceTypes: []instancetype.InstanceType{{Name: "t", Offerings: []instancetype.Offering{{Price: 1}}}}})
-	f.Observe(nodes, lo.GroupBy(pods, func(pod *corev1.Pod) string { return pod.Spec.NodeName }), prices, now)
+	f.Observe(nodes, lo.GroupBy(pods, func(pod *corev1.Pod) string { return pod.Spec.NodeName }), func(*corev1.Node) float64 { return 1 }, now)
 }
 
 func levels(f *Fleet) map[string]int {

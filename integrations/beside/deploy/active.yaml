@@ -1,3 +1,81 @@
+# Rendered from the chart: go test ./beside/deploy -update
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: nodepack-active}
+rules:
+- apiGroups: [karpenter.sh]
+  resources: [nodeclaims]
+  verbs: [get, create, patch, delete]
+- apiGroups: [karpenter.sh]
+  resources: [nodepools] # To stop Karpenter in a pool, and to let it go on.
+  verbs: [patch]
+- apiGroups: [karpenter.sh]
+  resources: [nodepools/finalizers] # Some clusters ask this of whoever names a pool as an owner.
+  verbs: [update]
+- apiGroups: [""]
+  resources: [nodes] # For taints.
+  verbs: [get, patch]
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
+- apiGroups: [apps]
+  resources: [replicasets] # To find a pod's Deployment.
+  verbs: [get]
+- apiGroups: [apps]
+  resources: [deployments] # To restart an only replica.
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: nodepack-active}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nodepack-active}
+subjects: [{kind: ServiceAccount, name: nodepack, namespace: "nodepack" }]
+---
+# With no leader for three minutes, this lets Karpenter buy again.
+apiVersion: batch/v1
+kind: CronJob
+metadata: {name: nodepack-hand-back, namespace: "nodepack" }
+spec:
+  schedule: "* * * * *"
+  concurrencyPolicy: Forbid
+  successfulJobsHistoryLimit: 0
+  jobTemplate:
+    spec:
+      activeDeadlineSeconds: 120
+      backoffLimit: 0
+      template:
+        spec:
+          serviceAccountName: nodepack
+          priorityClassName: system-cluster-critical
+          affinity:
+            # Like Karpenter, it must not depend on a node that it would have to buy.
+            nodeAffinity:
+              requiredDuringSchedulingIgnoredDuringExecution:
+                nodeSelectorTerms:
+                - matchExpressions: [{key: karpenter.sh/nodepool, operator: DoesNotExist}]
+                - matchExpressions: # EKS Auto Mode has no other nodes, and its built-in pools cannot opt in.
+                  - {key: karpenter.sh/nodepool, operator: In, values: [system, general-purpose]}
+                  - {key: eks.amazonaws.com/compute-type, operator: In, values: [auto]}
+          tolerations: [{key: CriticalAddonsOnly, operator: Exists}]
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65532
+            seccompProfile: {type: RuntimeDefault}
+          restartPolicy: Never
+          containers:
+          - name: hand-back
+            image: nodepack-controller
+            securityContext:
+              allowPrivilegeEscalation: false
+              readOnlyRootFilesystem: true
+              capabilities: {drop: [ALL]}
+            args: [--hand-back]
+            resources:
+              requests: {cpu: 10m, memory: 64Mi}
+---
 # The rights that --active adds: to buy, to drain and remove, and to say so.
 # RBAC cannot narrow a patch to one field, so this policy does. It comes first, to be in force before the right is.
 apiVersion: admissionregistration.k8s.io/v1
@@ -36,35 +114,3 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: nodepack-restarts-only}
 spec: {policyName: nodepack-restarts-only, validationActions: [Deny]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: nodepack-active}
-rules:
-- apiGroups: [karpenter.sh]
-  resources: [nodeclaims]
-  verbs: [get, create, delete]
-- apiGroups: [karpenter.sh]
-  resources: [nodepools/finalizers] # Some clusters ask this of whoever names a pool as an owner.
-  verbs: [update]
-- apiGroups: [""]
-  resources: [nodes] # For taints.
-  verbs: [get, patch]
-- apiGroups: [""]
-  resources: [pods/eviction]
-  verbs: [create]
-- apiGroups: [apps]
-  resources: [replicasets] # To find a pod's Deployment.
-  verbs: [get]
-- apiGroups: [apps]
-  resources: [deployments] # To restart an only replica.
-  verbs: [patch]
-- apiGroups: [""]
-  resources: [events]
-  verbs: [create, patch]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: nodepack-active}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nodepack-active}
-subjects: [{kind: ServiceAccount, name: nodepack, namespace: nodepack}]

@@ -1,4 +1,5 @@
 // Package deploy holds the controller's manifests, so that the sandbox and its test use the very files that users apply.
+// They are rendered from the Helm chart in the folder chart, by its test.
 package deploy
 
 import _ "embed"

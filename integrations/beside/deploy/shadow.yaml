@@ -1,13 +1,13 @@
-# nodepack in shadow mode: it can read the cluster, and write only its lease.
+# Rendered from the chart: go test ./beside/deploy -update
 apiVersion: v1
 kind: Namespace
 metadata:
-  name: nodepack
+  name: "nodepack"
   labels: {pod-security.kubernetes.io/enforce: restricted}
 ---
 apiVersion: v1
 kind: ServiceAccount
-metadata: {name: nodepack, namespace: nodepack}
+metadata: {name: nodepack, namespace: "nodepack" }
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -37,6 +37,12 @@ rules:
 - apiGroups: [karpenter.sh]
   resources: [nodeoverlays]
   verbs: [list]
+- apiGroups: [storage.k8s.io, resource.k8s.io]
+  resources: [csistoragecapacities, devicetaintrules]
+  verbs: [list]
+- apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io, scheduling.sigs.k8s.io, scheduling.volcano.sh, scheduling.run.ai]
+  resources: [podgroups, workloads]
+  verbs: [list]
 - apiGroups: [karpenter.k8s.aws, eks.amazonaws.com, karpenter.azure.com, karpenter.kwok.sh]
   resources: [ec2nodeclasses, nodeclasses, aksnodeclasses, kwoknodeclasses]
   verbs: [list]
@@ -45,11 +51,11 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: nodepack-read}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nodepack-read}
-subjects: [{kind: ServiceAccount, name: nodepack, namespace: nodepack}]
+subjects: [{kind: ServiceAccount, name: nodepack, namespace: "nodepack" }]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
-metadata: {name: nodepack-lease, namespace: nodepack}
+metadata: {name: nodepack-lease, namespace: "nodepack" }
 rules:
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
@@ -61,15 +67,15 @@ rules:
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
-metadata: {name: nodepack-lease, namespace: nodepack}
+metadata: {name: nodepack-lease, namespace: "nodepack" }
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: nodepack-lease}
-subjects: [{kind: ServiceAccount, name: nodepack, namespace: nodepack}]
+subjects: [{kind: ServiceAccount, name: nodepack, namespace: "nodepack" }]
 ---
 apiVersion: v1
 kind: Service
 metadata:
   name: nodepack
-  namespace: nodepack
+  namespace: "nodepack"
   labels: {app.kubernetes.io/name: nodepack}
 spec:
   selector: {app.kubernetes.io/name: nodepack}
@@ -77,7 +83,7 @@ spec:
 ---
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: nodepack, namespace: nodepack}
+metadata: {name: nodepack, namespace: "nodepack" }
 spec:
   replicas: 2
   selector:
@@ -94,20 +100,27 @@ spec:
           requiredDuringSchedulingIgnoredDuringExecution:
             nodeSelectorTerms:
             - matchExpressions: [{key: karpenter.sh/nodepool, operator: DoesNotExist}]
+            - matchExpressions: # EKS Auto Mode has no other nodes, and its built-in pools cannot opt in.
+              - {key: karpenter.sh/nodepool, operator: In, values: [system, general-purpose]}
+              - {key: eks.amazonaws.com/compute-type, operator: In, values: [auto]}
+      tolerations: [{key: CriticalAddonsOnly, operator: Exists}]
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile: {type: RuntimeDefault}
       topologySpreadConstraints:
       - maxSkew: 1
         topologyKey: kubernetes.io/hostname
         whenUnsatisfiable: ScheduleAnyway
         labelSelector:
           matchLabels: {app.kubernetes.io/name: nodepack}
-      tolerations: [{key: CriticalAddonsOnly, operator: Exists}]
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        seccompProfile: {type: RuntimeDefault}
       containers:
       - name: controller
-        image: nodepack-controller # Build it from the Dockerfile beside this file, and name your registry here.
+        image: nodepack-controller
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
         args: [--listen=:8080, --catalog=/etc/nodepack/catalog.json.gz]
         ports: [{name: http, containerPort: 8080}]
         livenessProbe:
@@ -117,12 +130,11 @@ spec:
           httpGet: {path: /readyz, port: http}
           timeoutSeconds: 10
         resources:
-          requests: {cpu: 500m, memory: 512Mi}
-        securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities: {drop: [ALL]}
+          requests:
+            cpu: 500m
+            memory: 512Mi
         volumeMounts: [{name: catalog, mountPath: /etc/nodepack, readOnly: true}]
       volumes:
       - name: catalog
-        configMap: {name: nodepack-catalog}
+        configMap:
+          name: "nodepack-catalog"

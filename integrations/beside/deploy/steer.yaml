@@ -1,3 +1,4 @@
+# Rendered from the chart: go test ./beside/deploy -update
 # The rights that --steer adds: to bind pods, and to set their deletion cost.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -14,4 +15,4 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: nodepack-steer}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nodepack-steer}
-subjects: [{kind: ServiceAccount, name: nodepack, namespace: nodepack}]
+subjects: [{kind: ServiceAccount, name: nodepack, namespace: "nodepack" }]

@@ -61,7 +61,7 @@ func (s *supply) classOf(ref classRef) (*nodeclass.Class, error) {
 	if e == nil {
 		// Auto Mode makes its default class itself.
 		autoMode := group == groupAutoMode
-		if ref.Name != "" && (!autoMode || ref.Name != "default") {
+		if ref.Name != "" && group != groupKwok && (!autoMode || ref.Name != "default") {
 			s.warnings.add(warnNoClass, cmp.Or(ref.Kind, "node class")+" "+ref.Name)
 		}
 		if autoMode {
@@ -96,6 +96,9 @@ var familyLabels = map[string]string{
 	"karpenter.k8s.gcp":   labelGKEFamily,
 }
 
+// groupKwok is that of Karpenter's provider for tests, whose classes say nothing of a node's size.
+const groupKwok = "karpenter.kwok.sh"
+
 const labelGKEFamily = "cloud.google.com/machine-family"
 
 func hasLabel(catalog *instancetype.Catalog, key string) bool {
@@ -106,7 +109,7 @@ func hasLabel(catalog *instancetype.Catalog, key string) bool {
 func (s *supply) warnOfPrices(group string) {
 	has := func(key string) bool { return hasLabel(s.catalog, key) }
 	if own := familyLabels[group]; own != "" && !has(own) && slices.ContainsFunc(slices.Collect(maps.Values(familyLabels)), has) {
-		s.warnings.add(warnNotModelled, "the prices of "+group+" (the catalog is another cloud's; see nodepack catalog import)")
+		s.warnings.add(warnOtherCloud, group+" (the catalog is another cloud's; see nodepack catalog import)")
 	}
 	if group == groupAutoMode {
 		s.warnings.add(warnNotModelled, "EKS Auto Mode (its fee for each node, on top of the EC2 price)")

@@ -3,10 +3,10 @@ package manifest
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -66,14 +66,14 @@ func (p *nodePool) liftBrakes() error {
 	const maxNodes = "nodepack/max-nodes"
 	limit, limited := p.Spec.Limits[constraints.ResourceNodes]
 	budgets := p.Spec.Disruption.Budgets
-	brake := slices.IndexFunc(budgets, func(b nodeBudget) bool {
-		return b.Nodes != nil && b.Nodes.String() == "0" && len(b.Reasons) == 0 && b.Schedule == ""
-	})
-	if p.Annotations["nodepack/managed"] != "true" || !limited || !limit.IsZero() || brake < 0 || p.Spec.Replicas != nil {
+	if p.Annotations["nodepack/managed"] != "true" || !limited || !limit.IsZero() || p.Spec.Replicas != nil {
 		return nil
 	}
 	delete(p.Spec.Limits, constraints.ResourceNodes)
-	p.Spec.Disruption.Budgets = slices.Concat(budgets[:brake], budgets[brake+1:])
+	// A zero that is the only budget, or not the first, is a freeze.
+	if b := lo.FirstOrEmpty(budgets); len(budgets) > 1 && b.Nodes != nil && b.Nodes.String() == "0" && len(b.Reasons) == 0 && b.Schedule == "" {
+		p.Spec.Disruption.Budgets = budgets[1:]
+	}
 	if text, set := p.Annotations[maxNodes]; set {
 		nodes, err := strconv.ParseUint(text, 10, 31)
 		if err != nil {

@@ -65,6 +65,11 @@ func mark(o metav1.Object, key string) string {
 	return cmp.Or(o.GetLabels()[key], o.GetAnnotations()[key])
 }
 
+// NamesGroup reports whether a pod has a label or an annotation that puts it in a group.
+func NamesGroup(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(groupMarks, func(m struct{ key, api string }) bool { return mark(pod, m.key) != "" })
+}
+
 // awaitsKueue reports whether a job in a manifest is suspended only so that Kueue can start it.
 // Kueue suspends it in any case, so it counts as it would without the field.
 func awaitsKueue(o metav1.Object) bool {

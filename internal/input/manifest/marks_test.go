@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -64,7 +65,7 @@ func TestClassesWhoseNodesCostOtherwise(t *testing.T) {
 		poolOf("p", "karpenter.k8s.gcp", "GCENodeClass"):   "another cloud's",
 	} {
 		c := readWith(t, Options{Catalog: awsCatalog(t)}, input)
-		assert.Contains(t, strings.Join(warned(c)["notModelled"], " "), want)
+		assert.Contains(t, strings.Join(slices.Concat(warned(c)["notModelled"], warned(c)["otherCloud"]), " "), want)
 	}
 	assert.Empty(t, warned(readWith(t, Options{Catalog: awsCatalog(t)}, ec2Pool("spec: {}")))["notModelled"])
 }

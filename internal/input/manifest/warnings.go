@@ -54,6 +54,7 @@ var (
 	warnUnevenOverlay  = doubt("unevenOverlay", "Took the highest price where %d NodeOverlay(s) price one offering differently in two pools")
 	warnStaticPool     = doubt("staticPool", "Counted neither the cost nor the room of %d node(s) that static pools have yet to launch")
 	warnIdleClaim      = doubt("missingClaimNode", "Counted no room for %d NodeClaim(s) that have not launched, or whose Node is not in the input")
+	warnOtherCloud     = doubt("otherCloud", "Found no prices for the cloud of %d kind(s) of node class")
 	warnOtherRegion    = doubt("otherRegion", "Found no prices for the cluster's region")
 	warnNoSpotPrices   = doubt("noSpotPrices",
 		"Found no spot prices (add them with nodepack catalog import, and pass the result with --catalog) for %d pool(s) that allow spot")

@@ -120,6 +120,9 @@ func PoolTaints(node *corev1.Node) []corev1.Taint {
 	})
 }
 
+// DrainingTaint is one that makes a node count as draining.
+var DrainingTaint = corev1.Taint{Key: drainingTaints[0], Effect: corev1.TaintEffectNoSchedule}
+
 // IsDraining reports whether the node is on its way out.
 func IsDraining(node *corev1.Node) bool {
 	return node.DeletionTimestamp != nil || hasOneOf(drainingTaints, node)

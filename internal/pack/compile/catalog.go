@@ -11,6 +11,7 @@ package compile
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"sync"
@@ -221,4 +222,18 @@ func (c *Catalog) statedAllocatable(p *pool, machine int32, name corev1.Resource
 		return 0
 	}
 	return max(0, c.statedCapacity(p, machine, name)-amounts.capacity[machine]+amounts.allocatable[machine])
+}
+
+// Prices lists each offering that some pool allows, by its type and its price.
+func (c *Catalog) Prices() iter.Seq2[*instancetype.InstanceType, float64] {
+	return func(yield func(*instancetype.InstanceType, float64) bool) {
+		seen := map[[2]int32]bool{}
+		for _, o := range c.offers.offers {
+			if key := [2]int32{o.machine, o.offering}; !seen[key] {
+				if seen[key] = true; !yield(&c.types[o.machine], o.price) {
+					return
+				}
+			}
+		}
+	}
 }

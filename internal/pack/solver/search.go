@@ -172,7 +172,7 @@ func (s *search) squeeze(st *stage) {
 
 func (s *search) priceBound() float64 {
 	switch {
-	case s.proven && !s.FewestNodes && s.best.score.dropped == 0:
+	case s.proven && !s.FewestNodes && s.best.score.dropped == 0 && len(s.Hints) == 0: // a proof takes the hints as given
 		return s.best.score.cost
 	case s.bounded && !s.FewestNodes:
 		return s.bound

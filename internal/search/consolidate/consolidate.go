@@ -3,7 +3,6 @@
 package consolidate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -86,7 +85,9 @@ const (
 
 // Run returns the steps for a cluster. If ctx ends, it returns those found so far, or the error if there are none.
 func Run(ctx context.Context, market Market, snapshot cluster.Snapshot, rules Rules) (*Result, error) {
-	rules.EvictionCost = cmp.Or(rules.EvictionCost, policy.DefaultEvictionCost(market.Catalog))
+	if rules.EvictionCost == 0 {
+		rules.EvictionCost = policy.DefaultEvictionCost(policy.CorePrice(market.Engine.Catalog.Prices()))
+	}
 	c, err := newState(ctx, market, snapshot, rules)
 	if err != nil {
 		return nil, err

@@ -18,9 +18,9 @@ import (
 type poolSize struct {
 	*constraints.Pool
 	// nodes leaves out those that are draining. The pool's budgets are shares of its up nodes, less the down ones.
-	nodes, up, down int
-	pods            int
-	price           float64
+	nodes, up, down, draining int
+	pods                      int
+	price                     float64
 	// allowance is how many nodes the budgets let one step remove, by reason.
 	allowance map[string]int
 	// deadAllowance is that for nodes that are not ready and empty. They are what uses up the budgets, so they could otherwise never go.
@@ -47,17 +47,18 @@ func (c *state) countPools() {
 			p.nodes += lo.Ternary(h.state != cluster.Draining || h.mustGo, 1, 0)
 			p.up += lo.Ternary(traits.Anticipated, 0, 1)
 			p.down += lo.Ternary(traits.Down, 1, 0)
+			p.draining += lo.Ternary(h.state == cluster.Draining && !h.mustGo, 1, 0)
 			p.pods, p.price = p.pods+len(h.tenants), p.price+h.price
 		}
 	}
 	for _, p := range c.pools {
 		p.allowance = map[string]int{}
-		p.deadAllowance = p.Disruption.Allows(constraints.ReasonEmpty, p.up, c.now)
+		p.deadAllowance = p.Disruption.Allows(constraints.ReasonEmpty, p.up, c.now) - p.draining
 		for _, reason := range []string{constraints.ReasonEmpty, constraints.ReasonUnderutilized, constraints.ReasonDrifted} {
 			p.allowance[reason] = max(0, p.Disruption.Allows(reason, p.up, c.now)-p.down)
 		}
 		if len(p.Disruption.Budgets) == 0 {
-			p.allowance[constraints.ReasonDrifted] = (p.up + outdatedOneIn - 1) / outdatedOneIn
+			p.allowance[constraints.ReasonDrifted] = max(0, (p.up+outdatedOneIn-1)/outdatedOneIn-p.draining)
 		}
 	}
 }

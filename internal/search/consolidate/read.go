@@ -86,7 +86,12 @@ func (c *state) addNodes(snapshot cluster.Snapshot, mustGo sets.Set[string]) (ma
 	}
 	hosts, turns := make(map[string]*host, len(members)), c.rules.outdatedTurns()
 	protected, prices, now := sets.New(c.rules.Protected...), cluster.NewPrices(c.Catalog, c.Pools...), snapshot.Now()
-	drivers := device.Drivers(snapshot.Devices.Slices)
+	drivers, occupied := device.Drivers(snapshot.Devices.Slices), sets.New[string]()
+	for _, pod := range snapshot.Pods {
+		if c.rules.Autoscaled && !cluster.OfNode(pod) && !cluster.Finished(pod) {
+			occupied.Insert(pod.Spec.NodeName)
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		m := members[name]
 		m.Drivers = drivers
@@ -102,7 +107,8 @@ func (c *state) addNodes(snapshot cluster.Snapshot, mustGo sets.Set[string]) (ma
 		if m.DeletionTimestamp == nil {
 			h.price, priced = prices.Of(m.Node)
 		}
-		h.pin(c.nodeObjection(h, protected.Has(name), priced || h.outdated > 0, prices))
+		needsNoPrice := h.outdated > 0 || c.rules.Autoscaled && !occupied.Has(name)
+		h.pin(c.nodeObjection(h, protected.Has(name), priced || needsNoPrice, prices))
 		h.frozen = !h.pinned.none() || h.isNamed()
 		hosts[name], c.nodes = h, append(c.nodes, h)
 		c.names.Insert(name, m.Labels[corev1.LabelHostname])

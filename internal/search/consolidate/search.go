@@ -91,7 +91,7 @@ func (s *searcher) movable() []*host {
 }
 
 func (s *searcher) removeEmpty(ctx context.Context) error {
-	empty := s.where(func(h *host) bool { return len(h.tenants) == 0 && h.price > 0 })
+	empty := s.where(func(h *host) bool { return len(h.tenants) == 0 && (h.price > 0 || s.rules.Autoscaled) })
 	slices.SortStableFunc(empty, func(a, b *host) int { return cmp.Compare(b.price, a.price) })
 	lost := map[*poolSize]int{}
 	empty = slices.DeleteFunc(empty, func(h *host) bool {

@@ -18,13 +18,41 @@ import (
 	"k8s.io/klog/v2"
 	runtimelog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/integrations/beside"
+	"github.com/nodepack/nodepack/internal/input/flagvalue"
 )
 
 type settings struct {
 	beside.Config
 	kubeconfig, listen string
 	level              slog.Level
+	handBack           bool
+}
+
+var guaranteeFlags = []struct {
+	name, usage string
+	parse       func(string) (binpack.Option, error)
+}{
+	{"spread-replicas", "put at most half of any workload in one `node|zone`", byDomain(binpack.WithSpreadReplicas)},
+	{"survive", "keep room for all pods after the loss of any one `node|zone`", byDomain(binpack.WithSurvive)},
+	{"max-share", flagvalue.ShareUsage, func(text string) (binpack.Option, error) {
+		share, err := flagvalue.ParseShare(text)
+		return binpack.WithMaxShare(share.Fraction, share.Keys...), err
+	}},
+	{"headroom", flagvalue.HeadroomUsage, func(text string) (binpack.Option, error) {
+		percent, err := flagvalue.ParseHeadroom(text)
+		return binpack.WithHeadroom(percent), err
+	}},
+}
+
+func byDomain(option func(binpack.Domain) binpack.Option) func(string) (binpack.Option, error) {
+	return func(text string) (binpack.Option, error) {
+		if domain := binpack.Domain(text); domain == binpack.DomainNode || domain == binpack.DomainZone {
+			return option(domain), nil
+		}
+		return nil, errors.New("must be node or zone")
+	}
 }
 
 func parse(args []string, out io.Writer) (s settings, err error) {
@@ -40,6 +68,14 @@ func parse(args []string, out io.Writer) (s settings, err error) {
 	flags.DurationVar(&s.ConsolidateEvery, "consolidate-every", 0, "how often to look for nodes to remove (default 30s)")
 	flags.Float64Var(&s.EvictionCost, "eviction-cost", 0, "what sparing a pod an eviction is worth (default: see docs/days.md)")
 	flags.Float64Var(&s.WaitCost, "wait-cost", 0, "what sparing a pod a minute without a node is worth (default: see docs/days.md)")
+	flags.BoolVar(&s.handBack, "hand-back", false, "let Karpenter go on in every pool unless an active leader runs, and exit")
+	for _, g := range guaranteeFlags {
+		flags.Func(g.name, g.usage, func(text string) error {
+			option, err := g.parse(text)
+			s.Options = append(s.Options, option)
+			return err
+		})
+	}
 	flags.TextVar(&s.level, "log-level", slog.LevelInfo, "debug, info, warn or error")
 	if err = flags.Parse(args); err == nil && flags.NArg() > 0 {
 		err = fmt.Errorf("takes only flags, not %q", flags.Arg(0))
@@ -78,6 +114,9 @@ func run(ctx context.Context, s settings) (err error) {
 		return err
 	}
 	s.Kube.QPS, s.Kube.Burst, s.Kube.UserAgent = 200, 300, "nodepack" // Karpenter's own rates
+	if s.handBack {
+		return beside.HandBack(ctx, s.Config)
+	}
 	if s.Listener, err = new(net.ListenConfig).Listen(ctx, "tcp", s.listen); err != nil {
 		return err
 	}

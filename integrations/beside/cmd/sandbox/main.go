@@ -11,35 +11,35 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
 
 	"github.com/nodepack/nodepack/integrations/beside"
 	"github.com/nodepack/nodepack/integrations/beside/deploy"
 	"github.com/nodepack/nodepack/integrations/beside/internal/sandbox"
 )
 
-const guide = `Karpenter runs the pool "default", and logs to %s/karpenter.log. In another terminal, in this folder, try:
+const guide = `Karpenter runs the pool "default", and logs to %s/karpenter.log. In another terminal, try:
   export KUBECONFIG=%s
   kubectl scale deployment inflate --replicas 300
   curl -s http://%s/metrics | grep ^nodepack
-  kubectl patch nodepool default --type json --patch-file beside/deploy/opt-in.json
+  kubectl annotate nodepool default nodepack/managed=true
   kubectl scale deployment inflate --replicas 30
   kubectl get nodeclaims --watch
-  kubectl patch nodepool default --type json --patch-file beside/deploy/opt-out.json
+  kubectl annotate nodepool default nodepack/managed-
 `
 
 func main() {
 	steer := flag.Bool("steer", false, "bind pods to their planned nodes")
+	alone := flag.Bool("no-controller", false, "run no controller, so that you can start your own")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, *steer)
+	err := run(ctx, *steer, *alone)
 	if stop(); err != nil {
 		fmt.Fprintln(os.Stderr, "sandbox:", err)
 		os.Exit(1)
 	}
 }
 
-func run(ctx context.Context, steer bool) (err error) {
+func run(ctx context.Context, steer, alone bool) (err error) {
 	fmt.Println("Starting a control plane and Karpenter on loopback")
 	box, err := sandbox.Start(ctx)
 	if err != nil {
@@ -51,7 +51,11 @@ func run(ctx context.Context, steer bool) (err error) {
 	}
 	config := box.Controller()
 	config.Active, config.Steer, config.LogHandler = true, steer, slog.NewTextHandler(os.Stderr, nil)
-	config.SurveyEvery, config.ConsolidateEvery = 10*time.Second, 10*time.Second
+	if alone {
+		fmt.Printf("Run a controller with --kubeconfig %s --namespace nodepack --catalog %s\n", box.Kubeconfig, box.CatalogFile)
+		<-ctx.Done()
+		return nil
+	}
 	if config.Listener, err = new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0"); err != nil {
 		return err
 	}

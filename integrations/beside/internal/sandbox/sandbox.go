@@ -121,7 +121,7 @@ func (s *Sandbox) fill(ctx context.Context, catalog *instancetype.Catalog) (err 
 	return errors.Join(s.Apply(ctx, poolAndClass), s.Apply(ctx, deploy.Shadow), s.Objects.Create(ctx, simcloud.Inflate(0)))
 }
 
-// Apply creates a manifest's objects. A Deployment is only checked, since no kubelet could run it.
+// Apply creates a manifest's objects. A Deployment or a CronJob is only checked, since no kubelet could run it.
 func (s *Sandbox) Apply(ctx context.Context, manifest []byte) error {
 	for decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(manifest)); ; {
 		object := &unstructured.Unstructured{}
@@ -131,7 +131,7 @@ func (s *Sandbox) Apply(ctx context.Context, manifest []byte) error {
 			return err
 		}
 		options := []client.CreateOption{client.FieldValidation(metav1.FieldValidationStrict)}
-		if object.GetKind() == "Deployment" {
+		if object.GetKind() == "Deployment" || object.GetKind() == "CronJob" {
 			options = append(options, client.DryRunAll)
 		}
 		if err := s.Objects.Create(ctx, object, options...); err != nil {
@@ -141,14 +141,10 @@ func (s *Sandbox) Apply(ctx context.Context, manifest []byte) error {
 }
 
 // Controller returns the configuration of a shadow replica that has the rights of the manifests' service account, and no more.
-// It looks often, and evictions and waits cost it next to nothing, so that it takes each saving at once.
 func (s *Sandbox) Controller() beside.Config {
 	kube := rest.CopyConfig(s.Config)
 	kube.Impersonate.UserName = "system:serviceaccount:nodepack:nodepack"
-	return beside.Config{
-		Kube: kube, Namespace: "nodepack", CatalogFile: s.CatalogFile, EvictionCost: 1e-9, WaitCost: 1e-9,
-		ReloadEvery: time.Second, SurveyEvery: 2 * time.Second, ConsolidateEvery: 2 * time.Second,
-	}
+	return beside.Config{Kube: kube, Namespace: "nodepack", CatalogFile: s.CatalogFile}
 }
 
 // SellOut makes each launch that is tied to one of these zones fail for lack of capacity. Other zones have it again.
