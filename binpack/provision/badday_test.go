@@ -120,7 +120,7 @@ func TestAStuckStepHoldsUpNoOther(t *testing.T) {
 		w.configure(outdate(w, "stuck"))
 		w.start()
 		w.awaitRecord("Waiting for leave")
-		w.addNodeIn("b", "empty", "small")
+		w.addNodeIn("b", "empty", "large")
 		w.addOn(w.addNode("roomy", "large"), "web", 1, "3")
 		w.pass(6 * time.Minute)
 		assert.Subset(t, w.called("terminate"), []string{"empty", "roomy"})

@@ -37,7 +37,7 @@ func (b *binder) newJudge(v *view, pods []*corev1.Pod) (*verify.Filters, error) 
 	}
 	in.Nodes = slices.AppendSeq(in.Nodes, maps.Values(v.ending))
 
-	looksAfar := slices.ContainsFunc(pods, cluster.SeesOtherPods)
+	sees := cluster.Sees(pods...)
 	for _, pod := range v.state.Pods {
 		if pod.Spec.NodeName == "" {
 			node, bound := b.unseen.bound[idOf(pod)]
@@ -46,7 +46,7 @@ func (b *binder) newJudge(v *view, pods []*corev1.Pod) (*verify.Filters, error) 
 			}
 			pod = cluster.On(pod, node)
 		}
-		if !looksAfar && b.targets[pod.Spec.NodeName] == nil && !cluster.SeesOtherPods(pod) {
+		if b.targets[pod.Spec.NodeName] == nil && !cluster.RepelsAfar(pod) && !sees(pod) {
 			continue
 		}
 		if len(b.unseen.evicted) > 0 && b.unseen.evicted[idOf(pod)] {

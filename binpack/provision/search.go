@@ -18,6 +18,8 @@ import (
 const (
 	// longestRest bounds the time between searches of a cluster that does not change, since ages and schedules still run.
 	longestRest = 5 * time.Minute
+	// restPerPod spaces the searches of a large cluster, each of which takes longer, and which never stands still.
+	restPerPod = 40 * time.Millisecond
 	// proofShare is the part of its evictions' cost that a saving must have been worth, so far, before it is taken.
 	proofShare = 0.5
 )
@@ -33,7 +35,9 @@ type searcher struct {
 	due, emptiesDue time.Time
 	census          census
 	searched        search
-	chance          chance
+	// rest spaces the searches of a cluster that keeps changing, while they find nothing to do.
+	rest   backoff
+	chance chance
 	// kept says why the last search for empty nodes left each.
 	kept map[string]binpack.KeptNode
 }
@@ -120,7 +124,7 @@ func (s *searcher) findSaving(ctx context.Context, v *view, at *clock) (*binpack
 		at.wakeBy(at.now.Add(busyInterval))
 		return nil, nil
 	}
-	s.due = at.now.Add(s.consolidateEvery)
+	s.due = at.now.Add(max(s.consolidateEvery, min(restPerPod*time.Duration(len(v.bound)), longestRest)))
 	at.wakeBy(s.due)
 	rules, err := s.guard.forSaving(ctx, v, at)
 	if err != nil {
@@ -128,8 +132,13 @@ func (s *searcher) findSaving(ctx context.Context, v *view, at *clock) (*binpack
 	}
 	this := search{s.inputOf(v, at, rules), at.now}
 	if this.input == s.searched.input && at.since(s.searched.at) < longestRest && (s.chance.ripe.IsZero() || !at.reached(s.chance.ripe)) {
+		s.rest = backoff{}
 		return nil, nil
 	}
+	if !at.reached(s.rest.until) && s.census.shrank.Before(s.searched.at) && (s.chance.ripe.IsZero() || !at.reached(s.chance.ripe)) {
+		return nil, nil
+	}
+	s.rest.lengthenWithin(at, s.consolidateEvery, longestRest)
 	inherited := s.searched.at.IsZero() // what a new loop finds has stood for long enough
 	s.chance.forgone += s.chance.saving * at.since(s.searched.at).Hours()
 	s.searched = this

@@ -167,7 +167,7 @@ func (c *Cluster) startInstance(m *machine, instance binpack.Launch, node *corev
 func (c *Cluster) billPeriod(m *machine) {
 	period := c.config.Day.BillingPeriod.Duration()
 	if period > 0 && m.instance != nil {
-		c.count(func(_ *Report, i *Interval) { i.Bill += float64(m.price * period.Hours()) })
+		c.count(func(_ *Report, i *Interval) { i.charge(m, period.Hours()) })
 		c.after(period, func() { c.billPeriod(m) })
 	}
 }

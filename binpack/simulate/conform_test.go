@@ -49,7 +49,7 @@ func TestConformFindsEachFlaw(t *testing.T) {
 		"it was bought for":             func(s *binpack.Request) { s.Launching[0].Pods = nil },
 		"Launching has it as":           func(s *binpack.Request) { s.Launching[0].Zone = "b" },
 		"nil pod":                       func(s *binpack.Request) { s.Pods = []*corev1.Pod{nil} },
-		"no ready Node of that name":    onNodes(func(n *corev1.Node) { n.Name = "ip-10-0-0-1" }),
+		"no ready Node of that name":    onNodes(func(n *corev1.Node) { n.Name, n.Spec.ProviderID = "ip-10-0-0-1", "" }),
 		"provider ID":                   onNodes(func(n *corev1.Node) { n.Spec.ProviderID = "" }),
 		constraints.LabelPool:           onNodes(func(n *corev1.Node) { delete(n.Labels, constraints.LabelPool) }),
 		"less than the catalog says":    onNodes(func(n *corev1.Node) { n.Status.Allocatable = cpus("3") }),

@@ -95,7 +95,7 @@ func (c *Cluster) gauge() gauges {
 		g.rates.Nodes++
 		g.outdated = cmp.Or(g.outdated, m.outdated)
 		if c.config.Day.BillingPeriod == 0 {
-			g.rates.Bill += m.price / hour
+			g.rates.charge(m, 1.0/hour)
 		}
 	}
 	g.rates.LargestShare = fullest / max(g.rates.Pods, 1)

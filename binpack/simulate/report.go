@@ -1,6 +1,7 @@
 package simulate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -10,11 +11,14 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/instancetype"
 )
 
 // Figures are the sums that a [Report] has for the whole day, and for each part of it. Money is in the catalog's currency.
 type Figures struct {
 	Bill float64 `json:"bill"`
+	// OnDemand is the part of the bill that a savings plan could cover.
+	OnDemand float64 `json:"onDemand"`
 	// Floor is the bill if all pods were packed afresh every five minutes, with no boots, no waiting and no shortages.
 	Floor     float64 `json:"floor"`
 	Evictions int     `json:"evictions"`
@@ -100,9 +104,16 @@ func (c *Cluster) floor(ctx context.Context, req binpack.Request, workloads []*w
 	return plan.Cost, ctx.Err()
 }
 
+func (f *Figures) charge(m *machine, hours float64) {
+	cost := float64(m.price * hours)
+	if f.Bill += cost; cmp.Or(m.instance.CapacityType, instancetype.OnDemand) == instancetype.OnDemand {
+		f.OnDemand += cost
+	}
+}
+
 // sums lists the figures that add up over time. Until finish, the means do too.
 func (f *Figures) sums() []*float64 {
-	return append(f.means(), &f.Bill, &f.Floor, &f.PendingPodMinutes, &f.DownMinutes, &f.MissingPodMinutes)
+	return append(f.means(), &f.Bill, &f.OnDemand, &f.Floor, &f.PendingPodMinutes, &f.DownMinutes, &f.MissingPodMinutes)
 }
 
 func (f *Figures) means() []*float64 {

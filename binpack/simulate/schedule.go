@@ -83,12 +83,12 @@ func (c *Cluster) refusal(object *corev1.Pod, m *machine, overlooked []corev1.Ta
 		Namespaces: o.Namespaces, Claims: o.Claims, Volumes: o.Volumes, StorageClasses: o.StorageClasses, CSINodes: o.CSINodes,
 	}
 	// Reading the whole cluster for each binding would be most of a day's work.
-	looksAfar := cluster.SeesOtherPods(object)
+	looksAfar, sees := cluster.SeesOtherPods(object), cluster.Sees(object)
 	for _, other := range c.machines {
 		if other == m || other.node == nil {
 			continue
 		}
-		seen := lo.Filter(other.occupants(), func(p *corev1.Pod, _ int) bool { return looksAfar || cluster.RepelsAfar(p) })
+		seen := lo.Filter(other.occupants(), func(p *corev1.Pod, _ int) bool { return looksAfar && sees(p) || cluster.RepelsAfar(p) })
 		if looksAfar || len(seen) > 0 {
 			req.Nodes, req.Pods = append(req.Nodes, other.node), append(req.Pods, seen...)
 		}

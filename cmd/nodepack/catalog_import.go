@@ -21,10 +21,10 @@ func newCatalogImportCommand() *cobra.Command {
 Give the files in any order, or - for standard input. Their kinds are told from their content:
 
   AWS    describe-instance-types, describe-instance-type-offerings, get-products,
-         describe-spot-price-history
-  GCP    machine types (take the prices from a table)
+         describe-spot-price-history; with no account, a region's offer file and the pricing pages' data
+  GCP    machine types, and the price file of Karpenter's provider
   Azure  resource SKUs, retail prices
-  CSV    a table of name, cpu, memory and price, or of name and price alone
+  CSV    a table of name, cpu, memory and price, or of name and price alone, as is enough for AWS
   Nodes  the output of kubectl get nodes -o yaml, whose allocatable beats any formula
 
 A type with no price is reported and left out. docs/catalogs.md gives the command that makes each file.`,

@@ -46,6 +46,7 @@ c      Protected  the caller protects it
 
 Before    15.0000 an hour, 10,950.00 a month
 After     5.0000 an hour, 3,650.00 a month: 1 step to save 66.7%
+          Only nodes are counted, and not the control plane, disks, load balancers or traffic
 `}, got)
 }
 

@@ -134,14 +134,14 @@ func (f *packFlags) load() (*sizing.Input, error) {
 // settings configure a packer, or a check of its plan.
 func (f *packFlags) settings(in *sizing.Input) sizing.Settings {
 	options := []binpack.Option{
-		binpack.WithPools(in.Pools...), binpack.WithLogHandler(f.logs.handler(f.console)),
+		binpack.WithLogHandler(f.logs.handler(f.console)),
 		binpack.WithObjective(f.objective), binpack.WithEffort(f.effort), binpack.WithPreferences(f.preferences),
 		binpack.WithMinOptions(f.minOptions), binpack.WithMaxOptions(f.maxOptions), binpack.WithDeviceMatcher(celmatcher.New()),
 	}
 	if f.unsteered {
 		options = append(options, binpack.WithUnsteered())
 	}
-	return sizing.Settings{Plain: options, Guarantees: f.guarantees.list(), Unsteered: f.unsteered}
+	return sizing.Settings{Pools: in.Pools, Plain: options, Guarantees: f.guarantees.list(), Unsteered: f.unsteered}
 }
 
 // search gives work a packer, and a context that Ctrl-C or the timeout ends. At any other time, or a second time, Ctrl-C kills.

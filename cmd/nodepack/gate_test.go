@@ -120,7 +120,7 @@ func TestFromScratchClaimsNoSavingForPodsThatItLacks(t *testing.T) {
 		table := onTwoTypes(t, twoIdleNodes+more, "pack", "--from-scratch").stdout
 		assert.True(t, strings.HasPrefix(table, "This plan "+want), table)
 		assert.Contains(t, table, "Saving    unknown")
-		assert.Contains(t, onTwoTypes(t, twoIdleNodes+more, "pack", "--from-scratch", "-o", "html").stdout, "saving: unknown")
+		assert.Contains(t, onTwoTypes(t, twoIdleNodes+more, "pack", "--from-scratch", "-o", "html").stdout, "unknown, ")
 	}
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"io"
 
@@ -54,13 +55,15 @@ It exits with 3 if the plan leaves pods out, and else with 5 if a guarantee does
 		if err != nil {
 			return err
 		}
-		if err := writers[output](result, cmd.OutOrStdout()); err != nil {
-			return err
-		}
-		if len(result.Plan.Unschedulable) > 0 {
-			return errUnschedulable
-		}
-		return unmet(result.Plan)
+		return finishPlan(result, writers[output](result, cmd.OutOrStdout()))
 	}
 	return cmd
+}
+
+// finishPlan returns the error of writing a plan, or else the one for what it lacks.
+func finishPlan(result *report.Report, writeErr error) error {
+	if writeErr == nil && len(result.Plan.Unschedulable) > 0 {
+		return errUnschedulable
+	}
+	return cmp.Or(writeErr, unmet(result.Plan))
 }

@@ -23,6 +23,7 @@ Exit status: 0 success, 1 bad input, 2 bad usage, 3 a plan that leaves pods out,
 	}
 	root.AddCommand(
 		newPackCommand(),
+		newRecommendCommand(),
 		newConsolidateCommand(),
 		newRiskCommand(),
 		newReplayCommand(),

@@ -72,16 +72,18 @@ func ownFault(pool *v1.NodePool) error {
 	return err
 }
 
-// withoutBrakes returns the pool as its owner means it. A zero that is the only budget, or not the first, is a freeze, and stays.
+// withoutBrakes returns the pool as its owner means it. A zero that stands alone is a freeze, and stays.
+// So is a later one, once the controller has put its brake first.
 func withoutBrakes(pool *v1.NodePool) *v1.NodePool {
 	if !isBraked(pool) {
 		return pool
 	}
 	pool = pool.DeepCopy()
-	delete(pool.Annotations, brakedAnnotation)
-	if budgets := pool.Spec.Disruption.Budgets; len(budgets) > 1 && isZero(budgets[0]) {
-		pool.Spec.Disruption.Budgets = budgets[1:]
+	budgets := pool.Spec.Disruption.Budgets
+	if brake := slices.IndexFunc(budgets, isZero); len(budgets) > 1 && (brake == 0 || brake > 0 && pool.Annotations[brakedAnnotation] == "") {
+		pool.Spec.Disruption.Budgets = slices.Delete(budgets, brake, brake+1)
 	}
+	delete(pool.Annotations, brakedAnnotation)
 	if buysNothing(pool) {
 		delete(pool.Spec.Limits, constraints.ResourceNodes)
 	}

@@ -22,7 +22,7 @@ func TestFigures(t *testing.T) {
 	r.Plan.Interrupted, r.UnsteeredCost = true, new(1.2)
 	r.Today = &report.Today{Cost: 2, Nodes: 5, Unpriced: []string{"metal-1"}}
 	p := open(t, r, 1360, 1300)
-	assert.Equal(t, []string{"730.00", "1.00%", "3", "75", "876.00", "1,460.00", "60"}, each[string](p, ".figure", "e.innerText"))
+	assert.Equal(t, []string{"unknown", "1,460.00", "876.00", "730.00", "1.00%", "3", "75", "60"}, each[string](p, ".figure", "e.innerText"))
 	assert.Contains(t, p.text("#unplaced"), "data/train-0 and 59 more: asks for 64 cpu")
 	for _, want := range []string{"interrupted", "metal-1", "list prices of a test", "disk In [ssd]", "spare.metal"} {
 		assert.Contains(t, p.text("body"), want)

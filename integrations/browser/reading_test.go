@@ -165,7 +165,7 @@ func TestDoubtsAndOccasionalPodsStandBesideTheCost(t *testing.T) {
 	b.Warnings = []report.Warning{{Event: "unknownKind", Count: 1, Message: "Passed over Farm"}}
 	b.Today = &report.Today{Cost: 2, Nodes: 1}
 	p := open(t, b.Report, 1360, 900)
-	assert.Equal(t, "73.00", p.text(".figure"))
+	assert.Contains(t, p.text(".tiles"), "73.00")
 	assert.Contains(t, p.text(".tiles"), "Peak, per hour\n0.5000")
 	assert.Contains(t, p.text(`#workloads [title="shop/migrate"]`), "hook, 1 pod\noccasional")
 	assert.NotContains(t, p.text("#packings"), "month")

@@ -78,6 +78,7 @@ func (c Consolidation) WriteTable(w io.Writer) error {
 	if prices := pricesPhrase(c.Prices, c.Currency); prices != "" {
 		t.fact(faint, "Prices", "%s", prices)
 	}
+	t.fact(faint, "", leftOut)
 	return t.flush(w)
 }
 

@@ -22,6 +22,7 @@ type File struct {
 	Doubts
 	Guaranteed
 	Steering
+	*Recommendation
 	Today      *Today     `json:"today,omitempty"`
 	Steady     *Steady    `json:"steady,omitempty"`
 	Risk       *Risk      `json:"risk,omitempty"`
@@ -50,7 +51,7 @@ func (d DaemonSet) workload() Workload {
 func (r *Report) file(l *ledger) *File {
 	f := &File{Version: fileVersion, Plan: *r.Plan, Currency: r.Currency, Today: r.Today, Risk: (*Risk)(r.Risk)}
 	f.Doubts, f.Guaranteed, f.Steering = r.Doubts, r.Guaranteed, r.Steering
-	f.NodeGroups = r.NodeGroups
+	f.NodeGroups, f.Recommendation = r.NodeGroups, r.Recommendation
 	f.Usage, f.Workloads = []Usage{}, []WorkloadShare{}
 	for _, packing := range f.Packings {
 		f.Usage = append(f.Usage, usageOf(packing.Resources))

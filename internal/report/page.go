@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/samber/lo"
+
+	"github.com/nodepack/nodepack/binpack"
 )
 
 var (
@@ -47,25 +49,29 @@ func (r *Report) WriteHTML(w io.Writer) error {
 	digest := sha256.Sum256([]byte(script))
 	out := bufio.NewWriter(w)
 	err = page.Execute(out, struct {
-		Title, Prices, Currency, Caveat, Policy string
-		Tiles                                   []tile
-		Notes                                   []string
-		Risks                                   []finding
-		Style                                   template.CSS
-		Script                                  template.JS
-		Data                                    *pageData
+		Title, Prices, Currency, Caveat, Policy, LeftOut string
+		Tables                                           [][][]string
+		HasGuarantees                                    bool
+		Tiles                                            []tile
+		Notes                                            []string
+		Risks                                            []finding
+		Style                                            template.CSS
+		Script                                           template.JS
+		Data                                             *pageData
 	}{
 		Title:    f.placement(),
 		Prices:   f.Prices,
 		Currency: f.Currency,
 		Caveat:   f.caveat(),
 		Policy:   "default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-" + base64.StdEncoding.EncodeToString(digest[:]) + "'",
-		Tiles:    f.tiles(),
-		Notes:    f.pageNotes(),
-		Risks:    findings(f.Risk),
-		Style:    template.CSS(pageCSS),
-		Script:   template.JS(script),
-		Data:     newPageData(r, f, l),
+		Tables:   lo.Map(f.recommendationGrids(), func(g *grid, _ int) [][]string { return g.rows }),
+		LeftOut:  leftOut, HasGuarantees: len(f.Guarantees) > 0,
+		Tiles:  f.tiles(),
+		Notes:  f.pageNotes(),
+		Risks:  findings(f.Risk),
+		Style:  template.CSS(pageCSS),
+		Script: template.JS(script),
+		Data:   newPageData(r, f, l),
 	})
 	return cmp.Or(err, out.Flush())
 }
@@ -78,13 +84,16 @@ func (f *File) tiles() []tile {
 	} else if billed.LowerBound <= 0 {
 		gap.Value, gap.Detail = "unknown", billed.gapSentence()
 	}
-	tiles := []tile{
-		{Label: "Cost per month", Value: perMonth(billed.Cost), Unit: f.Currency, Detail: perHour(billed.Cost) + " an hour"},
-		gap,
-		{Label: "New nodes", Value: strconv.Itoa(f.NodeCount()), Detail: "in " + count(len(f.Packings), "packing")},
-		{Label: "Pending pods", Value: strconv.Itoa(f.pendingPods()), Detail: f.requested().inFixedUnits()},
+	nodes := "in " + count(len(f.Packings), "packing")
+	if spare := f.spareNodes(); spare > 0 {
+		nodes += fmt.Sprintf(", and %d of them spare", spare)
 	}
-	if f.mayNeedSteering() {
+	tiles := append(f.savingTiles(),
+		tile{Label: "Cost per month", Value: perMonth(billed.Cost), Unit: f.Currency, Detail: perHour(billed.Cost) + " an hour"},
+		gap,
+		tile{Label: "New nodes", Value: strconv.Itoa(f.NodeCount()), Detail: nodes},
+		tile{Label: lo.Ternary(f.Today == nil, "Pending pods", "Pods"), Value: strconv.Itoa(f.pendingPods()), Detail: f.requested().inFixedUnits()})
+	if f.mayNeedSteering() && (f.Today == nil || !f.unsteeredCostsMore()) {
 		tiles = append(tiles, f.steeringTile())
 	}
 	if f.PlainCost != nil {
@@ -95,9 +104,6 @@ func (f *File) tiles() []tile {
 		detail := "with hooks and CronJobs, which the monthly cost leaves out"
 		tiles = append(tiles, tile{Label: "Peak, per hour", Value: perHour(f.Cost), Unit: f.Currency, Detail: detail})
 	}
-	if f.Today != nil {
-		tiles = append(tiles, tile{Label: "Today, per month", Value: perMonth(f.Today.Cost), Unit: f.Currency, Detail: "saving: " + f.saving()})
-	}
 	if n := f.unreadObjects(); n > 0 {
 		tiles = append(tiles, tile{Label: "Not read", Value: strconv.Itoa(n), Detail: f.unreadPhrase(asIs), Alarm: true})
 	}
@@ -105,6 +111,33 @@ func (f *File) tiles() []tile {
 		tiles = append(tiles, tile{Label: "Not placed", Value: strconv.Itoa(n), Detail: "of " + count(f.pendingPods(), "pod"), Alarm: true})
 	}
 	return tiles
+}
+
+// savingTiles are a sum that the reader can check: the saving, today's cost, and the cost that it is held against.
+func (f *File) savingTiles() []tile {
+	if f.Today == nil {
+		return nil
+	}
+	saving := tile{Label: "Saving per month", Value: "unknown", Detail: f.saving()}
+	if !strings.HasPrefix(saving.Detail, "unknown") {
+		saving.Value, saving.Unit = money(cents(f.Today.Cost)-cents(f.costWithoutSteering()), monthDecimals), f.Currency
+	}
+	tiles := []tile{saving, {Label: "Today, per month", Value: perMonth(f.Today.Cost), Unit: f.Currency, Detail: "for " + count(f.Today.Nodes-len(f.Today.Unpriced), "node")}}
+	against := lo.Compact([]string{
+		lo.Ternary(f.unsteeredCostsMore(), "with kube-scheduler placing the pods", ""),
+		lo.Ternary(f.billed().Cost != f.Cost, "with room for hooks and CronJobs all month", ""),
+	})
+	if len(against) > 0 {
+		tiles = append(tiles, tile{Label: "Instead, per month", Value: perMonth(f.costWithoutSteering()), Unit: f.Currency, Detail: strings.Join(against, ", and ")})
+	}
+	return tiles
+}
+
+// spareNodes counts the new ones that get no pod.
+func (f *File) spareNodes() int {
+	return lo.SumBy(f.Packings, func(p binpack.Packing) int {
+		return lo.CountBy(p.Nodes, func(node binpack.Node) bool { return len(node.Pods) == 0 })
+	})
 }
 
 func (f *File) pageNotes() []string {

@@ -7,7 +7,6 @@ for (const list of Object.keys(data)) data[list] ??= [];
 
 const $ = (selector) => document.querySelector(selector);
 const search = $("#search"), viewport = $("#nodes"), rows = $("#rows");
-const rowHeight = parseFloat(getComputedStyle(viewport).getPropertyValue("--row"));
 const resources = [...data.resources.keys()], columns = resources.filter((r) => data.resources[r].column);
 const largest = resources.map((r) => data.shapes.reduce((most, shape) => Math.max(most, shape.capacity[r]), 0));
 const palette = ["#4c7fe0", "#f0923b", "#35a882", "#dd5a6a", "#9570d6", "#e3bd32", "#3fb3d1", "#d874b8", "#86b340", "#a9764f"];
@@ -16,6 +15,7 @@ let filter; // what the search box or the chosen share lets through
 let shown = []; // the nodes that pass it
 let selected = 0; // an index into shown
 let typing; // the timer of a search that waits for the next key
+let rowHeight = 0; // which is greater on a phone
 let trackPixels = 0; // the width of the largest node's bar
 
 function element(tag, properties, ...children) {
@@ -36,6 +36,7 @@ const percent = (part, whole) => `${whole > 0 ? (100 * part) / whole : 0}%`;
 const colour = (workload) => palette[workload] ?? `hsl(${(workload * 137.508) % 360} 48% ${[68, 46, 58][workload % 3]}%)`;
 const swatch = (workload) => styled(element("i"), { background: colour(workload) });
 const workloadOf = (run) => data.sizes[run.size].workload;
+const isSpare = (node) => node.name !== "" && node.runs.length === 0;
 const podCount = (runs) => runs.reduce((sum, run) => sum + run.pods.length, 0);
 
 // fill shows the first batch of items, and a button that adds the next.
@@ -73,23 +74,29 @@ function textFilter(query) {
   // Most nodes have no pod of such a name, and one look at all their names tells.
   const namesOn = (node) => (node.names ??= node.runs.map((run) => run.pods.join("\n")).join("\n"));
   const named = new Set(query ? data.nodes.filter((node) => pattern.test(namesOn(node))) : []);
+  const residents = data.shapes.map((shape) => query !== "" && text(...(shape.residents ?? none)));
+  const number = query.match(/^(?:node\s+)?(\d+\.\d+)$/i)?.[1];
   return {
     active: query !== "",
     text,
-    shape: (index) => shapes[index],
+    node: (node) => shapes[node.shape] || node.name === number,
+    holds: (node) => residents[node.shape],
+    reasons: query ? data.workloads.filter((w, index) => w.reason && workloads[index]) : none,
     pods: (node, run) => (workloads[workloadOf(run)] ? run.pods : named.has(node) ? run.pods.filter((pod) => pattern.test(pod)) : none),
     isWhole: (pod) => whole.test(pod),
-    best: [...named].find((node) => whole.test(node.names)),
+    best: data.nodes.find((node) => node.name === number) ?? [...named].find((node) => whole.test(node.names)),
   };
 }
 
 function shareFilter(button, owns) {
   const pods = (_, run) => (owns(workloadOf(run)) ? run.pods : none);
+  const reasons = data.workloads.filter((w, index) => w.reason && owns(index));
   // query is the text that the box goes back to.
-  return { active: true, button, query: filter.query ?? search.value, text: () => true, shape: () => false, pods, isWhole: () => false };
+  return { active: true, button, query: filter.query ?? search.value, pods, reasons,
+    text: () => true, node: () => false, holds: () => false, isWhole: () => false };
 }
 
-const matching = (node, run) => (filter.shape(node.shape) ? run.pods : filter.pods(node, run));
+const matching = (node, run) => (filter.node(node) ? run.pods : filter.pods(node, run));
 
 function applyFilter(next) {
   typing = clearTimeout(typing);
@@ -103,11 +110,10 @@ function applyFilter(next) {
       pods += found;
       if (found) workloads.add(workloadOf(run));
     }
-    return pods > before || (node.runs.length === 0 && filter.shape(node.shape)); // a spare node has no pods
+    return pods > before || filter.holds(node) || (filter.node(node) && (filter.active || !node.idle));
   });
-  const nodes = count(data.nodes.length, "node");
+  const nodes = count(data.nodes.filter((node) => !node.idle).length + shown.filter((node) => node.idle).length, "node");
   $("#status").textContent = `${count(pods, "pod")} on ${filter.active ? `${shown.length} of ${nodes}` : nodes}`;
-  rows.style.height = `${shown.length * rowHeight}px`;
   viewport.scrollTop = 0;
   select(shown.indexOf(filter.best));
   drawPackings(new Set(shown.map((node) => node.shape)));
@@ -118,6 +124,7 @@ function applySearch() {
   const workloads = applyFilter(textFilter(search.value.trim()));
   drawShares(workloads);
   drawGroups($("#unplaced"), data.unplaced);
+  drawGroups($("#exempt"), data.exempt);
   drawGroups($("#relaxed"), data.relaxed);
 }
 
@@ -146,19 +153,27 @@ function track(node, resource, toScale = $("#scale").checked) {
 
 function drawRow(index) {
   const node = shown[index], shape = data.shapes[node.shape];
-  const label = div("clip", div("clip", element("b", {}, shape.name)), small(shape.place, "clip"));
+  const facts = shape.place.split(" · ").map((fact) => element("span", {}, fact));
+  const label = div("clip", div("clip", element("span", { className: "index" }, node.name), element("b", {}, shape.name)),
+    element("small", { className: "clip place" }, ...facts));
   label.title = `${shape.name}, ${shape.place}`;
   const row = element("div", { className: "row", id: `node-${index}`, role: "option", onclick: () => choose(index) },
-    label, ...columns.map((r) => div("", track(node, r))));
+    label, ...columns.map((r) => div(isSpare(node) ? "spare" : "", track(node, r))));
   row.ariaSelected = index === selected;
   row.ariaPosInSet = index + 1;
   row.ariaSetSize = shown.length;
-  row.ariaLabel = `${shape.name}, ${shape.place}, ${count(podCount(node.runs), "pod")}`;
+  row.ariaLabel = `${shape.name}, ${shape.place}, ${isSpare(node) ? "spare" : count(podCount(node.runs), "pod")}`;
   return styled(row, { top: `${index * rowHeight}px` });
+}
+
+function measureRows() {
+  rowHeight = parseFloat(getComputedStyle(viewport).getPropertyValue("--row"));
+  rows.style.height = `${shown.length * rowHeight}px`;
 }
 
 function drawRows() {
   const margin = 4;
+  measureRows();
   const first = Math.max(0, Math.floor(viewport.scrollTop / rowHeight) - margin);
   const end = Math.min(shown.length, Math.ceil((viewport.scrollTop + viewport.clientHeight) / rowHeight) + margin);
   trackPixels = $(".head").lastElementChild.clientWidth;
@@ -170,6 +185,7 @@ function drawRows() {
 
 function select(index) {
   selected = Math.max(0, Math.min(index, shown.length - 1));
+  measureRows();
   const top = selected * rowHeight;
   viewport.scrollTop = Math.min(top, Math.max(viewport.scrollTop, top + rowHeight - viewport.clientHeight));
   if (shown.length) viewport.setAttribute("aria-activedescendant", `node-${selected}`);
@@ -182,6 +198,7 @@ function select(index) {
 function choose(index) {
   select(index);
   $("#detail").scrollIntoView({ block: "nearest" });
+  $(`#node-${selected}`)?.scrollIntoView({ block: "nearest" });
 }
 
 // podNames is a summary that opens on the names, which are drawn only then.
@@ -197,8 +214,9 @@ function podNames(summary, names, open, marked = new Set()) {
 }
 
 function drawDetail(node) {
+  const reasons = filter.reasons.slice(0, 10).map((w) => div("reason", element("b", {}, `${w.name} is not placed`), small(w.reason)));
   if (!node) {
-    $("#detail").replaceChildren(small(filter.active ? "No node matches." : "No pod was placed."));
+    $("#detail").replaceChildren(reasons.length ? div("scroll", ...reasons) : small(filter.active ? "No node matches." : "No pod was placed."));
     return;
   }
   const shape = data.shapes[node.shape];
@@ -218,10 +236,12 @@ function drawDetail(node) {
     return podNames(summary, [...new Set([...whole, ...found, ...run.pods])], found.length > 0, new Set(found));
   });
   const part = (title, ...content) => [element("h3", {}, title), ...content];
-  const residents = () => fill(element("ul", { className: "names residents" }), shape.residents, 50, (name) => element("li", {}, name));
+  const residents = () => fill(element("ul", { className: "names residents" }), shape.residents, 50, (name) =>
+    element("li", {}, filter.holds(node) && filter.text(name) ? element("mark", {}, name) : name));
   $("#detail").replaceChildren(
     element("h2", {}, node.name ? `${shape.name}, node ${node.name}` : shape.name),
-    div("scroll", small(shape.place), small(shape.detail), ...resources.filter((r) => shape.capacity[r] > 0).map(gauge),
+    div("scroll", ...reasons, small(shape.place), small(shape.detail), isSpare(node) ? small("A spare node, for a guarantee or for headroom") : "",
+      ...resources.filter((r) => shape.capacity[r] > 0).map(gauge),
       ...part(count(podCount(node.runs), "new pod"), list),
       ...(shape.residents ? part(count(shape.residents.length, node.name ? "DaemonSet" : "running pod"), residents()) : []),
       ...(shape.options ? part("Other types that would do", small(shape.options)) : [])));
@@ -237,6 +257,7 @@ function drawShares(workloadsFound) {
       search.value = !chosen ? filter.query : share.kind ? `${share.kind} ${share.name}` : `${share.name}/`;
       applyFilter(next);
       for (const other of document.querySelectorAll(".share")) other.ariaPressed = chosen && other === button;
+      if (chosen) $(shown.length ? "#drawing" : "#detail").scrollIntoView({ block: "nearest" });
     } },
     mark,
     div("wrap", share.name, small(share.detail)),
@@ -317,7 +338,7 @@ document.onkeydown = (event) => {
 viewport.onscroll = $("#scale").onchange = drawRows;
 
 const digits = Math.max(...[...document.querySelectorAll(".figure")].map((figure) => figure.textContent.length));
-for (const [name, value] of Object.entries({ nodes: data.nodes.length, bars: columns.length, digits })) {
+for (const [name, value] of Object.entries({ nodes: data.nodes.filter((node) => !node.idle).length, bars: columns.length, digits })) {
   document.body.style.setProperty(`--${name}`, value);
 }
 $(".head").append(...columns.map((r) => element("span", { className: "wrap" }, data.resources[r].column)));

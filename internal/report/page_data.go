@@ -26,7 +26,9 @@ type pageData struct {
 	Sizes      []pageSize     `json:"sizes"`
 	Nodes      []pageNode     `json:"nodes"`
 	Unplaced   []group        `json:"unplaced"`
-	Relaxed    []group        `json:"relaxed"`
+	// Exempt are the pods that a guarantee does not cover.
+	Exempt  []group `json:"exempt"`
+	Relaxed []group `json:"relaxed"`
 }
 
 // A pageResource has a bar. The first two are CPU and memory.
@@ -81,6 +83,8 @@ type pageShare struct {
 	Detail    string `json:"detail"`
 	Share     string `json:"share"`
 	PerMonth  string `json:"perMonth"`
+	// Reason is that of a workload's first pod that is not placed.
+	Reason string `json:"reason,omitempty"`
 }
 
 type pagePacking struct {
@@ -120,6 +124,8 @@ type pageNode struct {
 	Name  string    `json:"name"`
 	Shape int       `json:"shape"`
 	Runs  []pageRun `json:"runs"`
+	// Idle is set for a running node that gets no pod, which only a search shows.
+	Idle bool `json:"idle,omitempty"`
 }
 
 // A pageRun is the pods of one workload and size on a node.
@@ -129,9 +135,17 @@ type pageRun struct {
 }
 
 func newPageData(r *Report, f *File, l *ledger) *pageData {
-	d := &pageData{Resources: pageResources(f), Unplaced: safeGroups(f.unplacedGroups()), Relaxed: safeGroups(f.relaxedGroups())}
+	d := &pageData{Resources: pageResources(f), Unplaced: safeGroups(f.unplacedGroups())}
+	d.Exempt, d.Relaxed = lo.FilterReject(safeGroups(f.relaxedGroups()), func(g group, _ int) bool { return g.Cause == string(binpack.RelaxedGuarantee) })
 	billed := f.billed()
 	d.addShares(billed)
+	reasons := map[Workload]string{}
+	for _, left := range slices.Backward(f.Unschedulable) {
+		reasons[l.pods[left.Pod].account.Workload] = Safe(left.Reason)
+	}
+	for i, w := range billed.Workloads {
+		d.Workloads[i].Reason = reasons[w.Workload]
+	}
 	addNode := d.nodeAdder(l, billed.Workloads)
 	hour, month := f.packingCosts()
 	for i, p := range f.Packings {
@@ -147,9 +161,15 @@ func newPageData(r *Report, f *File, l *ledger) *pageData {
 			addNode(fmt.Sprintf("%d.%d", i+1, j+1), node.Pods)
 		}
 	}
-	for i, shape := range d.existingShapes(r, l) {
+	existing := slices.Clone(f.Existing)
+	receiving := lo.Map(existing, func(a binpack.Assignment, _ int) string { return a.Node })
+	for _, name := range slices.Sorted(slices.Values(lo.Without(cluster.Names(r.Request.Nodes), receiving...))) {
+		existing = append(existing, binpack.Assignment{Node: name})
+	}
+	for i, shape := range d.existingShapes(r, l, existing) {
 		d.Shapes = append(d.Shapes, shape)
-		addNode("", f.Existing[i].Pods)
+		addNode("", existing[i].Pods)
+		d.Nodes[len(d.Nodes)-1].Idle = i >= len(f.Existing)
 	}
 	return d
 }
@@ -241,9 +261,9 @@ func (d *pageData) newShape(p binpack.Packing, currency string) pageShape {
 	return shape
 }
 
-// existingShapes returns a shape for each of the plan's existing nodes.
-func (d *pageData) existingShapes(r *Report, l *ledger) []pageShape {
-	taken := lo.SliceToMap(r.Plan.Existing, func(a binpack.Assignment) (string, amounts) { return a.Node, amounts{} })
+// existingShapes returns a shape for each of the nodes.
+func (d *pageData) existingShapes(r *Report, l *ledger, existing []binpack.Assignment) []pageShape {
+	taken := lo.SliceToMap(existing, func(a binpack.Assignment) (string, amounts) { return a.Node, amounts{} })
 	residents := map[string][]string{}
 	for _, pod := range r.Request.Pods {
 		if node := pod.Spec.NodeName; taken[node] != nil && !cluster.Finished(pod) {
@@ -252,7 +272,7 @@ func (d *pageData) existingShapes(r *Report, l *ledger) []pageShape {
 		}
 	}
 	nodes := lo.KeyBy(r.Request.Nodes, func(node *corev1.Node) string { return node.Name })
-	return lo.Map(r.Plan.Existing, func(a binpack.Assignment, _ int) pageShape {
+	return lo.Map(existing, func(a binpack.Assignment, _ int) pageShape {
 		slices.Sort(residents[a.Node])
 		shape := pageShape{Name: Safe(a.Node), Place: "launching", Taken: d.vector(taken[a.Node]), Residents: residents[a.Node]}
 		node := nodes[a.Node]

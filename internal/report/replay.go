@@ -3,12 +3,15 @@ package report
 import (
 	"fmt"
 	"io"
+	"math"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/samber/lo"
 
 	"github.com/nodepack/nodepack/binpack/simulate"
+	"github.com/nodepack/nodepack/internal/input/history"
 )
 
 // A Replay presents a day that was played in the simulator.
@@ -19,6 +22,9 @@ type Replay struct {
 	Prices   string `json:"prices,omitempty"`
 	Currency string `json:"currency,omitempty"`
 	*simulate.Report
+	// History is set if the day was made of one.
+	History     *history.Facts `json:"history,omitempty"`
+	Commitments []Commitment   `json:"commitments,omitempty"`
 }
 
 // WriteJSON writes the figures for a program.
@@ -35,15 +41,16 @@ const mostRows = 24
 // WriteTable writes the figures for a terminal.
 func (r Replay) WriteTable(w io.Writer) error {
 	t := newText(w)
-	g := newGrid("rrrrrrrr", "FROM", "PODS", "NODES", "BILL", "FLOOR", "EVICTIONS", "MINUTES WAITED", "MINUTES DOWN")
+	g := newGrid("rrrrrrrrr", "FROM", "PODS", "NODES", "REAL COST", "BILL", "FLOOR", "EVICTIONS", "MINUTES WAITED", "MINUTES DOWN")
 	const perHour = 12
 	hours := max(1, (len(r.Intervals)+mostRows*perHour-1)/(mostRows*perHour))
 	for _, parts := range lo.Chunk(r.Intervals, lo.Ternary(len(r.Intervals) > mostRows, hours*perHour, 1)) {
 		sum := func(figure func(simulate.Interval) float64) float64 { return lo.SumBy(parts, figure) }
 		length := sum(func(i simulate.Interval) float64 { return float64(i.Until - i.From) })
-		g.add(clockTime(parts[0].From),
+		g.add(r.timeOf(parts[0].From),
 			money(sum(func(i simulate.Interval) float64 { return i.Pods * float64(i.Until-i.From) })/length, 0),
 			money(sum(func(i simulate.Interval) float64 { return i.Nodes * float64(i.Until-i.From) })/length, 1),
+			lo.Ternary(r.hasRealCost(), money(sum(r.realCost), 2), ""),
 			money(sum(func(i simulate.Interval) float64 { return i.Bill }), 2),
 			money(sum(func(i simulate.Interval) float64 { return i.Floor }), 2),
 			money(sum(func(i simulate.Interval) float64 { return float64(i.Evictions) }), 0),
@@ -56,12 +63,16 @@ func (r Replay) WriteTable(w io.Writer) error {
 	for _, tile := range r.tiles() {
 		t.fact(lo.Ternary(tile.Alarm, red, plain), tile.Label, "%s %s", strings.TrimSpace(tile.Value+" "+tile.Unit), tile.Detail)
 	}
+	for _, note := range r.notes() {
+		t.fact(yellow, "", "%s", note)
+	}
 	for _, fault := range r.FirstFaults {
 		t.fact(red, "", "%s", fault)
 	}
 	if r.Prices != "" {
 		t.fact(faint, "Prices", "%s", r.Prices)
 	}
+	t.fact(faint, "", leftOut)
 	return t.flush(w)
 }
 
@@ -81,14 +92,48 @@ func (r Replay) tiles() []tile {
 		{Label: "Waiting", Value: money(r.PendingPodMinutes, 1), Unit: "minutes", Detail: fmt.Sprintf("of pods with no node, and %s for one at most", seconds(r.LongestWait))},
 		{Label: "Down", Value: money(r.DownMinutes, 1), Unit: "minutes", Detail: "of services with no ready pod"},
 	}
+	if r.hasRealCost() {
+		paid := *r.History.Cost
+		change := lo.Ternary(r.Bill <= paid, percent(1-r.Bill/paid, 1)+" less", percent(r.Bill/paid-1, 1)+" more")
+		tiles = slices.Insert(tiles, 0, tile{Label: "Real cost", Value: money(paid, 2), Unit: r.Currency, Detail: "of the nodes that ran; nodepack's bill is " + change})
+	}
+	for _, c := range r.Commitments {
+		tiles = append(tiles, c.tile(r.Currency))
+	}
 	if r.Faults > 0 {
 		tiles = append(tiles, tile{Label: "Faults", Value: money(float64(r.Faults), 0), Detail: "that could change these figures", Alarm: true})
 	}
 	return tiles
 }
 
-// clockTime writes a time of the day as hours and minutes.
-func clockTime(s simulate.Seconds) string {
+func (r Replay) hasRealCost() bool { return r.History != nil && r.History.Cost != nil }
+
+func (r Replay) realCost(i simulate.Interval) float64 {
+	return lo.NthOrEmpty(lo.FromPtr(r.History).Spend, int((i.From-r.Intervals[0].From).Duration()/(5*time.Minute))).Cost
+}
+
+// notes say how far a history can be trusted.
+func (r Replay) notes() []string {
+	h := r.History
+	if h == nil {
+		return nil
+	}
+	samples := fmt.Sprintf("The bill is a simulation, from samples %s apart", h.Step.Duration())
+	if h.Gaps > 0 {
+		samples += fmt.Sprintf(". For %s there were none, and nothing is taken to change then", h.Gaps.Duration())
+	}
+	understood := "It is not known how much of the load was understood"
+	if h.Understood != nil {
+		understood = percent(math.Floor(*h.Understood*100)/100, 0) + " of the CPU that pods requested was understood"
+	}
+	return append([]string{samples, understood}, h.Warnings...)
+}
+
+// timeOf writes a time of the day as hours and minutes, or for a history as a date.
+func (r Replay) timeOf(s simulate.Seconds) string {
+	if r.History != nil {
+		return r.History.From.Add((s - r.Intervals[0].From).Duration()).Format("Jan 2 15:04")
+	}
 	minutes := int(s.Duration().Minutes())
 	return fmt.Sprintf("%d:%02d", minutes/60, minutes%60)
 }

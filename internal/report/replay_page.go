@@ -11,7 +11,7 @@ import (
 	"github.com/nodepack/nodepack/binpack/simulate"
 )
 
-// A chart draws one or two figures over a day. Its coordinates run from 0 to 1000 each way.
+// A chart draws a few figures over a day. Its coordinates run from 0 to 1000 each way.
 type chart struct {
 	Title, Top string
 	Lines      []chartLine
@@ -33,19 +33,25 @@ func (r Replay) WriteHTML(w io.Writer) error {
 	}
 	hours := func(i simulate.Interval) float64 { return (i.Until - i.From).Duration().Hours() }
 	from, until := r.Intervals[0].From, r.Intervals[len(r.Intervals)-1].Until
+	costs := []series{
+		{"bill", func(i simulate.Interval) float64 { return i.Bill / hours(i) }},
+		{"floor", func(i simulate.Interval) float64 { return i.Floor / hours(i) }},
+	}
+	if r.hasRealCost() {
+		costs = append(costs, series{"real cost", func(i simulate.Interval) float64 { return r.realCost(i) / hours(i) }})
+	}
 	return page.Execute(w, struct {
-		Title, Prices string
-		Tiles         []tile
-		Faults, Times []string
-		Charts        []chart
-		Style         template.CSS
+		Title, Prices, Clock, LeftOut string
+		Tiles                         []tile
+		Faults, Notes, Times          []string
+		Charts                        []chart
+		Style                         template.CSS
 	}{
-		Title: r.title(), Prices: r.Prices, Tiles: r.tiles(), Faults: r.FirstFaults, Style: template.CSS(pageCSS),
-		Times: lo.Times(5, func(i int) string { return clockTime(from + (until-from)*simulate.Seconds(i)/4) }),
+		Title: r.title(), Prices: r.Prices, Tiles: r.tiles(), Faults: r.FirstFaults,
+		Notes: r.notes(), LeftOut: leftOut, Clock: lo.Ternary(r.History == nil, "hours and minutes from the start of the day", "in UTC"), Style: template.CSS(pageCSS),
+		Times: lo.Times(5, func(i int) string { return r.timeOf(from + (until-from)*simulate.Seconds(i)/4) }),
 		Charts: []chart{
-			r.chart("Cost per hour",
-				series{"bill", func(i simulate.Interval) float64 { return i.Bill / hours(i) }},
-				series{"floor", func(i simulate.Interval) float64 { return i.Floor / hours(i) }}),
+			r.chart("Cost per hour", costs...),
 			r.chart("Pods", series{"", func(i simulate.Interval) float64 { return i.Pods }}),
 			r.chart("Evictions in five minutes", series{"", func(i simulate.Interval) float64 { return float64(i.Evictions) }}),
 			r.chart("Minutes that pods waited, in five minutes", series{"", func(i simulate.Interval) float64 { return i.PendingPodMinutes }}),

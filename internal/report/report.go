@@ -25,6 +25,8 @@ type Report struct {
 	Risk       *binpack.Risk
 	// Currency is the catalog's, if it names one.
 	Currency string
+	// Recommendation is set if the plan's nodes are node groups.
+	Recommendation *Recommendation
 	Doubts
 	Guaranteed
 	Steering

@@ -14,6 +14,9 @@ import (
 
 // The sentences that the table and the page share.
 
+// leftOut goes with every cost.
+const leftOut = "Only nodes are counted, and not the control plane, disks, load balancers or traffic"
+
 const interruptedNote = "The search was interrupted: this plan is valid, but a full run may find a cheaper one."
 
 func assignedPods(nodes []binpack.Assignment) int {
@@ -92,11 +95,17 @@ func (f *File) missing() string {
 
 // caveat goes before all figures, where a guarantee does not hold or they must not be held against today's.
 func (f *File) caveat() string {
-	sentences := f.failures()
+	sentences := lo.Compact(append(f.failures(), f.tooFew()))
 	if f.Today != nil && f.missing() != "" {
 		sentences = append(sentences, "This plan "+f.missing()+", so its cost cannot be compared with today's.")
 	}
 	return strings.Join(sentences, " ")
+}
+
+// Caveats returns what must be said beside output that has no place for it.
+func (r *Report) Caveats() []string {
+	f := r.file(newLedger(r))
+	return lo.Compact([]string{f.caveat(), lo.Ternary(len(f.Unschedulable) > 0, "No group can take "+count(len(f.Unschedulable), "pod")+"; -o table says why.", "")})
 }
 
 // saving compares today's cost with the unsteered one, since kube-scheduler places today's pods.

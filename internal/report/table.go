@@ -28,7 +28,7 @@ func (f *File) writeTable(t *text) {
 	if caveat := f.caveat(); caveat != "" {
 		t.line(red, "%s", caveat)
 	}
-	if len(f.Packings) > 0 {
+	if len(f.Packings) > 0 && f.Recommendation == nil {
 		t.table(f.packingGrid())
 		t.table(f.usageGrid())
 		workloads, namespaces := f.billed().shareRows()
@@ -46,6 +46,9 @@ func (f *File) writeTable(t *text) {
 	writeRisk(t, f.Risk)
 	writeGroups(t, yellow, "Relaxed rules for", f.relaxedGroups())
 	writeGroups(t, red, "Could not place", f.unplacedGroups())
+	for _, g := range f.recommendationGrids() {
+		t.table(g)
+	}
 	f.writeSummary(t)
 }
 
@@ -158,7 +161,7 @@ func (f *File) writeSummary(t *text) {
 	if pending := f.pendingPods(); pending == 0 {
 		t.fact(plain, "Pods", "none pending")
 	} else {
-		t.fact(plain, "Pods", "%d pending, requesting %s", pending, f.requested())
+		t.fact(plain, "Pods", "%d%s, requesting %s", pending, lo.Ternary(f.Today == nil, " pending", ""), f.requested())
 		t.fact(plain, "Plan", "%s", f.placement())
 	}
 	billed := f.billed()
@@ -181,6 +184,7 @@ func (f *File) writeSummary(t *text) {
 	if prices := pricesPhrase(f.Prices, f.Currency); prices != "" {
 		t.fact(plain, "Prices", "%s", prices)
 	}
+	t.fact(faint, "", leftOut)
 	if f.Interrupted {
 		t.line(yellow, "%s", interruptedNote)
 	}

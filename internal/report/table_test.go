@@ -22,7 +22,7 @@ func TestTable(t *testing.T) {
 }
 
 func TestTableOfNothing(t *testing.T) {
-	assert.Equal(t, "Pods      none pending\nCost      0.0000 an hour, 0.00 a month (gap 0%: no valid plan is cheaper)\n", written(t, emptyReport().WriteTable))
+	assert.Equal(t, "Pods      none pending\nCost      0.0000 an hour, 0.00 a month (gap 0%: no valid plan is cheaper)\n          "+leftOut+"\n", written(t, emptyReport().WriteTable))
 }
 
 func TestShareColumnsAddUpWhenCut(t *testing.T) {

@@ -26,7 +26,7 @@ func Text(r io.Reader, limit int64) ([]byte, error) {
 			size = info.Size()
 		}
 	}
-	r = transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	r = Stream(r)
 	// A file is one piece. A stream is many, so that refusing it takes no more memory than the limit.
 	var pieces [][]byte
 	for read, want := int64(0), size+1; max(size, read) <= limit; want = min(read, 1<<20) {
@@ -44,4 +44,23 @@ func Text(r io.Reader, limit int64) ([]byte, error) {
 	}
 	number, unit := resource.NewQuantity(limit, resource.BinarySI).CanonicalizeBytes(nil)
 	return nil, fmt.Errorf("%w of %s %sB", ErrTooLarge, number, unit)
+}
+
+// Stream is [Text] for input that is too large to hold.
+func Stream(r io.Reader) io.Reader { return transform.NewReader(r, unicode.BOMOverride(transform.Nop)) }
+
+// Head returns the start of the text, and a reader of all the input, which is still a file if r is one on a disk.
+func Head(r io.Reader) (head []byte, all io.Reader, err error) {
+	raw, err := io.ReadAll(io.LimitReader(r, 4<<10))
+	if err != nil {
+		return nil, nil, err
+	}
+	all = io.MultiReader(bytes.NewReader(raw), r)
+	if file, isFile := r.(io.Seeker); isFile {
+		if _, err := file.Seek(-int64(len(raw)), io.SeekCurrent); err == nil {
+			all = r
+		}
+	}
+	head, err = io.ReadAll(Stream(bytes.NewReader(raw)))
+	return head, all, err
 }

@@ -185,7 +185,7 @@ func TestNodeOverlays(t *testing.T) {
 	assert.Equal(t, map[string]float64{"m5.large": 0.5, "m5.4xlarge": 0.384, "m6g.large": 0.177, "m5d.large": 0.113}, prices(c.Catalog))
 	assert.Equal(t, 0.096, prices(catalog)["m5.large"], "the caller's catalog is not changed")
 	assert.Equal(t, "m5d.large", packed(t, c).Packings[0].InstanceType)
-	assert.Equal(t, "29 pods 1930m 5879Mi 17Gi", roomOf(nodeOf(t, c, "default", "m5d.large")))
+	assert.Equal(t, "27 pods 1780m 5879Mi 17Gi", roomOf(nodeOf(t, c, "default", "m5d.large")), "less the daemons that EKS always runs")
 	assert.Empty(t, c.Warnings)
 
 	c = readWith(t, Options{Catalog: catalog}, poolOf("p", "g", "K"), poolOf("q", "g", "K"), overlay("o", "karpenter.sh/nodepool", "p", "priceAdjustment: -50%"))

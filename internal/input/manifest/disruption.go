@@ -3,10 +3,10 @@ package manifest
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
-	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -70,9 +70,12 @@ func (p *nodePool) liftBrakes() error {
 		return nil
 	}
 	delete(p.Spec.Limits, constraints.ResourceNodes)
-	// A zero that is the only budget, or not the first, is a freeze.
-	if b := lo.FirstOrEmpty(budgets); len(budgets) > 1 && b.Nodes != nil && b.Nodes.String() == "0" && len(b.Reasons) == 0 && b.Schedule == "" {
-		p.Spec.Disruption.Budgets = budgets[1:]
+	brake := slices.IndexFunc(budgets, func(b nodeBudget) bool {
+		return b.Nodes != nil && b.Nodes.String() == "0" && len(b.Reasons) == 0 && b.Schedule == ""
+	})
+	// A zero that stands alone is a freeze. So is a later one, once the controller has put its brake first.
+	if len(budgets) > 1 && (brake == 0 || brake > 0 && p.Annotations["nodepack/karpenter-stopped"] == "") {
+		p.Spec.Disruption.Budgets = slices.Concat(budgets[:brake], budgets[brake+1:])
 	}
 	if text, set := p.Annotations[maxNodes]; set {
 		nodes, err := strconv.ParseUint(text, 10, 31)

@@ -58,6 +58,9 @@ type Cluster struct {
 	// Occasional says why a pending pod is no steady load, such as "CronJob" or "hook", by "namespace/name".
 	// Such pods are in the request.
 	Occasional map[string]string
+	// Ranges has the bounds of each autoscaled workload, and Recommended what VerticalPodAutoscalers recommend, by container.
+	Ranges      map[Workload]Range
+	Recommended map[Workload]map[string]corev1.ResourceList
 	// Unread counts the objects that may make pods and gave none, because they were not understood.
 	Unread []Unread
 	// Objects counts all objects in the files, of kinds that matter or not.
@@ -110,12 +113,13 @@ func newReader(options Options) (*reader, error) {
 func (r *reader) cluster() (*Cluster, error) {
 	r.settle()
 	c := &Cluster{
-		Budgets:    all[*policyv1.PodDisruptionBudget](r),
-		Nodes:      all[*corev1.Node](r),
-		Workloads:  map[string]Workload{},
-		Occasional: map[string]string{},
-		Siblings:   map[Workload]string{},
-		Objects:    r.objects,
+		Budgets:     all[*policyv1.PodDisruptionBudget](r),
+		Nodes:       all[*corev1.Node](r),
+		Workloads:   map[string]Workload{},
+		Occasional:  map[string]string{},
+		Siblings:    map[Workload]string{},
+		Recommended: map[Workload]map[string]corev1.ResourceList{},
+		Objects:     r.objects,
 	}
 	s, err := r.fillPools(c)
 	if err != nil {
@@ -124,7 +128,7 @@ func (r *reader) cluster() (*Cluster, error) {
 	if err := r.fillRequest(c, s); err != nil {
 		return nil, err
 	}
-	if err := s.finish(c); err != nil {
+	if err := cmp.Or(s.finish(c), r.readRecommendations(c)); err != nil {
 		return nil, err
 	}
 	c.Warnings, c.Unread = r.warnings.list(), r.listUnread()

@@ -92,9 +92,9 @@ func TestPoolsDisruption(t *testing.T) {
 func TestAPoolThatHasOptedInIsReadWithoutItsZeros(t *testing.T) {
 	braked := func(annotations string) string {
 		return doc("karpenter.sh/v1", "NodePool", "name: p, annotations: {"+annotations+"}",
-			`spec: {limits: {nodes: 0}, disruption: {budgets: [{nodes: "0"}]}}`)
+			`spec: {limits: {nodes: 0}, disruption: {budgets: [{nodes: "0"}, {nodes: 10%}]}}`)
 	}
-	assert.Equal(t, []constraints.NodeBudget{{Nodes: "0"}}, read(t, braked("")).Pools[0].Disruption.Budgets)
+	assert.Equal(t, []constraints.NodeBudget{{Nodes: "0"}, {Nodes: "10%"}}, read(t, braked("")).Pools[0].Disruption.Budgets)
 	opted := read(t, braked(`nodepack/managed: "true"`)).Pools[0]
 	assert.Empty(t, opted.Limits)
 	assert.Equal(t, []constraints.NodeBudget{{Nodes: "10%"}}, opted.Disruption.Budgets)

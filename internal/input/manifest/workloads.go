@@ -45,6 +45,7 @@ func (b *builder) controllers() ([]*controller, error) {
 	if err != nil {
 		return nil, err
 	}
+	b.out.Ranges = lo.MapValues(autoscalers, func(a *autoscaler, _ Workload) Range { return Range{a.least, a.most} })
 	running := b.cronJobsWithRuns()
 	var out []*controller
 	for _, e := range b.entries {

@@ -95,10 +95,14 @@ func (c *Class) Apply(pool *constraints.Pool, catalog *instancetype.Catalog) (wi
 	if c.onAKS {
 		narrowToAKS(pool, catalog)
 	}
+	// Without its class, a pool still tells its system by what it requires.
+	isWindows := c.image.windows || !c.linux && slices.ContainsFunc(pool.Requirements, func(r constraints.Requirement) bool {
+		return r.Key == corev1.LabelOSStable && r.Operator == corev1.NodeSelectorOpIn && slices.Equal(r.Values, []string{string(corev1.Windows)})
+	})
 	switch hasWindows := anyType(catalog, runsWindows); {
-	case c.image.windows && hasWindows:
+	case isWindows && hasWindows:
 		pool.Requirements = append(pool.Requirements, In(corev1.LabelOSStable, string(corev1.Windows)))
-	case c.image.windows:
+	case isWindows:
 		pool.OS = string(corev1.Windows)
 	case hasWindows && c.linux:
 		pool.Requirements = append(pool.Requirements, In(corev1.LabelOSStable, string(corev1.Linux)))

@@ -104,20 +104,27 @@ type awsProduct struct {
 	}
 }
 
-func (im *Importer) addAWSProduct(p *awsProduct) error {
-	attributes := p.Product.Attributes
-	// The same type is also listed with licences, on dedicated hosts, as a reservation and on Outposts.
-	for key, plain := range map[string]string{
-		"operatingSystem": "Linux", "tenancy": "Shared", "preInstalledSw": "NA", "capacitystatus": "Used",
-		"marketoption": "OnDemand", "operation": "RunInstances", "licenseModel": "No License required",
-	} {
+// isPlainLinux is false for the same type with licences, on dedicated hosts, as a reservation and on Outposts.
+func isPlainLinux(attributes map[string]string) bool {
+	for key, plain := range plainLinux {
 		if value, ok := attributes[key]; ok && value != plain {
-			return nil
+			return false
 		}
 	}
-	if attributes["instanceType"] == "" || attributes["locationType"] == "AWS Outposts" {
+	return attributes["instanceType"] != "" && attributes["locationType"] != "AWS Outposts"
+}
+
+var plainLinux = map[string]string{
+	"operatingSystem": "Linux", "tenancy": "Shared", "preInstalledSw": "NA", "capacitystatus": "Used",
+	"marketoption": "OnDemand", "operation": "RunInstances", "licenseModel": "No License required",
+}
+
+func (im *Importer) addAWSProduct(p *awsProduct) error {
+	attributes := p.Product.Attributes
+	if !isPlainLinux(attributes) {
 		return nil
 	}
+	im.sketchAWSSize(attributes["instanceType"], attributes["vcpu"], attributes["memory"])
 	for _, term := range p.Terms.OnDemand {
 		for _, dimension := range term.PriceDimensions {
 			if dimension.Unit != "Hrs" && dimension.Unit != "Hours" {

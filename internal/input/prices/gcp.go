@@ -3,9 +3,12 @@ package prices
 import (
 	"cmp"
 	"path"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/instancetype"
@@ -29,11 +32,13 @@ type gcpType struct {
 	Name, Zone, Architecture string
 	GuestCpus, MemoryMb      int64
 	MaximumPersistentDisks   int64
-	Accelerators             []struct {
-		GuestAcceleratorType  string
-		GuestAcceleratorCount int64
-	}
-	Deprecated struct{ State string }
+	Accelerators             []gcpAccelerator
+	Deprecated               struct{ State string }
+}
+
+type gcpAccelerator struct {
+	GuestAcceleratorType  string
+	GuestAcceleratorCount int64
 }
 
 func (im *Importer) addGCPType(t *gcpType) error {
@@ -76,4 +81,41 @@ func gcpSizeNamed(name, arch string, cpus, memoryMiB int64) *size {
 		s.labels[labelGKEAccelerator] = gpu
 	}
 	return s
+}
+
+// gcpPrices is the price file of Karpenter's provider for GCP: by region, then by the way of buying, then by type.
+type gcpPrices struct {
+	Prices map[string]map[string]map[string]float64
+}
+
+func (im *Importer) addGCPPrices(file *gcpPrices) error {
+	for region, ways := range file.Prices {
+		for way, capacityType := range map[string]string{"on_demand": instancetype.OnDemand, "spot": instancetype.Spot} {
+			for name, amount := range ways[way] {
+				if err := im.addListPrice(name, price{place: place{region: region}, capacityType: capacityType, amount: amount, currency: "USD"}); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+var gcpGPUCount = regexp.MustCompile(`-(\d+)g(-|$)`)
+
+// addGCPRow takes a row of a table that lists what machineTypes.list does, but for the GPUs, which the name tells.
+func (im *Importer) addGCPRow(r *row, s *tableSize) error {
+	im.providers[GCP] = true
+	t := &gcpType{Name: r.text(roleName), Zone: r.text(roleZone), GuestCpus: (s.millicores + 999) / 1000, MemoryMb: s.memoryMiB}
+	t.Deprecated.State = r.text(roleDeprecated)
+	if gpu := gcpSizeNamed(t.Name, "", 0, 0).labels[labelGKEAccelerator]; gpu != "" {
+		// The G series have one GPU for each 12 or 48 CPUs, and an odd size has one.
+		perGPU := lo.Ternary[int64](strings.HasPrefix(t.Name, "g2-"), 12, 48)
+		count := lo.Ternary(t.GuestCpus%perGPU == 0, t.GuestCpus/perGPU, 1)
+		if named := gcpGPUCount.FindStringSubmatch(t.Name); named != nil {
+			count, _ = strconv.ParseInt(named[1], 10, 32)
+		}
+		t.Accelerators = []gcpAccelerator{{gpu, count}}
+	}
+	return im.addGCPType(t)
 }

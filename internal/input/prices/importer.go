@@ -47,12 +47,15 @@ type Importer struct {
 	// The regions that lists of types, nodes and prices mention.
 	regions, nodeRegions, priceRegions map[string]bool
 
-	sizes  map[string]*size
-	rows   map[string]*tableSize
-	nodes  map[string]*instancetype.InstanceType
-	places map[string]map[place]bool
-	prices map[string][]price
-	quoted map[tableQuote]price
+	sizes map[string]*size
+	rows  map[string]*tableSize
+	nodes map[string]*instancetype.InstanceType
+	// sketches are the sizes that price lists give. hasTypeList is set if a cloud's own list of types was read.
+	sketches    map[string]*tableSize
+	hasTypeList bool
+	places      map[string]map[place]bool
+	prices      map[string][]price
+	quoted      map[tableQuote]price
 
 	// zoneLabels holds the other names that running nodes have for each zone.
 	zoneLabels map[string]map[string]string
@@ -81,33 +84,46 @@ func NewImporter(options Options) *Importer {
 		providers: map[Provider]bool{}, regions: map[string]bool{}, nodeRegions: map[string]bool{}, priceRegions: map[string]bool{},
 		sizes: map[string]*size{}, rows: map[string]*tableSize{}, nodes: map[string]*instancetype.InstanceType{},
 		places: map[string]map[place]bool{}, prices: map[string][]price{}, quoted: map[tableQuote]price{},
-		zoneLabels: map[string]map[string]string{}, lastPage: map[string]bool{}, notes: notes{},
+		sketches: map[string]*tableSize{}, zoneLabels: map[string]map[string]string{}, lastPage: map[string]bool{}, notes: notes{},
 	}
 }
 
 var (
 	jsonStart  = regexp.MustCompile(`^(\{|\[\s*[\[\]{"])`)
+	offerStart = regexp.MustCompile(`^\s*\{[^{]*"offerCode"`)
 	yamlObject = regexp.MustCompile(`(?m)^[- ]*"?apiVersion"?: `)
 )
 
 // Read adds the facts in one file, whose kind it tells from the content. Errors start with name.
 func (im *Importer) Read(name string, r io.Reader) error {
-	data, err := decode.Text(r, maxFileBytes)
-	switch text := bytes.TrimSpace(data); {
-	case err != nil:
-	case len(text) == 0:
-		err = errors.New("is empty")
-	case jsonStart.Match(text):
-		err = im.readJSON(data)
-	case yamlObject.Match(data):
-		err = im.readNodes(data)
-	default:
-		err = im.readTable(data)
-	}
-	if err != nil {
+	if err := im.read(r); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	return nil
+}
+
+func (im *Importer) read(r io.Reader) error {
+	head, r, err := decode.Head(r)
+	switch {
+	case err != nil:
+		return err
+	case offerStart.Match(head):
+		return im.readAWSOffer(r)
+	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
+		return errors.New("is compressed; unpack it with gunzip, or fetch it with curl --compressed")
+	}
+	data, err := decode.Text(r, maxFileBytes)
+	switch text := bytes.TrimSpace(data); {
+	case err != nil:
+		return err
+	case len(text) == 0:
+		return errors.New("is empty")
+	case jsonStart.Match(text):
+		return im.readJSON(data)
+	case yamlObject.Match(data):
+		return im.readNodes(data)
+	}
+	return im.readTable(data)
 }
 
 func (im *Importer) addSize(name string, s *size) error {
@@ -122,7 +138,7 @@ func (im *Importer) addSize(name string, s *size) error {
 	if slices.Min(figures) < 0 || slices.Max(figures) > maxFigure {
 		return fmt.Errorf("%.100q: has a size or a count that is negative or above %d", name, maxFigure)
 	}
-	im.sizes[name] = s
+	im.sizes[name], im.hasTypeList = s, true
 	return checkTypeCount(len(im.sizes))
 }
 

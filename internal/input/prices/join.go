@@ -26,6 +26,7 @@ type join struct {
 // Catalog joins the sizes with their prices. The warnings say what was left out or assumed, also after an error.
 func (im *Importer) Catalog() (catalog *instancetype.Catalog, warnings []string, err error) {
 	j := join{Importer: im, currencies: map[string]bool{}}
+	j.sizeAWSTypes()
 	if err = j.chooseProvider(); err == nil {
 		err = j.chooseRegion()
 	}
@@ -59,6 +60,13 @@ func (j *join) chooseRegion() error {
 		if delete(mentioned, ""); len(regions) == 0 {
 			regions = mentioned
 		}
+	}
+	// A feed of spot prices covers all regions, and so does not say which is meant.
+	onDemand := lo.FilterMap(lo.Flatten(lo.Values(j.prices)), func(p price, _ int) (string, bool) { return p.region, p.capacityType == instancetype.OnDemand })
+	if onDemand = lo.Uniq(onDemand); j.options.Region == "" && len(j.regions)+len(j.nodeRegions) == 0 && len(onDemand) == 1 && onDemand[0] != "" {
+		regions = map[string]bool{onDemand[0]: true}
+	} else if len(onDemand) > 0 && j.options.Region != "" && regions[j.options.Region] && !lo.Some(onDemand, []string{"", j.options.Region}) {
+		j.notes.add("the files have no on-demand prices for this region", j.options.Region)
 	}
 	switch j.region = j.options.Region; {
 	case j.region != "" && len(regions) > 0 && !regions[j.region]:

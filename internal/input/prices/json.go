@@ -102,6 +102,12 @@ func (im *Importer) readObject(raw json.RawMessage, depth int) error {
 		return readRecord(im, AWS, raw, im.addAWSSpotPrice)
 	case f.has("product"):
 		return readRecord(im, AWS, raw, im.addAWSProduct)
+	case f.has("manifest") && f.has("regions"):
+		return readRecord(im, AWS, raw, im.addAWSPage)
+	case f.has("vers") && f.has("config"):
+		return readRecord(im, AWS, raw, im.addAWSSpotFeed)
+	case f.has("prices"):
+		return readRecord(im, GCP, raw, im.addGCPPrices)
 	case f.has("guestCpus"):
 		return readRecord(im, GCP, raw, im.addGCPType)
 	case f.has("resourceType"):

@@ -30,6 +30,9 @@ const (
 	roleDisk           role = "disk"
 	roleReservedCPU    role = "reserved cpu"
 	roleReservedMemory role = "reserved memory"
+	// These two are only in a list of GCP's machine types.
+	roleSharedCPU  role = "shared cpu"
+	roleDeprecated role = "deprecated"
 )
 
 // roles gives the role of a heading's words, run together, once units and filler are gone.
@@ -43,6 +46,7 @@ var roles = map[string]role{
 	"region": roleRegion, "zone": roleZone, "availabilityzone": roleZone, "capacitytype": roleCapacityType, "count": roleCount,
 	"arch": roleArch, "architecture": roleArch, "gpu": roleGPU, "gpus": roleGPU, "pods": rolePods, "maxpods": rolePods,
 	"disk": roleDisk, "ephemeralstorage": roleDisk, "reservedcpu": roleReservedCPU, "reservedmemory": roleReservedMemory,
+	"sharedcpu": roleSharedCPU, "deprecated": roleDeprecated,
 }
 
 // Memory is sold in binary units, whatever they are called.
@@ -134,10 +138,21 @@ func parseHeader(cells []string) (*header, error) {
 	if !h.has(roleName) || !slices.ContainsFunc([]role{roleCPU, roleMemory, rolePrice, roleSpotPrice}, h.has) {
 		return nil, nil
 	}
+	if !h.listsGCPTypes() {
+		for _, r := range []role{roleSharedCPU, roleDeprecated} {
+			if h.has(r) {
+				h.unknown = append(h.unknown, h.columns[r].heading)
+			}
+		}
+	}
 	if twice == nil && h.has(roleCPU) != h.has(roleMemory) {
 		return nil, errors.New("a size needs a cpu and a memory column, and this header has only one of them")
 	}
 	return h, twice
+}
+
+func (h *header) listsGCPTypes() bool {
+	return h.has(roleSharedCPU) && h.has(roleZone) && !h.has(rolePrice) && !h.has(roleSpotPrice)
 }
 
 func (h *header) has(r role) bool {

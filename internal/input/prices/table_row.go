@@ -180,6 +180,9 @@ func (im *Importer) addRow(r *row) error {
 	if r.err != nil {
 		return r.err
 	}
+	if r.listsGCPTypes() {
+		return im.addGCPRow(r, s)
+	}
 	if len(validation.IsValidLabelValue(name)) > 0 {
 		im.notes.add("Kubernetes would not take these names as the value of an instance type label", name)
 	}

@@ -6,9 +6,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 // Namespace returns an object's namespace, which a manifest may leave out.
@@ -135,7 +137,11 @@ func SeesOtherPods(pod *corev1.Pod) bool {
 	affinity := pod.Spec.Affinity
 	return len(pod.Spec.TopologySpreadConstraints) > 0 ||
 		(affinity != nil && (affinity.PodAffinity != nil || affinity.PodAntiAffinity != nil)) ||
-		slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
+		hasClaim(pod)
+}
+
+func hasClaim(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
 }
 
 // NodeTerms returns the terms of a pod's required node affinity.
@@ -160,4 +166,29 @@ func RepelsAfar(pod *corev1.Pod) bool {
 		slices.ContainsFunc(affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, func(term corev1.PodAffinityTerm) bool {
 			return term.TopologyKey != corev1.LabelHostname
 		})
+}
+
+// Sees returns a test that is true of each pod that a required spread or affinity of these could select, in any namespace,
+// or that could share a claim with one.
+func Sees(pods ...*corev1.Pod) func(other *corev1.Pod) bool {
+	selectors := map[string]labels.Selector{}
+	for _, pod := range pods {
+		given := lo.Map(pod.Spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint, _ int) *metav1.LabelSelector { return c.LabelSelector })
+		affinity := lo.FromPtr(pod.Spec.Affinity)
+		for _, term := range slices.Concat(lo.FromPtr(affinity.PodAffinity).RequiredDuringSchedulingIgnoredDuringExecution,
+			lo.FromPtr(affinity.PodAntiAffinity).RequiredDuringSchedulingIgnoredDuringExecution) {
+			given = append(given, term.LabelSelector)
+		}
+		for _, one := range lo.Compact(given) {
+			selector, err := metav1.LabelSelectorAsSelector(one)
+			if err != nil {
+				selector = labels.Everything()
+			}
+			selectors[selector.String()] = selector
+		}
+	}
+	all, claims := lo.Values(selectors), slices.ContainsFunc(pods, hasClaim)
+	return func(other *corev1.Pod) bool {
+		return claims && hasClaim(other) || slices.ContainsFunc(all, func(s labels.Selector) bool { return s.Matches(labels.Set(other.Labels)) })
+	}
 }

@@ -237,3 +237,16 @@ func (c *Catalog) Prices() iter.Seq2[*instancetype.InstanceType, float64] {
 		}
 	}
 }
+
+// Specs lists what each pool can launch now, with its price. A label of the pool's own has its usual value.
+func (c *Catalog) Specs() iter.Seq2[model.Spec, float64] {
+	return func(yield func(model.Spec, float64) bool) {
+		for _, o := range c.offers.offers {
+			setup, offering := c.offers.setups[o.setup], c.offering(o)
+			key := model.Offering{InstanceType: c.types[o.machine].Name, Zone: offering.Zone, CapacityType: offering.CapacityType}
+			if !setup.Static && !offering.Unavailable && !yield(model.Spec{Pool: setup.Name, Offering: key, Labels: setup.chosen}, o.price) {
+				return
+			}
+		}
+	}
+}

@@ -23,7 +23,7 @@ func (r *Refit) divide() {
 		load := m.cargoOf(c.targetOf[n.Shape], n.Pods, n.Used)
 		load.moveToEmptiestZone(zoneLoad, c.problem.Headroom)
 		target := load.offer
-		i := numberOf(index, fmt.Append(nil, m.table.offers[target].setup, m.kind(target).masks, m.table.offeringOf(target).CapacityType))
+		i := numberOf(index, fmt.Append(nil, r.family(target), m.kind(target).masks, m.table.offeringOf(target).CapacityType))
 		if i == len(r.Parts) {
 			r.Parts, held = append(r.Parts, FleetPart{Demand: make([]int64, m.request.asked)}), append(held, map[int]int{})
 		}
@@ -40,6 +40,15 @@ func (r *Refit) divide() {
 		p.Offers = func() []*Offer { return r.standIns(p.Planned[0].ID, held[i]) }
 	}
 	r.held = held
+}
+
+// family numbers the pools whose nodes may stand in for each other. A node group has one type, so all groups count as one pool.
+func (r *Refit) family(target int) int {
+	table := r.c.market.table
+	if table.setupOf(target).NodeGroup {
+		return -1
+	}
+	return int(table.offers[target].setup)
 }
 
 // offer returns the same pointer for a target each time, or nil if its DaemonSets do not fit.
@@ -68,10 +77,10 @@ func (r *Refit) standIns(target int, held map[int]int) []*Offer {
 			largest[d] = max(largest[d], amount)
 		}
 	}
-	setup, capacityType, masks := m.table.offers[target].setup, m.table.offeringOf(target).CapacityType, m.kind(target).masks
+	family, capacityType, masks := r.family(target), m.table.offeringOf(target).CapacityType, m.kind(target).masks
 	var offers []*Offer
-	for i, other := range m.table.offers {
-		if other.setup != setup || m.table.offeringOf(i).CapacityType != capacityType || !masks.Within(m.kind(i).masks) {
+	for i := range m.table.offers {
+		if r.family(i) != family || m.table.offeringOf(i).CapacityType != capacityType || !masks.Within(m.kind(i).masks) {
 			continue
 		}
 		if offer := r.offer(i); offer != nil && atMost(largest, offer.Room) {

@@ -18,7 +18,7 @@ func (in *Input) Consolidate(ctx context.Context, packer *binpack.Packer, s Sett
 	var other sync.WaitGroup
 	if len(s.Guarantees) > 0 {
 		other.Go(func() {
-			if plain := aside(in, s.Plain, consolidate); plain != nil && !plain.Interrupted {
+			if plain := aside(in, s.Bare(), consolidate); plain != nil && !plain.Interrupted {
 				c.PlainCost = &plain.CostAfter
 			}
 		})

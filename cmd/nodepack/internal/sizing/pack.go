@@ -4,22 +4,17 @@ import (
 	"context"
 	"sync"
 
+	"github.com/samber/lo"
+
 	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/internal/input/manifest"
 	"github.com/nodepack/nodepack/internal/model/cluster"
 	"github.com/nodepack/nodepack/internal/report"
 )
 
 // Pack returns the input's plan, ready to be written. The settings are those that the packer was made with.
 func (in *Input) Pack(ctx context.Context, packer *binpack.Packer, s Settings) (*report.Report, error) {
-	// The report accounts for the pods of draining nodes as the plan places them.
-	placed := in.Request
-	placed.Pods = cluster.Snapshot{Pods: placed.Pods, Nodes: placed.Nodes, ReplicaSets: placed.ReplicaSets, StatefulSets: placed.StatefulSets}.
-		Evacuated(cluster.IsDraining).Pods
-	r := &report.Report{
-		Request: placed, Workloads: make(map[string]report.Workload, len(in.Workloads)),
-		Occasional: in.Occasional, Currency: in.Catalog.Currency, Doubts: in.Doubts(), NodeGroups: in.nodeGroups(),
-	}
-	r.Guarantees = s.Flags()
+	r := in.newReport(s)
 	// Plans to compare with are made at the same time, so that one deadline serves all.
 	var others sync.WaitGroup
 	var plain *binpack.Plan
@@ -28,7 +23,7 @@ func (in *Input) Pack(ctx context.Context, packer *binpack.Packer, s Settings) (
 		others.Go(func() { r.Steady = aside(in, s.All(), packSteady) })
 	}
 	if len(s.Guarantees) > 0 {
-		others.Go(func() { plain = aside(in, s.Plain, packSteady) })
+		others.Go(func() { plain = aside(in, s.Bare(), packSteady) })
 	}
 	plan, err := packer.Pack(ctx, in.Request)
 	others.Wait()
@@ -44,13 +39,24 @@ func (in *Input) Pack(ctx context.Context, packer *binpack.Packer, s Settings) (
 	if r.Risk, err = packer.Risk(in.Request, plan); err != nil {
 		return nil, err
 	}
-	for pod, workload := range in.Workloads {
-		r.Workloads[pod] = report.Workload(workload)
+	r.NodeGroups = in.nodeGroups()
+	return r, nil
+}
+
+// newReport returns one that lacks only its plan.
+func (in *Input) newReport(s Settings) *report.Report {
+	// The report accounts for the pods of draining nodes as the plan places them.
+	placed := in.Request
+	placed.Pods = cluster.Snapshot{Pods: placed.Pods, Nodes: placed.Nodes, ReplicaSets: placed.ReplicaSets, StatefulSets: placed.StatefulSets}.
+		Evacuated(cluster.IsDraining).Pods
+	r := &report.Report{
+		Request: placed, Workloads: lo.MapValues(in.Workloads, func(w manifest.Workload, _ string) report.Workload { return report.Workload(w) }),
+		Occasional: in.Occasional, Currency: in.Catalog.Currency, Doubts: in.Doubts(),
 	}
-	if in.fromScratch {
+	if r.Guarantees = s.Flags(); in.fromScratch {
 		r.Today = in.today()
 	}
-	return r, nil
+	return r
 }
 
 // Doubts returns what was passed over or assumed, where that could change the figures.

@@ -61,10 +61,10 @@ func (in *Input) loosenPools(selection *instancetype.Catalog, named labels.Requi
 	before, after := in.Catalog.Pools(), selection.Pools()
 	for i := range in.Pools {
 		pool := &in.Pools[i]
-		if pool.Keeps = slices.DeleteFunc(pool.Keeps, isSettled); pool.NodeGroup {
+		if pool.Keeps = slices.DeleteFunc(slices.Clone(pool.Keeps), isSettled); pool.NodeGroup {
 			continue
 		}
-		pool.Requirements = slices.DeleteFunc(pool.Requirements, func(r constraints.Requirement) bool {
+		pool.Requirements = slices.DeleteFunc(slices.Clone(pool.Requirements), func(r constraints.Requirement) bool {
 			isIt := func(other constraints.Requirement) bool { return reflect.DeepEqual(r, other) }
 			return slices.ContainsFunc(before[i].Requirements, isIt) && !slices.ContainsFunc(after[i].Requirements, isIt)
 		})

@@ -7,10 +7,12 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/constraints"
 )
 
 // Settings are a packer's options. The guarantees stand apart, so that their price can be found by leaving them out.
 type Settings struct {
+	Pools      []constraints.Pool
 	Plain      []binpack.Option
 	Guarantees []Guarantee
 	// Unsteered is set if Plain asks for unsteered plans.
@@ -27,6 +29,13 @@ type Guarantee struct {
 
 // All returns every option.
 func (s Settings) All() []binpack.Option {
+	return append(s.withoutPools(), binpack.WithPools(s.Pools...))
+}
+
+// Bare returns all but the guarantees.
+func (s Settings) Bare() []binpack.Option { return Settings{Pools: s.Pools, Plain: s.Plain}.All() }
+
+func (s Settings) withoutPools() []binpack.Option {
 	return slices.Concat(s.Plain, lo.Map(s.Guarantees, func(g Guarantee, _ int) binpack.Option { return g.Option }))
 }
 
