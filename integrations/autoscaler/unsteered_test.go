@@ -1,13 +1,10 @@
 package autoscaler_test
 
 import (
-	"slices"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/integrations/autoscaler/autoscalertest"
@@ -63,18 +60,6 @@ func firstRound(t *testing.T, c *autoscalertest.Cluster, workload autoscalertest
 	require.NoError(t, err)
 	require.NoError(t, binpack.Verify(workload.Catalog, workload.Request, plan, c.Autoscaler.Options...))
 	require.Empty(t, plan.Unschedulable)
-
-	c.Create(nil, workload.Request.DaemonSets)
-	for _, packing := range plan.Packings {
-		_, err := c.Cloud.Launch(t.Context(), packing, nil)
-		require.NoError(t, err)
-	}
-	c.Await("the nodes to be ready", func() bool {
-		nodes := c.Nodes()
-		return len(nodes) == plan.NodeCount() && !slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return len(node.Spec.Taints) > 0 })
-	})
-	c.AssertRulesHold() // which waits for the DaemonSets' pods
-	c.Create(workload.Deployments, nil)
-	c.AwaitStill(12 * time.Second) // the scheduler's longest backoff is 10
+	c.Fill(workload, plan)
 	return autoscalertest.CPU(c.Pending()) / autoscalertest.CPU(c.Pods()), plan.Cost
 }

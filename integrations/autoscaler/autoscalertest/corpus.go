@@ -5,10 +5,13 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodepack/nodepack/binpack"
@@ -74,4 +77,21 @@ func StartCase(t *testing.T, c Case, options ...binpack.Option) *Cluster {
 	cluster := Start(t, c.Catalog, append([]binpack.Option{binpack.WithPools(c.Pools...)}, options...)...)
 	cluster.Create(c.Deployments, c.Request.DaemonSets)
 	return cluster
+}
+
+// Fill launches a plan's nodes, makes the case's workloads once all are ready, and waits until the scheduler has bound what it can.
+func (c *Cluster) Fill(workload Case, plan *binpack.Plan) {
+	c.t.Helper()
+	c.Create(nil, workload.Request.DaemonSets)
+	for _, packing := range plan.Packings {
+		_, err := c.Cloud.Launch(c.t.Context(), packing, nil)
+		require.NoError(c.t, err)
+	}
+	c.Await("the nodes to be ready", func() bool {
+		nodes := c.Nodes()
+		return len(nodes) == plan.NodeCount() && !slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return len(node.Spec.Taints) > 0 })
+	})
+	c.AssertRulesHold() // which waits for the DaemonSets' pods
+	c.Create(workload.Deployments, nil)
+	c.AwaitStill(12 * time.Second) // the scheduler's longest backoff is 10
 }
