@@ -28,7 +28,7 @@ type Disruption struct {
 	// MinSaving is the least hourly saving for which a step may move pods.
 	MinSaving float64
 	// EvictionCost is what the caller would pay to spare a pod an eviction, in the catalog's currency. A step's saving in its first hour
-	// must pay for its moves. Zero means the price of 0.13 core-hours, so use a tiny value to have every saving taken.
+	// must pay for its moves. Zero means the price of 0.2 core-hours, so use a tiny value to have every saving taken.
 	EvictionCost float64
 	// Autoscaled says that nodes are bought for any pod that is left pending, as under the provisioning loop.
 	// With [WithUnsteered], steps then stay tight, and are charged for the pods that the scheduler would likely strand.

@@ -51,7 +51,7 @@ func newController(loop *Loop) *controller {
 		retirer:  &retirer{ledger: l, planner: c.planner, guard: g, inVain: map[binpack.StepReason]search{}, kept: map[string]binpack.KeptNode{}},
 		searcher: &searcher{ledger: l, planner: c.planner, guard: g, usage: c.usage},
 	}
-	c.reporter = &reporter{ledger: l, drainer: c.drainer}
+	c.reporter = &reporter{ledger: l, launcher: c.launcher, drainer: c.drainer}
 	return c
 }
 

@@ -64,8 +64,7 @@ func (m *marker) advance(ctx context.Context, v *view, at *clock) {
 	m.taints.expire(at)
 	m.costs.expire(at)
 	planned := m.places.byNode()
-	moveCost := policy.Objective{EvictionCost: m.usage.evictionCost}.MoveCost()
-	ranks := m.usage.Ranks(moveCost/m.usage.corePrice, func(node string) bool {
+	ranks := m.usage.Ranks(func(node string) bool {
 		// A new node only looks like a poor buy, and a mark would drive its pods to where the plan has no room for them.
 		awaitsPods := len(planned[node]) > 0 && !m.usage.Nodes[node].WasUsed
 		return awaitsPods || !m.usage.mayGo(node) || slices.Contains(m.guard.latest.Protected, node)

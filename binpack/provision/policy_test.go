@@ -206,8 +206,8 @@ func TestJobsGetNodesThatCanGo(t *testing.T) {
 		hugePrice float64
 		want      string
 	}{
-		"jobs":                       {asJob, 15, "large"},
-		"services":                   {func(*simulate.Workload) {}, 15, "huge"},
+		"jobs":                       {asJob, 15.5, "large"},
+		"services":                   {func(*simulate.Workload) {}, 15.5, "huge"},
 		"jobs, and a large discount": {asJob, 8, "huge"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -39,16 +39,15 @@ type refinement struct {
 	refine             func(purchase, *binpack.Plan) (purchase, float64)
 }
 
-// refinements are tried in this order. A huge node under one job wastes much more than a large one, so more is paid to avoid it.
+// refinements are tried in this order.
 func (pl *planner) refinements(req binpack.Request) []refinement {
 	bill := lo.SumBy(req.Nodes, func(node *corev1.Node) float64 {
 		price, _ := pl.prices.Of(node)
 		return price
 	})
 	return []refinement{
-		{premium: 0.25, tries: 1, refine: pl.withoutStragglers(4)},
-		{premium: 0.05, tries: 1, refine: pl.withoutStragglers(2)},
-		{premium: 0.05, tries: 1, refine: pl.withReplicasApart(binpack.DomainNode)},
+		{premium: policy.SmallPremium, tries: 1, refine: pl.withoutStragglers},
+		{premium: policy.SmallPremium, tries: 1, refine: pl.withReplicasApart(binpack.DomainNode)},
 		{premium: policy.SafetyPremium, tries: 1, refine: pl.withReplicasApart(binpack.DomainZone)},
 		{premium: policy.SafetyPremium, tries: 1, refine: pl.withSteadyMarkets},
 		{premium: policy.SafetyPremium, allowance: policy.MarketPremium * bill, tries: policy.MarketTries, refine: pl.withMarketsShared},
@@ -99,27 +98,25 @@ func servesAsWell(plan, other *binpack.Plan) bool {
 		slices.EqualFunc(plan.Unschedulable, other.Unschedulable, func(a, b binpack.Unschedulable) bool { return a.Pod == b.Pod })
 }
 
-// withoutStragglers keeps each job off new nodes that are over so many times as large as it needs.
+// withoutStragglers keeps each job off new nodes that are much larger than it needs.
 // Jobs end one by one, and the last of them pays for the whole node.
-func (pl *planner) withoutStragglers(times float64) func(purchase, *binpack.Plan) (purchase, float64) {
-	return func(p purchase, plan *binpack.Plan) (purchase, float64) {
-		pending := lo.KeyBy(lo.Filter(p.req.Pods, func(pod *corev1.Pod, _ int) bool { return cluster.Pending(pod) }),
-			func(pod *corev1.Pod) string { return cluster.Key(pod) })
-		sizes := policy.NewSizes(pl.catalog, times)
-		changed, stragglers := map[string]*corev1.Pod{}, 0.0
-		for _, packing := range plan.Packings {
-			for _, node := range packing.Nodes {
-				for _, name := range node.Pods {
-					if pod := pending[name]; pod != nil && policy.IsJob(pod) && len(sizes.TooLargeFor(pod)) > 0 {
-						changed[name] = refusing(pod, sizes.TooLargeFor(pod))
-						stragglers += float64(lo.Count(sizes.TooLargeFor(pod), packing.InstanceType))
-					}
+func (pl *planner) withoutStragglers(p purchase, plan *binpack.Plan) (purchase, float64) {
+	pending := lo.KeyBy(lo.Filter(p.req.Pods, func(pod *corev1.Pod, _ int) bool { return cluster.Pending(pod) }),
+		func(pod *corev1.Pod) string { return cluster.Key(pod) })
+	sizes := policy.NewSizes(pl.catalog)
+	changed, stragglers := map[string]*corev1.Pod{}, 0.0
+	for _, packing := range plan.Packings {
+		for _, node := range packing.Nodes {
+			for _, name := range node.Pods {
+				if pod := pending[name]; pod != nil && policy.IsJob(pod) && len(sizes.TooLargeFor(pod)) > 0 {
+					changed[name] = refusing(pod, sizes.TooLargeFor(pod))
+					stragglers += float64(lo.Count(sizes.TooLargeFor(pod), packing.InstanceType))
 				}
 			}
 		}
-		p.req.Pods = lo.Map(p.req.Pods, func(pod *corev1.Pod, _ int) *corev1.Pod { return lo.ValueOr(changed, cluster.Key(pod), pod) })
-		return p, stragglers
 	}
+	p.req.Pods = lo.Map(p.req.Pods, func(pod *corev1.Pod, _ int) *corev1.Pod { return lo.ValueOr(changed, cluster.Key(pod), pod) })
+	return p, stragglers
 }
 
 // refusing returns the pod as if it refused these instance types.

@@ -20,8 +20,6 @@ const (
 	longestRest = 5 * time.Minute
 	// restPerPod spaces the searches of a large cluster, each of which takes longer, and which never stands still.
 	restPerPod = 40 * time.Millisecond
-	// proofShare is the part of its evictions' cost that a saving must have been worth, so far, before it is taken.
-	proofShare = 0.5
 )
 
 // A searcher decides when to look for a saving, and whether to take it.
@@ -162,7 +160,7 @@ func (s *searcher) findSaving(ctx context.Context, v *view, at *clock) (*binpack
 	if step, bought, err := s.withSpares(ctx, v, req, rules, step); bought || err != nil {
 		return step, err
 	}
-	proof := proofShare * cmp.Or(rules.EvictionCost, s.usage.evictionCost) * float64(len(step.Moves))
+	proof := policy.ProofShare * cmp.Or(rules.EvictionCost, s.usage.evictionCost) * float64(len(step.Moves))
 	if lacking := proof - s.chance.forgone; lacking > step.Saving*s.consolidateEvery.Hours() && !inherited {
 		s.chance.saving, s.chance.ripe = step.Saving, at.now.Add(time.Duration(lacking/step.Saving*float64(time.Hour)))
 		return nil, nil
@@ -207,12 +205,11 @@ type census struct {
 
 // isShrinking reports whether pods are leaving in numbers. A step would then buy nodes for pods that are about to go.
 func (s *searcher) isShrinking(v *view, at *clock) bool {
-	const ordinaryChurn = 0.02
 	if !at.reached(s.census.shrank.Add(s.consolidateEvery)) {
 		return true
 	}
 	before := s.census.pods
-	if s.census.pods = v.servicePods(); float64(before-s.census.pods) <= ordinaryChurn*float64(before) {
+	if s.census.pods = v.servicePods(); float64(before-s.census.pods) <= policy.OrdinaryChurn*float64(before) {
 		return false
 	}
 	s.census.shrank = at.now

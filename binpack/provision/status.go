@@ -60,7 +60,8 @@ func (w Wait) isLasting() bool {
 // A reporter keeps the status, and sees to it that no wait is silent for long.
 type reporter struct {
 	*ledger
-	drainer *drainer
+	launcher *launcher
+	drainer  *drainer
 
 	due   time.Time
 	known map[waitID]*waitLog
@@ -145,6 +146,11 @@ func (r *reporter) nodeWaits(v *view) (waits []Wait) {
 			waits = append(waits, Wait{Cause: WaitBooting, Node: name, Reason: t.why})
 		} else if t.phase == ending {
 			waits = append(waits, Wait{Cause: WaitEnding, Node: name, Reason: "Terminate has not succeeded yet"})
+		}
+	}
+	for name := range r.launcher.served {
+		if v.nodes[name] == nil && r.targets[name] == nil && !r.isEnding(name) && !v.leaving[name] {
+			waits = append(waits, Wait{Cause: WaitEnding, Node: name, Reason: "its Node is gone, and is given time to come back"})
 		}
 	}
 	for _, s := range r.steps {

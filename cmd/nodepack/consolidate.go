@@ -97,7 +97,7 @@ func addDisruptionFlags(cmd *cobra.Command) *disruptionFlags {
 	flags.IntVar(&f.MaxNodesPerStep, "max-nodes-per-step", 0, "the most nodes that one step removes (default: no cap)")
 	flags.IntVar(&f.MaxSteps, "max-steps", 0, "stop after this many steps (default: no cap)")
 	flags.Float64Var(&f.MinSaving, "min-saving", 0, "the least hourly `price` that a step must save to move pods")
-	flags.Float64Var(&f.EvictionCost, evictionCostFlag, 0, "the `price` of moving one pod, which a step's first hour must save (default: 0.13 core-hours)")
+	flags.Float64Var(&f.EvictionCost, evictionCostFlag, 0, "the `price` of moving one pod, which a step's first hour must save (default: 0.2 core-hours)")
 	flags.BoolVar(&f.Autoscaled, "autoscaled", false, "with --unsteered, leave pods that find no room to an autoscaler, as the controller does")
 	flags.DurationVar(&f.MinAge, "min-age", 0, "keep nodes younger than this, such as 10m")
 	flags.BoolVar(&f.EvictEmptyDir, "evict-empty-dir", false, "let pods with an emptyDir move, and lose what it holds")

@@ -4,24 +4,6 @@ import (
 	"time"
 )
 
-const (
-	// By default an eviction, and a minute that a pod waits, are worth what a core costs for this many hours.
-	evictionCoreHours = 0.13
-	waitCoreHours     = 0.3
-	// A stranded pod gets a small node at strandedPrice times its share of the old ones. Its wait and its likely next move count as strandedMoves.
-	strandedPrice, strandedMoves = 1.25, 2
-	// overlap is the share of the [Horizon] for which a step's new nodes run beside the old ones.
-	overlap = 0.01
-	// priceDrift is the move in prices, either way, that must not wake consolidation up.
-	priceDrift = 0.02
-	// mostChurn is the share of their price that new nodes are likely to waste on large pods that have only just started.
-	mostChurn = 0.28
-	// settledAge is from when a pod is taken to stay.
-	settledAge = 8 * time.Hour
-	// largePod is the size from which that counts in full. The room that a small pod leaves is soon taken by another.
-	largePod = 64
-)
-
 // DefaultEvictionCost returns what sparing a pod an eviction is worth, unless the caller says.
 func DefaultEvictionCost(corePrice float64) float64 {
 	return evictionCoreHours * corePrice

@@ -12,14 +12,6 @@ import (
 	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
-const (
-	// Levels is the most taints that a node gets. The scheduler shares 300 points among them,
-	// and each step must outweigh the 100 or so with which it favours the emptier of two nodes.
-	Levels = 4
-	// Tiers is the number of deletion costs.
-	Tiers = 8
-)
-
 // A Rank says how much a node is wanted gone. The zero value is not at all.
 type Rank struct {
 	// Level, up to [Levels], is how firmly new pods are to be kept off.
@@ -30,32 +22,26 @@ type Rank struct {
 
 // Ranks orders each pool's nodes by the lasting work that they do for their price. The best, as many as could hold all
 // of that work, are left alone, and the rest are shared among the levels. Nodes that stay anyway have no rank.
-// perMove is the price of an eviction, as the size that costs as much over the [Horizon].
-func (f *Fleet) Ranks(perMove float64, stays func(node string) bool) map[string]Rank {
+func (f *Fleet) Ranks(stays func(node string) bool) map[string]Rank {
 	ranks := make(map[string]Rank, len(f.Nodes))
 	mayGo := lo.Filter(lo.Values(f.Nodes), func(n *Node, _ int) bool { return !stays(n.Name) })
 	for _, nodes := range lo.GroupBy(mayGo, func(n *Node) string { return n.Pool }) {
 		slices.SortFunc(nodes, func(a, b *Node) int {
-			return cmp.Or(cmp.Compare(b.worth(perMove), a.worth(perMove)), cmp.Compare(a.Price, b.Price), cmp.Compare(a.Name, b.Name))
+			return cmp.Or(cmp.Compare(b.worth(), a.worth()), cmp.Compare(a.Price, b.Price), cmp.Compare(a.Name, b.Name))
 		})
 		keepers := 1
 		for work := lo.SumBy(nodes, func(n *Node) float64 { return n.lasting }) - nodes[0].room; work > 0 && keepers < len(nodes); keepers++ {
 			work -= nodes[keepers].room
 		}
-		// Services stay long, so they are drawn to the nodes that are not there for jobs.
-		hasHomes := slices.ContainsFunc(nodes[:keepers], func(n *Node) bool { return !n.IsPassing() })
 		var rank Rank
 		for i, n := range nodes {
 			if i >= keepers {
 				rank.Level = 1 + (i-keepers)*(Levels-1)/(len(nodes)-keepers)
 			}
-			if i > 0 && n.worth(perMove) < nodes[i-1].worth(perMove) {
+			if i > 0 && n.worth() < nodes[i-1].worth() {
 				rank.Tier = i * Tiers / len(nodes)
 			}
 			ranks[n.Name] = rank
-			if hasHomes && n.IsPassing() {
-				ranks[n.Name] = Rank{Level: max(rank.Level, 1), Tier: rank.Tier}
-			}
 		}
 	}
 	for _, name := range f.crowdedByRollouts() {

@@ -10,16 +10,14 @@ import (
 
 // Sizes knows the room of a catalog's types.
 type Sizes struct {
-	names []string
-	rooms []Load
-	// mostOversize is how many times larger than the smallest that holds it a pod's node may be.
-	mostOversize float64
-	tooLarge     map[Load][]string
+	names    []string
+	rooms    []Load
+	tooLarge map[Load][]string
 }
 
 // NewSizes measures a catalog.
-func NewSizes(catalog *instancetype.Catalog, mostOversize float64) *Sizes {
-	s := &Sizes{mostOversize: mostOversize, tooLarge: map[Load][]string{}}
+func NewSizes(catalog *instancetype.Catalog) *Sizes {
+	s := &Sizes{tooLarge: map[Load][]string{}}
 	for i := range catalog.InstanceTypes {
 		t := &catalog.InstanceTypes[i]
 		room := LoadOf(t.Capacity).Minus(LoadOf(t.Overhead))
@@ -44,7 +42,7 @@ func (s *Sizes) TooLargeFor(pod *corev1.Pod) []string {
 	var names []string
 	for i, room := range s.rooms {
 		// The reserve weighs more on a small node, so a tenth is allowed for it.
-		if room.Size() > 1.1*s.mostOversize*smallest {
+		if room.Size() > 1.1*mostOversize*smallest {
 			names = append(names, s.names[i])
 		}
 	}

@@ -12,22 +12,6 @@ import (
 	"github.com/nodepack/nodepack/internal/model"
 )
 
-const (
-	// One spot market should have at most one in marketParts of a cluster's CPUs.
-	// Up to smallMarket, in millicores, it may have half, since smaller nodes would waste much.
-	marketParts, smallMarket = 6, 8000
-	// MarketPremium is the share of a cluster's bill that one purchase may add to keep to that.
-	MarketPremium = 0.1
-	// MarketTries is how often pods are packed again, each time with caps on the markets that the last plan crowded.
-	MarketTries = 4
-	// SpotOptions is how many types a cloud needs to find one that it will not soon take back. Karpenter asks for as many.
-	SpotOptions = 15
-	// highInterruptionRate is where the two worst of the five bands in AWS's Spot Instance Advisor begin.
-	highInterruptionRate = 0.15
-	// SafetyPremium is the share of a price that it is worth to keep a service's replicas from failing together.
-	SafetyPremium = 0.25
-)
-
 // OftenInterrupted lists the offerings to do without where that costs little.
 func OftenInterrupted(catalog *instancetype.Catalog) (offerings []model.Offering) {
 	for i := range catalog.InstanceTypes {

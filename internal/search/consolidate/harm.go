@@ -38,10 +38,11 @@ func (b *rulebook) read(t *tenant) {
 	case service == nil || b.AllowDowntime:
 	case service.Pods == 1:
 		b.readOnlyReplica(t)
-	case service.Ready == 1 && cluster.PodReady(t.pod):
-		t.wouldLose(model.HarmService, "is the only one of its replicas that is ready")
 	default:
 		t.pace = service.Budget(b.budgets.Covers(t.pod))
+		if service.Ready == 1 && cluster.PodReady(t.pod) {
+			t.wouldLose(model.HarmService, "is the only one of its replicas that is ready")
+		}
 	}
 }
 
