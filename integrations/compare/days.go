@@ -8,9 +8,12 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 
+	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
+	v1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/nodepack/nodepack/benchmarks/workloads"
 	"github.com/nodepack/nodepack/binpack/simulate"
@@ -20,18 +23,35 @@ import (
 
 // A day is an input, and a report for each of the players.
 type day struct {
-	name    string
-	input   peer.Day
-	reports [len(players)]*simulate.Report
+	name  string
+	input peer.Day
+	// reports has one for each player.
+	players []player
+	reports []*simulate.Report
 }
 
-var players = [...]struct {
+type player struct {
 	name string
 	play func(context.Context, peer.Day) (*simulate.Report, error)
-}{
+}
+
+var players = []player{
 	{"Karpenter", peer.Play},
 	{"nodepack, unsteered", loop(simulate.Unsteered)},
 	{"nodepack, steered", loop(simulate.Steered)},
+}
+
+// tuned has the settings with which Karpenter does best on days of services, and on days of jobs.
+var tuned = []player{
+	{"Karpenter, Balanced", karpenterWith(peer.Settings{Policy: v1.ConsolidationPolicyBalanced, SpotToSpot: true})},
+	{"Karpenter, Balanced, up to 16 CPUs", karpenterWith(peer.Settings{Policy: v1.ConsolidationPolicyBalanced, SpotToSpot: true, MaxCPU: 16})},
+}
+
+func karpenterWith(settings peer.Settings) func(context.Context, peer.Day) (*simulate.Report, error) {
+	return func(ctx context.Context, d peer.Day) (*simulate.Report, error) {
+		d.Settings = settings
+		return peer.Play(ctx, d)
+	}
 }
 
 func loop(mode simulate.Mode) func(context.Context, peer.Day) (*simulate.Report, error) {
@@ -69,7 +89,10 @@ func (o *options) loadDays() ([]*day, error) {
 }
 
 func (o *options) newDay(name string, config simulate.Config) *day {
-	return &day{name: name, input: peer.Day{Catalog: config.Catalog, Day: config.Day, Seed: o.seed, Settings: o.karpenter, Log: o.log}}
+	d := &day{name: name, input: peer.Day{Catalog: config.Catalog, Day: config.Day, Seed: o.seed, Settings: o.karpenter, Log: o.log}}
+	d.players = slices.Insert(slices.Clone(players), 1, lo.Ternary(o.tuned, tuned, nil)...)
+	d.reports = make([]*simulate.Report, len(d.players))
+	return d
 }
 
 func (o *options) readDay() (simulate.Config, error) {
@@ -102,13 +125,13 @@ func playAll(ctx context.Context, days []*day, parallel int, progress *log.Logge
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallel)
 	var begun atomic.Int64
-	for i, player := range players {
+	for i, player := range days[0].players {
 		for _, d := range days {
 			group.Go(func() (err error) {
 				if ctx.Err() != nil {
 					return ctx.Err()
 				}
-				progress.Printf("play %d of %d: %s under %s", begun.Add(1), len(players)*len(days), d.name, player.name)
+				progress.Printf("play %d of %d: %s under %s", begun.Add(1), len(d.players)*len(days), d.name, player.name)
 				if d.reports[i], err = player.play(ctx, d.input); err != nil {
 					return fmt.Errorf("%s under %s: %w", d.name, player.name, err)
 				}

@@ -25,7 +25,7 @@ type options struct {
 	seed             uint64
 	length           time.Duration
 	parallel         int
-	log              bool
+	log, tuned       bool
 	karpenter        peer.Settings
 }
 
@@ -40,6 +40,7 @@ func parseFlags(args []string, stderr io.Writer) (*options, error) {
 	flags.StringVar(&o.catalog, "catalog", "", "the catalog `file` for -day-file (default: the built-in one)")
 	flags.IntVar(&o.parallel, "parallel", runtime.GOMAXPROCS(0), "how many plays of days run at once")
 	flags.BoolVar(&o.log, "log", false, "write Karpenter's log of each day to standard error")
+	flags.BoolVar(&o.tuned, "tuned", false, "also play each day under two tuned Karpenters")
 	policy := flags.String("policy", string(v1.ConsolidationPolicyWhenEmptyOrUnderutilized), "Karpenter's consolidationPolicy: also Balanced or WhenEmpty")
 	flags.DurationVar(&o.karpenter.ConsolidateAfter, "consolidate-after", 0, "Karpenter's consolidateAfter")
 	flags.IntVar(&o.karpenter.MaxCPU, "max-cpu", 0, "if above 0, Karpenter launches no node with more CPUs")

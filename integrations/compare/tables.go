@@ -75,10 +75,10 @@ func writeDays(w io.Writer, days []*day) {
 				length := (d.input.Day.Until - d.input.Day.From).Duration()
 				name, hours, floor, against = "`"+d.name+"`", fmt.Sprintf("%.3g", length.Hours()), figure(r.Floor), ""
 			}
-			writeRow(w, name, hours, floor, players[i].name, figure(r.Bill), against,
+			writeRow(w, name, hours, floor, d.players[i].name, figure(r.Bill), against,
 				fmt.Sprint(r.Evictions), fmt.Sprintf("%.0f", r.PendingPodMinutes), fmt.Sprintf("%.1f", r.DownMinutes))
 			for _, mishap := range mishaps(r) {
-				notes = append(notes, fmt.Sprintf("`%s` under %s: %s.", d.name, players[i].name, mishap))
+				notes = append(notes, fmt.Sprintf("`%s` under %s: %s.", d.name, d.players[i].name, mishap))
 			}
 		}
 	}

@@ -27,7 +27,7 @@ func TestMeansCoverLargeBatchesThatBothPlaced(t *testing.T) {
 
 func TestMishapsOfADayAreShown(t *testing.T) {
 	var out strings.Builder
-	writeDays(&out, []*day{{name: "bad", reports: [...]*simulate.Report{
+	writeDays(&out, []*day{{name: "bad", players: players, reports: []*simulate.Report{
 		{LongestWait: 1200}, {Killed: 3}, {Faults: 2, FirstFaults: []string{"at 1s, a rule broke", "at 2s, another"}},
 	}}})
 	assert.Contains(t, out.String(), "- `bad` under Karpenter: a pod was left without a node for 20 minutes.")
