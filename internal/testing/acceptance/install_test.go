@@ -3,10 +3,12 @@ package acceptance
 import (
 	"flag"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -26,6 +28,25 @@ func TestInstallFromModuleZip(t *testing.T) {
 	u := newUser(t, proxyOf(publisher.cache))
 	installAndImport(u)
 	assert.NoDirExists(t, filepath.Join(u.cache, "cache", "vcs"))
+}
+
+// A user's go command does not follow the replace in integrations/go.mod, so the commit that it requires must serve.
+func TestGetOnePackageOfIntegrations(t *testing.T) {
+	if !*withoutProxy {
+		t.Skip("it builds client-go; pass -without-proxy")
+	}
+	required := regexp.MustCompile(module + ` v0\.0\.0-\d+-(\w+)`).FindStringSubmatch(page(t, checkout+"/integrations/go.mod"))
+	require.NotNil(t, required)
+	require.NotEqual(t, "000000000000", required[1])
+	if exec.Command("git", "-C", checkout, "merge-base", "--is-ancestor", required[1], "HEAD").Run() != nil {
+		t.Skip("this clone's history lacks the required commit")
+	}
+	u, origin := newUser(t), t.TempDir()
+	(&user{t: t, dir: checkout, env: os.Environ()}).run("go -C integrations list -deps ./kubeact")
+	u.run("git clone -q --bare '" + lo.Must(filepath.Abs(checkout)) + "' " + origin + " && git -C " + origin + " branch -f tested HEAD")
+	u.getFrom(origin)
+	u.write("main.go", `package main; import _ "`+module+`/integrations/kubeact"; func main() {}`)
+	u.run("go mod init example.invalid/app && go get " + module + "/integrations/kubeact@tested && go vet .")
 }
 
 func installAndImport(u *user) {

@@ -72,9 +72,14 @@ func newGitUser(t *testing.T) *user {
 		}
 	}
 	origin.run("git init -q && git add . && git -c user.name=test -c user.email=test@example.invalid commit -q -m Release && git tag v0.1.0")
-	u.env = append(u.env, "GONOPROXY="+module,
-		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url."+fileURL(origin.dir)+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+module)
+	u.getFrom(origin.dir)
 	return u
+}
+
+// getFrom has a local repository serve nodepack's address.
+func (u *user) getFrom(origin string) {
+	u.env = append(u.env, "GONOPROXY="+module,
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url."+fileURL(origin)+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+module)
 }
 
 func fileURL(path string) string {
