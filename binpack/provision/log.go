@@ -264,9 +264,10 @@ func (j journal) awaitingPods(ctx context.Context, s *step, pods int, timeout ti
 
 func (j journal) stepFinished(ctx context.Context, s *step) {
 	message := fmt.Sprintf("Removed %d node(s)", len(s.Remove))
-	if s.Reason == binpack.StepExposed {
+	switch s.Reason {
+	case binpack.StepExposed:
 		message = fmt.Sprintf("Parted the replicas of %d workload(s)", len(s.Moves))
-	} else if s.Reason == binpack.StepCrowded {
+	case binpack.StepCrowded:
 		message = "Made room for a DaemonSet"
 	}
 	j.write(ctx, s.round, slog.LevelInfo, "stepFinished", message, append(stepAttrs(s), j.durationSince(s.round.started))...)

@@ -60,17 +60,17 @@ func figuresOf(t *testing.T, out outcome) (r report.Replay) {
 
 const webReplicas = "__name__: kube_deployment_spec_replicas, namespace: shop, deployment: web"
 
-func nodeSeries(name string, from, until int) []string {
+func nodeSeries(name string, from int) []string {
 	catalog := lo.Must(sizing.ReadCatalog("testdata/two-types.json"))
 	small := lo.MinBy(catalog.InstanceTypes, func(a, b instancetype.InstanceType) bool { return a.Offerings[0].Price < b.Offerings[0].Price })
 	return []string{
-		sampled("__name__: kube_node_created, node: "+name, during(from, until, float64(historyStart+60*from))),
-		sampled("__name__: kube_node_labels, label_node_kubernetes_io_instance_type: "+small.Name+", node: "+name, during(from, until, 1)),
+		sampled("__name__: kube_node_created, node: "+name, during(from, 120, float64(historyStart+60*from))),
+		sampled("__name__: kube_node_labels, label_node_kubernetes_io_instance_type: "+small.Name+", node: "+name, during(from, 120, 1)),
 	}
 }
 
 func TestAHistoryIsTheSameHoweverItWasSaved(t *testing.T) {
-	nodes := replyOf(slices.Concat(nodeSeries("a", 0, 120), nodeSeries("b", 61, 120))...)
+	nodes := replyOf(slices.Concat(nodeSeries("a", 0), nodeSeries("b", 61))...)
 	grows := func(minute int) float64 { return lo.Ternary(minute < 60, 2.0, 4) }
 	part := func(from, until int) func(int) float64 {
 		return func(minute int) float64 { return during(from, until, grows(minute))(minute) }
@@ -113,7 +113,7 @@ func TestWorkloadsThatAreGoneFromTheDumpArePlayedOrCounted(t *testing.T) {
 }
 
 func TestASavingsPlanCoversWhatRunsForLongEnough(t *testing.T) {
-	files := []string{replyOf(slices.Concat(nodeSeries("a", 0, 120), nodeSeries("b", 61, 120), []string{sampled(webReplicas, during(0, 120, 2))})...)}
+	files := []string{replyOf(slices.Concat(nodeSeries("a", 0), nodeSeries("b", 61), []string{sampled(webReplicas, during(0, 120, 2))})...)}
 	for args, want := range map[string]report.Commitment{
 		"--discount 30%":                {Discount: 0.3, Hourly: 0.7, IsBest: true, Used: 1, Saving: 0.6},
 		"--discount 0.6":                {Discount: 0.6, Hourly: 0.8, IsBest: true, Used: 0.75, Saving: 1.4},

@@ -10,8 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-
-	"github.com/nodepack/nodepack/internal/model/units"
 )
 
 // This file has the space that CSI drivers report for volumes that are yet to be made.
@@ -45,12 +43,17 @@ func bytesOf(size resource.Quantity) int64 {
 	return amountsOf(corev1.ResourceList{corev1.ResourceStorage: size})[corev1.ResourceStorage]
 }
 
+// spaceOf names a class's space as a ResourceQuota does.
+func spaceOf(class string) corev1.ResourceName {
+	return corev1.ResourceName(class + ".storageclass.storage.k8s.io/requests.storage")
+}
+
 // freeSpace has the local classes that a node reports.
 func (c *Cluster) freeSpace(object *corev1.Node) amounts {
 	free := amounts{}
 	for _, class := range c.localClasses {
 		if places := c.placesOn(object, class); len(places) > 0 {
-			free[units.ClassStorage(class)] = lo.Max(lo.Map(places, largestVolume))
+			free[spaceOf(class)] = lo.Max(lo.Map(places, largestVolume))
 		}
 	}
 	return free
@@ -63,7 +66,7 @@ func (c *Cluster) wholeSpace(object *corev1.Node) amounts {
 		terms := lo.FromPtr(lo.FromPtr(volume.Spec.NodeAffinity).Required).NodeSelectorTerms
 		isHere := func(test corev1.NodeSelectorRequirement) bool { return isNamedIn(test.Values, object) }
 		if class := volume.Spec.StorageClassName; slices.Contains(c.localClasses, class) && len(terms) == 1 && lo.SomeBy(terms[0].MatchExpressions, isHere) {
-			whole.add(amounts{units.ClassStorage(class): bytesOf(*volume.Spec.Capacity.Storage())})
+			whole.add(amounts{spaceOf(class): bytesOf(*volume.Spec.Capacity.Storage())})
 		}
 	}
 	return whole
@@ -78,7 +81,7 @@ func (c *Cluster) checkSpace(n *node, report reporter) {
 				continue
 			}
 			counted[d.claim] = true
-			name := units.ClassStorage(d.class.Name)
+			name := spaceOf(d.class.Name)
 			taken.add(amounts{name: d.size})
 			fits := taken[name] <= n.allocatable[name]
 			if !slices.Contains(c.localClasses, d.class.Name) {

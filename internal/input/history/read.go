@@ -146,8 +146,7 @@ func (h *History) all(metric string) []*series {
 	})
 }
 
-func (s *series) first() sample { return s.samples[0] }
-func (s *series) last() sample  { return s.samples[len(s.samples)-1] }
+func (s *series) last() sample { return s.samples[len(s.samples)-1] }
 
 func (s *series) highest() float64 {
 	return slices.MaxFunc(s.samples, func(a, b sample) int { return cmp.Compare(a.value, b.value) }).value
