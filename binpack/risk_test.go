@@ -183,7 +183,8 @@ func TestPropertySurvivalAgreesWithPacking(t *testing.T) {
 		// Pack would also look for places for the pods of draining nodes, which no loss has stranded.
 		draining := cluster.Names(lo.Filter(req.Nodes, func(node *corev1.Node, _ int) bool { return cluster.IsDraining(node) }))
 		req.Pods = slices.DeleteFunc(slices.Clone(req.Pods), func(pod *corev1.Pod) bool {
-			return pod.Spec.NodeName == "" || slices.Contains(draining, pod.Spec.NodeName)
+			isPlaceholder := lo.FromPtr(pod.Spec.Priority) < 0 // Survival does not protect it, and Pack would
+			return pod.Spec.NodeName == "" || isPlaceholder || slices.Contains(draining, pod.Spec.NodeName)
 		})
 		survival, err := packer.Survival(t.Context(), req, binpack.DomainNode)
 		if err != nil {
