@@ -118,7 +118,10 @@ func mixedCluster(t *testing.T) *autoscalertest.Cluster {
 func TestBuysNothingTwiceWhenKilled(t *testing.T) {
 	c := mixedCluster(t)
 	c.SetBoot(func() time.Duration { return 5 * time.Second })
-	killWhen(t, c, 0, "all launches", func() bool { return len(c.Log.Find("Waiting for node")) > 0 })
+	killWhen(t, c, 0, "all launches", func() bool {
+		plans := c.Log.Find("Finished packing")
+		return len(plans) > 0 && len(c.Log.Find("Launched instance")) >= plans[0].Nodes
+	})
 	bought := c.Instances()
 	killWhen(t, c, 0, "the first bindings", func() bool { return len(c.Pending()) < 200 })
 
