@@ -183,8 +183,8 @@ func TestPropertySurvivalAgreesWithPacking(t *testing.T) {
 		// Pack would also look for places for the pods of draining nodes, which no loss has stranded.
 		draining := cluster.Names(lo.Filter(req.Nodes, func(node *corev1.Node, _ int) bool { return cluster.IsDraining(node) }))
 		req.Pods = slices.DeleteFunc(slices.Clone(req.Pods), func(pod *corev1.Pod) bool {
-			isPlaceholder := lo.FromPtr(pod.Spec.Priority) < 0 // Survival does not protect it, and Pack would
-			return pod.Spec.NodeName == "" || isPlaceholder || slices.Contains(draining, pod.Spec.NodeName)
+			// Survival does not protect a placeholder, and Pack would.
+			return pod.Spec.NodeName == "" || cluster.IsPlaceholder(pod) || slices.Contains(draining, pod.Spec.NodeName)
 		})
 		survival, err := packer.Survival(t.Context(), req, binpack.DomainNode)
 		if err != nil {

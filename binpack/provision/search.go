@@ -54,6 +54,8 @@ type chance struct {
 	ripe time.Time
 }
 
+func (c chance) isRipe(at *clock) bool { return !c.ripe.IsZero() && at.reached(c.ripe) }
+
 // next returns the step that a search finds, if there is one and the time is right.
 func (s *searcher) next(ctx context.Context, v *view, at *clock, find func(context.Context, *view, *clock) (*binpack.Step, error)) *step {
 	if s.due.IsZero() {
@@ -129,11 +131,11 @@ func (s *searcher) findSaving(ctx context.Context, v *view, at *clock) (*binpack
 		return nil, err
 	}
 	this := search{s.inputOf(v, at, rules), at.now}
-	if this.input == s.searched.input && at.since(s.searched.at) < longestRest && (s.chance.ripe.IsZero() || !at.reached(s.chance.ripe)) {
+	if this.input == s.searched.input && at.since(s.searched.at) < longestRest && !s.chance.isRipe(at) {
 		s.rest = backoff{}
 		return nil, nil
 	}
-	if !at.reached(s.rest.until) && s.census.shrank.Before(s.searched.at) && (s.chance.ripe.IsZero() || !at.reached(s.chance.ripe)) {
+	if !at.reached(s.rest.until) && s.census.shrank.Before(s.searched.at) && !s.chance.isRipe(at) {
 		return nil, nil
 	}
 	s.rest.lengthenWithin(at, s.consolidateEvery, longestRest)

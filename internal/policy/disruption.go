@@ -42,9 +42,6 @@ type Objective struct {
 	AtRest bool
 }
 
-// MoveCost returns what one move costs by the hour, over the [Horizon].
-func (o Objective) MoveCost() float64 { return o.EvictionCost / Horizon.Hours() }
-
 // Gain returns a step's hourly saving, less its disruption cost.
 func (o Objective) Gain(s Step) float64 {
 	s.Added += float64(s.Stranded * strandedPrice * s.Removed)
@@ -52,5 +49,5 @@ func (o Objective) Gain(s Step) float64 {
 		s.Removed, s.Added = s.Removed/(1+priceDrift), s.Added/(1-priceDrift)
 	}
 	moves := float64(s.Moves) + float64(s.Stranded*strandedMoves*float64(s.Moves))
-	return s.Removed - float64(s.Added*(1+overlap+s.Churn/float64(max(s.Moves, 1)))) - float64(o.MoveCost()*moves)
+	return s.Removed - float64(s.Added*(1+overlap+s.Churn/float64(max(s.Moves, 1)))) - float64(o.EvictionCost/Horizon.Hours()*moves)
 }

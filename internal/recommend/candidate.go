@@ -179,7 +179,7 @@ func (r rules) allow(node *corev1.Node, defaults map[string]string) bool {
 	selects, _ := r.affinity.Match(node)
 	return selects && (system == "" || system == nodelabel.OS(node.Labels)) && lo.EveryBy(node.Spec.Taints, func(taint corev1.Taint) bool {
 		return taint.Effect == corev1.TaintEffectPreferNoSchedule || slices.ContainsFunc(r.pod.Spec.Tolerations, func(t corev1.Toleration) bool {
-			return (t.Effect == "" || t.Effect == taint.Effect) && (t.Key == "" || t.Key == taint.Key) && (t.Operator == corev1.TolerationOpExists || t.Value == taint.Value)
+			return cluster.Tolerates(&t, &taint)
 		})
 	})
 }

@@ -192,3 +192,12 @@ func Sees(pods ...*corev1.Pod) func(other *corev1.Pod) bool {
 		return claims && hasClaim(other) || slices.ContainsFunc(all, func(s labels.Selector) bool { return s.Matches(labels.Set(other.Labels)) })
 	}
 }
+
+// Tolerates reports whether a toleration covers a taint. Gt and Lt match nothing while their feature gate is off, as it is by default.
+func Tolerates(toleration *corev1.Toleration, taint *corev1.Taint) bool {
+	if toleration.Effect != "" && toleration.Effect != taint.Effect || toleration.Key != "" && toleration.Key != taint.Key {
+		return false
+	}
+	equal := toleration.Operator == "" || toleration.Operator == corev1.TolerationOpEqual
+	return toleration.Operator == corev1.TolerationOpExists || equal && toleration.Value == taint.Value
+}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/bitset"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 	"github.com/nodepack/nodepack/internal/pack/solver"
 )
 
@@ -120,7 +121,7 @@ func (t *targets) toleratedBy(tolerations []corev1.Toleration) bitset.Set {
 }
 
 func (g *taintGroup) toleratedBy(tolerations []corev1.Toleration) bool {
-	return slices.ContainsFunc(tolerations, func(toleration corev1.Toleration) bool { return tolerates(&toleration, &g.taint) })
+	return slices.ContainsFunc(tolerations, func(toleration corev1.Toleration) bool { return cluster.Tolerates(&toleration, &g.taint) })
 }
 
 // untolerated returns the groups whose taint the tolerations miss.
@@ -134,15 +135,6 @@ func (g *taintGroup) explain() refusal {
 		rule: "taint " + taint, cause: model.CauseTaints,
 		reason: "it does not tolerate the taint " + taint, suggestion: "Add a toleration for " + taint + ".",
 	}
-}
-
-// tolerates leaves out Gt and Lt, which match nothing while their feature gate is off, as it is by default.
-func tolerates(toleration *corev1.Toleration, taint *corev1.Taint) bool {
-	if toleration.Effect != "" && toleration.Effect != taint.Effect || toleration.Key != "" && toleration.Key != taint.Key {
-		return false
-	}
-	equal := toleration.Operator == "" || toleration.Operator == corev1.TolerationOpEqual
-	return toleration.Operator == corev1.TolerationOpExists || equal && toleration.Value == taint.Value
 }
 
 func checkTolerations(tolerations []corev1.Toleration) error {
