@@ -20,6 +20,7 @@ type Figures struct {
 	// OnDemand is the part of the bill that a savings plan could cover.
 	OnDemand float64 `json:"onDemand"`
 	// Floor is the bill if all pods were packed afresh every five minutes, with no boots, no waiting and no shortages.
+	// Over n whole days, it is every 5n minutes.
 	Floor     float64 `json:"floor"`
 	Evictions int     `json:"evictions"`
 	// PendingPodMinutes sums the time that pods had no node.
@@ -62,6 +63,9 @@ type Interval struct {
 	Figures
 }
 
+// floorSamples is about how many plans the floor of a long report takes: as many as a day has intervals.
+const floorSamples = int(24 * time.Hour / intervalLength)
+
 // Report returns the figures from [Day.From] up to now, or to [Day.Until] if that has passed. Most of its time goes to the floor.
 func (c *Cluster) Report(ctx context.Context) (*Report, error) {
 	unlock := c.lock()
@@ -70,11 +74,13 @@ func (c *Cluster) Report(ctx context.Context) (*Report, error) {
 	unlock()
 
 	hourly := map[string]float64{}
+	span := max(1, len(demands)/floorSamples)
 	var length Seconds
 	for i := range r.Intervals {
-		part, demand := &r.Intervals[i], fmt.Sprint(demands[i])
+		part, sample := &r.Intervals[i], demands[min(i-i%span+span/2, len(demands)-1)]
+		demand := fmt.Sprint(sample)
 		if _, known := hourly[demand]; !known {
-			cost, err := c.floor(ctx, others, workloads, demands[i])
+			cost, err := c.floor(ctx, others, workloads, sample)
 			if err != nil {
 				return nil, err
 			}
