@@ -82,16 +82,3 @@ func BenchmarkDayGrowth(b *testing.B) {
 }
 
 var dayMinutes = flag.Int("day-minutes", 8*60, "the length of the days of BenchmarkDayGrowth")
-
-// BenchmarkWeek plays a week as nodepack replay does, with its floor.
-func BenchmarkWeek(b *testing.B) {
-	onRequest(b)
-	config, err := workloads.NewDay(fmt.Sprint("web-", scaled(300)), time.Duration(max(10, scaled(7*24*60)))*time.Minute, 1)
-	require.NoError(b, err)
-	for b.Loop() {
-		cluster, err := simulate.New(config)
-		require.NoError(b, err)
-		_, err = cluster.Play(b.Context(), cluster.Loop(simulate.Unsteered))
-		require.NoError(b, err)
-	}
-}

@@ -25,7 +25,7 @@ func FromNode(node *corev1.Node, price float64) (InstanceType, error) {
 		return InstanceType{}, errors.New("node: is nil")
 	}
 	offering := Offering{
-		Zone:         cmp.Or(node.Labels[corev1.LabelTopologyZone], node.Labels[corev1.LabelFailureDomainBetaZone]),
+		Zone:         nodelabel.Zone(node.Labels),
 		CapacityType: nodelabel.CapacityType(node.Labels),
 		Price:        price,
 	}

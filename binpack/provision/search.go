@@ -17,7 +17,9 @@ import (
 
 const (
 	// longestRest bounds the time between searches of a cluster that does not change, since ages and schedules still run.
-	longestRest = 5 * time.Minute
+	longestRest = 10 * time.Minute
+	// restGrowth multiplies the rest after each search. Most of them find what the last one did.
+	restGrowth = 4
 	// restPerPod spaces the searches of a large cluster, each of which takes longer, and which never stands still.
 	restPerPod = 40 * time.Millisecond
 )
@@ -130,19 +132,10 @@ func (s *searcher) findSaving(ctx context.Context, v *view, at *clock) (*binpack
 	if err != nil {
 		return nil, err
 	}
-	this := search{s.inputOf(v, at, rules), at.now}
-	if this.input == s.searched.input && at.since(s.searched.at) < longestRest && !s.chance.isRipe(at) {
-		s.rest = backoff{}
+	last := s.searched
+	if !s.isWorthSearching(v, at, rules) {
 		return nil, nil
 	}
-	if !at.reached(s.rest.until) && s.census.shrank.Before(s.searched.at) && !s.chance.isRipe(at) {
-		return nil, nil
-	}
-	s.rest.lengthenWithin(at, s.consolidateEvery, longestRest)
-	inherited := s.searched.at.IsZero() // what a new loop finds has stood for long enough
-	s.chance.forgone += s.chance.saving * at.since(s.searched.at).Hours()
-	s.searched = this
-
 	req := s.planner.toSearch(v, at, avoidZones)
 	req.Pods = append(req.Pods, v.daemons...)
 	rules.MaxNodesPerStep, _ = s.guard.width(at)
@@ -163,12 +156,37 @@ func (s *searcher) findSaving(ctx context.Context, v *view, at *clock) (*binpack
 		return step, err
 	}
 	proof := policy.ProofShare * cmp.Or(rules.EvictionCost, s.usage.evictionCost) * float64(len(step.Moves))
-	if lacking := proof - s.chance.forgone; lacking > step.Saving*s.consolidateEvery.Hours() && !inherited {
+	if inherited := last.at.IsZero(); inherited { // what a new loop finds has stood for long enough
+		s.chance.forgone = proof
+	} else {
+		s.chance.forgone += (s.chance.saving + step.Saving) / 2 * at.since(last.at).Hours()
+	}
+	if lacking := proof - s.chance.forgone; lacking > step.Saving*s.consolidateEvery.Hours() {
 		s.chance.saving, s.chance.ripe = step.Saving, at.now.Add(time.Duration(lacking/step.Saving*float64(time.Hour)))
 		return nil, nil
 	}
 	s.chance, s.searched.input = chance{forgone: max(0, s.chance.forgone-proof)}, 0
 	return step, nil
+}
+
+// isWorthSearching reports whether a search could find something new, and if so notes that one is made.
+func (s *searcher) isWorthSearching(v *view, at *clock, rules binpack.Disruption) bool {
+	pressing := s.chance.isRipe(at) || s.searched.input == 0 || s.census.shrank.After(s.searched.at)
+	if !pressing && !at.reached(s.rest.until) {
+		return false
+	}
+	input := s.inputOf(v, at, rules)
+	switch {
+	case pressing || input != s.searched.input:
+		s.rest.delay = min(max(restGrowth*s.rest.delay, s.consolidateEvery), longestRest)
+		s.rest.until = at.now.Add(s.rest.delay)
+	case at.since(s.searched.at) < longestRest:
+		return false
+	default:
+		s.rest = backoff{}
+	}
+	s.searched = search{input, at.now}
+	return true
 }
 
 // inputOf stands for what a search depends on. Pods count by their places alone, since reading all of them is half the work

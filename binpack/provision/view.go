@@ -120,6 +120,7 @@ func without(node *corev1.Node, matches func(corev1.Taint) bool) *corev1.Node {
 }
 
 func (v *view) readPods(l *ledger) {
+	v.bound = make([]*corev1.Pod, 0, len(v.state.Pods))
 	stillUnseen, stillRunning := map[podID]string{}, map[podID]bool{}
 	for _, pod := range v.state.Pods {
 		if cluster.Finished(pod) {

@@ -1,11 +1,17 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
+	"io"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/nodepack/nodepack/benchmarks/workloads"
 )
 
 const shortDay = `
@@ -49,4 +55,16 @@ func TestReplayLogsInTheDaysOwnTime(t *testing.T) {
 func TestReplayNamesWhatIsWrongWithADay(t *testing.T) {
 	got := replay(t, shortDay+"  - {at: 5, workload: wbe, roll: true}\n")
 	assert.Equal(t, outcome{exitBadInput, "", "nodepack: standard input: events[1]: workload: there is none named \"wbe\"\n"}, got)
+}
+
+// BenchmarkReplayWeek plays a generated week of 300 pods, with the command's defaults.
+func BenchmarkReplayWeek(b *testing.B) {
+	config, err := workloads.NewDay("web-300", 7*24*time.Hour, 1)
+	require.NoError(b, err)
+	day, err := json.Marshal(config.Day)
+	require.NoError(b, err)
+	for b.Loop() {
+		var stderr strings.Builder
+		require.Equal(b, exitOK, run(b.Context(), []string{"replay", "--day", "-"}, bytes.NewReader(day), io.Discard, &stderr), stderr.String())
+	}
 }

@@ -43,7 +43,6 @@ func (b *builder) priceNodes() {
 	b.Spend = make([]Spend, (b.until()-b.from()+interval-1)/interval)
 	for _, s := range created {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: s.labels["node"], Labels: known[s.labels["node"]]}}
-		node.Status.Capacity = lo.FromPtr(prices.Type(cluster.TypeName(node))).Capacity
 		price, priced := prices.Of(node)
 		if lo.HasKey(staying, node.Name) {
 			continue

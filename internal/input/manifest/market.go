@@ -74,7 +74,7 @@ func (m market) regionOf(key, value string) string {
 func (r *reader) keepToRegion(c *Cluster, m market) {
 	running := sets.New[string]()
 	for _, node := range c.Nodes {
-		zone := cmp.Or(node.Labels[corev1.LabelTopologyZone], node.Labels[corev1.LabelFailureDomainBetaZone])
+		zone := nodelabel.Zone(node.Labels)
 		region := cmp.Or(node.Labels[corev1.LabelTopologyRegion], node.Labels[corev1.LabelFailureDomainBetaRegion])
 		running.Insert(cmp.Or(m.regions[zone], region, regionOfZone(zone)))
 	}

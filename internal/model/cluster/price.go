@@ -38,16 +38,17 @@ func (p Prices) LacksSystem(node *corev1.Node) bool {
 // Of returns a node's hourly price. It knows each cloud's label for spot, and takes a node that has none to be on demand.
 // A node in a zone that the catalog lacks has a price only if all the catalog's zones agree on it.
 func (p Prices) Of(node *corev1.Node) (price float64, found bool) {
-	own, err := instancetype.FromNode(node, 0)
-	if err != nil || p.types[own.Name] == nil || p.LacksSystem(node) || nodelabel.IsVirtual(node) {
+	t := p.types[cmp.Or(TypeName(node), node.Name)]
+	if t == nil || p.LacksSystem(node) || nodelabel.IsVirtual(node) {
 		return 0, false
 	}
-	bought, agree := own.Offerings[0], true
-	for _, o := range p.types[own.Name].Offerings {
-		if o.CapacityType != "" && o.CapacityType != cmp.Or(bought.CapacityType, instancetype.OnDemand) {
+	zone, capacityType := nodelabel.Zone(node.Labels), cmp.Or(nodelabel.CapacityType(node.Labels), instancetype.OnDemand)
+	agree := true
+	for _, o := range t.Offerings {
+		if o.CapacityType != "" && o.CapacityType != capacityType {
 			continue
 		}
-		if o.Zone == bought.Zone {
+		if o.Zone == zone {
 			return o.Price, true
 		}
 		agree = agree && (!found || o.Price == price)

@@ -63,6 +63,11 @@ func Arch(labels map[string]string) string {
 	return cmp.Or(labels[corev1.LabelArchStable], labels["beta.kubernetes.io/arch"])
 }
 
+// Zone returns a node's zone, or "" if its labels do not say.
+func Zone(labels map[string]string) string {
+	return cmp.Or(labels[corev1.LabelTopologyZone], labels[corev1.LabelFailureDomainBetaZone])
+}
+
 // IsControlPlane reports whether labels are those of a node that runs the API server or etcd.
 func IsControlPlane(labels map[string]string) bool {
 	return slices.ContainsFunc([]string{"control-plane", "controlplane", "master", "etcd"}, func(role string) bool {

@@ -58,7 +58,7 @@ func (s Scope) Of(labels map[string]string) string {
 	case OfType:
 		return cmp.Or(labels[corev1.LabelInstanceTypeStable], labels[corev1.LabelInstanceType])
 	case OfZone:
-		return cmp.Or(labels[corev1.LabelTopologyZone], labels[corev1.LabelFailureDomainBetaZone])
+		return Zone(labels)
 	case OfCapacityType:
 		return cmp.Or(CapacityType(labels), "on-demand")
 	default:
