@@ -66,7 +66,7 @@ func (b *binder) bindAll(ctx context.Context, v *view, at *clock, pods []*corev1
 		judge.Bind(cluster.Key(pod), node)
 	}
 	if len(b.places) == waiting {
-		b.failures.until = at.now.Add(busyInterval)
+		b.failures.until = at.now.Add(firstBackoff)
 	}
 }
 

@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	noticeDelay  = 100 * time.Millisecond
-	busyInterval = time.Second // between looks while a round is open
+	noticeDelay = 100 * time.Millisecond
+	// busyInterval is the time between looks while a round is open, and idleInterval otherwise.
+	busyInterval = 3 * time.Second
 	idleInterval = 10 * time.Second
 )
 

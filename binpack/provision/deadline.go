@@ -144,7 +144,7 @@ func (s *step) lastMoment(pod *corev1.Pod, isLast bool) time.Time {
 	if given := pod.Spec.TerminationGracePeriodSeconds; given != nil {
 		grace = min(*given, longestGrace)
 	}
-	return s.deadlines[pod.Spec.NodeName].Add(-time.Duration(grace)*time.Second - lo.Ternary(isLast, busyInterval, deadlineMargin))
+	return s.deadlines[pod.Spec.NodeName].Add(-time.Duration(grace)*time.Second - lo.Ternary(isLast, time.Second, deadlineMargin))
 }
 
 // hasWaveUnderWay reports whether as many of a service's pods are on their way as a wave would hold.

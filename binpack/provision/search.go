@@ -163,6 +163,7 @@ func (s *searcher) findSaving(ctx context.Context, v *view, at *clock) (*binpack
 	}
 	if lacking := proof - s.chance.forgone; lacking > step.Saving*s.consolidateEvery.Hours() {
 		s.chance.saving, s.chance.ripe = step.Saving, at.now.Add(time.Duration(lacking/step.Saving*float64(time.Hour)))
+		s.rest.until = at.now.Add(longestRest)
 		return nil, nil
 	}
 	s.chance, s.searched.input = chance{forgone: max(0, s.chance.forgone-proof)}, 0

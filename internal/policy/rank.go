@@ -3,7 +3,6 @@ package policy
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
@@ -70,13 +69,12 @@ func (f *Fleet) crowdedByRollouts() []string {
 
 func revision(pod *corev1.Pod) string { return pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] }
 
-// deployments groups the running pods of ReplicaSets by their Deployment, whose name is theirs without the hash.
+// deployments groups the running pods of ReplicaSets by their Deployment.
 func (f *Fleet) deployments() map[cluster.Workload][]*corev1.Pod {
 	deployments := map[cluster.Workload][]*corev1.Pod{}
 	for _, n := range f.Nodes {
 		for _, pod := range n.Pods {
-			if w := cluster.WorkloadOf(pod); w.Kind == "ReplicaSet" && pod.DeletionTimestamp == nil {
-				w.Name = strings.TrimSuffix(w.Name, revision(pod))
+			if w := cluster.ServiceOf(pod); (w.Kind == "Deployment" || w.Kind == "ReplicaSet") && pod.DeletionTimestamp == nil {
 				deployments[w] = append(deployments[w], pod)
 			}
 		}

@@ -44,11 +44,12 @@ func requestsOf(pod *corev1.Pod) (requests, error) {
 	return amounts, nil
 }
 
-// plainRequests is a short cut, without the copies that PodRequests makes, for a pending pod
-// of one container, whose requests are its own with limits standing in.
+// plainRequests is a short cut, without the copies that PodRequests makes, for a pod of one container
+// whose status tells of no resize. Its requests are its own, with limits standing in.
 func plainRequests(pod *corev1.Pod) (amounts requests, plain bool) {
-	spec := &pod.Spec
-	if len(spec.Containers) != 1 || len(spec.InitContainers)+len(spec.Overhead) > 0 || spec.Resources != nil || spec.NodeName != "" {
+	spec, status := &pod.Spec, &pod.Status
+	mayBeResized := spec.NodeName != "" && (len(status.ContainerStatuses)+len(status.AllocatedResources) > 0 || status.Resources != nil)
+	if len(spec.Containers) != 1 || len(spec.InitContainers)+len(spec.Overhead) > 0 || spec.Resources != nil || mayBeResized {
 		return nil, false
 	}
 	amounts = requests{}

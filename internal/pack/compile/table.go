@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -43,9 +44,15 @@ type table struct {
 
 	mutex   sync.Mutex
 	columns map[string]*column
+	// blank is the column of every label that no offer has.
+	blank *column
 }
 
-const maxOffers = 5_000_000
+const (
+	maxOffers = 5_000_000
+	// maxColumns bounds what a table remembers, since pods can name any number of labels.
+	maxColumns = 10_000
+)
 
 // newTable crosses pools and offerings. A pool's own label takes its usual value, unless asked has the key.
 func (c *Catalog) newTable(asked map[string][]constraints.Requirement) (*table, error) {
@@ -131,13 +138,14 @@ func (t *table) column(key string) *column {
 		return col
 	}
 	col := t.readColumn(key)
-	// Keys that no offer has are not kept, since pods can name any number of them.
-	if len(col.values) > 0 {
-		if t.columns == nil {
-			t.columns = map[string]*column{}
-		}
-		t.columns[key] = col
+	if len(col.values) == 0 {
+		t.blank = cmp.Or(t.blank, col)
+		col = t.blank
 	}
+	if t.columns == nil || len(t.columns) >= maxColumns {
+		t.columns = map[string]*column{}
+	}
+	t.columns[key] = col
 	return col
 }
 

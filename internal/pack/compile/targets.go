@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -36,8 +35,6 @@ type targets struct {
 	available bitset.Set
 	stocks    *stocks
 
-	// absent holds the columns of labels that no offer has, which the table does not keep.
-	absent      map[string]*column
 	learned     map[string]*column
 	nodeColumns map[string]*column
 	matches     map[string]bitset.Set
@@ -54,7 +51,7 @@ type targets struct {
 func newTargets(catalog *Catalog, t *table, nodes []*node, unavailable []model.Offering) *targets {
 	size := len(t.offers) + len(nodes)
 	targets := &targets{catalog: catalog, table: t, nodes: nodes, size: size, all: bitset.Full(size),
-		absent: map[string]*column{}, learned: map[string]*column{}, nodeColumns: map[string]*column{},
+		learned: map[string]*column{}, nodeColumns: map[string]*column{},
 		matches: map[string]bitset.Set{}, tolerated: map[string]bitset.Set{}}
 	targets.groupTaints()
 	targets.findAvailable(unavailable)
@@ -118,15 +115,9 @@ func (t *targets) zoneLoads() map[string]int64 {
 
 // offerColumn returns the offers' values of a label that a rule reads.
 func (t *targets) offerColumn(r constraints.Requirement) *column {
-	col := cmp.Or(t.learnedColumn(r.Key), t.absent[r.Key])
+	col := t.learnedColumn(r.Key)
 	if col == nil {
-		if col = t.table.column(r.Key); len(col.values) == 0 {
-			for _, other := range t.absent {
-				col = other // they are all alike
-				break
-			}
-			t.absent[r.Key] = col
-		}
+		col = t.table.column(r.Key)
 	}
 	if stable := nodelabel.Original(r.Key); len(col.values) == 0 && stable != r.Key {
 		if col = t.table.column(stable); !slices.Contains(t.aliases, r.Key) {

@@ -209,4 +209,4 @@ const (
 )
 
 // exactSteps is the exact search's work at each effort. Only interlocking rules use much of it.
-var exactSteps = [...]int{Fast: 3_000_000, Default: 12_000_000, Thorough: 60_000_000}
+var exactSteps = [...]int{Fast: 500_000, Default: 12_000_000, Thorough: 60_000_000}
