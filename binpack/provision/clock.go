@@ -97,6 +97,7 @@ func (b *backoff) lengthenWithin(at *clock, first, last time.Duration) {
 	at.catchUp()
 	b.delay = max(min(2*b.delay, last), first)
 	b.until = at.now.Add(b.delay)
+	at.wakeBy(b.until)
 }
 
 // waited returns the time since the last failure.

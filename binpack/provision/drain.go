@@ -51,9 +51,8 @@ func (d *drainer) advanceStep(ctx context.Context, v *view, at *clock, s *step) 
 	}
 	d.log.stepFinished(ctx, s)
 	d.end(ctx, v, at, s, nil)
-	d.searcher.due = at.now
 	if len(s.moves) > 0 {
-		d.searcher.rest = backoff{}
+		d.searcher.restAfter(s, at)
 	}
 	return nil
 }

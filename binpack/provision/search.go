@@ -170,9 +170,18 @@ func (s *searcher) findSaving(ctx context.Context, v *view, at *clock) (*binpack
 	return step, nil
 }
 
+// restAfter has the next search wait until a saving like that of the step would have paid for one eviction. The best was taken first.
+func (s *searcher) restAfter(taken *step, at *clock) {
+	s.due, s.rest = at.now, backoff{}
+	if taken.Reason == binpack.StepCheaper || taken.Reason == binpack.StepUnderused {
+		s.rest.delay = time.Duration(min(s.usage.evictionCost/taken.Saving, longestRest.Hours()) * float64(time.Hour))
+		s.rest.until = s.searched.at.Add(s.rest.delay)
+	}
+}
+
 // isWorthSearching reports whether a search could find something new, and if so notes that one is made.
 func (s *searcher) isWorthSearching(v *view, at *clock, rules binpack.Disruption) bool {
-	pressing := s.chance.isRipe(at) || s.searched.input == 0 || s.census.shrank.After(s.searched.at)
+	pressing := s.chance.isRipe(at) || s.census.shrank.After(s.searched.at)
 	if !pressing && !at.reached(s.rest.until) {
 		return false
 	}

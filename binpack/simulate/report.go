@@ -20,7 +20,7 @@ type Figures struct {
 	// OnDemand is the part of the bill that a savings plan could cover.
 	OnDemand float64 `json:"onDemand"`
 	// Floor is the bill if all pods were packed afresh every five minutes, with no boots, no waiting and no shortages.
-	// Over n whole days, it is every 5n minutes.
+	// A report of more than a day samples that once an hour.
 	Floor     float64 `json:"floor"`
 	Evictions int     `json:"evictions"`
 	// PendingPodMinutes sums the time that pods had no node.
@@ -63,9 +63,6 @@ type Interval struct {
 	Figures
 }
 
-// floorSamples is about how many plans the floor of a long report takes: as many as a day has intervals.
-const floorSamples = int(24 * time.Hour / intervalLength)
-
 // Report returns the figures from [Day.From] up to now, or to [Day.Until] if that has passed. Most of its time goes to the floor.
 func (c *Cluster) Report(ctx context.Context) (*Report, error) {
 	unlock := c.lock()
@@ -74,7 +71,8 @@ func (c *Cluster) Report(ctx context.Context) (*Report, error) {
 	unlock()
 
 	hourly := map[string]float64{}
-	span := max(1, len(demands)/floorSamples)
+	const intervalsInAnHour = int(time.Hour / intervalLength)
+	span := lo.Ternary(len(demands) > 24*intervalsInAnHour, intervalsInAnHour, 1)
 	var length Seconds
 	for i := range r.Intervals {
 		part, sample := &r.Intervals[i], demands[min(i-i%span+span/2, len(demands)-1)]

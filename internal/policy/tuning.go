@@ -26,7 +26,7 @@ const (
 	largePod = 64
 	// ProofShare is the part of its evictions' cost that a saving must have been worth, so far, before it is taken.
 	// Many savings vanish by themselves within minutes.
-	ProofShare = 0.5
+	ProofShare = 0.75
 	// OrdinaryChurn is the share of the services' pods that may leave between two searches before the cluster counts as shrinking.
 	OrdinaryChurn = 0.02
 )
