@@ -45,6 +45,13 @@ func TestTheFloorIsWhatTheWantedPodsNeed(t *testing.T) {
 	assert.InDelta(t, 1.8+0.9, b.report().Floor, 1e-5, "on spot, though no node was ever launched")
 }
 
+func TestTheFloorOfSeveralDaysFollowsTheDemand(t *testing.T) {
+	b := newBench(t, simulate.Day{Workloads: []simulate.Workload{service("web", "4")}})
+	b.do(30*3600, scale("web", 1))
+	b.do(18*3600, scale("web", 2))
+	assert.InDelta(t, 1.8*(30+2*18), b.report().Floor, 1e-3)
+}
+
 func TestBootsVary(t *testing.T) {
 	b := newBench(t, simulate.Day{Boot: 30, BootSpread: 60})
 	for range 40 {

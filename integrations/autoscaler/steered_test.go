@@ -13,7 +13,7 @@ import (
 )
 
 // The scheduler breaks ties at random, and the large cases take minutes, so these measurements are taken on request.
-var measure = flag.Bool("measure", false, "run the large steered cases and the unsteered ones, for the figures in docs/steering.md")
+var measure = flag.Bool("measure", false, "run the large steered cases and the unsteered ones, for the figures in docs/performance.md")
 
 func TestSteeredPodsBindAtThePlannedCost(t *testing.T) {
 	for _, name := range []string{"web-300", "web-3000-small-nodes", "alibaba-cpu"} {

@@ -3,7 +3,7 @@ package policy
 import "time"
 
 // These numbers trade money for calm. None can make a step invalid or take a service down.
-// Judge a change on many generated days, never on one: docs/days.md says how.
+// Judge a change on many generated days, never on one: docs/performance.md has the command.
 
 // Moving pods.
 const (

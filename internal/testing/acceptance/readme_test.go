@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"cmp"
 	"flag"
 	"os"
 	"path/filepath"
@@ -90,15 +91,24 @@ func firstWord(text string) string {
 	return word
 }
 
-func TestLinksLeadToFiles(t *testing.T) {
+func TestLinksLeadToFilesAndHeadings(t *testing.T) {
 	pages, err := filepath.Glob(checkout + "/docs/*.md")
 	require.NoError(t, err)
-	for _, page := range append(pages, readmePath) {
-		text, err := os.ReadFile(page)
-		require.NoError(t, err)
-		for _, link := range regexp.MustCompile(`\]\(([\w./-]+)(?:#[\w-]*)?\)`).FindAllStringSubmatch(string(text), -1) {
-			_, err := os.Stat(filepath.Join(filepath.Dir(page), link[1]))
-			assert.NoError(t, err, page)
+	for _, path := range append(pages, readmePath, checkout+"/CHANGELOG.md", checkout+"/CONTRIBUTING.md") {
+		for _, link := range regexp.MustCompile(`\]\(([\w./-]*)(?:#([\w-]+))?\)`).FindAllStringSubmatch(page(t, path), -1) {
+			target := filepath.Join(filepath.Dir(path), cmp.Or(link[1], filepath.Base(path)))
+			if _, err := os.Stat(target); assert.NoError(t, err, path) && link[2] != "" {
+				assert.Contains(t, anchors(page(t, target)), link[2], "%s links to %s", path, link[0])
+			}
 		}
 	}
+}
+
+// anchors returns those that GitHub gives to the headings.
+func anchors(text string) (names []string) {
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.+)$`).FindAllStringSubmatch(text, -1) {
+		words := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading[1]), "")
+		names = append(names, strings.ReplaceAll(words, " ", "-"))
+	}
+	return names
 }
