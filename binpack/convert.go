@@ -35,7 +35,7 @@ func (s NodeSpec) spec() model.Spec {
 
 func planOf(in *model.Plan) *Plan {
 	return &Plan{
-		Cost: in.Cost, LowerBound: in.LowerBound, Order: in.Order, Interrupted: in.Interrupted,
+		Cost: in.Cost, LowerBound: in.LowerBound, Order: in.Order, Interrupted: in.Interrupted, Stranded: in.Stranded,
 		Packings:      each(in.Packings, packingOf),
 		Existing:      each(in.Existing, func(a model.Assignment) Assignment { return Assignment(a) }),
 		Unschedulable: each(in.Left, unschedulableOf),

@@ -27,6 +27,9 @@ type Plan struct {
 	Order []string `json:"order"`
 	// Interrupted is set when the context ended the search early. The plan is still valid.
 	Interrupted bool `json:"interrupted,omitempty"`
+	// Stranded is set if [WithUnsteered] found no nodes that the scheduler would fill, as where limits forbid more.
+	// It is the share of the placed pods that is then likely to stay pending.
+	Stranded float64 `json:"stranded,omitempty"`
 	// Prices repeats the catalog's source.
 	Prices string `json:"prices,omitempty"`
 }

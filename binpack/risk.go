@@ -150,10 +150,7 @@ func (p *Packer) layoutOf(req Request) *risk.Layout {
 		}
 	}
 	for _, node := range req.Nodes {
-		key := OfferingKey{InstanceType: node.Labels[corev1.LabelInstanceTypeStable], Zone: node.Labels[corev1.LabelTopologyZone]}
-		if own, err := instancetype.FromNode(node, 0); err == nil {
-			key = OfferingKey{own.Name, own.Offerings[0].Zone, own.Offerings[0].CapacityType}
-		}
+		key := OfferingKey(cluster.OfferingOf(node))
 		layout.AddNode(riskNode(node.Name, key, cmp.Or(node.Status.Capacity.Cpu().MilliValue(), node.Status.Allocatable.Cpu().MilliValue())))
 	}
 	for _, pod := range req.Pods {

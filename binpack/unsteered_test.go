@@ -101,8 +101,11 @@ func TestPropertyUnsteeredPlansVerifyAndRepeat(t *testing.T) {
 		}
 		tight, tightErr := pack(s.Request)
 		loose, looseErr := pack(s.Request, binpack.WithUnsteered())
-		if err := errors.Join(tightErr, looseErr); err != nil || assert.ObjectsAreEqual(tight, loose) {
+		if err := errors.Join(tightErr, looseErr); err != nil {
 			return err
+		}
+		if tight.Stranded = loose.Stranded; assert.ObjectsAreEqual(tight, loose) {
+			return nil
 		}
 		loosened++
 		if err := binpack.Verify(s.Catalog, s.Request, loose, s.Options()...); err != nil {

@@ -2,7 +2,6 @@ package provision
 
 import (
 	"context"
-	"log/slog"
 	"maps"
 	"slices"
 
@@ -84,8 +83,4 @@ func (l *launcher) giveBack(ctx context.Context, v *view, at *clock) {
 			at.wakeBy(at.now)
 		}
 	}
-}
-
-func (j journal) givingBack(ctx context.Context, t *target) {
-	j.write(ctx, t.round, slog.LevelInfo, "givingBack", "Giving back a node that its group cannot use", j.node(t.name))
 }

@@ -90,7 +90,6 @@ func (l *ledger) closeRounds(ctx context.Context) {
 // fail logs the cause and lengthens the backoff.
 func (l *ledger) fail(ctx context.Context, at *clock, r *round, b *backoff, err error, attrs ...slog.Attr) {
 	b.lengthen(at)
-	at.wakeBy(b.until)
 	l.log.failed(ctx, r, err, b.delay, attrs...)
 }
 

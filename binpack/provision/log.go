@@ -302,3 +302,7 @@ func (j journal) waiting(ctx context.Context, waits []Wait) {
 	j.write(ctx, nil, level, "waiting", fmt.Sprintf("Still waiting on %d %s(s)", len(waits), noun), slog.Int(noun+"s", len(waits)), which,
 		slog.String("cause", string(oldest.Cause)), slog.String("reason", oldest.Reason), j.durationSince(oldest.Since))
 }
+
+func (j journal) givingBack(ctx context.Context, t *target) {
+	j.write(ctx, t.round, slog.LevelInfo, "givingBack", "Giving back a node that its group cannot use", j.node(t.name))
+}

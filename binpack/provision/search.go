@@ -159,7 +159,9 @@ func (s *searcher) findSaving(ctx context.Context, v *view, at *clock) (*binpack
 	if inherited := last.at.IsZero(); inherited { // what a new loop finds has stood for long enough
 		s.chance.forgone = proof
 	} else {
-		s.chance.forgone += (s.chance.saving + step.Saving) / 2 * at.since(last.at).Hours()
+		// What is new of it came when many pods left, or else at any time since the last search.
+		stood := at.since(lo.Latest(last.at, s.census.shrank)) / 2
+		s.chance.forgone += s.chance.saving*at.since(last.at).Hours() + (step.Saving-s.chance.saving)*stood.Hours()
 	}
 	if lacking := proof - s.chance.forgone; lacking > step.Saving*s.consolidateEvery.Hours() {
 		s.chance.saving, s.chance.ripe = step.Saving, at.now.Add(time.Duration(lacking/step.Saving*float64(time.Hour)))
@@ -181,7 +183,8 @@ func (s *searcher) restAfter(taken *step, at *clock) {
 
 // isWorthSearching reports whether a search could find something new, and if so notes that one is made.
 func (s *searcher) isWorthSearching(v *view, at *clock, rules binpack.Disruption) bool {
-	pressing := s.chance.isRipe(at) || s.census.shrank.After(s.searched.at)
+	mayHavePassed := s.chance.saving > 0 && s.census.grew.After(s.searched.at)
+	pressing := s.chance.isRipe(at) || mayHavePassed || s.census.shrank.After(s.searched.at)
 	if !pressing && !at.reached(s.rest.until) {
 		return false
 	}
@@ -229,8 +232,8 @@ func (s *searcher) isGrowing(v *view, at *clock) bool {
 // A census is the number of the services' pods when the loop last thought of consolidating.
 type census struct {
 	pods int
-	// shrank is when it last came out much lower than before.
-	shrank time.Time
+	// shrank and grew are when it last came out much lower, and much higher, than before.
+	shrank, grew time.Time
 }
 
 // isShrinking reports whether pods are leaving in numbers. A step would then buy nodes for pods that are about to go.
@@ -239,11 +242,15 @@ func (s *searcher) isShrinking(v *view, at *clock) bool {
 		return true
 	}
 	before := s.census.pods
-	if s.census.pods = v.servicePods(); float64(before-s.census.pods) <= policy.OrdinaryChurn*float64(before) {
-		return false
+	s.census.pods = v.servicePods()
+	switch gained, ordinary := float64(s.census.pods-before), policy.OrdinaryChurn*float64(before); {
+	case gained > ordinary:
+		s.census.grew = at.now
+	case gained < -ordinary:
+		s.census.shrank = at.now
+		return true
 	}
-	s.census.shrank = at.now
-	return true
+	return false
 }
 
 func (v *view) servicePods() int {

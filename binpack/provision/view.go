@@ -184,18 +184,11 @@ func (v *view) offering(name string) binpack.OfferingKey {
 	if instance, listed := v.instances[name]; listed || v.nodes[name] == nil {
 		return instance.OfferingKey
 	}
-	return offeringOf(v.nodes[name])
+	return binpack.OfferingKey(cluster.OfferingOf(v.nodes[name]))
 }
 
 func (v *view) pool(name string) string {
 	return cmp.Or(v.instances[name].Pool, lo.FromPtr(v.nodes[name]).Labels[constraints.LabelPool])
-}
-
-func offeringOf(node *corev1.Node) binpack.OfferingKey {
-	labels := node.Labels
-	return binpack.OfferingKey{
-		InstanceType: labels[corev1.LabelInstanceTypeStable], Zone: labels[corev1.LabelTopologyZone], CapacityType: labels[constraints.LabelCapacityType],
-	}
 }
 
 func isHold(taint corev1.Taint) bool { return taint.Key == HoldTaint }

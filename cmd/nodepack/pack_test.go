@@ -150,3 +150,16 @@ func TestHostileNamesStayText(t *testing.T) {
 	logRecords(t, runs[2].stderr)
 	assert.NotContains(t, onTwoTypes(t, input, "pack", "-o", "html").stdout, "<script>alert")
 }
+
+func TestAnUnsteeredPlanSaysIfLimitsKeepItTight(t *testing.T) {
+	pods := deploymentYAML("small", 40, "1") + "---\n" + deploymentYAML("large", 10, "4")
+	catalog := tempFile(t, "instanceTypes: [{name: only, capacity: {cpu: 8, memory: 64Gi}, offerings: [{price: 1}]}]")
+	const limit = "---\n{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: capped}, spec: {limits: {cpu: 80}}}\n"
+	pack := func(manifests string, args ...string) string {
+		return nodepackContext(t.Context(), manifests, append([]string{"pack", "-f", "-", "--catalog", catalog}, args...)...).stdout
+	}
+	assert.NotContains(t, pack(pods, "--unsteered"), "likely to leave")
+	assert.Regexp(t, `^kube-scheduler is likely to leave \d+\.\d% of these pods pending`, pack(pods+limit, "--unsteered"))
+	assert.Contains(t, pack(pods+limit, "--unsteered", "-o", "json"), `"stranded": 0.`)
+	assert.NotContains(t, pack(pods+limit), "costs no more")
+}

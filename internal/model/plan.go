@@ -15,6 +15,7 @@ type Plan struct {
 	Order            []string
 	Grants           []Grant
 	Interrupted      bool
+	Stranded         float64
 	// Unprotected counts the pods that would find no room after a loss, or in growth.
 	Unprotected int
 }

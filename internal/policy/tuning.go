@@ -27,7 +27,7 @@ const (
 	// ProofShare is the part of its evictions' cost that a saving must have been worth, so far, before it is taken.
 	// Many savings vanish by themselves within minutes.
 	ProofShare = 0.75
-	// OrdinaryChurn is the share of the services' pods that may leave between two searches before the cluster counts as shrinking.
+	// OrdinaryChurn is the share of the services' pods that may come or leave at once before the cluster counts as growing or shrinking.
 	OrdinaryChurn = 0.02
 )
 

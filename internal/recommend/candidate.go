@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
@@ -55,15 +53,6 @@ type class struct {
 
 func (c *candidate) takes(pods *class) bool { return c.suits[pods.rules] && c.room.holds(pods.size) }
 
-// isAccelerator leaves out the network devices and huge pages that ordinary types have too.
-func isAccelerator(name corev1.ResourceName) bool {
-	return strings.Contains(string(name), "/") && !strings.HasPrefix(string(name), "vpc.amazonaws.com/")
-}
-
-func requestsOf(pod *corev1.Pod) corev1.ResourceList {
-	return lo.Assign(constraints.PodRequests(pod), corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(1, resource.DecimalSI)})
-}
-
 func (s *search) vectorOf(list corev1.ResourceList) vector {
 	return lo.Map(s.resources, func(name corev1.ResourceName, _ int) float64 { return list.Name(name, "").AsApproximateFloat64() })
 }
@@ -71,7 +60,7 @@ func (s *search) vectorOf(list corev1.ResourceList) vector {
 // classify returns one pod for each set of rules.
 func (s *search) classify() (examples []*corev1.Pod) {
 	pending := lo.Filter(s.Request.Pods, func(pod *corev1.Pod, _ int) bool { return cluster.Pending(pod) && cluster.NeedsPlace(pod) })
-	requests := lo.Map(pending, func(pod *corev1.Pod, _ int) corev1.ResourceList { return requestsOf(pod) })
+	requests := lo.Map(pending, func(pod *corev1.Pod, _ int) corev1.ResourceList { return cluster.Charge(pod) })
 	s.resources = slices.Sorted(slices.Values(lo.Uniq(lo.FlatMap(requests, func(list corev1.ResourceList, _ int) []corev1.ResourceName { return lo.Keys(list) }))))
 	byRules, byKey := map[string]int{}, map[string]*class{}
 	for i, pod := range pending {
@@ -84,7 +73,7 @@ func (s *search) classify() (examples []*corev1.Pod) {
 		key := fmt.Sprint(byRules[rules], size)
 		if byKey[key] == nil {
 			asks := lo.SomeBy(lo.Keys(requests[i]), func(name corev1.ResourceName) bool {
-				return isAccelerator(name) && !requests[i].Name(name, "").IsZero()
+				return cluster.IsAccelerator(name) && !requests[i].Name(name, "").IsZero()
 			})
 			byKey[key] = &class{size: size, rules: byRules[rules], needsAccelerator: asks || len(pod.Spec.ResourceClaims) > 0}
 			s.classes = append(s.classes, byKey[key])
@@ -131,12 +120,12 @@ func (s *search) findCandidates(examples []*corev1.Pod) error {
 func (s *search) measure(examples []*corev1.Pod) {
 	pools, types := lo.KeyBy(s.Pools, func(p constraints.Pool) string { return p.Name }), cluster.NewPrices(s.Catalog)
 	daemons := lo.Map(s.Request.DaemonSets, func(set *appsv1.DaemonSet, _ int) *corev1.Pod { return &corev1.Pod{Spec: set.Spec.Template.Spec} })
-	daemonSizes := lo.Map(daemons, func(pod *corev1.Pod, _ int) vector { return s.vectorOf(requestsOf(pod)) })
+	daemonSizes := lo.Map(daemons, func(pod *corev1.Pod, _ int) vector { return s.vectorOf(cluster.Charge(pod)) })
 	daemonRules, podRules := lo.Map(daemons, newRules), lo.Map(examples, newRules)
 	for _, c := range s.candidates {
 		slices.Sort(c.zones)
 		allocatable, hasDevices := c.nodes[0].Status.Allocatable, len(types.Type(c.instanceType).Devices) > 0
-		c.room, c.hasAccelerator = s.vectorOf(allocatable), hasDevices || lo.SomeBy(lo.Keys(allocatable), isAccelerator)
+		c.room, c.hasAccelerator = s.vectorOf(allocatable), hasDevices || lo.SomeBy(lo.Keys(allocatable), cluster.IsAccelerator)
 		for i, daemon := range daemonRules {
 			if daemon.allow(c.nodes[0], nil) {
 				for j, amount := range daemonSizes[i] {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
@@ -114,7 +113,7 @@ func (s *search) buy(plan *binpack.Plan, like map[string]binpack.Packing) {
 		}
 		p.Nodes = lo.Map(names, func(name string, _ int) binpack.Node { return binpack.Node{Pods: append([]string{}, podsOn[name]...)} })
 		for _, pod := range podsOf([]binpack.Packing{p}) {
-			for name, amount := range requestsOf(pods[pod]) {
+			for name, amount := range cluster.Charge(pods[pod]) {
 				sum := p.Resources.Pods[name]
 				sum.Add(amount)
 				p.Resources.Pods[name] = sum
@@ -127,7 +126,7 @@ func (s *search) buy(plan *binpack.Plan, like map[string]binpack.Packing) {
 		plan.Packings = append(plan.Packings, p)
 	}
 	slices.SortStableFunc(plan.Packings, func(a, b binpack.Packing) int { return b.PodCount() - a.PodCount() })
-	plan.Cost = math.Round(costOf(plan.Packings)*1e9) / 1e9
+	plan.Cost = units.Money(costOf(plan.Packings))
 }
 
 // describe returns the groups of a choice. One that holds disks, or whose pods need more nodes in some zones, is split by zone:
@@ -154,16 +153,14 @@ func (s *search) describe(ctx context.Context, c choice) []Group {
 			}
 			size := func(plan *binpack.Plan) int { return lo.SumBy(within(plan), binpack.Packing.NodeCount) }
 			name := nameOf(append(slices.Clip(words), lo.Ternary(len(parts) > 1, zones, nil)...)...)
-			for stem, i := name, 2; slices.ContainsFunc(groups, func(g Group) bool { return g.Name == name }); i++ {
-				name = fmt.Sprint(stem, "-", i)
-			}
+			name = unused(name, groups, func(g Group) string { return g.Name })
 			groups = append(groups, Group{
 				Name: lo.Ternary(s.isNamed(first.Pool), first.Pool, name), Pool: first.Pool,
 				InstanceType: first.InstanceType, CapacityType: first.CapacityType, Zones: zones,
 				Labels: s.ownLabels(chosen.nodes[0], first), Taints: append([]corev1.Taint{}, pool.Taints...),
 				OS: strings.TrimPrefix(nodelabel.OS(chosen.nodes[0].Labels), string(corev1.Linux)), MaxPods: pool.MaxPods,
 				MinSize: min(size(least), size(c.plan)), DesiredSize: size(c.plan), MaxSize: max(size(most), size(c.plan)) + surgeNodes,
-				Cost: math.Round(costOf(within(c.plan))*1e9) / 1e9,
+				Cost: units.Money(costOf(within(c.plan))),
 			})
 		}
 	}
@@ -188,7 +185,7 @@ func (s *search) planFor(ctx context.Context, c choice, pods []*corev1.Pod) *bin
 func (s *search) podsWithDisks() sets.Set[string] {
 	shared := sets.New[string]()
 	for _, claim := range s.Request.Claims {
-		if lo.Some(claim.Spec.AccessModes, []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany, corev1.ReadOnlyMany}) {
+		if cluster.IsForManyNodes(claim) {
 			shared.Insert(cluster.Key(claim))
 		}
 	}

@@ -40,9 +40,7 @@ func Roles(catalog *instancetype.Catalog, pools []constraints.Pool, pods []*core
 		role, needed := roleFor(pod, roles, catalogKeys, usual)
 		if key := fmt.Sprint(role.Labels, role.OS); needed && cluster.Pending(pod) && !seen.Has(key) && len(seen) < MostGroups {
 			seen.Insert(key)
-			for stem, i := role.Name, 2; slices.ContainsFunc(roles, func(other constraints.Pool) bool { return other.Name == role.Name }); i++ {
-				role.Name = fmt.Sprint(stem, "-", i)
-			}
+			role.Name = unused(role.Name, roles, func(other constraints.Pool) string { return other.Name })
 			roles = append(roles, role)
 		}
 	}
@@ -108,6 +106,14 @@ func roleFor(pod *corev1.Pod, roles []constraints.Pool, catalogKeys sets.Set[str
 		}
 	}
 	return role, true
+}
+
+// unused numbers a name if one of the others has it.
+func unused[T any](name string, others []T, nameOf func(T) string) string {
+	for stem, i := name, 2; slices.ContainsFunc(others, func(other T) bool { return nameOf(other) == name }); i++ {
+		name = fmt.Sprint(stem, "-", i)
+	}
+	return name
 }
 
 var notInAName = regexp.MustCompile(`[^a-z0-9]+`)

@@ -23,6 +23,13 @@ func (f *File) costWithoutSteering() float64 {
 
 func (f *File) unsteeredCostsMore() bool { return cents(f.costWithoutSteering()) > cents(f.Cost) }
 
+func (f *File) stranding() string {
+	if f.Stranded == 0 {
+		return ""
+	}
+	return "kube-scheduler is likely to leave " + percent(f.Stranded, 1) + " of these pods pending: limits forbid more nodes, or more would not help."
+}
+
 // steeringSentence is for a plan that may need steering.
 func (f *File) steeringSentence() string {
 	const needed = "this cost needs pods bound as planned; "

@@ -93,9 +93,9 @@ func (f *File) missing() string {
 	return strings.Join(parts, " and ")
 }
 
-// caveat goes before all figures, where a guarantee does not hold or they must not be held against today's.
+// caveat goes before all figures, where the plan falls short of what was asked or they must not be held against today's.
 func (f *File) caveat() string {
-	sentences := lo.Compact(append(f.failures(), f.tooFew()))
+	sentences := lo.Compact(append(f.failures(), f.tooFew(), f.stranding()))
 	if f.Today != nil && f.missing() != "" {
 		sentences = append(sentences, "This plan "+f.missing()+", so its cost cannot be compared with today's.")
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/units"
 	"github.com/nodepack/nodepack/internal/pack/compile"
+	"github.com/nodepack/nodepack/internal/policy"
 )
 
 // This file says how large nodes should be, and what to reserve at first, if one of them or one zone may be lost.
@@ -107,11 +108,7 @@ func largestFirst[T any](items []T, podOf func(T) *corev1.Pod) (sorted []T) {
 }
 
 // roomOf returns about what a pod asks for.
-func roomOf(pod *corev1.Pod) (room compile.Compute) {
-	for i := range pod.Spec.Containers {
-		requests := pod.Spec.Containers[i].Resources.Requests
-		room.MilliCPU += requests.Cpu().MilliValue()
-		room.Bytes += requests.Memory().Value()
-	}
-	return room
+func roomOf(pod *corev1.Pod) compile.Compute {
+	load := policy.PodLoad(pod)
+	return compile.Compute{MilliCPU: load.MilliCPU, Bytes: load.Memory}
 }

@@ -3,6 +3,7 @@ package search
 import (
 	"cmp"
 	"context"
+	"math"
 
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -50,7 +51,8 @@ func (e Engine) loosen(ctx context.Context, compiled *compile.Compiled, result *
 			return plan != nil
 		},
 	}
-	search.Run(ctx, refit.Parts)
+	_, stranded := search.Run(ctx, refit.Parts)
+	best.Stranded = math.Round(stranded*1e4) / 1e4
 	result.Interrupted = stopped()
 	return best, nil
 }

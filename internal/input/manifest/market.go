@@ -3,7 +3,6 @@ package manifest
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -19,16 +18,6 @@ import (
 )
 
 // This file notices a catalog that is not of the market that the cluster buys in.
-
-// zoneName finds the region in the name of a zone of AWS, Google Cloud or Azure.
-var zoneName = regexp.MustCompile(`^(?:([a-z]{2}(?:-[a-z]+)+-\d)(?:[a-z]|-.+)|([a-z]+-[a-z]+\d+)-[a-z]|([a-z]{6,}\d?)-[123])$`)
-
-func regionOfZone(zone string) string {
-	if parts := zoneName.FindStringSubmatch(zone); parts != nil {
-		return cmp.Or(parts[1:]...)
-	}
-	return ""
-}
 
 // A market is where and how a catalog's offerings are sold.
 type market struct {
@@ -47,7 +36,7 @@ func marketOf(catalog *instancetype.Catalog) market {
 			region := cmp.Or(o.Labels[corev1.LabelTopologyRegion], t.Labels[corev1.LabelTopologyRegion])
 			m.labelled = m.labelled && region != ""
 			if place := cmp.Or(o.Zone, region); m.regions[place] == "" {
-				m.regions[place] = cmp.Or(region, regionOfZone(o.Zone))
+				m.regions[place] = cmp.Or(region, nodelabel.RegionOf(o.Zone))
 			}
 			m.capacityTypes.Insert(o.CapacityType)
 		}
@@ -64,7 +53,7 @@ func (m market) regionOf(key, value string) string {
 		if region, offered := m.regions[value]; offered {
 			return region
 		}
-		return regionOfZone(value)
+		return nodelabel.RegionOf(value)
 	default:
 		return ""
 	}
@@ -76,7 +65,7 @@ func (r *reader) keepToRegion(c *Cluster, m market) {
 	for _, node := range c.Nodes {
 		zone := nodelabel.Zone(node.Labels)
 		region := cmp.Or(node.Labels[corev1.LabelTopologyRegion], node.Labels[corev1.LabelFailureDomainBetaRegion])
-		running.Insert(cmp.Or(m.regions[zone], region, regionOfZone(zone)))
+		running.Insert(cmp.Or(m.regions[zone], region, nodelabel.RegionOf(zone)))
 	}
 	wanted := running.Delete("")
 	if len(wanted) == 0 {

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 const (
@@ -126,7 +127,7 @@ func (s storage) provideClaim(namespace, name string, template *corev1.Persisten
 func (s storage) assume(claim *corev1.PersistentVolumeClaim) {
 	s.provisionOnLanding(&claim.ObjectMeta, &claim.Spec)
 	modes, class := claim.Spec.AccessModes, s.classes[*claim.Spec.StorageClassName]
-	if !slices.Contains(modes, corev1.ReadWriteMany) && !slices.Contains(modes, corev1.ReadOnlyMany) {
+	if !cluster.IsForManyNodes(claim) {
 		return
 	}
 	name := claim.Name + "." + claim.Namespace + "." + assumedClass

@@ -3,6 +3,7 @@ package cluster
 import (
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -13,12 +14,12 @@ func Clock(nodes []*corev1.Node, pods []*corev1.Pod) time.Time {
 	for _, node := range nodes {
 		if node != nil {
 			ready := readiness(node)
-			now = latest(now, node.CreationTimestamp.Time, ready.LastHeartbeatTime.Time, ready.LastTransitionTime.Time)
+			now = lo.Latest(now, node.CreationTimestamp.Time, ready.LastHeartbeatTime.Time, ready.LastTransitionTime.Time)
 		}
 	}
 	for _, pod := range pods {
 		if pod != nil {
-			now = latest(now, pod.CreationTimestamp.Time, deletedAt(pod))
+			now = lo.Latest(now, pod.CreationTimestamp.Time, deletedAt(pod))
 		}
 	}
 	return now
@@ -26,15 +27,15 @@ func Clock(nodes []*corev1.Node, pods []*corev1.Pod) time.Time {
 
 // LastChange returns when the node came up or, as far as its pods show, last gained or lost one.
 func LastChange(node *corev1.Node, pods []*corev1.Pod) time.Time {
-	last := latest(node.CreationTimestamp.Time, readiness(node).LastTransitionTime.Time)
+	last := lo.Latest(node.CreationTimestamp.Time, readiness(node).LastTransitionTime.Time)
 	for _, pod := range pods {
 		if OfNode(pod) {
 			continue
 		}
-		last = latest(last, pod.CreationTimestamp.Time, deletedAt(pod))
+		last = lo.Latest(last, pod.CreationTimestamp.Time, deletedAt(pod))
 		for _, condition := range pod.Status.Conditions {
 			if condition.Type == corev1.PodScheduled || (condition.Type == corev1.PodReady && Finished(pod)) {
-				last = latest(last, condition.LastTransitionTime.Time)
+				last = lo.Latest(last, condition.LastTransitionTime.Time)
 			}
 		}
 	}
@@ -50,13 +51,4 @@ func deletedAt(pod *corev1.Pod) time.Time {
 		return pod.CreationTimestamp.Time
 	}
 	return pod.DeletionTimestamp.Add(-time.Duration(*pod.DeletionGracePeriodSeconds) * time.Second)
-}
-
-func latest(last time.Time, others ...time.Time) time.Time {
-	for _, other := range others {
-		if other.After(last) {
-			last = other
-		}
-	}
-	return last
 }

@@ -169,5 +169,10 @@ func (c *Controllers) isForOneNode(pod *corev1.Pod, v *corev1.Volume) bool {
 			v.VsphereVolume != nil || v.ISCSI != nil || v.RBD != nil || v.FC != nil
 	}
 	claim := c.claims[Namespace(pod)+"/"+v.PersistentVolumeClaim.ClaimName]
-	return claim == nil || !lo.Some(claim.Spec.AccessModes, []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany, corev1.ReadOnlyMany})
+	return claim == nil || !IsForManyNodes(claim)
+}
+
+// IsForManyNodes reports whether several nodes can mount the claim at once.
+func IsForManyNodes(claim *corev1.PersistentVolumeClaim) bool {
+	return slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) || slices.Contains(claim.Spec.AccessModes, corev1.ReadOnlyMany)
 }

@@ -208,13 +208,18 @@ func (m Member) hasPublished() bool {
 // networkVendor names the network interfaces, which many types have and few nodes turn on.
 const networkVendor = "vpc.amazonaws.com"
 
+// IsAccelerator reports whether a resource is a device other than a network interface.
+func IsAccelerator(name corev1.ResourceName) bool {
+	return strings.Contains(string(name), "/") && !strings.HasPrefix(string(name), networkVendor+"/")
+}
+
 func (m Member) lacksAccelerators() bool {
 	if m.Type == nil {
 		return false
 	}
 	for name, offered := range m.Type.Capacity {
 		reported := m.Status.Allocatable[name]
-		if reported.IsZero() && !offered.IsZero() && strings.Contains(string(name), "/") && !strings.HasPrefix(string(name), networkVendor+"/") {
+		if reported.IsZero() && !offered.IsZero() && IsAccelerator(name) {
 			return true
 		}
 	}

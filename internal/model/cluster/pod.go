@@ -11,6 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/model/units"
 )
 
 // Namespace returns an object's namespace, which a manifest may leave out.
@@ -142,6 +145,11 @@ func SeesOtherPods(pod *corev1.Pod) bool {
 
 func hasClaim(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
+}
+
+// Charge returns what a pod takes of a node, with its slot.
+func Charge(pod *corev1.Pod) corev1.ResourceList {
+	return lo.Assign(constraints.PodRequests(pod), corev1.ResourceList{corev1.ResourcePods: units.Quantity(corev1.ResourcePods, 1)})
 }
 
 // NodeTerms returns the terms of a pod's required node affinity.

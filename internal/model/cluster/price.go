@@ -8,8 +8,14 @@ import (
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/nodelabel"
 )
+
+// OfferingOf returns what a node's labels say of how it was bought.
+func OfferingOf(node *corev1.Node) model.Offering {
+	return model.Offering{InstanceType: TypeName(node), Zone: nodelabel.Zone(node.Labels), CapacityType: nodelabel.CapacityType(node.Labels)}
+}
 
 // Prices hold a catalog's offerings by instance type.
 type Prices struct {
@@ -38,17 +44,17 @@ func (p Prices) LacksSystem(node *corev1.Node) bool {
 // Of returns a node's hourly price. It knows each cloud's label for spot, and takes a node that has none to be on demand.
 // A node in a zone that the catalog lacks has a price only if all the catalog's zones agree on it.
 func (p Prices) Of(node *corev1.Node) (price float64, found bool) {
-	t := p.types[cmp.Or(TypeName(node), node.Name)]
+	bought := OfferingOf(node)
+	t := p.types[cmp.Or(bought.InstanceType, node.Name)]
 	if t == nil || p.LacksSystem(node) || nodelabel.IsVirtual(node) {
 		return 0, false
 	}
-	zone, capacityType := nodelabel.Zone(node.Labels), cmp.Or(nodelabel.CapacityType(node.Labels), instancetype.OnDemand)
 	agree := true
 	for _, o := range t.Offerings {
-		if o.CapacityType != "" && o.CapacityType != capacityType {
+		if o.CapacityType != "" && o.CapacityType != cmp.Or(bought.CapacityType, instancetype.OnDemand) {
 			continue
 		}
-		if o.Zone == zone {
+		if o.Zone == bought.Zone {
 			return o.Price, true
 		}
 		agree = agree && (!found || o.Price == price)

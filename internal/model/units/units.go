@@ -131,3 +131,6 @@ func ClassStorage(class string) corev1.ResourceName {
 func IsClassStorage(name corev1.ResourceName) bool {
 	return strings.HasSuffix(string(name), classStorageSuffix)
 }
+
+// Money rounds away the error of summing prices.
+func Money(sum float64) float64 { return math.Round(sum*1e9) / 1e9 }

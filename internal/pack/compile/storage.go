@@ -185,7 +185,7 @@ func (s *storage) resolve(v *volume, claim *corev1.PersistentVolumeClaim) {
 	v.exclusive = slices.Contains(modes, corev1.ReadWriteOncePod)
 	_, bound := claim.Annotations[annotationBound]
 	if bound = bound && claim.Spec.VolumeName != ""; bound {
-		v.together = slices.Contains(modes, corev1.ReadWriteOnce) && !slices.Contains(modes, corev1.ReadWriteMany) && !slices.Contains(modes, corev1.ReadOnlyMany)
+		v.together = slices.Contains(modes, corev1.ReadWriteOnce) && !cluster.IsForManyNodes(claim)
 		s.resolveBound(v, claim.Spec.VolumeName)
 	} else {
 		// The first user's node decides where the volume is made.

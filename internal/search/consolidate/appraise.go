@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/internal/model"
+	"github.com/nodepack/nodepack/internal/model/units"
 	"github.com/nodepack/nodepack/internal/pack/compile"
 	"github.com/nodepack/nodepack/internal/pack/solver"
 )
@@ -98,7 +99,7 @@ func (s *searcher) isAsGoodAsNew(ctx context.Context) (bool, error) {
 	if len(s.steps) > 0 || len(movable) == 0 {
 		return false, nil
 	}
-	if hourly(priceOf(movable)-s.fresh) <= 0 {
+	if units.Money(priceOf(movable)-s.fresh) <= 0 {
 		if good, err := s.costsNoMoreThanAfresh(ctx, movable, s.Engine.Effort); good || err != nil {
 			return good, err
 		}
@@ -115,7 +116,7 @@ func (s *searcher) isAsGoodAsNew(ctx context.Context) (bool, error) {
 
 func (s *searcher) costsNoMoreThanAfresh(ctx context.Context, nodes []*host, effort solver.Effort) (bool, error) {
 	plan, err := s.packAfresh(ctx, nodes, effort)
-	return err == nil && hourly(priceOf(nodes)-plan.Cost) <= 0, err
+	return err == nil && units.Money(priceOf(nodes)-plan.Cost) <= 0, err
 }
 
 // share divides the price of each packing of the fresh plan among its pods.

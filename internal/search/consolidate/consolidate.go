@@ -14,6 +14,7 @@ import (
 	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/cluster"
 	"github.com/nodepack/nodepack/internal/model/risk"
+	"github.com/nodepack/nodepack/internal/model/units"
 	"github.com/nodepack/nodepack/internal/policy"
 	"github.com/nodepack/nodepack/internal/search"
 )
@@ -92,13 +93,13 @@ func Run(ctx context.Context, market Market, snapshot cluster.Snapshot, rules Ru
 	if err != nil {
 		return nil, err
 	}
-	result := &Result{CostBefore: hourly(priceOf(c.nodes))}
+	result := &Result{CostBefore: units.Money(priceOf(c.nodes))}
 	s := &searcher{state: c}
 	err = s.run(ctx)
 	ended := errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 	if result.Interrupted = ended && len(s.steps) > 0; err != nil && !result.Interrupted {
 		return nil, err
 	}
-	result.Steps, result.Kept, result.CostAfter = s.steps, s.kept(), hourly(priceOf(c.nodes))
+	result.Steps, result.Kept, result.CostAfter = s.steps, s.kept(), units.Money(priceOf(c.nodes))
 	return result, nil
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/cluster"
 	"github.com/nodepack/nodepack/internal/model/units"
@@ -55,7 +54,7 @@ func (h *host) makingWayFor(daemon *tenant) (pods []*tenant) {
 		short[r.resource] = r.amount - allocatable.AsApproximateFloat64()
 	}
 	count := func(pod *corev1.Pod, sign float64, amounts map[corev1.ResourceName]float64) {
-		asked := lo.Assign(constraints.PodRequests(pod), corev1.ResourceList{corev1.ResourcePods: units.Quantity(corev1.ResourcePods, 1)})
+		asked := cluster.Charge(pod)
 		for name := range amounts {
 			quantity := asked[name]
 			amounts[name] += sign * quantity.AsApproximateFloat64()
@@ -70,7 +69,7 @@ func (h *host) makingWayFor(daemon *tenant) (pods []*tenant) {
 		if t != nil {
 			count(t.pod, -1, after)
 		}
-		return hourly(lo.SumBy(daemon.requests, func(r request) float64 { return max(0, after[r.resource]) / r.amount }))
+		return units.Money(lo.SumBy(daemon.requests, func(r request) float64 { return max(0, after[r.resource]) / r.amount }))
 	}
 	// An only replica that restarts could come back to this node, which stays open.
 	movable := lo.Filter(h.tenants, func(t *tenant, _ int) bool { return !t.stays && !t.restarts && len(t.harms) == 0 && t.gang == nil })

@@ -2,7 +2,6 @@ package consolidate
 
 import (
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/samber/lo"
@@ -20,9 +19,6 @@ func priceOf(hosts []*host) float64 {
 func namesOf(hosts []*host) []string {
 	return lo.Map(hosts, func(h *host, _ int) string { return h.node.Name })
 }
-
-// hourly rounds away the error of summing prices.
-func hourly(price float64) float64 { return math.Round(price*1e9) / 1e9 }
 
 // A request is an amount of one resource. Requests here only rank nodes: what fits is for packing to say.
 type request struct {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nodepack/nodepack/internal/model"
+	"github.com/nodepack/nodepack/internal/model/units"
 )
 
 // keepSavingOptions cuts the options of a trial's launches, so that the step saves whichever of them the cloud picks.
@@ -18,7 +19,7 @@ func (c *state) keepSavingOptions(t *trial) {
 			dearest += slack * chosen.Price / t.added
 		}
 		packing.Options = slices.DeleteFunc(packing.Options, func(o model.Option) bool {
-			return o.Price > chosen.Price && hourly(dearest-o.Price) <= 0
+			return o.Price > chosen.Price && units.Money(dearest-o.Price) <= 0
 		})
 		if len(packing.Options) < listed && (len(packing.Options) < t.leastOptions(packing, listed) || !c.Engine.Catalog.IsBroadEnough(packing)) {
 			for _, h := range t.nodes {

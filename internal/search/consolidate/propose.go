@@ -7,6 +7,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/nodepack/nodepack/internal/model/units"
 	"github.com/nodepack/nodepack/internal/pack/compile"
 )
 
@@ -40,7 +41,7 @@ func (s *searcher) gainAt(added float64, nodes ...*host) float64 {
 
 // sortedBy keeps the order of nodes whose ranks differ only by the error of summing.
 func sortedBy(hosts []*host, rank func(*host) float64) []*host {
-	ranks := lo.SliceToMap(hosts, func(h *host) (*host, float64) { return h, hourly(rank(h)) })
+	ranks := lo.SliceToMap(hosts, func(h *host) (*host, float64) { return h, units.Money(rank(h)) })
 	return slices.SortedStableFunc(slices.Values(hosts), func(a, b *host) int { return cmp.Compare(ranks[a], ranks[b]) })
 }
 
@@ -56,7 +57,7 @@ func (s *searcher) surplus(candidates []*host) proposal {
 		unhoused += h.value() + spare(h)
 		figures.Removed, figures.Added = figures.Removed+h.price, max(0, unhoused)
 		figures.Moves, figures.Churn = figures.Moves+len(h.tenants), figures.Churn+h.churn
-		if gain := s.objective().Gain(figures); hourly(gain-best.gain) > 0 {
+		if gain := s.objective().Gain(figures); units.Money(gain-best.gain) > 0 {
 			best = proposal{ranked[:i+1], gain}
 		}
 	}
@@ -226,7 +227,7 @@ func (e *estimator) groups(nodes []*host) (proposals []proposal) {
 			if next == group {
 				break
 			}
-			if group = next; hourly(gainOf(group)-best) > 0 {
+			if group = next; units.Money(gainOf(group)-best) > 0 {
 				best = gainOf(group)
 				if !proposed[group] {
 					proposals, proposed[group] = append(proposals, proposal{members(group), best}), true

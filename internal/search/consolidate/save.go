@@ -7,6 +7,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/nodepack/nodepack/internal/model/units"
 	"github.com/nodepack/nodepack/internal/pack/solver"
 	"github.com/nodepack/nodepack/internal/policy"
 	"github.com/nodepack/nodepack/internal/search"
@@ -103,7 +104,7 @@ func (s *searcher) trySaving(ctx context.Context, nodes, closed []*host, rival f
 	if err == nil && len(t.blocked) == 0 && t.removed-t.added >= s.rules.MinSaving {
 		err = s.weigh(ctx, t)
 	}
-	if err == nil && t.gain > 0 && hourly(t.gain-rival) >= 0 {
+	if err == nil && t.gain > 0 && units.Money(t.gain-rival) >= 0 {
 		err = s.confirm(ctx, t)
 	}
 	for h, why := range t.blocked {
@@ -177,7 +178,7 @@ func (s *searcher) trim(ctx context.Context, t *trial) (*trial, error) {
 			return nil
 		}
 		fewer, err := s.trySaving(ctx, rest, t.closed, t.gain)
-		if err == nil && fewer.gain > 0 && hourly(fewer.gain-t.gain) >= 0 {
+		if err == nil && fewer.gain > 0 && units.Money(fewer.gain-t.gain) >= 0 {
 			t = fewer
 		}
 		return err

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/internal/model"
@@ -54,8 +53,8 @@ func (c *state) packOverMarkets(ctx context.Context, t *trial, engine search.Eng
 func (c *state) marketsWithout(leaving []*host) *policy.Markets {
 	markets := &policy.Markets{}
 	for _, h := range lo.Without(c.nodes, leaving...) {
-		labels := h.node.Labels
-		markets.Add(c.Engine.Catalog.Type(cluster.TypeName(h.node)), labels[corev1.LabelTopologyZone], nodelabel.CapacityType(labels), 1)
+		o := cluster.OfferingOf(h.node)
+		markets.Add(c.Engine.Catalog.Type(o.InstanceType), o.Zone, o.CapacityType, 1)
 	}
 	return markets
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/cluster"
 	"github.com/nodepack/nodepack/internal/model/risk"
+	"github.com/nodepack/nodepack/internal/model/units"
 )
 
 // stepOf turns the plan for a trial's pods into its step.
@@ -20,7 +21,7 @@ func (c *state) stepOf(t *trial) *Step {
 	}
 	plan := t.plan
 	step := Step{Step: model.Step{
-		Reason: model.StepCheaper, Saving: hourly(t.removed - t.added), Relaxed: plan.Relaxed,
+		Reason: model.StepCheaper, Saving: units.Money(t.removed - t.added), Relaxed: plan.Relaxed,
 		Launch: plan.Packings, NewNodes: []string{}, Moves: make([]model.Move, 0, len(plan.Order)),
 	}}
 	switch {

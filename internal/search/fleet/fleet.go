@@ -58,14 +58,19 @@ type Search struct {
 }
 
 // Run returns the last fleet that Holds accepted, or else the planned one. It stops early if the context ends.
-func (s *Search) Run(ctx context.Context, plan []compile.FleetPart) compile.Fleet {
+// If that fleet fails the test, stranded is the mean share of the pods that it leaves pending.
+func (s *Search) Run(ctx context.Context, plan []compile.FleetPart) (_ compile.Fleet, stranded float64) {
 	s.parts = lo.Map(plan, func(p compile.FleetPart, _ int) *part { return newPart(p) })
 	planned := s.propose()
 	s.begin(planned)
-	if best := s.race(ctx, planned); best != planned {
-		return s.trim(ctx, s.stepBack(ctx, best)).fleet
+	best := s.race(ctx, planned)
+	if best != planned {
+		best = s.trim(ctx, s.stepBack(ctx, best))
 	}
-	return planned.fleet
+	if s.fails(best) {
+		stranded = lo.MeanBy(best.outcomes, func(o Outcome) float64 { return o.Stranded })
+	}
+	return best.fleet, stranded
 }
 
 // race returns the best trial that has a valid plan.

@@ -48,7 +48,8 @@ func wasting(cores int64, parts ...compile.FleetPart) *Search {
 }
 
 func run(t *testing.T, s *Search, parts ...compile.FleetPart) compile.Fleet {
-	return s.Run(t.Context(), parts)
+	f, _ := s.Run(t.Context(), parts)
+	return f
 }
 
 func TestAPlanThatFillsIsKept(t *testing.T) {
@@ -125,7 +126,8 @@ func TestAnEndedContextKeepsThePlan(t *testing.T) {
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 	p := partOf(640, small, large)
-	assert.Equal(t, p.Planned, wasting(2, p).Run(ended, []compile.FleetPart{p}))
+	f, _ := wasting(2, p).Run(ended, []compile.FleetPart{p})
+	assert.Equal(t, p.Planned, f)
 }
 
 func TestManyPartsTakeNoMoreForecastsThanAFew(t *testing.T) {

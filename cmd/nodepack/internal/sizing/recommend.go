@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +15,7 @@ import (
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/model/nodelabel"
 	"github.com/nodepack/nodepack/internal/recommend"
 	"github.com/nodepack/nodepack/internal/report"
 )
@@ -49,7 +49,7 @@ func (in *Input) Recommend(ctx context.Context, s Settings, groups int, withLeve
 	if len(found.Groups) > 0 {
 		group := found.Groups[0]
 		r.Recommendation.Region = cmp.Or(cluster.NewPrices(in.Catalog).Type(group.InstanceType).Labels[corev1.LabelTopologyRegion],
-			strings.TrimRight(lo.FirstOrEmpty(group.Zones), "abcdefghijklmnopqrstuvwxyz"))
+			nodelabel.RegionOf(lo.FirstOrEmpty(group.Zones)))
 	}
 	isWindows := func(p constraints.Pool) bool { return p.OS == string(corev1.Windows) }
 	if lo.CountBy(question.Pools, isWindows) > lo.CountBy(in.Pools, isWindows) {

@@ -1,13 +1,12 @@
 package sizing
 
 import (
-	"math"
-
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/internal/input/manifest"
 	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/model/units"
 	"github.com/nodepack/nodepack/internal/report"
 )
 
@@ -27,7 +26,6 @@ func (in *Input) today() *report.Today {
 			t.Unpriced = append(t.Unpriced, node.Name)
 		}
 	}
-	// Rounding removes what adding floats has left behind.
-	t.Cost = math.Round(t.Cost*1e9) / 1e9
+	t.Cost = units.Money(t.Cost)
 	return t
 }

@@ -23,13 +23,13 @@ func (in *Input) comparesUnsteered(s Settings) bool {
 	}
 }
 
-// unsteeredCost returns what a plan's pods cost if kube-scheduler places them, or nil if that is not wanted or not found in time.
+// unsteeredCost returns what a plan's pods cost if kube-scheduler places them, or nil if that is not wanted or no such plan is found.
 func (in *Input) unsteeredCost(ctx context.Context, tight *binpack.Plan, s Settings) *float64 {
 	if len(tight.Packings) == 0 || !in.comparesUnsteered(s) {
 		return nil
 	}
 	plan := aside(in, append(s.All(), binpack.WithUnsteered()), func(p *binpack.Packer) (*binpack.Plan, error) { return p.Pack(ctx, in.Request) })
-	if plan == nil || plan.Interrupted || len(plan.Unschedulable) > len(tight.Unschedulable) {
+	if plan == nil || plan.Interrupted || plan.Stranded > 0 || len(plan.Unschedulable) > len(tight.Unschedulable) {
 		return nil
 	}
 	return &plan.Cost
