@@ -74,6 +74,8 @@ func TestUnsteeredAddsRoomOnlyWherePodsWouldStrand(t *testing.T) {
 	c.pools[0].Limits = corev1.ResourceList{"cpu": resource.MustParse("80")}
 	limited, _ := pack(binpack.WithUnsteered())
 	assert.Equal(t, 80.0, limited.Cost)
+	assert.Positive(t, limited.Stranded)
+	assert.Zero(t, loose.Stranded)
 }
 
 func TestUnsteeredConsolidationLeavesTheSchedulerItsRoom(t *testing.T) {

@@ -152,7 +152,7 @@ func TestHostileNamesStayText(t *testing.T) {
 }
 
 func TestAnUnsteeredPlanSaysIfLimitsKeepItTight(t *testing.T) {
-	pods := deploymentYAML("small", 40, "1") + "---\n" + deploymentYAML("large", 10, "4")
+	pods := deploymentYAML("small", 35, "1") + "---\n" + deploymentYAML("large", 9, "5")
 	catalog := tempFile(t, "instanceTypes: [{name: only, capacity: {cpu: 8, memory: 64Gi}, offerings: [{price: 1}]}]")
 	const limit = "---\n{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: capped}, spec: {limits: {cpu: 80}}}\n"
 	pack := func(manifests string, args ...string) string {
