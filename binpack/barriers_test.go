@@ -122,6 +122,27 @@ func TestAVolumeIsMadeWhereThereIsSpace(t *testing.T) {
 	assert.ErrorContains(t, binpack.Verify(threeSizes(), req, unaware), "no space")
 }
 
+func TestAVolumeWithNoClassGetsTheNewestDefault(t *testing.T) {
+	class := func(zone, annotation string, created int64) *storagev1.StorageClass {
+		return &storagev1.StorageClass{
+			ObjectMeta:  metav1.ObjectMeta{Name: "in-" + zone, Annotations: map[string]string{annotation: "true"}, CreationTimestamp: metav1.Unix(created, 0)},
+			Provisioner: scenario.Driver, VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
+			AllowedTopologies: []corev1.TopologySelectorTerm{{
+				MatchLabelExpressions: []corev1.TopologySelectorLabelRequirement{{Key: corev1.LabelTopologyZone, Values: []string{zone}}},
+			}},
+		}
+	}
+	volume := scenario.Scratch("")
+	volume.Ephemeral.VolumeClaimTemplate.Spec.StorageClassName = nil
+	req := binpack.Request{
+		Pods: podsOf("db", 1, "100m", func(pod *corev1.Pod) { pod.Spec.Volumes = []corev1.Volume{volume} }),
+		StorageClasses: []*storagev1.StorageClass{
+			class("a", "storageclass.kubernetes.io/is-default-class", 1), class("c", "storageclass.beta.kubernetes.io/is-default-class", 2), class("b", "other", 3),
+		},
+	}
+	assert.Equal(t, map[string]int{"c": 1}, nodesBy(validPlan(t, threeSizes(), req), byZone))
+}
+
 func TestANeuronDeviceTakesItsCores(t *testing.T) {
 	catalog := catalogOf(typeOf("inf2", 4, 1))
 	maps.Copy(catalog.InstanceTypes[0].Capacity, amounts("aws.amazon.com/neuron", "1", "aws.amazon.com/neuroncore", "2"))

@@ -14,8 +14,8 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/nodepack/nodepack/internal/model/units"
 	"github.com/nodepack/nodepack/internal/pack/compile"
-	"github.com/nodepack/nodepack/internal/search"
 )
 
 // A callLog writes the records of one call.
@@ -65,7 +65,7 @@ func (l *callLog) plan(plan *Plan) {
 		l.write(slog.LevelInfo, "packingComputed",
 			fmt.Sprintf("Computed packing of %d nodes for %d pod(s) with instance type option(s) [%s]", p.NodeCount(), p.PodCount(), strings.Join(options, " ")),
 			slog.Int("nodes", p.NodeCount()), slog.Int("pods", p.PodCount()), slog.String("pool", p.Pool), slog.Any("instanceTypeOptions", options),
-			slog.String("zone", p.Zone), slog.String("capacityType", p.CapacityType), slog.Float64("cost", search.Tidy(p.Price*float64(p.NodeCount()))))
+			slog.String("zone", p.Zone), slog.String("capacityType", p.CapacityType), slog.Float64("cost", units.Tidy(p.Price*float64(p.NodeCount()))))
 	}
 	for i := 0; i < len(plan.Relaxed) && l.enabled(slog.LevelDebug); i++ {
 		l.write(slog.LevelDebug, "ruleRelaxed", "Relaxed rule", slog.String("pod", plan.Relaxed[i].Pod), slog.String("reason", plan.Relaxed[i].Rule))

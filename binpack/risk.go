@@ -150,7 +150,7 @@ func (p *Packer) layoutOf(req Request) *risk.Layout {
 		}
 	}
 	for _, node := range req.Nodes {
-		key := OfferingKey(cluster.OfferingOf(node))
+		key := OfferingKey(cluster.OfferingOf(node.Labels))
 		layout.AddNode(riskNode(node.Name, key, cmp.Or(node.Status.Capacity.Cpu().MilliValue(), node.Status.Allocatable.Cpu().MilliValue())))
 	}
 	for _, pod := range req.Pods {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -107,7 +106,7 @@ func (d *Device) validate() error {
 		return errors.New("driver: is empty")
 	case d.Count < 1:
 		return fmt.Errorf("count: %d is below 1", d.Count)
-	case d.Resource != "" && !strings.Contains(string(d.Resource), "/"):
+	case d.Resource != "" && !units.IsExtended(d.Resource):
 		return fmt.Errorf("resource: %.100q is not an extended resource such as nvidia.com/gpu", d.Resource)
 	}
 	if err := firstFault(d.Attributes, checkAttribute); err != nil {

@@ -29,7 +29,7 @@ func FromNode(node *corev1.Node, price float64) (InstanceType, error) {
 		CapacityType: nodelabel.CapacityType(node.Labels),
 		Price:        price,
 	}
-	t := InstanceType{Name: cmp.Or(node.Labels[corev1.LabelInstanceTypeStable], node.Labels[corev1.LabelInstanceType], node.Name)}
+	t := InstanceType{Name: cmp.Or(nodelabel.Type(node.Labels), node.Name)}
 	for key, value := range node.Labels {
 		switch {
 		case isDerivedLabel(key):

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -14,6 +13,7 @@ import (
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/model/units"
 )
 
 const (
@@ -64,7 +64,7 @@ func (t *target) lacksDevices(v *view, pods []string) string {
 	for _, pod := range lo.Compact(lo.Map(pods, func(name string, _ int) *corev1.Pod { return v.pending[name] })) {
 		for name, asked := range constraints.PodRequests(pod) {
 			// A pool's nodes may report a device under a name that the catalog does not know.
-			isPromised := strings.Contains(string(name), "/") || !t.template.Status.Allocatable.Name(name, "").IsZero()
+			isPromised := units.IsExtended(name) || !t.template.Status.Allocatable.Name(name, "").IsZero()
 			if isPromised && !asked.IsZero() && reported.Name(name, "").IsZero() && !v.devices.serves(t, name) {
 				return fmt.Sprintf("it does not report %s", name)
 			}
@@ -161,7 +161,7 @@ func (l *launcher) suspect(ctx context.Context, at *clock, t *target, key binpac
 // mayEnd is false for a node that has found a use, or that somebody wants kept.
 // A pool may annotate all its nodes, so that protects only one whose past is unknown.
 func (l *launcher) mayEnd(ctx context.Context, v *view, t *target) bool {
-	if node := v.nodes[t.name]; t.resumed && node != nil && cluster.NodeObjection(node) != "" {
+	if node := v.nodes[t.name]; t.resumed && node != nil && cluster.NodeObjection(node.Annotations) != "" {
 		return false
 	}
 	return len(v.workloads()[t.name]) == 0 && !l.guard.protects(ctx, t.name)

@@ -110,7 +110,7 @@ func (d *drainer) checkStillSound(v *view, at *clock, s *step) error {
 		if slices.Contains(d.guard.latest.Protected, name) {
 			return fmt.Errorf("the caller now protects node %s", name)
 		}
-		if node := v.nodes[name]; node != nil && !s.isForced() && cluster.NodeObjection(node) != "" {
+		if node := v.nodes[name]; node != nil && !s.isForced() && cluster.NodeObjection(node.Annotations) != "" {
 			return fmt.Errorf("the annotations that protect node %s have changed", name)
 		}
 		// Nothing says that such a pod may move, or where.

@@ -168,7 +168,7 @@ func (pl *planner) withMarketsShared(p purchase, plan *binpack.Plan) (purchase, 
 	}
 	offerings := map[string]binpack.OfferingKey{}
 	for _, node := range p.req.Nodes {
-		offerings[node.Name] = binpack.OfferingKey(cluster.OfferingOf(node))
+		offerings[node.Name] = binpack.OfferingKey(cluster.OfferingOf(node.Labels))
 	}
 	for _, launch := range lo.Filter(p.req.Launching, func(l binpack.Launch, _ int) bool { return l.InstanceType != "" }) {
 		offerings[launch.Name] = launch.OfferingKey

@@ -184,7 +184,7 @@ func (v *view) offering(name string) binpack.OfferingKey {
 	if instance, listed := v.instances[name]; listed || v.nodes[name] == nil {
 		return instance.OfferingKey
 	}
-	return binpack.OfferingKey(cluster.OfferingOf(v.nodes[name]))
+	return binpack.OfferingKey(cluster.OfferingOf(v.nodes[name].Labels))
 }
 
 func (v *view) pool(name string) string {

@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/model/units"
 	"github.com/nodepack/nodepack/internal/report"
 )
 
@@ -57,7 +58,7 @@ func sizeCells(t instancetype.InstanceType) []string {
 	}
 	var devices []string
 	for _, name := range slices.Sorted(maps.Keys(t.Capacity)) {
-		if count := t.Capacity[name]; strings.Contains(string(name), "/") && !count.IsZero() {
+		if count := t.Capacity[name]; units.IsExtended(name) && !count.IsZero() {
 			devices = append(devices, fmt.Sprint(&count, " ", name))
 		}
 	}

@@ -10,7 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nodepack/nodepack/binpack"
-	"github.com/nodepack/nodepack/cmd/nodepack/internal/sizing"
+	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/model/nodelabel"
 	"github.com/nodepack/nodepack/internal/recommend"
 	"github.com/nodepack/nodepack/internal/report"
 )
@@ -51,7 +52,7 @@ It exits with 3 if pods are left out, and else with 5 if a guarantee does not ho
 		if err != nil {
 			return err
 		}
-		if cloud := sizing.CloudOf(in.Catalog); output == "eksctl" && cloud != "" && cloud != "aws" {
+		if cloud := lo.FirstOrEmpty(cluster.Clouds(in.Catalog)); output == "eksctl" && cloud != "" && cloud != nodelabel.AWS {
 			return usagef("-o eksctl is for AWS, and the catalog is for %s", cloud)
 		}
 		if *asRecommended {

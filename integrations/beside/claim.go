@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/nodepack/nodepack/binpack"
+	model "github.com/nodepack/nodepack/internal/model/cluster"
 	"github.com/nodepack/nodepack/internal/model/nodelabel"
 )
 
@@ -58,12 +59,6 @@ func newClaim(pool *v1.NodePool, packing binpack.Packing) *v1.NodeClaim {
 	return claim
 }
 
-func offeringOf(labels map[string]string) binpack.OfferingKey {
-	return binpack.OfferingKey{
-		InstanceType: labels[corev1.LabelInstanceTypeStable], Zone: labels[corev1.LabelTopologyZone], CapacityType: labels[v1.CapacityTypeLabelKey],
-	}
-}
-
 func isLaunched(claim *v1.NodeClaim) bool { return claim.Status.ProviderID != "" }
 
 func isOurs(claim *v1.NodeClaim) bool { return claim.Annotations[specAnnotation] != "" }
@@ -82,7 +77,7 @@ func launchOf(claim *v1.NodeClaim) (launch binpack.Launch, known bool) {
 	}
 	planned := json.Unmarshal([]byte(claim.Annotations[specAnnotation]), &launch.NodeSpec) == nil
 	if launch.Pool = poolOf(claim.Labels); isLaunched(claim) {
-		launch.OfferingKey = offeringOf(claim.Labels)
+		launch.OfferingKey = binpack.OfferingKey(model.OfferingOf(claim.Labels))
 	}
 	return launch, planned || isLaunched(claim)
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 func onItsWay(claim *v1.NodeClaim) bool {
@@ -38,7 +39,7 @@ func (m *market) withClaims(request binpack.Request, claims []*v1.NodeClaim) bin
 		if !ok {
 			continue
 		}
-		key := offeringOf(claim.Labels)
+		key := binpack.OfferingKey(cluster.OfferingOf(claim.Labels))
 		if !launched(claim) {
 			key = m.likelyOffering(p, claim)
 		}

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 // reservations holds, for each reserved offering, the room that the provider reports in each of its reservations, by id.
@@ -53,20 +54,14 @@ func reservedInUse(nodes []*corev1.Node, claims []*v1.NodeClaim) map[binpack.Off
 	inUse := map[binpack.OfferingKey]int{}
 	present := sets.New[string]()
 	for _, node := range lo.Compact(nodes) {
-		inUse[offeringOf(node.Labels)]++
+		inUse[binpack.OfferingKey(cluster.OfferingOf(node.Labels))]++
 		present.Insert(node.Name, node.Spec.ProviderID)
 	}
 	present.Delete("")
 	for _, claim := range claims {
 		if onItsWay(claim) && launched(claim) && !present.HasAny(claim.Status.NodeName, claim.Status.ProviderID) {
-			inUse[offeringOf(claim.Labels)]++
+			inUse[binpack.OfferingKey(cluster.OfferingOf(claim.Labels))]++
 		}
 	}
 	return inUse
-}
-
-func offeringOf(labels map[string]string) binpack.OfferingKey {
-	return binpack.OfferingKey{
-		InstanceType: labels[corev1.LabelInstanceTypeStable], Zone: labels[corev1.LabelTopologyZone], CapacityType: labels[v1.CapacityTypeLabelKey],
-	}
 }

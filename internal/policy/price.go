@@ -1,13 +1,11 @@
 package policy
 
 import (
-	"cmp"
 	"iter"
 	"slices"
 
-	"github.com/samber/lo"
-
 	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 // freePrice is what a core-hour that costs nothing is taken to cost.
@@ -41,16 +39,11 @@ func CorePrice(offerings iter.Seq2[*instancetype.InstanceType, float64]) float64
 
 // PricedBySize returns the catalog in which free offerings cost a little, by their size. Otherwise no node would be worth removing.
 func PricedBySize(catalog *instancetype.Catalog) *instancetype.Catalog {
-	priced := *catalog
-	priced.InstanceTypes = slices.Clone(catalog.InstanceTypes)
-	isFree := func(o instancetype.Offering) bool { return o.Price == 0 }
-	for i := range priced.InstanceTypes {
-		if t := &priced.InstanceTypes[i]; slices.ContainsFunc(t.Offerings, isFree) {
-			t.Offerings = lo.Map(t.Offerings, func(o instancetype.Offering, _ int) instancetype.Offering {
-				o.Price = cmp.Or(o.Price, freePrice*sizeOf(t))
-				return o
-			})
+	return cluster.Edited(catalog, func(t *instancetype.InstanceType) {
+		for i, o := range t.Offerings {
+			if o.Price == 0 {
+				t.Offerings[i].Price = freePrice * sizeOf(t)
+			}
 		}
-	}
-	return &priced
+	})
 }

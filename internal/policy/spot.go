@@ -10,6 +10,7 @@ import (
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/internal/model"
+	"github.com/nodepack/nodepack/internal/model/nodelabel"
 )
 
 // OftenInterrupted lists the offerings to do without where that costs little.
@@ -31,7 +32,8 @@ type Market struct {
 	Key, Family, Zone string
 }
 
-var familyKeys = []string{"karpenter.k8s.aws/instance-family", "cloud.google.com/machine-family", "karpenter.azure.com/sku-series"}
+// familyKeys has Azure's series, since its families are as broad as "D".
+var familyKeys = []string{nodelabel.AWS.FamilyKey(), nodelabel.GCP.FamilyKey(), "karpenter.azure.com/sku-series"}
 
 // Labels returns those that the market's nodes have.
 func (m Market) Labels() map[string]string {

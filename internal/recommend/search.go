@@ -70,7 +70,7 @@ func (s *search) pack(ctx context.Context, catalog *instancetype.Catalog, pools 
 
 // narrow returns the catalog and the pools in which only the candidates can be bought. The types of running nodes stay, to be learned from.
 func (s *search) narrow(candidates []*candidate) (*instancetype.Catalog, []constraints.Pool) {
-	running := sets.New(lo.Map(slices.Concat(s.Request.Nodes, s.Request.Samples), func(node *corev1.Node, _ int) string { return cluster.TypeName(node) })...)
+	running := sets.New(lo.Map(slices.Concat(s.Request.Nodes, s.Request.Samples), func(node *corev1.Node, _ int) string { return nodelabel.Type(node.Labels) })...)
 	catalog := *s.Catalog
 	catalog.DefaultPools, catalog.InstanceTypes = nil, nil
 	for _, t := range s.Catalog.InstanceTypes {

@@ -37,9 +37,8 @@ func (r *Replay) Commit(discount, hourly float64) {
 
 // commit takes what was spent in each five minutes. A plan is settled by the hour, and what an hour leaves unused is lost.
 func commit(of string, spend, lengths []float64, discount, hourly float64) Commitment {
-	const perHour = 12
 	sums := func(parts []float64) []float64 {
-		return lo.Map(lo.Chunk(parts, perHour), func(hour []float64, _ int) float64 { return lo.Sum(hour) })
+		return lo.Map(lo.Chunk(parts, intervalsPerHour), func(hour []float64, _ int) float64 { return lo.Sum(hour) })
 	}
 	spend, lengths = sums(spend), sums(lengths)
 	at := func(hourly float64) Commitment {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/model/nodelabel"
 	"github.com/nodepack/nodepack/internal/recommend"
 )
 
@@ -26,8 +27,8 @@ type Recommendation struct {
 	FreeCost float64          `json:"freeCost"`
 	Levers   []Lever          `json:"levers,omitempty"`
 	// Region and Cloud are the catalog's, where it tells them.
-	Region string `json:"-"`
-	Cloud  string `json:"-"`
+	Region string          `json:"-"`
+	Cloud  nodelabel.Cloud `json:"-"`
 }
 
 // A Lever is a further change that would save money.
@@ -115,12 +116,12 @@ func (r *Report) WriteEksctl(w io.Writer) error {
 	})
 }
 
-// nodeClasses has each cloud's kind, by its name in a catalog.
-var nodeClasses = map[string]map[string]string{
-	"aws":   {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"},
-	"azure": {"group": "karpenter.azure.com", "kind": "AKSNodeClass", "name": "default"},
-	"gcp":   {"group": "karpenter.k8s.gcp", "kind": "GCENodeClass", "name": "default"},
-	"":      {"group": "example.com", "kind": "NodeClass", "name": "default"},
+// nodeClasses has each cloud's kind.
+var nodeClasses = map[nodelabel.Cloud]map[string]string{
+	nodelabel.AWS:   {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"},
+	nodelabel.Azure: {"group": "karpenter.azure.com", "kind": "AKSNodeClass", "name": "default"},
+	nodelabel.GCP:   {"group": "karpenter.k8s.gcp", "kind": "GCENodeClass", "name": "default"},
+	"":              {"group": "example.com", "kind": "NodeClass", "name": "default"},
 }
 
 type nodePool struct {

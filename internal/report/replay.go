@@ -35,6 +35,8 @@ func (r Replay) WriteJSON(w io.Writer) error {
 	}{fileVersion, r})
 }
 
+const intervalsPerHour = 12
+
 // mostRows is how many parts the table cuts a day into, at most.
 const mostRows = 24
 
@@ -42,9 +44,8 @@ const mostRows = 24
 func (r Replay) WriteTable(w io.Writer) error {
 	t := newText(w)
 	g := newGrid("rrrrrrrrr", "FROM", "PODS", "NODES", "REAL COST", "BILL", "FLOOR", "EVICTIONS", "MINUTES WAITED", "MINUTES DOWN")
-	const perHour = 12
-	hours := max(1, (len(r.Intervals)+mostRows*perHour-1)/(mostRows*perHour))
-	for _, parts := range lo.Chunk(r.Intervals, lo.Ternary(len(r.Intervals) > mostRows, hours*perHour, 1)) {
+	hours := max(1, (len(r.Intervals)+mostRows*intervalsPerHour-1)/(mostRows*intervalsPerHour))
+	for _, parts := range lo.Chunk(r.Intervals, lo.Ternary(len(r.Intervals) > mostRows, hours*intervalsPerHour, 1)) {
 		sum := func(figure func(simulate.Interval) float64) float64 { return lo.SumBy(parts, figure) }
 		length := sum(func(i simulate.Interval) float64 { return float64(i.Until - i.From) })
 		g.add(r.timeOf(parts[0].From),
@@ -109,7 +110,7 @@ func (r Replay) tiles() []tile {
 func (r Replay) hasRealCost() bool { return r.History != nil && r.History.Cost != nil }
 
 func (r Replay) realCost(i simulate.Interval) float64 {
-	return lo.NthOrEmpty(lo.FromPtr(r.History).Spend, int((i.From-r.Intervals[0].From).Duration()/(5*time.Minute))).Cost
+	return lo.NthOrEmpty(lo.FromPtr(r.History).Spend, int((i.From-r.Intervals[0].From).Duration()/(time.Hour/intervalsPerHour))).Cost
 }
 
 // notes say how far a history can be trusted.

@@ -204,7 +204,7 @@ func (c *candidate) hasSpreads() bool {
 }
 
 func (c *candidate) cost() float64 {
-	return Tidy(costOf(&c.plan) + lo.SumBy(c.spare, func(p model.Packing) float64 { return p.Price }))
+	return units.Tidy(costOf(&c.plan) + lo.SumBy(c.spare, func(p model.Packing) float64 { return p.Price }))
 }
 
 // beats reports whether it exempts less than the other, which may be nil, or else costs less.

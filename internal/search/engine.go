@@ -7,13 +7,13 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"strconv"
 	"time"
 
 	"github.com/samber/lo"
 
 	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/model/units"
 	"github.com/nodepack/nodepack/internal/pack/compile"
 	"github.com/nodepack/nodepack/internal/pack/solver"
 )
@@ -107,7 +107,7 @@ func (e Engine) packOnce(ctx context.Context, snapshot cluster.Snapshot) (*model
 	}
 	plan.Cost, plan.Interrupted = costOf(plan), result.Interrupted
 	if !compiled.Cautious() {
-		plan.LowerBound = min(Tidy(result.Bound), plan.Cost)
+		plan.LowerBound = min(units.Tidy(result.Bound), plan.Cost)
 	}
 	observer.PhaseFinished("expand")
 	return plan, nil
@@ -127,13 +127,7 @@ func costOf(plan *model.Plan) float64 {
 	for i := range plan.Packings {
 		cost += float64(plan.Packings[i].Price * float64(len(plan.Packings[i].Nodes)))
 	}
-	return Tidy(cost)
-}
-
-// Tidy rounds a sum of prices to 12 digits, which drops the noise of binary fractions and nothing else.
-func Tidy(amount float64) float64 {
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(amount, 'e', 11, 64), 64)
-	return rounded
+	return units.Tidy(cost)
 }
 
 // endOf returns why a search was stopped, which [stopper] may know before the context does.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/model/units"
 )
 
 // An event is something that the cluster must have room for: the loss of a node or a zone, or growth.
@@ -111,7 +112,7 @@ func (g *guard) growth(c *candidate) []*event {
 	for _, pods := range c.workloads(c.snapshot.WithoutPlaceholders().Pods) {
 		first := slices.MinFunc(pods, func(a, b *corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
 		name, like := cluster.Key(first), templates.Successor(first)
-		for i := range int(math.Ceil(Tidy(g.Growth * float64(len(pods))))) {
+		for i := range int(math.Ceil(units.Tidy(g.Growth * float64(len(pods))))) {
 			ev.add(c, model.Arrival{Name: fmt.Sprintf("%s+%d", name, i+1), Like: like, OwnClaims: true}, name)
 		}
 	}

@@ -69,7 +69,7 @@ func (g *guard) padding(ctx context.Context, c *candidate, shares []model.Share)
 func (c *capper) hasGroupsEnough() bool {
 	for i, share := range c.before.shares {
 		offered, elsewhere := c.offered(i)
-		if c.complete[i] && Tidy(share.Fraction*float64(len(offered))*float64(c.total)) < float64(c.total-elsewhere) {
+		if c.complete[i] && units.Tidy(share.Fraction*float64(len(offered))*float64(c.total)) < float64(c.total-elsewhere) {
 			return false
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/internal/model"
+	"github.com/nodepack/nodepack/internal/model/units"
 )
 
 // A group is the nodes with equal values of a share's keys.
@@ -58,7 +59,7 @@ func (t *tally) with(c *candidate, plan *model.Plan) *tally {
 
 // allowed is what a group may hold of a total.
 func (t *tally) allowed(g group, total int64) int64 {
-	return int64(Tidy(t.shares[g.share].Fraction * float64(total)))
+	return int64(units.Tidy(t.shares[g.share].Fraction * float64(total)))
 }
 
 // over returns the groups that hold more than their share of a total.
@@ -74,7 +75,7 @@ const vast = 1 << 50
 // needed is the least total of which no group holds more than its share.
 func (t *tally) needed() (total int64) {
 	for g, amount := range t.groups {
-		total = max(total, int64(min(math.Ceil(Tidy(float64(amount)/t.shares[g.share].Fraction)), vast)))
+		total = max(total, int64(min(math.Ceil(units.Tidy(float64(amount)/t.shares[g.share].Fraction)), vast)))
 	}
 	return total
 }

@@ -67,7 +67,7 @@ func (c *Cluster) readDeviceObjects() error {
 		}
 	}
 	for _, object := range c.in.Pods {
-		if object.Status.Phase == corev1.PodSucceeded || object.Status.Phase == corev1.PodFailed {
+		if isFinished(object) {
 			continue
 		}
 		claims, _ := d.claimsOf(object)

@@ -16,7 +16,6 @@ import (
 const (
 	annotationBound        = "pv.kubernetes.io/bind-completed"
 	annotationSelectedNode = "volume.kubernetes.io/selected-node"
-	annotationDefaultClass = "storageclass.kubernetes.io/is-default-class"
 	noProvisioner          = "kubernetes.io/no-provisioner"
 
 	driverEBS    = "ebs.csi.aws.com"
@@ -139,7 +138,8 @@ func (c *Cluster) classOf(claim *corev1.PersistentVolumeClaim) *storagev1.Storag
 	var newest *storagev1.StorageClass
 	for _, name := range slices.Sorted(maps.Keys(c.classes)) {
 		class := c.classes[name]
-		if class.Annotations[annotationDefaultClass] == "true" && (newest == nil || class.CreationTimestamp.After(newest.CreationTimestamp.Time)) {
+		marks := []string{class.Annotations["storageclass.kubernetes.io/is-default-class"], class.Annotations["storageclass.beta.kubernetes.io/is-default-class"]}
+		if slices.Contains(marks, "true") && (newest == nil || class.CreationTimestamp.After(newest.CreationTimestamp.Time)) {
 			newest = class
 		}
 	}

@@ -179,7 +179,7 @@ func isLeaving(n *node) bool { return isDraining(n.Node) || nodelabel.IsVirtual(
 func isMovable(p *corev1.Pod) bool {
 	_, mirror := p.Annotations[corev1.MirrorPodAnnotationKey]
 	ofNode := mirror || p.Annotations["cluster-autoscaler.kubernetes.io/daemonset-pod"] == "true"
-	return !ofNode && p.DeletionTimestamp == nil && p.Status.Phase != corev1.PodSucceeded && p.Status.Phase != corev1.PodFailed &&
+	return !ofNode && p.DeletionTimestamp == nil && !isFinished(p) &&
 		!slices.ContainsFunc(p.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == "DaemonSet" || owner.Kind == "Node" })
 }
 

@@ -24,8 +24,7 @@ func (c *Cluster) checkGroups(nodes []*node, report reporter) {
 		}
 	}
 	for _, object := range c.in.Pods {
-		ended := object.Status.Phase == corev1.PodSucceeded || object.Status.Phase == corev1.PodFailed
-		if object.Spec.NodeName != "" && !ended && object.DeletionTimestamp == nil {
+		if object.Spec.NodeName != "" && !isFinished(object) && object.DeletionTimestamp == nil {
 			running[namespaceOf(object)+"/"+object.Name] = object.Spec.NodeName
 		}
 	}

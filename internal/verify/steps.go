@@ -118,8 +118,7 @@ func (s *stepCheck) owns(pod string, kind model.HarmKind) bool {
 // serviceOf names the workload that a live pod serves in, or returns "".
 func serviceOf(object *corev1.Pod) string {
 	owner := metav1.GetControllerOf(object)
-	if owner == nil || owner.Kind == "Job" || object.DeletionTimestamp != nil ||
-		object.Status.Phase == corev1.PodSucceeded || object.Status.Phase == corev1.PodFailed {
+	if owner == nil || owner.Kind == "Job" || object.DeletionTimestamp != nil || isFinished(object) {
 		return ""
 	}
 	return namespaceOf(object) + "/" + cmp.Or(deploymentOf(object), owner.Kind+" "+owner.Name)

@@ -12,13 +12,13 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/binpack/provision"
+	"github.com/nodepack/nodepack/integrations/kubeact"
 )
 
 const (
@@ -130,7 +130,7 @@ func (c *Cloud) Instances(ctx context.Context) ([]binpack.Launch, error) {
 
 // Terminate ends the node's instance.
 func (c *Cloud) Terminate(ctx context.Context, node string) error {
-	return unlessGone(c.Client.CoreV1().ConfigMaps(namespace).Delete(ctx, node, metav1.DeleteOptions{}))
+	return kubeact.UnlessGone(c.Client.CoreV1().ConfigMaps(namespace).Delete(ctx, node, metav1.DeleteOptions{}))
 }
 
 func decode(record *corev1.ConfigMap) (instance, error) {
@@ -139,11 +139,4 @@ func decode(record *corev1.ConfigMap) (instance, error) {
 		return found, fmt.Errorf("instance %s: %w", record.Name, err)
 	}
 	return found, nil
-}
-
-func unlessGone(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
 }

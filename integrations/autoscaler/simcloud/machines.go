@@ -16,6 +16,9 @@ import (
 	listers "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
+
+	"github.com/nodepack/nodepack/integrations/kubeact"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 // NoHeartbeats is the flag that kube-controller-manager needs, since simulated nodes send none.
@@ -46,10 +49,10 @@ func (m *Machines) Run(ctx context.Context) error {
 	m.queue = workqueue.NewTypedRateLimitingQueue(
 		workqueue.NewTypedItemExponentialFailureRateLimiter[cache.ObjectName](20*time.Millisecond, time.Second))
 	defer m.queue.ShutDown()
-	cluster := informers.NewSharedInformerFactory(m.Client, 0)
+	objects := informers.NewSharedInformerFactory(m.Client, 0)
 	cloud := informers.NewSharedInformerFactoryWithOptions(m.Client, 0, informers.WithNamespace(namespace),
 		informers.WithTweakListOptions(func(options *metav1.ListOptions) { options.LabelSelector = instanceLabel }))
-	instances, nodes, pods := cloud.Core().V1().ConfigMaps(), cluster.Core().V1().Nodes(), cluster.Core().V1().Pods()
+	instances, nodes, pods := cloud.Core().V1().ConfigMaps(), objects.Core().V1().Nodes(), objects.Core().V1().Pods()
 	m.instances, m.nodes, m.pods = instances.Lister().ConfigMaps(namespace), nodes.Lister(), pods.Lister()
 
 	addNode := func(name cache.ObjectName) { m.queue.Add(cache.ObjectName{Name: name.Name}) }
@@ -57,7 +60,7 @@ func (m *Machines) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, factory := range []informers.SharedInformerFactory{cloud, cluster} {
+	for _, factory := range []informers.SharedInformerFactory{cloud, objects} {
 		factory.Start(ctx.Done())
 		defer factory.Shutdown()
 		factory.WaitForCacheSync(ctx.Done())
@@ -95,7 +98,7 @@ func (m *Machines) work(ctx context.Context) {
 		if name.Namespace == "" {
 			update = m.updateNode
 		}
-		if unlessGone(update(ctx, name)) == nil {
+		if kubeact.UnlessGone(update(ctx, name)) == nil {
 			m.queue.Forget(name)
 		} else {
 			m.queue.AddRateLimited(name)
@@ -112,7 +115,7 @@ func (m *Machines) updateNode(ctx context.Context, name cache.ObjectName) error 
 	switch {
 	case record == nil && node != nil && strings.HasPrefix(node.Spec.ProviderID, providerPrefix):
 		return nodes.Delete(ctx, name.Name, metav1.DeleteOptions{})
-	case record == nil || node != nil && isReady(node):
+	case record == nil || node != nil && cluster.NodeReady(node):
 		return nil
 	case node == nil:
 		return m.register(ctx, name.Name)
@@ -159,10 +162,10 @@ func (m *Machines) updatePod(ctx context.Context, name cache.ObjectName) error {
 	isReadyCondition := func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady }
 	i := slices.IndexFunc(pod.Status.Conditions, isReadyCondition)
 	if i >= 0 && pod.Status.Conditions[i].Status == corev1.ConditionTrue ||
-		pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		cluster.Finished(pod) {
 		return nil
 	}
-	if node, _ := m.nodes.Get(pod.Spec.NodeName); node == nil || !isReady(node) {
+	if node, _ := m.nodes.Get(pod.Spec.NodeName); node == nil || !cluster.NodeReady(node) {
 		return errors.New("the pod's node is not ready")
 	}
 
@@ -192,10 +195,4 @@ func withReady(node *corev1.Node, status corev1.ConditionStatus) *corev1.Node {
 	node, now := node.DeepCopy(), metav1.Now()
 	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: status, LastHeartbeatTime: now, LastTransitionTime: now}}
 	return node
-}
-
-func isReady(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/nodepack/nodepack/internal/input/nodeclass"
 	"github.com/nodepack/nodepack/internal/model/cluster"
 	"github.com/nodepack/nodepack/internal/model/nodelabel"
+	"github.com/nodepack/nodepack/internal/model/units"
 )
 
 // This file has the admission plugins that Kubernetes leaves off and managed clusters turn on.
@@ -34,7 +35,7 @@ func tolerateExtendedResources(spec *corev1.PodSpec) {
 		for i := range containers {
 			for _, list := range []corev1.ResourceList{containers[i].Resources.Requests, containers[i].Resources.Limits} {
 				for name := range list {
-					if strings.Contains(string(name), "/") && !strings.Contains(string(name), corev1.ResourceDefaultNamespacePrefix) {
+					if units.IsExtended(name) && !strings.Contains(string(name), corev1.ResourceDefaultNamespacePrefix) {
 						names = append(names, name)
 					}
 				}
@@ -51,8 +52,8 @@ func tolerateExtendedResources(spec *corev1.PodSpec) {
 }
 
 func (r *reader) isOnGKE() bool {
-	return hasLabel(r.Catalog, labelGKEFamily) ||
-		slices.ContainsFunc(all[*corev1.Node](r), func(node *corev1.Node) bool { return node.Labels[labelGKEFamily] != "" })
+	return slices.Contains(cluster.Clouds(r.Catalog), nodelabel.GCP) ||
+		slices.ContainsFunc(all[*corev1.Node](r), func(node *corev1.Node) bool { return node.Labels[nodelabel.GCP.FamilyKey()] != "" })
 }
 
 // tolerateAskedFor is GKE's: a pod that asks for Arm or for a compute class tolerates the taint that GKE puts on such nodes.

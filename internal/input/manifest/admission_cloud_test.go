@@ -9,6 +9,7 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/model/nodelabel"
 )
 
 func TestDeviceRequestsTolerateTheirTaint(t *testing.T) {
@@ -35,14 +36,14 @@ func TestPodsThatAskForArmTolerateGKEsTaint(t *testing.T) {
 		}
 		return names
 	}
-	google := &instancetype.Catalog{InstanceTypes: []instancetype.InstanceType{{Name: "t2a", Labels: map[string]string{labelGKEFamily: "t2a"}}}}
+	google := &instancetype.Catalog{InstanceTypes: []instancetype.InstanceType{{Name: "t2a", Labels: map[string]string{nodelabel.GCP.FamilyKey(): "t2a"}}}}
 	assert.Equal(t, []string{"a", "b"}, tolerating(readWith(t, Options{Catalog: google}, pods)))
-	assert.Equal(t, []string{"a", "b"}, tolerating(read(t, pods, doc("v1", "Node", "name: n1, labels: {"+labelGKEFamily+": t2a}", ""))))
+	assert.Equal(t, []string{"a", "b"}, tolerating(read(t, pods, doc("v1", "Node", "name: n1, labels: {"+nodelabel.GCP.FamilyKey()+": t2a}", ""))))
 	assert.Empty(t, tolerating(readWith(t, Options{Catalog: awsCatalog(t)}, pods)), "other clouds add none")
 }
 
 func TestAPodThatSelectsAComputeClassToleratesItsTaint(t *testing.T) {
-	c := read(t, pod("name: a", "nodeSelector: {cloud.google.com/compute-class: batch}"), doc("v1", "Node", "name: n1, labels: {"+labelGKEFamily+": n2}", ""))
+	c := read(t, pod("name: a", "nodeSelector: {cloud.google.com/compute-class: batch}"), doc("v1", "Node", "name: n1, labels: {"+nodelabel.GCP.FamilyKey()+": n2}", ""))
 	want := corev1.Toleration{Key: "cloud.google.com/compute-class", Operator: "Equal", Value: "batch", Effect: "NoSchedule"}
 	assert.Equal(t, []corev1.Toleration{want}, c.Request.Pods[0].Spec.Tolerations)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -43,7 +44,7 @@ func (r *reader) addLaunches(c *Cluster) {
 	}
 	joined.Delete("")
 	for _, claim := range claims {
-		now = slices.MaxFunc([]time.Time{now, claim.CreationTimestamp.Time}, time.Time.Compare)
+		now = lo.Latest(now, claim.CreationTimestamp.Time)
 	}
 	for _, claim := range claims {
 		if claim.DeletionTimestamp != nil || joined.HasAny(claim.Name, claim.Status.NodeName, claim.Status.ProviderID) {
@@ -74,10 +75,7 @@ func (c *nodeClaim) launch() binpack.Launch {
 	delete(labels, corev1.LabelHostname)
 	return binpack.Launch{Name: c.Name, NodeSpec: binpack.NodeSpec{
 		Pool: cmp.Or(labels[constraints.LabelPool], labels[labelProvisioner]), Labels: labels,
-		OfferingKey: binpack.OfferingKey{
-			InstanceType: labels[corev1.LabelInstanceTypeStable], Zone: labels[corev1.LabelTopologyZone],
-			CapacityType: labels[constraints.LabelCapacityType],
-		},
+		OfferingKey: binpack.OfferingKey(cluster.OfferingOf(labels)),
 	}}
 }
 

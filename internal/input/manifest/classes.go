@@ -13,6 +13,8 @@ import (
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/internal/input/nodeclass"
+	"github.com/nodepack/nodepack/internal/model/cluster"
+	"github.com/nodepack/nodepack/internal/model/nodelabel"
 )
 
 const groupAutoMode = "eks.amazonaws.com"
@@ -88,27 +90,17 @@ func (s *supply) classOf(ref classRef) (*nodeclass.Class, error) {
 	return class, nil
 }
 
-// familyLabels gives, for the API group of each cloud's node classes, a label that only that cloud's types have.
-var familyLabels = map[string]string{
-	"karpenter.k8s.aws":   "karpenter.k8s.aws/instance-family",
-	groupAutoMode:         "karpenter.k8s.aws/instance-family",
-	"karpenter.azure.com": "karpenter.azure.com/sku-family",
-	"karpenter.k8s.gcp":   labelGKEFamily,
+// cloudOf is by the API group of a node class.
+var cloudOf = map[string]nodelabel.Cloud{
+	"karpenter.k8s.aws": nodelabel.AWS, groupAutoMode: nodelabel.AWS, "karpenter.azure.com": nodelabel.Azure, "karpenter.k8s.gcp": nodelabel.GCP,
 }
 
 // groupKwok is that of Karpenter's provider for tests, whose classes say nothing of a node's size.
 const groupKwok = "karpenter.kwok.sh"
 
-const labelGKEFamily = "cloud.google.com/machine-family"
-
-func hasLabel(catalog *instancetype.Catalog, key string) bool {
-	return catalog != nil && slices.ContainsFunc(catalog.InstanceTypes, func(t instancetype.InstanceType) bool { return t.Labels[key] != "" })
-}
-
 // warnOfPrices notices a class whose nodes do not cost what the catalog says.
 func (s *supply) warnOfPrices(group string) {
-	has := func(key string) bool { return hasLabel(s.catalog, key) }
-	if own := familyLabels[group]; own != "" && !has(own) && slices.ContainsFunc(slices.Collect(maps.Values(familyLabels)), has) {
+	if clouds := cluster.Clouds(s.catalog); cloudOf[group] != "" && len(clouds) > 0 && !slices.Contains(clouds, cloudOf[group]) {
 		s.warnings.add(warnOtherCloud, group+" (the catalog is another cloud's; see nodepack catalog import)")
 	}
 	if group == groupAutoMode {

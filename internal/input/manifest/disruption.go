@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nodepack/nodepack/constraints"
+	"github.com/nodepack/nodepack/internal/model/units"
 )
 
 // disruption is a NodePool's block of that name.
@@ -78,11 +77,12 @@ func (p *nodePool) liftBrakes() error {
 		p.Spec.Disruption.Budgets = slices.Concat(budgets[:brake], budgets[brake+1:])
 	}
 	if text, set := p.Annotations[maxNodes]; set {
-		nodes, err := strconv.ParseUint(text, 10, 31)
-		if err != nil {
+		// The controller writes a quantity, such as 1k.
+		nodes, err := units.Parse(text)
+		if _, whole := nodes.AsInt64(); err != nil || !whole || nodes.Sign() < 0 {
 			return fmt.Errorf("%s: %.40q is not a number of nodes", maxNodes, text)
 		}
-		p.Spec.Limits[constraints.ResourceNodes] = *resource.NewQuantity(int64(nodes), resource.DecimalSI)
+		p.Spec.Limits[constraints.ResourceNodes] = nodes
 	}
 	return nil
 }
@@ -99,9 +99,4 @@ func (p *provisioner) disruption() (constraints.PoolDisruption, error) {
 	default:
 		return constraints.PoolDisruption{Policy: constraints.ConsolidateWhenEmpty, After: time.Duration(*ttl) * time.Second}, nil
 	}
-}
-
-// protectsNodes reports whether a pool's annotations, which go on all its nodes, keep them from consolidation.
-func protectsNodes(annotations map[string]string) bool {
-	return annotations["karpenter.sh/do-not-disrupt"] == "true" || annotations["karpenter.sh/do-not-consolidate"] == "true"
 }

@@ -174,7 +174,7 @@ func (s *supply) fromNodePool(e *entry, o *nodePool) (constraints.Pool, error) {
 	if pool.Disruption, err = o.Spec.Disruption.convert(); err != nil {
 		return pool, e.errorf("spec.disruption.%w", err)
 	}
-	if protectsNodes(template.Metadata.Annotations) {
+	if cluster.NodeObjection(template.Metadata.Annotations) != "" {
 		pool.Disruption.Policy = constraints.ConsolidateNever
 	}
 	if err := template.Spec.Kubelet.Validate(); err != nil {
@@ -203,7 +203,7 @@ func (s *supply) fromProvisioner(e *entry, o *provisioner) (constraints.Pool, er
 	if pool.Disruption, err = o.disruption(); err != nil {
 		return pool, e.errorf("spec.%w", err)
 	}
-	if protectsNodes(o.Spec.Annotations) {
+	if cluster.NodeObjection(o.Spec.Annotations) != "" {
 		pool.Disruption.Policy = constraints.ConsolidateNever
 	}
 	if err := o.Spec.Kubelet.Validate(); err != nil {

@@ -100,6 +100,8 @@ func TestAPoolThatHasOptedInIsReadWithoutItsZeros(t *testing.T) {
 	assert.Equal(t, []constraints.NodeBudget{{Nodes: "10%"}}, opted.Disruption.Budgets)
 	limit := read(t, braked(`nodepack/managed: "true", nodepack/max-nodes: "7"`)).Pools[0].Limits[constraints.ResourceNodes]
 	assert.EqualValues(t, 7, limit.Value())
+	limit = read(t, braked(`nodepack/managed: "true", nodepack/max-nodes: 1k`)).Pools[0].Limits[constraints.ResourceNodes]
+	assert.Equal(t, int64(1000), limit.Value(), "as the controller writes a thousand")
 	_, err := tryRead(Options{}, braked(`nodepack/managed: "true", nodepack/max-nodes: ten`))
 	assert.ErrorContains(t, err, `metadata.annotations.nodepack/max-nodes: "ten" is not a number`)
 }

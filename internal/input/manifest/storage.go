@@ -17,10 +17,8 @@ import (
 const (
 	kindClaim = "PersistentVolumeClaim"
 
-	annotationBindCompleted    = "pv.kubernetes.io/bind-completed"
-	annotationSelectedNode     = "volume.kubernetes.io/selected-node"
-	annotationDefaultClass     = "storageclass.kubernetes.io/is-default-class"
-	annotationBetaDefaultClass = "storageclass.beta.kubernetes.io/is-default-class"
+	annotationBindCompleted = "pv.kubernetes.io/bind-completed"
+	annotationSelectedNode  = "volume.kubernetes.io/selected-node"
 
 	// assumedClass serves claims that name no class, and provisions for classes that are not in the input.
 	assumedClass = "assumed.nodepack"
@@ -50,12 +48,8 @@ func newStorage(r *reader) storage {
 	}
 	for _, class := range all[*storagev1.StorageClass](r) {
 		s.classes[class.Name] = class
-		isDefault := class.Annotations[annotationDefaultClass] == "true" || class.Annotations[annotationBetaDefaultClass] == "true"
-		// Of several defaults the newest counts.
-		if isDefault && (s.defaultClass == "" || class.CreationTimestamp.After(s.classes[s.defaultClass].CreationTimestamp.Time)) {
-			s.defaultClass = class.Name
-		}
 	}
+	s.defaultClass = cluster.DefaultClass(lo.Values(s.classes))
 	for _, volume := range all[*corev1.PersistentVolume](r) {
 		if ref := volume.Spec.ClaimRef; ref != nil && volume.Status.Phase != corev1.VolumeReleased {
 			s.reserved[Workload{kindClaim, cmp.Or(ref.Namespace, r.Namespace), ref.Name}] = volume.Name

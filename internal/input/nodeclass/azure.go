@@ -14,6 +14,7 @@ import (
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 // AKSSpec is the spec of an AKSNodeClass.
@@ -121,12 +122,10 @@ func aksMemory(t *instancetype.InstanceType) int64 {
 
 // WithAKSLabels returns the catalog with the labels that Azure's Karpenter provider gives its nodes, and plain AKS does not.
 func WithAKSLabels(catalog *instancetype.Catalog) *instancetype.Catalog {
-	copied := withOwnOfferings(catalog)
-	for i := range copied.InstanceTypes {
-		t := &copied.InstanceTypes[i]
+	return cluster.Edited(catalog, func(t *instancetype.InstanceType) {
 		parts := azureSeries.FindStringSubmatch(t.Name)
 		if parts == nil {
-			continue
+			return
 		}
 		t.Labels = labels.Merge(labels.Set{"karpenter.azure.com/sku-series": strings.Join(parts[1:], "")}, t.Labels)
 		for j, o := range t.Offerings {
@@ -136,6 +135,5 @@ func WithAKSLabels(catalog *instancetype.Catalog) *instancetype.Catalog {
 				"kubernetes.azure.com/scalesetpriority":     lo.Ternary(o.CapacityType == instancetype.Spot, "spot", "regular"),
 			}, o.Labels)
 		}
-	}
-	return copied
+	})
 }

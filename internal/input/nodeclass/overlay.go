@@ -16,6 +16,7 @@ import (
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 	"github.com/nodepack/nodepack/internal/model/nodelabel"
 	"github.com/nodepack/nodepack/internal/model/units"
 )
@@ -121,9 +122,8 @@ func ApplyOverlays(overlays []*Overlay, pools []constraints.Pool, catalog *insta
 	overlays = slices.SortedFunc(slices.Values(overlays), func(a, b *Overlay) int {
 		return cmp.Or(cmp.Compare(b.Weight, a.Weight), strings.Compare(b.Name, a.Name))
 	})
-	adjusted, repriced, differ := withOwnOfferings(catalog), false, map[string]bool{}
-	for i := range adjusted.InstanceTypes {
-		t := &adjusted.InstanceTypes[i]
+	repriced, differ := false, map[string]bool{}
+	adjusted := cluster.Edited(catalog, func(t *instancetype.InstanceType) {
 		for p := range pools {
 			addCapacity(overlays, &pools[p], t)
 		}
@@ -132,20 +132,11 @@ func ApplyOverlays(overlays []*Overlay, pools []constraints.Pool, catalog *insta
 			repriced = repriced || price != t.Offerings[j].Price
 			t.Offerings[j].Price = price
 		}
-	}
+	})
 	if repriced {
 		adjusted.Source = strings.TrimPrefix(adjusted.Source+", with NodeOverlays", ", ")
 	}
 	return adjusted, slices.Sorted(maps.Keys(differ))
-}
-
-func withOwnOfferings(catalog *instancetype.Catalog) *instancetype.Catalog {
-	copied := *catalog
-	copied.InstanceTypes = slices.Clone(catalog.InstanceTypes)
-	for i := range copied.InstanceTypes {
-		copied.InstanceTypes[i].Offerings = slices.Clone(copied.InstanceTypes[i].Offerings)
-	}
-	return &copied
 }
 
 // overlaidPrice notes in differ the overlays that price the offering unevenly.
@@ -207,13 +198,11 @@ func addCapacity(overlays []*Overlay, pool *constraints.Pool, t *instancetype.In
 // WithZoneIDs returns a catalog whose offerings carry their zones' IDs, which differ between accounts.
 func WithZoneIDs(catalog *instancetype.Catalog, ids map[string]string) *instancetype.Catalog {
 	const label = "topology.k8s.aws/zone-id"
-	copied := withOwnOfferings(catalog)
-	for i := range copied.InstanceTypes {
-		for j, o := range copied.InstanceTypes[i].Offerings {
+	return cluster.Edited(catalog, func(t *instancetype.InstanceType) {
+		for j, o := range t.Offerings {
 			if id := ids[o.Zone]; id != "" {
-				copied.InstanceTypes[i].Offerings[j].Labels = labels.Merge(o.Labels, labels.Set{label: id})
+				t.Offerings[j].Labels = labels.Merge(o.Labels, labels.Set{label: id})
 			}
 		}
-	}
-	return copied
+	})
 }

@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
@@ -175,4 +176,18 @@ func (c *Controllers) isForOneNode(pod *corev1.Pod, v *corev1.Volume) bool {
 // IsForManyNodes reports whether several nodes can mount the claim at once.
 func IsForManyNodes(claim *corev1.PersistentVolumeClaim) bool {
 	return slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) || slices.Contains(claim.Spec.AccessModes, corev1.ReadOnlyMany)
+}
+
+// DefaultClass returns the class that admission gives to a new claim without one, or "". Of several, the newest counts.
+func DefaultClass(classes []*storagev1.StorageClass) string {
+	marked := lo.Filter(classes, func(class *storagev1.StorageClass, _ int) bool {
+		return class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" ||
+			class.Annotations["storageclass.beta.kubernetes.io/is-default-class"] == "true"
+	})
+	if len(marked) == 0 {
+		return ""
+	}
+	return slices.MinFunc(marked, func(a, b *storagev1.StorageClass) int {
+		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	}).Name
 }

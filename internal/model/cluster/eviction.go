@@ -19,10 +19,10 @@ const (
 	scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 )
 
-// NodeObjection returns the annotation that protects the node, or "".
-func NodeObjection(node *corev1.Node) string {
+// NodeObjection returns the annotation that protects a node, or "".
+func NodeObjection(annotations map[string]string) string {
 	for _, key := range []string{doNotDisrupt, doNotConsolidate, scaleDownDisabled} {
-		if node.Annotations[key] == "true" {
+		if annotations[key] == "true" {
 			return key
 		}
 	}

@@ -102,7 +102,7 @@ func (s *Snapshot) witnesses(nodes []*corev1.Node, supply Supply) map[*constrain
 		if nodelabel.IsVirtual(node) || nodelabel.IsControlPlane(node.Labels) {
 			continue
 		}
-		m := Member{Node: node, Pool: supply.Pools.Of(node), Type: supply.Type(TypeName(node)), Launching: launching[node.Name], Drivers: drivers}
+		m := Member{Node: node, Pool: supply.Pools.Of(node), Type: supply.Type(nodelabel.Type(node.Labels)), Launching: launching[node.Name], Drivers: drivers}
 		state := m.State(now)
 		for _, pool := range lo.Uniq(lo.Compact([]*constraints.Pool{m.Pool, supply.Pools.standIn})) {
 			byPool[pool] = append(byPool[pool], witness{m, state == Ready || state == Cordoned})

@@ -14,6 +14,7 @@ import (
 	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/nodelabel"
+	"github.com/nodepack/nodepack/internal/model/units"
 )
 
 // A NodeState is a stage of a node's life.
@@ -210,7 +211,7 @@ const networkVendor = "vpc.amazonaws.com"
 
 // IsAccelerator reports whether a resource is a device other than a network interface.
 func IsAccelerator(name corev1.ResourceName) bool {
-	return strings.Contains(string(name), "/") && !strings.HasPrefix(string(name), networkVendor+"/")
+	return units.IsExtended(name) && !strings.HasPrefix(string(name), networkVendor+"/")
 }
 
 func (m Member) lacksAccelerators() bool {

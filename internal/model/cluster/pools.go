@@ -6,10 +6,8 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/constraints"
-	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/internal/model/nodelabel"
 )
 
@@ -76,25 +74,4 @@ func Mentions(pool *constraints.Pool, key string) bool {
 // offeringKeys are those that every pool gives a value.
 var offeringKeys = []string{
 	corev1.LabelInstanceTypeStable, corev1.LabelTopologyZone, corev1.LabelOSStable, constraints.LabelCapacityType, constraints.LabelPool,
-}
-
-// LabelKeys returns those that a catalog's types and offerings have.
-func LabelKeys(types []instancetype.InstanceType) sets.Set[string] {
-	keys := sets.New[string]()
-	for i := range types {
-		for key := range types[i].Labels {
-			keys.Insert(key)
-		}
-		for _, offering := range types[i].Offerings {
-			for key := range offering.Labels {
-				keys.Insert(key)
-			}
-		}
-	}
-	return keys
-}
-
-// TypeName returns the instance type that a node's labels name, or "".
-func TypeName(node *corev1.Node) string {
-	return cmp.Or(node.Labels[corev1.LabelInstanceTypeStable], node.Labels[corev1.LabelInstanceType])
 }

@@ -13,8 +13,8 @@ import (
 )
 
 // OfferingOf returns what a node's labels say of how it was bought.
-func OfferingOf(node *corev1.Node) model.Offering {
-	return model.Offering{InstanceType: TypeName(node), Zone: nodelabel.Zone(node.Labels), CapacityType: nodelabel.CapacityType(node.Labels)}
+func OfferingOf(labels map[string]string) model.Offering {
+	return model.Offering{InstanceType: nodelabel.Type(labels), Zone: nodelabel.Zone(labels), CapacityType: nodelabel.CapacityType(labels)}
 }
 
 // Prices hold a catalog's offerings by instance type.
@@ -37,14 +37,14 @@ func (p Prices) Type(name string) *instancetype.InstanceType { return p.types[na
 
 // LacksSystem reports whether the catalog has the node's type only with another system, and so without its licence.
 func (p Prices) LacksSystem(node *corev1.Node) bool {
-	t, system := p.types[TypeName(node)], nodelabel.OS(node.Labels)
+	t, system := p.types[nodelabel.Type(node.Labels)], nodelabel.OS(node.Labels)
 	return t != nil && system != nodelabel.OS(t.Labels) && system != lo.FromPtr(p.pools.Of(node)).OS
 }
 
 // Of returns a node's hourly price. It knows each cloud's label for spot, and takes a node that has none to be on demand.
 // A node in a zone that the catalog lacks has a price only if all the catalog's zones agree on it.
 func (p Prices) Of(node *corev1.Node) (price float64, found bool) {
-	bought := OfferingOf(node)
+	bought := OfferingOf(node.Labels)
 	t := p.types[cmp.Or(bought.InstanceType, node.Name)]
 	if t == nil || p.LacksSystem(node) || nodelabel.IsVirtual(node) {
 		return 0, false

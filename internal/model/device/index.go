@@ -19,6 +19,7 @@ import (
 
 	"github.com/nodepack/nodepack/instancetype"
 	"github.com/nodepack/nodepack/internal/model"
+	"github.com/nodepack/nodepack/internal/model/units"
 )
 
 // UnreadField is an annotation that names a field of the object which was lost in decoding. What depends on the object is refused.
@@ -132,7 +133,7 @@ func Backing(classes []*resourcev1.DeviceClass) map[corev1.ResourceName]*resourc
 			continue
 		}
 		name := corev1.ResourceName(*class.Spec.ExtendedResourceName)
-		if !strings.Contains(string(name), "/") {
+		if !units.IsExtended(name) {
 			continue // the API server would refuse it, and no class stands in for cpu or memory
 		}
 		held := backing[name]

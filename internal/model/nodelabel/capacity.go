@@ -63,6 +63,11 @@ func Arch(labels map[string]string) string {
 	return cmp.Or(labels[corev1.LabelArchStable], labels["beta.kubernetes.io/arch"])
 }
 
+// Type returns a node's instance type, or "" if its labels do not say.
+func Type(labels map[string]string) string {
+	return cmp.Or(labels[corev1.LabelInstanceTypeStable], labels[corev1.LabelInstanceType])
+}
+
 // Zone returns a node's zone, or "" if its labels do not say.
 func Zone(labels map[string]string) string {
 	return cmp.Or(labels[corev1.LabelTopologyZone], labels[corev1.LabelFailureDomainBetaZone])

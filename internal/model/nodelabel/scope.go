@@ -56,7 +56,7 @@ func ScopeOf(key string) Scope {
 func (s Scope) Of(labels map[string]string) string {
 	switch s {
 	case OfType:
-		return cmp.Or(labels[corev1.LabelInstanceTypeStable], labels[corev1.LabelInstanceType])
+		return Type(labels)
 	case OfZone:
 		return Zone(labels)
 	case OfCapacityType:

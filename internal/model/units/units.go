@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -132,5 +133,14 @@ func IsClassStorage(name corev1.ResourceName) bool {
 	return strings.HasSuffix(string(name), classStorageSuffix)
 }
 
-// Money rounds away the error of summing prices.
+// Money rounds to a billionth, so that two sums of prices that should be equal have no difference.
 func Money(sum float64) float64 { return math.Round(sum*1e9) / 1e9 }
+
+// Tidy rounds to 12 digits, which drops the noise of binary fractions and nothing else.
+func Tidy(amount float64) float64 {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(amount, 'e', 11, 64), 64)
+	return rounded
+}
+
+// IsExtended reports whether a resource is a vendor's, such as nvidia.com/gpu.
+func IsExtended(name corev1.ResourceName) bool { return strings.Contains(string(name), "/") }

@@ -57,6 +57,15 @@ func (t *targets) byDefaults(w *workload) bitset.Set {
 	return set
 }
 
+// usual returns, as a new set, the available targets for a pod that overrides no default.
+func (t *targets) usual() bitset.Set {
+	set := t.available.Clone()
+	if byDefaults := t.byDefaults(&workload{pod: &corev1.Pod{}}); byDefaults != nil {
+		set.Keep(byDefaults)
+	}
+	return set
+}
+
 // mentions reports whether the node selector or a sound required term reads a label.
 func mentions(spec *corev1.PodSpec, key string) bool {
 	for selected := range spec.NodeSelector {

@@ -111,7 +111,7 @@ func (e *Estimator) cheapest(offers []int, pods []evictee, limit float64) float6
 		if s.Price >= limit {
 			break
 		}
-		if !holds(s.Room, total) {
+		if !atMost(total, s.Room) {
 			continue
 		}
 		n := e.newNode(shape)
@@ -124,15 +124,6 @@ func (e *Estimator) cheapest(offers []int, pods []evictee, limit float64) float6
 		}
 	}
 	return math.Inf(1)
-}
-
-func holds(room, size []int64) bool {
-	for d := range size {
-		if size[d] > room[d] {
-			return false
-		}
-	}
-	return true
 }
 
 // fill puts what it can on a new node. It appends the other pods to rest, and returns the value of those that it took.

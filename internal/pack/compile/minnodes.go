@@ -17,10 +17,7 @@ func (b *rulebook) keepMinNodes() {
 		if r.MinNewNodes[p.Name] <= 0 {
 			continue
 		}
-		offers := t.offersIn(p).Keep(t.available)
-		if byDefaults := t.byDefaults(&workload{pod: &corev1.Pod{}}); byDefaults != nil {
-			offers.Keep(byDefaults)
-		}
+		offers := t.usual().Keep(t.offersIn(p))
 		about := text("the least size of the pool")
 		one := []int{b.counters.add(counterKey{about: about, layout: b.layouts.plain(corev1.LabelHostname), max: 1}, model.CauseLimits, about)}
 		b.classes = append(b.classes, class{mask: b.mask(offers), Class: solver.Class{

@@ -17,6 +17,7 @@ import (
 	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/cluster"
 	"github.com/nodepack/nodepack/internal/model/device"
+	"github.com/nodepack/nodepack/internal/model/nodelabel"
 	"github.com/nodepack/nodepack/internal/model/units"
 )
 
@@ -118,7 +119,7 @@ func (c *Catalog) readNodes(in *Input) ([]*node, map[string]*node, error) {
 
 // Member finds a node's pool and type.
 func (c *Catalog) Member(node *corev1.Node) cluster.Member {
-	return cluster.Member{Node: node, Pool: c.membership.Of(node), Type: c.Type(cluster.TypeName(node))}
+	return cluster.Member{Node: node, Pool: c.membership.Of(node), Type: c.Type(nodelabel.Type(node.Labels))}
 }
 
 // Type returns the instance type of a name, or nil.

@@ -2,13 +2,13 @@ package compile
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodepack/nodepack/internal/model"
 	"github.com/nodepack/nodepack/internal/model/bitset"
+	"github.com/nodepack/nodepack/internal/model/units"
 )
 
 // A NodeSize caps what is lost with a new node. A zero field caps nothing.
@@ -80,7 +80,7 @@ var nodeSizeRule = rule{
 
 // largestFor returns the cap on the nodes for a pod, or 0. A pod that might need a larger node gets it.
 func (s NodeSize) largestFor(asked requests) int64 {
-	if s.Whole == 0 || slices.ContainsFunc(lo.Keys(asked), isExtended) {
+	if s.Whole == 0 || slices.ContainsFunc(lo.Keys(asked), units.IsExtended) {
 		return 0
 	}
 	most := s.Whole
@@ -124,5 +124,3 @@ func (w *workload) isTiedToAZone() bool {
 	return len(w.volumes) > 0 || w.pod.Spec.NodeSelector[corev1.LabelTopologyZone] != "" ||
 		slices.ContainsFunc(w.relations, func(r relation) bool { return !r.soft && r.keys[0] != corev1.LabelHostname })
 }
-
-func isExtended(name corev1.ResourceName) bool { return strings.Contains(string(name), "/") }

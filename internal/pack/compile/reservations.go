@@ -59,10 +59,7 @@ func (b *rulebook) maskOf(res reservation) int {
 		return b.allowedFor(res.workload)
 	}
 	t := b.targets
-	allowed := t.available.Clone()
-	if byDefaults := t.byDefaults(&workload{pod: &corev1.Pod{}}); byDefaults != nil {
-		allowed.Keep(byDefaults)
-	}
+	allowed := t.usual()
 	for _, f := range zoneRule.filters(t, nil, res.workload) {
 		f.apply(allowed)
 	}

@@ -3,10 +3,10 @@ package compile
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -157,27 +157,12 @@ func (s *storage) plan(source *corev1.Volume) *volume {
 		template := source.Ephemeral.VolumeClaimTemplate
 		claim := &corev1.PersistentVolumeClaim{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 		if claim.Spec.StorageClassName == nil {
-			claim.Spec.StorageClassName = s.defaultClass()
+			claim.Spec.StorageClassName = new(cluster.DefaultClass(lo.Values(s.classes)))
 		}
 		s.planned[source] = &volume{name: "the claim of ephemeral volume " + source.Name, private: true}
 		s.resolve(s.planned[source], claim)
 	}
 	return s.planned[source]
-}
-
-// defaultClass returns the class that admission gives to a new claim without one: the newest that is marked so.
-func (s *storage) defaultClass() *string {
-	var newest *storagev1.StorageClass
-	for _, name := range slices.Sorted(maps.Keys(s.classes)) {
-		class := s.classes[name]
-		if class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" && (newest == nil || newest.CreationTimestamp.Before(&class.CreationTimestamp)) {
-			newest = class
-		}
-	}
-	if newest == nil {
-		return nil
-	}
-	return &newest.Name
 }
 
 func (s *storage) resolve(v *volume, claim *corev1.PersistentVolumeClaim) {

@@ -122,7 +122,7 @@ func validateCaps(catalog *instancetype.Catalog, field string, caps corev1.Resou
 				return fmt.Errorf("%s: %.100q limits nothing; did you mean %q?", field, name, meant)
 			}
 		}
-		if !strings.Contains(string(name), "/") || checkLabel(string(name), "") != nil {
+		if !units.IsExtended(name) || checkLabel(string(name), "") != nil {
 			return fmt.Errorf("%s: %.100q limits nothing; use one of %v, or a resource such as nvidia.com/gpu", field, name, usualCaps)
 		}
 	}

@@ -105,7 +105,7 @@ func (c *Catalog) view(snapshot cluster.Snapshot, matcher model.DeviceMatcher, o
 	}
 	v.addDefaultSpread(byHostname, byZone)
 	for d, dim := range r.dims[:r.asked] {
-		if dim.resource == corev1.ResourceCPU || dim.resource == corev1.ResourcePods || isExtended(dim.resource) || r.firstDeviceDim > 0 && d >= r.firstDeviceDim {
+		if dim.resource == corev1.ResourceCPU || dim.resource == corev1.ResourcePods || units.IsExtended(dim.resource) || r.firstDeviceDim > 0 && d >= r.firstDeviceDim {
 			v.Measures = append(v.Measures, d)
 		}
 	}

@@ -3,7 +3,7 @@ package solver
 // These numbers trade time for cost. None can make a plan invalid or a bound untrue.
 // Work is counted in steps of a few nanoseconds each.
 
-// A stage is what one effort adds to the one before. Work is in steps of a few nanoseconds.
+// A stage is what one effort adds to the one before.
 type stage struct {
 	// The stage stops within closeEnough of the bound, or within outlookGap of the outlook.
 	closeEnough, outlookGap float64

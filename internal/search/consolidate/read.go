@@ -117,7 +117,7 @@ func (c *state) addNodes(snapshot cluster.Snapshot, mustGo sets.Set[string]) (ma
 }
 
 func (c *state) nodeObjection(h *host, protected, priced bool, prices cluster.Prices) objection {
-	switch annotation := cluster.NodeObjection(h.node); {
+	switch annotation := cluster.NodeObjection(h.node.Annotations); {
 	case h.state == cluster.Virtual:
 		return objection{keptUnmanaged, "it is " + h.state.Traits().Phrase}
 	case !h.state.Traits().Removable:
@@ -132,12 +132,12 @@ func (c *state) nodeObjection(h *host, protected, priced bool, prices cluster.Pr
 		return objectionf(keptUnmanaged, "its pool %q is not among those given", h.node.Labels[constraints.LabelPool])
 	case h.pool == nil:
 		return objection{keptUnmanaged, "it belongs to no pool"}
-	case !priced && cluster.TypeName(h.node) == "":
+	case !priced && nodelabel.Type(h.node.Labels) == "":
 		return objection{keptUnmanaged, "it has no label " + corev1.LabelInstanceTypeStable + " to find its price by"}
 	case !priced && prices.LacksSystem(h.node):
-		return objectionf(keptUnmanaged, "the catalog has no price for type %q with %s", cluster.TypeName(h.node), nodelabel.OS(h.node.Labels))
+		return objectionf(keptUnmanaged, "the catalog has no price for type %q with %s", nodelabel.Type(h.node.Labels), nodelabel.OS(h.node.Labels))
 	case !priced:
-		return objectionf(keptUnmanaged, "the catalog has no price for type %q in its zone and capacity type", cluster.TypeName(h.node))
+		return objectionf(keptUnmanaged, "the catalog has no price for type %q in its zone and capacity type", nodelabel.Type(h.node.Labels))
 	case c.rules.MinAge > 0 && c.rules.Now.Sub(h.node.CreationTimestamp.Time) < c.rules.MinAge:
 		return objectionf(keptProtected, "it is less than %v old", c.rules.MinAge)
 	}

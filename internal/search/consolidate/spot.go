@@ -53,7 +53,7 @@ func (c *state) packOverMarkets(ctx context.Context, t *trial, engine search.Eng
 func (c *state) marketsWithout(leaving []*host) *policy.Markets {
 	markets := &policy.Markets{}
 	for _, h := range lo.Without(c.nodes, leaving...) {
-		o := cluster.OfferingOf(h.node)
+		o := cluster.OfferingOf(h.node.Labels)
 		markets.Add(c.Engine.Catalog.Type(o.InstanceType), o.Zone, o.CapacityType, 1)
 	}
 	return markets

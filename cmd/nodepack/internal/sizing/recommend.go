@@ -20,15 +20,6 @@ import (
 	"github.com/nodepack/nodepack/internal/report"
 )
 
-// CloudOf returns "aws", "azure" or "gcp", or "" for a catalog whose labels do not tell.
-func CloudOf(catalog *instancetype.Catalog) string {
-	keys := cluster.LabelKeys(catalog.InstanceTypes)
-	cloud, _ := lo.FindKeyBy(map[string]string{
-		"aws": "karpenter.k8s.aws/instance-family", "azure": "karpenter.azure.com/sku-family", "gcp": "cloud.google.com/machine-family",
-	}, func(_, key string) bool { return keys.Has(key) })
-	return cloud
-}
-
 func (in *Input) toRecommend(s Settings) recommend.Input {
 	return recommend.Input{
 		Catalog: in.Catalog, Pools: recommend.Roles(in.Catalog, in.Pools, in.Request.Pods), Request: in.Request, Options: s.withoutPools(),
@@ -45,7 +36,7 @@ func (in *Input) Recommend(ctx context.Context, s Settings, groups int, withLeve
 	}
 	r := in.newReport(s)
 	r.Plan, r.Unsteered, r.Occasional = found.Plan, true, nil // groups at their desired sizes are paid for all month
-	r.Recommendation = &report.Recommendation{Groups: found.Groups, Asked: groups, Costs: found.Costs, FreeCost: found.FreeCost, Cloud: CloudOf(in.Catalog)}
+	r.Recommendation = &report.Recommendation{Groups: found.Groups, Asked: groups, Costs: found.Costs, FreeCost: found.FreeCost, Cloud: lo.FirstOrEmpty(cluster.Clouds(in.Catalog))}
 	if len(found.Groups) > 0 {
 		group := found.Groups[0]
 		r.Recommendation.Region = cmp.Or(cluster.NewPrices(in.Catalog).Type(group.InstanceType).Labels[corev1.LabelTopologyRegion],

@@ -14,6 +14,7 @@ import (
 	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
+	"github.com/nodepack/nodepack/internal/model/cluster"
 )
 
 // Restrict leaves only the offerings that the selector matches to be bought. The others still price running nodes.
@@ -36,18 +37,13 @@ func (in *Input) Restrict(selector labels.Selector) error {
 	if in.PoolsAreDefault {
 		in.loosenPools(selection, requirements)
 	}
-	restricted := *in.Catalog
-	restricted.InstanceTypes = slices.Clone(restricted.InstanceTypes)
-	for i := range restricted.InstanceTypes {
-		t := &restricted.InstanceTypes[i]
-		t.Offerings = slices.Clone(t.Offerings)
-		for j, o := range t.Offerings {
+	in.Catalog = cluster.Edited(in.Catalog, func(t *instancetype.InstanceType) {
+		for i, o := range t.Offerings {
 			if !selected[binpack.OfferingKey{InstanceType: t.Name, Zone: o.Zone, CapacityType: o.CapacityType}] {
-				t.Offerings[j].Unavailable = true
+				t.Offerings[i].Unavailable = true
 			}
 		}
-	}
-	in.Catalog = &restricted
+	})
 	return nil
 }
 
