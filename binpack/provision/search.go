@@ -183,8 +183,7 @@ func (s *searcher) restAfter(taken *step, at *clock) {
 
 // isWorthSearching reports whether a search could find something new, and if so notes that one is made.
 func (s *searcher) isWorthSearching(v *view, at *clock, rules binpack.Disruption) bool {
-	mayHavePassed := s.chance.saving > 0 && s.census.grew.After(s.searched.at)
-	pressing := s.chance.isRipe(at) || mayHavePassed || s.census.shrank.After(s.searched.at)
+	pressing := s.chance.isRipe(at) || s.census.shrank.After(s.searched.at)
 	if !pressing && !at.reached(s.rest.until) {
 		return false
 	}
@@ -232,8 +231,8 @@ func (s *searcher) isGrowing(v *view, at *clock) bool {
 // A census is the number of the services' pods when the loop last thought of consolidating.
 type census struct {
 	pods int
-	// shrank and grew are when it last came out much lower, and much higher, than before.
-	shrank, grew time.Time
+	// shrank is when it last came out much lower than before.
+	shrank time.Time
 }
 
 // isShrinking reports whether pods are leaving in numbers. A step would then buy nodes for pods that are about to go.
@@ -245,7 +244,7 @@ func (s *searcher) isShrinking(v *view, at *clock) bool {
 	s.census.pods = v.servicePods()
 	switch gained, ordinary := float64(s.census.pods-before), policy.OrdinaryChurn*float64(before); {
 	case gained > ordinary:
-		s.census.grew = at.now
+		s.chance = chance{} // the pods are back, so the saving has not lasted
 	case gained < -ordinary:
 		s.census.shrank = at.now
 		return true
