@@ -20,6 +20,7 @@ type Figures struct {
 	// OnDemand is the part of the bill that a savings plan could cover.
 	OnDemand float64 `json:"onDemand"`
 	// Floor is the bill if all pods were packed afresh every five minutes, with no boots, no waiting and no shortages.
+	// Beyond a day it is sampled hourly.
 	// A report of more than a day samples that once an hour.
 	Floor     float64 `json:"floor"`
 	Evictions int     `json:"evictions"`

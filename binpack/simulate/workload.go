@@ -29,6 +29,8 @@ type workload struct {
 	// jobs counts those that would be running if none ever waited.
 	jobs int
 	made int
+	// last is of the pod made last. Its siblings share its labels and owner, since every look at the cluster reads them all.
+	last metav1.ObjectMeta
 	// shown is its Deployment as last listed.
 	shown *appsv1.Deployment
 	// changed is when something other than the autoscaler last placed or deleted one of its pods.
@@ -70,6 +72,10 @@ func (c *Cluster) create(w *workload, revision int) *pod {
 	for {
 		object := w.newObject(w.podName(w.made), revision)
 		w.made++
+		if len(w.last.OwnerReferences) > 0 && w.last.OwnerReferences[0].UID == object.OwnerReferences[0].UID {
+			object.Labels, object.OwnerReferences = w.last.Labels, w.last.OwnerReferences
+		}
+		w.last = object.ObjectMeta
 		if c.byName.pods[cluster.Key(object)] == nil {
 			p := c.addPod(object, w)
 			p.revision = revision

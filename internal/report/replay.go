@@ -88,7 +88,7 @@ func (r Replay) tiles() []tile {
 	tiles := []tile{
 		{Label: "Bill", Value: money(r.Bill, 2), Unit: r.Currency,
 			Detail: fmt.Sprintf("for %s nodes and %s pods on average", trimmed(r.Nodes, 1), trimmed(r.Pods, 0))},
-		{Label: "Floor", Value: money(r.Floor, 2), Unit: r.Currency, Detail: "if all pods were packed afresh every five minutes"},
+		{Label: "Floor", Value: money(r.Floor, 2), Unit: r.Currency, Detail: "if all pods were always packed afresh"},
 		{Label: "Evicted", Value: money(float64(r.Evictions), 0), Unit: "pods", Detail: fmt.Sprintf("by the autoscaler, and %d lost with their node", r.Killed)},
 		{Label: "Waiting", Value: money(r.PendingPodMinutes, 1), Unit: "minutes", Detail: fmt.Sprintf("of pods with no node, and %s for one at most", seconds(r.LongestWait))},
 		{Label: "Down", Value: money(r.DownMinutes, 1), Unit: "minutes", Detail: "of services with no ready pod"},
