@@ -51,7 +51,7 @@ func TestPodsThatNeedAGroupGetOne(t *testing.T) {
 	t.Parallel()
 	groups := lo.KeyBy(recommended(t, webPods+ownPods, "--groups", "1").Groups, func(g recommend.Group) string { return g.Pool + " " + g.InstanceType[:1] })
 	require.Len(t, groups, 4)
-	assert.Equal(t, 2, groups["default g"].DesiredSize, "no other pods are bought GPUs")
+	assert.Equal(t, 2, groups["default-gpu g"].DesiredSize, "no other pods are bought GPUs")
 	bank, _ := lo.Find(lo.Values(groups), func(g recommend.Group) bool { return g.Pool == "bank" })
 	assert.Equal(t, map[string]string{"team": "bank"}, bank.Labels)
 	assert.Equal(t, []corev1.Taint{{Key: "team", Value: "bank", Effect: corev1.TaintEffectNoSchedule}}, bank.Taints)
@@ -59,6 +59,21 @@ func TestPodsThatNeedAGroupGetOne(t *testing.T) {
 		out := nodepackContext(t.Context(), webPods+ownPods, "recommend", "-f", "-", "--groups", "1", "-l", fewFamilies, "-o", format)
 		assert.Contains(t, out.stdout+out.stderr, "--groups 1 is too few: these pods need 4", format)
 	}
+}
+
+func TestOtherPodsAreKeptOffAccelerators(t *testing.T) {
+	t.Parallel()
+	train := deploymentWith("train", 2, "cpu: 2, memory: 8Gi, nvidia.com/gpu: 1", "")
+	taintsOf := func(answer recommendation) []corev1.Taint {
+		return lo.FlatMap(answer.Groups, func(g recommend.Group, _ int) []corev1.Taint { return g.Taints })
+	}
+	alone, both := recommended(t, train, "--groups", "1"), recommended(t, webPods+train, "--groups", "2")
+	assert.InDelta(t, recommended(t, webPods, "--groups", "1").Cost+alone.Cost, both.Cost, 1e-6)
+	assert.Equal(t, []corev1.Taint{{Key: "nvidia.com/gpu", Effect: corev1.TaintEffectNoSchedule}}, taintsOf(both))
+	assert.Empty(t, taintsOf(alone), "there is nobody to keep off")
+
+	guest := deploymentWith("guest", 1, "cpu: 1", "nodeSelector: {karpenter.k8s.aws/instance-family: g5}")
+	assert.Empty(t, taintsOf(recommended(t, train+guest)), "a taint would leave the guest no place")
 }
 
 func TestGroupsAreReadBackToTheSameCost(t *testing.T) {

@@ -36,6 +36,8 @@ type Input struct {
 type Result struct {
 	Plan   *binpack.Plan
 	Groups []Group
+	// Pools are those of the plan: the given ones, and any that reserve accelerators.
+	Pools []constraints.Pool
 	// Costs has the hourly cost with at most so many groups, from the fewest that the pods need.
 	Costs []Cost
 	// FreeCost is that with any types in any number.
@@ -54,11 +56,7 @@ const MostGroups = 20
 
 // Run returns the cheapest groups that it finds: at most so many, unless the pods need more.
 func Run(ctx context.Context, in Input, groups int) (*Result, error) {
-	s, err := newSearch(in)
-	if err != nil {
-		return nil, err
-	}
-	free, err := s.pack(ctx, in.Catalog, in.Pools, in.Request, binpack.WithUnsteered())
+	s, free, err := start(ctx, in)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +64,7 @@ func Run(ctx context.Context, in Input, groups int) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	result := &Result{}
+	result := &Result{Pools: s.Pools}
 	for k := len(groupsOf(best.plan)); ; k++ {
 		if result.Costs = append(result.Costs, Cost{k, best.plan.Cost, typesOf(best.plan)}); k >= groups || k == 0 {
 			break

@@ -45,9 +45,14 @@ type choice struct {
 	plan       *binpack.Plan
 }
 
-func newSearch(in Input) (*search, error) {
+// newSearch also returns the plan with a free choice of types.
+func newSearch(ctx context.Context, in Input) (*search, *binpack.Plan, error) {
 	s := &search{Input: in, byKey: map[[3]string]*candidate{}}
-	return s, s.findCandidates(s.classify())
+	if err := s.findCandidates(s.classify()); err != nil {
+		return nil, nil, err
+	}
+	free, err := s.pack(ctx, in.Catalog, in.Pools, in.Request, binpack.WithUnsteered())
+	return s, free, err
 }
 
 // isBetter prefers placing more pods, then keeping more guarantees and preferences, then costing less. The other may be nil.
@@ -55,7 +60,11 @@ func isBetter(plan, other *binpack.Plan) bool {
 	if other == nil {
 		return true
 	}
-	return cmp.Or(len(plan.Unschedulable)-len(other.Unschedulable), len(plan.Unmet())-len(other.Unmet()), cmp.Compare(plan.Cost, other.Cost-1e-9)) < 0
+	return cmp.Or(byCompleteness(plan, other), cmp.Compare(plan.Cost, other.Cost-1e-9)) < 0
+}
+
+func byCompleteness(a, b *binpack.Plan) int {
+	return cmp.Or(len(a.Unschedulable)-len(b.Unschedulable), len(a.Unmet())-len(b.Unmet()))
 }
 
 func (s *search) pack(ctx context.Context, catalog *instancetype.Catalog, pools []constraints.Pool, req binpack.Request, more ...binpack.Option) (*binpack.Plan, error) {

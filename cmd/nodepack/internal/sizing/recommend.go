@@ -49,7 +49,7 @@ func (in *Input) Recommend(ctx context.Context, s Settings, groups int, withLeve
 	if len(in.Nodes) == 0 {
 		r.Today = nil
 	}
-	packer, err := binpack.New(in.Catalog, append(s.withoutPools(), binpack.WithPools(question.Pools...), binpack.WithLogHandler(slog.DiscardHandler))...)
+	packer, err := binpack.New(in.Catalog, append(s.withoutPools(), binpack.WithPools(found.Pools...), binpack.WithLogHandler(slog.DiscardHandler))...)
 	if err == nil {
 		r.Risk, err = packer.Risk(in.Request, found.Plan)
 	}
