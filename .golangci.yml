@@ -11,6 +11,7 @@ linters:
     - errname
     - errorlint
     - exptostd
+    - forbidigo
     - gocheckcompilerdirectives
     - gochecknoinits
     - gocritic
@@ -76,6 +77,8 @@ linters:
             - { pkg: github.com/nodepack/nodepack/internal/pack, desc: it must know nothing of the search }
             - { pkg: github.com/nodepack/nodepack/internal/search, desc: it must know nothing of the search }
             - { pkg: github.com/nodepack/nodepack/internal/testing, desc: that is for tests }
+    forbidigo:
+      forbid: [{ pattern: ^lo\.UniqMap$, msg: "its order is random: use lo.Uniq and lo.Map" }]
     gocritic:
       disabled-checks:
         - ifElseChain

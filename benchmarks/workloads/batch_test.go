@@ -45,7 +45,7 @@ func TestBatchesArePlaceableAndHaveTheirCharacter(t *testing.T) {
 			assert.Equal(t, instancetype.Spot, plan.Packings[0].CapacityType)
 		},
 		"pools": func(t *testing.T, _ []*corev1.Pod, plan *binpack.Plan) {
-			assert.ElementsMatch(t, []string{"general", "data", "gpu"}, lo.UniqMap(plan.Packings, func(p binpack.Packing, _ int) string { return p.Pool }))
+			assert.ElementsMatch(t, []string{"general", "data", "gpu"}, lo.Uniq(lo.Map(plan.Packings, func(p binpack.Packing, _ int) string { return p.Pool })))
 		},
 		"batch": func(t *testing.T, all []*corev1.Pod, _ *binpack.Plan) {
 			assert.Zero(t, lo.CountBy(all, func(pod *corev1.Pod) bool {

@@ -237,7 +237,7 @@ func TestANewServiceIsKeptApartForASmallPremium(t *testing.T) {
 		w.add("big", 1, "4")
 		w.start()
 		w.pass(time.Minute)
-		assert.Len(t, lo.UniqMap([]string{"web-0", "web-1", "web-2"}, func(name string, _ int) string { return w.pod(name).Spec.NodeName }), nodes)
+		assert.Len(t, lo.Uniq(lo.Map([]string{"web-0", "web-1", "web-2"}, func(name string, _ int) string { return w.pod(name).Spec.NodeName })), nodes)
 	}
 }
 

@@ -123,7 +123,7 @@ func (t *tally) outcome(launches int, nodes []*corev1.Node, pods []*corev1.Pod) 
 	defer t.mutex.Unlock()
 	return outcome{
 		Launches: launches, BoundByLoop: len(t.byLoop), BoundByScheduler: len(t.bound) - len(t.byLoop), Evictions: len(t.evicted),
-		Evicted: slices.Sorted(slices.Values(lo.UniqMap(t.evicted, func(pod string, _ int) string { return t.bound[pod] }))),
+		Evicted: slices.Sorted(slices.Values(lo.Uniq(lo.Map(t.evicted, func(pod string, _ int) string { return t.bound[pod] })))),
 		Nodes:   lo.CountValuesBy(nodes, func(node *corev1.Node) string { return node.Labels[corev1.LabelInstanceTypeStable] }),
 		Pods:    lo.CountValuesBy(pods, func(pod *corev1.Pod) string { return pod.Labels["app"] }),
 	}

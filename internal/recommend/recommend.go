@@ -2,7 +2,7 @@
 //
 // It gives each kind of pod that needs one a group of its own, with the type that is cheapest for those pods alone.
 // Then it adds one group at a time, from the types that a plan with a free choice buys. Estimates only order the trials:
-// every figure is that of an unsteered plan.
+// every figure is that of an unsteered plan. Where accelerators could be shared, it searches with and without a taint on them.
 package recommend
 
 import (
@@ -56,24 +56,33 @@ const MostGroups = 20
 
 // Run returns the cheapest groups that it finds: at most so many, unless the pods need more.
 func Run(ctx context.Context, in Input, groups int) (*Result, error) {
-	s, free, err := start(ctx, in)
+	first, err := newSearch(ctx, in)
 	if err != nil {
 		return nil, err
 	}
-	best, err := s.fewest(ctx, free)
-	if err != nil {
-		return nil, err
+	searches := []*search{first}
+	if pools, changed := first.reserveAccelerators(); changed {
+		in.Pools = pools
+		if reserved, err := newSearch(ctx, in); err == nil && byCompleteness(reserved.best.plan, first.best.plan) <= 0 {
+			searches = []*search{reserved, first}
+		}
 	}
-	result := &Result{Pools: s.Pools}
-	for k := len(groupsOf(best.plan)); ; k++ {
-		if result.Costs = append(result.Costs, Cost{k, best.plan.Cost, typesOf(best.plan)}); k >= groups || k == 0 {
+	result, leader := &Result{}, first
+	count := func(s *search) int { return len(groupsOf(s.best.plan)) }
+	for k := slices.Min(lo.Map(searches, func(s *search, _ int) int { return count(s) })); ; k++ {
+		within := lo.Filter(searches, func(s *search, _ int) bool { return count(s) <= k })
+		leader = lo.MinBy(within, func(a, b *search) bool { return isBetter(a.best.plan, b.best.plan) })
+		if result.Costs = append(result.Costs, Cost{k, leader.best.plan.Cost, typesOf(leader.best.plan)}); k >= groups || k == 0 {
 			break
 		}
-		best = s.grow(ctx, best, free, k+1)
+		for _, s := range within {
+			s.best = s.grow(ctx, s.best, k+1)
+		}
 	}
-	result.Plan, result.FreeCost = best.plan, min(free.Cost, best.plan.Cost)
-	result.Groups = s.describe(ctx, best)
-	best.plan.LowerBound, best.plan.Interrupted = min(free.LowerBound, best.plan.Cost), ctx.Err() != nil
+	plan := leader.best.plan
+	result.Plan, result.Pools, result.Groups = plan, leader.Pools, leader.describe(ctx, leader.best)
+	result.FreeCost = min(first.free.Cost, searches[0].free.Cost, plan.Cost)
+	plan.LowerBound, plan.Interrupted = min(first.free.LowerBound, plan.Cost), ctx.Err() != nil
 	return result, nil
 }
 
@@ -85,7 +94,7 @@ func groupsOf(plan *binpack.Plan) [][]binpack.Packing {
 }
 
 func typesOf(plan *binpack.Plan) []string {
-	return lo.UniqMap(groupsOf(plan), func(packings []binpack.Packing, _ int) string { return packings[0].InstanceType })
+	return lo.Uniq(lo.Map(groupsOf(plan), func(packings []binpack.Packing, _ int) string { return packings[0].InstanceType }))
 }
 
 func groupKey(p binpack.Packing) [4]string {

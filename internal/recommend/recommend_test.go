@@ -51,6 +51,17 @@ func TestOneGroupIsAsCheapAsAnyType(t *testing.T) {
 	}
 }
 
+func TestTheSameInputGivesTheSameGroups(t *testing.T) {
+	t.Parallel()
+	in := batch(t, "pools-60", 1)
+	first := lo.Must(recommend.Run(t.Context(), in, 5))
+	for range 3 {
+		again := lo.Must(recommend.Run(t.Context(), in, 5))
+		assert.Equal(t, first.Costs, again.Costs)
+		assert.Equal(t, first.Groups, again.Groups)
+	}
+}
+
 func TestGroupsAreValidEvenAndNeverDearerForBeingMore(t *testing.T) {
 	t.Parallel()
 	for seed := 1; seed <= *seeds; seed++ {
@@ -58,7 +69,7 @@ func TestGroupsAreValidEvenAndNeverDearerForBeingMore(t *testing.T) {
 			in := batch(t, name, seed)
 			found, err := recommend.Run(t.Context(), in, 4)
 			require.NoError(t, err)
-			require.NoError(t, binpack.Verify(in.Catalog, in.Request, found.Plan, binpack.WithPools(in.Pools...)), name)
+			require.NoError(t, binpack.Verify(in.Catalog, in.Request, found.Plan, binpack.WithPools(found.Pools...)), name)
 			assert.Empty(t, found.Plan.Unschedulable, name)
 			assert.IsNonIncreasing(t, append(lo.Map(found.Costs, func(c recommend.Cost, _ int) float64 { return c.Cost }), found.FreeCost), name)
 			for _, c := range found.Costs {

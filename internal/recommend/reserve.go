@@ -1,36 +1,16 @@
 package recommend
 
 import (
-	"context"
 	"path"
 	"slices"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodepack/nodepack/binpack"
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/internal/input/nodeclass"
 	"github.com/nodepack/nodepack/internal/model/cluster"
 )
-
-// start is newSearch with the accelerators reserved, unless some pod then goes without.
-func start(ctx context.Context, in Input) (*search, *binpack.Plan, error) {
-	open, free, err := newSearch(ctx, in)
-	if err != nil {
-		return nil, nil, err
-	}
-	var changed bool
-	if in.Pools, changed = open.reserveAccelerators(); !changed {
-		return open, free, nil
-	}
-	reserved, plan, err := newSearch(ctx, in)
-	if err != nil || byCompleteness(free, plan) < 0 {
-		return open, free, err
-	}
-	plan.LowerBound = min(plan.LowerBound, free.LowerBound) // it speaks of all plans, also those that share the nodes
-	return reserved, plan, nil
-}
 
 // reserveAccelerators returns the pools with the types that have an accelerator behind a taint of its name, where other pods could use them.
 // The scheduler would fill such nodes with those pods, and only far more nodes would leave the accelerators' own pods room.
@@ -50,7 +30,7 @@ func (s *search) reserveAccelerators() (pools []constraints.Pool, changed bool) 
 				pools[i] = own
 				break
 			}
-			types := nodeclass.In(corev1.LabelInstanceTypeStable, lo.UniqMap(with, func(c *candidate, _ int) string { return c.instanceType })...)
+			types := nodeclass.In(corev1.LabelInstanceTypeStable, lo.Uniq(lo.Map(with, func(c *candidate, _ int) string { return c.instanceType }))...)
 			own.Name = unused(nameOf(pool.Name, path.Base(string(name))), pools, func(p constraints.Pool) string { return p.Name })
 			own.Requirements = append(slices.Clip(own.Requirements), types)
 			types.Operator = corev1.NodeSelectorOpNotIn

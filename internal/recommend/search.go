@@ -37,6 +37,9 @@ type search struct {
 	byKey      map[[3]string]*candidate
 	// runnersUp are the types that have nearly been chosen for some pods.
 	runnersUp []*candidate
+	// free is the plan with a free choice of types, and best the choice so far.
+	free *binpack.Plan
+	best choice
 }
 
 // A choice is some candidates, and their unsteered plan.
@@ -45,14 +48,17 @@ type choice struct {
 	plan       *binpack.Plan
 }
 
-// newSearch also returns the plan with a free choice of types.
-func newSearch(ctx context.Context, in Input) (*search, *binpack.Plan, error) {
-	s := &search{Input: in, byKey: map[[3]string]*candidate{}}
-	if err := s.findCandidates(s.classify()); err != nil {
-		return nil, nil, err
+// newSearch finds the first choice, that of the fewest groups.
+func newSearch(ctx context.Context, in Input) (s *search, err error) {
+	s = &search{Input: in, byKey: map[[3]string]*candidate{}}
+	if err = s.findCandidates(s.classify()); err != nil {
+		return nil, err
 	}
-	free, err := s.pack(ctx, in.Catalog, in.Pools, in.Request, binpack.WithUnsteered())
-	return s, free, err
+	if s.free, err = s.pack(ctx, in.Catalog, in.Pools, in.Request, binpack.WithUnsteered()); err != nil {
+		return nil, err
+	}
+	s.best, err = s.fewest(ctx)
+	return s, err
 }
 
 // isBetter prefers placing more pods, then keeping more guarantees and preferences, then costing less. The other may be nil.
@@ -184,15 +190,15 @@ func (s *search) cheapest(ctx context.Context, n *need, req binpack.Request) (be
 }
 
 // fewest returns the best choice of as few groups as place what the free plan does.
-func (s *search) fewest(ctx context.Context, free *binpack.Plan) (choice, error) {
+func (s *search) fewest(ctx context.Context) (choice, error) {
 	leftOf := func(plan *binpack.Plan) sets.Set[string] {
 		return sets.New(lo.Map(plan.Unschedulable, func(u binpack.Unschedulable, _ int) string { return u.Pod })...)
 	}
-	if len(free.Packings) == 0 {
-		return choice{plan: free}, nil
+	if len(s.free.Packings) == 0 {
+		return choice{plan: s.free}, nil
 	}
 	var best choice
-	left := leftOf(free)
+	left := leftOf(s.free)
 	for _, n := range s.needs(left) {
 		own, req := lo.Keyify(lo.FlatMap(n.classes, func(c *class, _ int) []*corev1.Pod { return c.pods })), s.Request
 		req.Groups = nil
@@ -206,11 +212,11 @@ func (s *search) fewest(ctx context.Context, free *binpack.Plan) (choice, error)
 		}
 	}
 	// What the estimates do not know of, such as a pod's affinity or a share, is settled by the free plan's own types.
-	for _, packings := range append(groupsOf(free), nil) {
+	for _, packings := range append(groupsOf(s.free), nil) {
 		if best.plan == nil && len(best.candidates) > 0 {
 			best.plan, _ = s.try(ctx, best.candidates, s.Request, nil)
 		}
-		if best.plan != nil && len(best.plan.Unschedulable) <= len(left) && len(best.plan.Unmet()) <= len(free.Unmet()) {
+		if best.plan != nil && len(best.plan.Unschedulable) <= len(left) && len(best.plan.Unmet()) <= len(s.free.Unmet()) {
 			return s.settle(ctx, best), nil
 		}
 		if ctx.Err() != nil {
@@ -220,7 +226,7 @@ func (s *search) fewest(ctx context.Context, free *binpack.Plan) (choice, error)
 			best = choice{candidates: lo.Union(best.candidates, []*candidate{s.candidateOf(packings[0])})}
 		}
 	}
-	return s.settle(ctx, choice{plan: free}), nil
+	return s.settle(ctx, choice{plan: s.free}), nil
 }
 
 // helps reports whether a group of the free plan may mend what another plan, which may be nil, lacks.
@@ -240,14 +246,14 @@ func (s *search) candidateOf(p binpack.Packing) *candidate {
 
 // settle keeps the candidates that the plan uses, and evens their nodes over the zones.
 func (s *search) settle(ctx context.Context, c choice) choice {
-	c.candidates = lo.UniqMap(c.plan.Packings, func(p binpack.Packing, _ int) *candidate { return s.candidateOf(p) })
+	c.candidates = lo.Uniq(lo.Map(c.plan.Packings, func(p binpack.Packing, _ int) *candidate { return s.candidateOf(p) }))
 	c.plan = s.even(ctx, c)
 	return c
 }
 
 // grow returns the best choice of at most k groups that it finds, which may be the given one.
-func (s *search) grow(ctx context.Context, from choice, free *binpack.Plan, k int) choice {
-	bought := lo.UniqMap(groupsOf(free), func(packings []binpack.Packing, _ int) *candidate { return s.candidateOf(packings[0]) })
+func (s *search) grow(ctx context.Context, from choice, k int) choice {
+	bought := lo.Uniq(lo.Map(groupsOf(s.free), func(packings []binpack.Packing, _ int) *candidate { return s.candidateOf(packings[0]) }))
 	options := lo.Without(lo.Uniq(lo.Interleave(bought, s.smaller(from), s.runnersUp)), from.candidates...)
 	trials := [][]*candidate{lo.Slice(bought, 0, k)}
 	for _, c := range lo.Slice(options, 0, additions) {

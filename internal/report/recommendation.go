@@ -157,7 +157,7 @@ func (r *Report) WriteNodePools(w io.Writer) error {
 		template.Metadata.Labels = lo.Ternary(len(g.Labels) > 0, g.Labels, nil)
 		template.Spec.NodeClassRef, template.Spec.Taints = nodeClasses[r.Recommendation.Cloud], g.Taints
 		for _, required := range []corev1.NodeSelectorRequirement{
-			{Key: corev1.LabelInstanceTypeStable, Values: lo.UniqMap(groups, func(g recommend.Group, _ int) string { return g.InstanceType })},
+			{Key: corev1.LabelInstanceTypeStable, Values: lo.Uniq(lo.Map(groups, func(g recommend.Group, _ int) string { return g.InstanceType }))},
 			{Key: constraints.LabelCapacityType, Values: []string{g.CapacityType}},
 			{Key: corev1.LabelTopologyZone, Values: lo.Uniq(lo.FlatMap(groups, func(g recommend.Group, _ int) []string { return g.Zones }))},
 			{Key: corev1.LabelOSStable, Values: []string{g.OS}},

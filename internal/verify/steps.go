@@ -177,7 +177,7 @@ func (s *stepCheck) checkGathering(service string, replicas []*corev1.Pod) {
 		}
 	}
 	zonesOf := func(nodes []string) []string {
-		return lo.UniqMap(nodes, func(node string, _ int) string { return s.zones[node] })
+		return lo.Uniq(lo.Map(nodes, func(node string, _ int) string { return s.zones[node] }))
 	}
 	switch zones := zonesOf(after); {
 	case s.Reason == model.StepMustGo:

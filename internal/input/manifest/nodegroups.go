@@ -155,7 +155,7 @@ func (s *supply) poolLike(nodes []*corev1.Node) (pool constraints.Pool) {
 	require(corev1.LabelInstanceTypeStable, valuesOf(nodes, nodelabel.OfType))
 	require(corev1.LabelTopologyZone, valuesOf(nodes, nodelabel.OfZone))
 	require(constraints.LabelCapacityType, valuesOf(nodes, nodelabel.OfCapacityType))
-	require(corev1.LabelArchStable, lo.Compact(lo.UniqMap(nodes, func(node *corev1.Node, _ int) string { return nodelabel.Arch(node.Labels) })))
+	require(corev1.LabelArchStable, lo.Compact(lo.Uniq(lo.Map(nodes, func(node *corev1.Node, _ int) string { return nodelabel.Arch(node.Labels) }))))
 	pool.Requirements = append(pool.Requirements, nodeclass.In(corev1.LabelOSStable, nodelabel.OS(nodes[0].Labels)))
 	for _, taint := range cluster.PoolTaints(nodes[0]) {
 		taint.TimeAdded = nil

@@ -97,7 +97,7 @@ func (c *state) gatheredBy(step *Step, to map[string]string) []risk.Exposure {
 	for name, zone := range c.zonesWith(step) {
 		layout.AddNode(risk.Node{Name: name, Zone: zone})
 	}
-	for _, workload := range lo.UniqMap(step.Moves, func(m model.Move, _ int) cluster.Workload { return c.tenants[m.Pod].service }) {
+	for _, workload := range lo.Uniq(lo.Map(step.Moves, func(m model.Move, _ int) cluster.Workload { return c.tenants[m.Pod].service })) {
 		for _, replica := range c.replicas[workload] {
 			layout.Place(replica.pod, replica.host.node.Name)
 		}
