@@ -121,7 +121,7 @@ func TestPropertyConsolidationKeepsTheGuarantees(t *testing.T) {
 		// Each step is verified under the guarantees.
 		_, _, err = consolidateAndReplay(t.Context(), s.Catalog, thinnedOut(req, 0.3, rand.New(rand.NewPCG(seed, 0))), binpack.Disruption{}, options...)
 		return err
-	})
+	}, 102080) // a spread counts the DaemonSet's pod on a node that the step removes
 }
 
 func TestOptionsThatMinValuesKeepsStayValidBesideSpareNodes(t *testing.T) {
@@ -167,7 +167,7 @@ func TestPropertyGuaranteesKeepGroupsWhole(t *testing.T) {
 			return err
 		}
 		return binpack.Verify(s.Catalog, s.Request, plan, options...)
-	})
+	}, 101439) // a member runs on a node that does not show its domain yet
 }
 
 // Parting the replicas of y opens a second zone. The pods of z must then spread, and one of them must stay with the other.

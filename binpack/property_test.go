@@ -104,9 +104,12 @@ func checkCheapest(t *testing.T, s *scenario.Scenario) error {
 var errMissed = errors.New("a miss")
 
 // forSeeds checks the given number of scenarios, and prints the first that fail at their smallest.
-// Two failures are of one kind if their messages agree up to the first colon.
-func forSeeds(t *testing.T, count int, generate func(seed uint64) *scenario.Scenario, check func(seed uint64, s *scenario.Scenario) error) {
+// Two failures are of one kind if their messages agree up to the first colon. The rare seeds are always checked too.
+func forSeeds(t *testing.T, count int, generate func(seed uint64) *scenario.Scenario, check func(seed uint64, s *scenario.Scenario) error, rare ...uint64) {
 	t.Helper()
+	for _, seed := range rare {
+		assert.NoError(t, check(seed, generate(seed)), "seed %d", seed)
+	}
 	if *seedCount > 0 {
 		count = *seedCount
 	} else if !*allSeeds {

@@ -33,7 +33,9 @@ type candidate struct {
 	// staying holds the nodes that count for the guarantees: the running, launching and new ones that are not on their way out.
 	staying []*corev1.Node
 	// dead names those of them that are not ready. Their pods need room, but their CPUs count for no share.
-	dead    sets.Set[string]
+	dead sets.Set[string]
+	// emptied names the leaving nodes whose pods the plan moves. They, and their DaemonSets' pods, are gone before any event.
+	emptied sets.Set[string]
 	pending map[string]*corev1.Pod
 	placed  []*corev1.Pod
 	// exempted has the first reason for each pod and guarantee.
@@ -52,11 +54,13 @@ type candidate struct {
 func newCandidate(e Engine, snapshot cluster.Snapshot) (*candidate, error) {
 	c := &candidate{engine: e, snapshot: snapshot, pending: map[string]*corev1.Pod{}, labelsRead: labelsRead(e, snapshot)}
 	c.snapshot.At, c.snapshot.Pods, c.snapshot.Launching = snapshot.Now()(), nil, nil
+	c.emptied = sets.New(snapshot.Leaving...)
 	for _, pod := range snapshot.Pods {
 		if cluster.Pending(pod) {
 			c.pending[cluster.Key(pod)] = pod
 		} else if pod.Spec.NodeName != "" && !cluster.Finished(pod) {
 			c.snapshot.Pods = append(c.snapshot.Pods, pod)
+			c.emptied.Delete(pod.Spec.NodeName)
 		}
 	}
 	nodes := lo.KeyBy(snapshot.Nodes, func(node *corev1.Node) string { return node.Name })

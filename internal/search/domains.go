@@ -37,22 +37,10 @@ type claims map[[2]string]int
 
 const unbounded = math.MaxInt32
 
-func newDomains(catalog *compile.Catalog, snapshot cluster.Snapshot) *domains {
-	d := &domains{catalog: catalog.LearnFrom(&snapshot), pods: snapshot.Pods, nodes: map[string]*corev1.Node{}}
-	for _, node := range snapshot.Nodes {
-		if node != nil {
-			d.nodes[node.Name] = node
-		}
-	}
-	for _, launch := range snapshot.Launching {
-		if node, err := d.catalog.Template(launch.Name, launch.Spec); err == nil {
-			if joined := d.nodes[launch.Name]; joined != nil {
-				maps.Copy(node.Labels, joined.Labels)
-			}
-			d.nodes[launch.Name] = node
-		}
-	}
-	return d
+func newDomains(catalog *compile.Catalog, snapshot cluster.Snapshot) (*domains, error) {
+	catalog = catalog.LearnFrom(&snapshot)
+	nodes, err := catalog.Nodes(snapshot)
+	return &domains{catalog: catalog, pods: snapshot.Pods, nodes: nodes}, err
 }
 
 func domainOf(node *corev1.Node, key string) (string, bool) {

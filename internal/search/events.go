@@ -39,12 +39,12 @@ func (ev *event) takes(node *corev1.Node) bool {
 	return ev.key != "" && labelOf(node, ev.key) == ev.value
 }
 
-// lost names the nodes that the event takes.
+// lost names the nodes that are gone after the event.
 func (ev *event) lost(c *candidate) sets.Set[string] {
 	if ev.key == corev1.LabelHostname {
-		return sets.New(ev.value)
+		return c.emptied.Clone().Insert(ev.value)
 	}
-	return sets.New(cluster.Names(lo.Filter(c.everyNode(), func(node *corev1.Node, _ int) bool { return ev.takes(node) }))...)
+	return c.emptied.Clone().Insert(cluster.Names(lo.Filter(c.everyNode(), func(node *corev1.Node, _ int) bool { return ev.takes(node) }))...)
 }
 
 func names(arrivals []model.Arrival) []string {

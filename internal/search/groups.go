@@ -79,7 +79,11 @@ func (e Engine) packGroups(ctx context.Context, snapshot cluster.Snapshot) (*mod
 	observer := e.Observer
 	e.Observer = nil
 	recalled := e.recallLaunches(ctx, &snapshot)
-	s := newGroupSearch(e.Bare().At(solver.Fast), snapshot, found)
+	domains, err := newDomains(e.Catalog, snapshot)
+	if err != nil {
+		return nil, err
+	}
+	s := newGroupSearch(e.Bare().At(solver.Fast), snapshot, domains, found)
 
 	announcing := s.engine
 	announcing.Observer = observer
@@ -378,9 +382,9 @@ func (s *groupSearch) wordReasons() {
 	}
 }
 
-func newGroupSearch(e Engine, snapshot cluster.Snapshot, found []*cluster.Gang) *groupSearch {
+func newGroupSearch(e Engine, snapshot cluster.Snapshot, domains *domains, found []*cluster.Gang) *groupSearch {
 	snapshot.Groups = nil
-	s := &groupSearch{engine: e, snapshot: snapshot, domains: newDomains(e.Catalog, snapshot), priorities: map[string]int32{}}
+	s := &groupSearch{engine: e, snapshot: snapshot, domains: domains, priorities: map[string]int32{}}
 	s.trials = min(max(groupWork/(len(snapshot.Pods)+len(snapshot.Nodes)), fewestTrials), mostTrials)
 	for _, pod := range snapshot.Pods {
 		if pod != nil && pod.Spec.Priority != nil && cluster.Pending(pod) {

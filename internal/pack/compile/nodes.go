@@ -11,6 +11,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/instancetype"
@@ -115,6 +116,14 @@ func (c *Catalog) readNodes(in *Input) ([]*node, map[string]*node, error) {
 		}
 	}
 	return slices.SortedFunc(maps.Values(byName), func(a, b *node) int { return strings.Compare(a.name, b.name) }), byName, nil
+}
+
+// Nodes returns the labels and the room of the running and launching nodes, by name. One that is starting has those that it will have.
+func (c *Catalog) Nodes(snapshot cluster.Snapshot) (map[string]*corev1.Node, error) {
+	_, byName, err := c.readNodes(&Input{Snapshot: snapshot})
+	return lo.MapValues(byName, func(n *node, name string) *corev1.Node {
+		return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: n.labels}, Status: corev1.NodeStatus{Allocatable: n.allocatable}}
+	}), err
 }
 
 // Member finds a node's pool and type.
