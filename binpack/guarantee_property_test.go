@@ -79,7 +79,7 @@ func TestPropertyGuaranteesHoldAndLeaveNoPodOut(t *testing.T) {
 			return errors.Join(errors.New("the order of the input matters"), err)
 		}
 		return nil
-	})
+	}, 300531) // a limit allows an option for either of two spare nodes, and not for both
 }
 
 // Verify takes a plan's word for what is exempt, so a search that gave up on everything would pass the test above.

@@ -3,6 +3,7 @@ package binpack_test
 import (
 	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -10,10 +11,12 @@ import (
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodepack/nodepack/binpack"
+	"github.com/nodepack/nodepack/constraints"
 	"github.com/nodepack/nodepack/internal/testing/scenario"
 )
 
@@ -47,6 +50,15 @@ func placesOf(plan *binpack.Plan, app string) (nodes, zones sets.Set[string]) {
 		}
 	}
 	return nodes, zones
+}
+
+func TestEveryReplicaThatIsLeftOutIsListed(t *testing.T) {
+	pods := slices.Concat(replicasOf("a", 2, "3"), replicasOf("b", 4, "3"), replicasOf("c", 3, "3"))
+	for nodes := range 4 {
+		limit := constraints.Pool{Name: "default", Limits: corev1.ResourceList{corev1.ResourceCPU: *resource.NewQuantity(int64(4*nodes), resource.DecimalSI)}}
+		plan := validPlan(t, catalogOf(typeOf("only", 4, 1)), binpack.Request{Pods: pods}, binpack.WithPools(limit))
+		assert.Len(t, plan.Unschedulable, len(pods)-nodes)
+	}
 }
 
 func TestReplicasStandApartWhereThatIsFree(t *testing.T) {
@@ -95,6 +107,25 @@ func TestAReplicaAvoidsItsRunningSiblings(t *testing.T) {
 		_, zones := placesOf(validPlan(t, threeSizes(), req), "web")
 		assert.Len(t, zones, 1)
 		assert.NotContains(t, zones, "a", "the emptiest zone has its sibling")
+	})
+}
+
+// Real workloads often differ only in their controllers, and random ones seldom do.
+func TestPropertyPlansForAlikeWorkloadsVerify(t *testing.T) {
+	t.Parallel()
+	generate := func(seed uint64) *scenario.Scenario {
+		s, random := scenario.Generate(seed, 20), rand.New(rand.NewPCG(seed, 0))
+		for _, pod := range s.Pods {
+			if len(pod.OwnerReferences) == 0 {
+				controlledBy(fmt.Sprint("twin-", random.IntN(3)))(pod)
+			}
+		}
+		return s
+	}
+	forSeeds(t, 160, generate, func(seed uint64, s *scenario.Scenario) error {
+		options := []binpack.Option{binpack.WithEffort(binpack.EffortFast), binpack.WithUnsteered()}
+		_, err := packAndVerify(t.Context(), s, options[:1+seed%2]...)
+		return err
 	})
 }
 

@@ -222,7 +222,7 @@ func (c *candidate) finish() *model.Plan {
 	plan := c.plan
 	for _, spare := range c.spare {
 		i := slices.IndexFunc(plan.Packings, func(p model.Packing) bool { return p.Equal(spare.Spec) && slices.Equal(p.Options, spare.Options) })
-		if i < 0 {
+		if i < 0 || !c.engine.Catalog.MayJoin(spare.Pool) {
 			plan.Packings = append(plan.Packings, spare)
 			continue
 		}

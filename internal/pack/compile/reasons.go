@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodepack/nodepack/internal/model"
@@ -83,16 +84,15 @@ func (u *Usage) exclusions(left [][]pending) []model.Exclusion {
 		}
 	}
 	for id, pods := range left {
-		// What is left of a class is a subsequence of its groups' pods.
+		isLeft := lo.SliceToMap(pods, func(p pending) (string, bool) { return p.name, true })
 		for _, g := range u.c.market.classes[id].groups {
 			var f *fault
 			for i := 0; len(pods) > 0 && i < len(g.pods); i++ {
-				if g.pods[i].name == pods[0].name {
+				if isLeft[g.pods[i].name] {
 					if f == nil {
 						f = u.diagnose(id, g).fault
 					}
-					exclude(pods[0], f)
-					pods = pods[1:]
+					exclude(g.pods[i], f)
 				}
 			}
 		}

@@ -27,6 +27,13 @@ func (c *Catalog) IsBroadEnough(packing *model.Packing) bool {
 	})
 }
 
+// MayJoin reports whether two valid packings of a pool that have the same options are also valid as one.
+// A limit may allow an option for either and not for both, and minValues keeps it from being dropped.
+func (c *Catalog) MayJoin(pool string) bool {
+	p := c.pool(pool)
+	return len(p.minValues) == 0 || len(p.Limits)+len(c.limits)+len(c.reserved) == 0
+}
+
 // LabelsRead returns the keys on which the pools' defaults, the limits and the reservations depend.
 func (c *Catalog) LabelsRead() []string {
 	var keys []string
