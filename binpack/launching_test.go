@@ -101,9 +101,9 @@ func TestRunningNodesAreFilledFirst(t *testing.T) {
 	assert.Equal(t, map[string]int{"small": 1}, nodesBy(plan, byType))
 }
 
-func TestPackingAgainBuysNothingUnderAnyMixOfRules(t *testing.T) {
+func TestPropertyPackingAgainBuysNothing(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(200) {
+	for seed := range uint64(seedsOf(200)) {
 		s := scenario.Generate(seed, 12)
 		first := packScenario(t, s)
 		if len(first.Unschedulable) > 0 {

@@ -1,6 +1,7 @@
 package binpack_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -11,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -103,6 +105,11 @@ func checkCheapest(t *testing.T, s *scenario.Scenario) error {
 // errMissed is wrapped where a heuristic has found less than it might, and all is valid. That may happen on one seed in 50.
 var errMissed = errors.New("a miss")
 
+// seedsOf returns how many of a property's seeds the flags ask for.
+func seedsOf(all int) int {
+	return cmp.Or(*seedCount, lo.Ternary(*allSeeds, all, all/8))
+}
+
 // forSeeds checks the given number of scenarios, and prints the first that fail at their smallest.
 // Two failures are of one kind if their messages agree up to the first colon. The rare seeds are always checked too.
 func forSeeds(t *testing.T, count int, generate func(seed uint64) *scenario.Scenario, check func(seed uint64, s *scenario.Scenario) error, rare ...uint64) {
@@ -110,11 +117,7 @@ func forSeeds(t *testing.T, count int, generate func(seed uint64) *scenario.Scen
 	for _, seed := range rare {
 		assert.NoError(t, check(seed, generate(seed)), "seed %d", seed)
 	}
-	if *seedCount > 0 {
-		count = *seedCount
-	} else if !*allSeeds {
-		count /= 8
-	}
+	count = seedsOf(count)
 	guarded := func(seed uint64, s *scenario.Scenario) (err error) {
 		defer func() {
 			if cause := recover(); cause != nil {

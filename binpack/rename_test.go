@@ -66,7 +66,7 @@ func TestPropertyRenamingKeepsTheNodesUnderAnyRules(t *testing.T) {
 	t.Parallel()
 	// These are the workloads, the values of the label "app", and the second namespace.
 	names := regexp.MustCompile(`["/](w\d+|[xyz]|other)["/-]`)
-	for seed := range uint64(150) {
+	for seed := range uint64(seedsOf(150)) {
 		s := scenario.Generate(*firstSeed+seed, 30)
 		packer, err := binpack.New(s.Catalog, s.Options(binpack.WithEffort(binpack.EffortFast))...)
 		require.NoError(t, err)

@@ -39,7 +39,7 @@ func TestKarpentersCRDTakesTheRecommendedPools(t *testing.T) {
 	require.NoError(t, err)
 	written := nodepack(t, "recommend", "-f", "../../examples/shop", "-f", save(t, []byte("---"+choosyPods)), "-o", "nodepool")
 	documents := bytes.Split(written, []byte("---\n"))[1:]
-	require.Len(t, documents, 3)
+	require.Len(t, documents, 4)
 	for _, document := range documents {
 		var pool unstructured.Unstructured
 		require.NoError(t, yaml.Unmarshal(document, &pool))

@@ -63,11 +63,13 @@ func Run(ctx context.Context, in Input, groups int) (*Result, error) {
 	searches := []*search{first}
 	if pools, changed := first.reserveAccelerators(); changed {
 		in.Pools = pools
+		// If time is up, or the taint costs a pod its place, the first search stands alone.
 		if reserved, err := newSearch(ctx, in); err == nil && byCompleteness(reserved.best.plan, first.best.plan) <= 0 {
 			searches = []*search{reserved, first}
 		}
 	}
-	result, leader := &Result{}, first
+	var leader *search
+	result := &Result{}
 	count := func(s *search) int { return len(groupsOf(s.best.plan)) }
 	for k := slices.Min(lo.Map(searches, func(s *search, _ int) int { return count(s) })); ; k++ {
 		within := lo.Filter(searches, func(s *search, _ int) bool { return count(s) <= k })
